@@ -50,6 +50,7 @@ mod relink;
 mod restore;
 mod scene;
 mod scope;
+mod sift;
 mod structure;
 mod unknown;
 mod world;

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use crate::census::{self, Census};
 use crate::handles::{HANDLES, bits, placeholder};
 use crate::ledger::Ledger;
-use crate::registry::access::{Access, Converted, Span};
+use crate::registry::access::{Access, Converted, Sink, Span};
 use crate::restore::{Missing, Unresolved};
 use crate::scene::Lasting;
 use crate::structure::{Sharer, Structure};
@@ -134,7 +134,7 @@ impl Found<'_> {
         let forms = match entry.access {
             Access::Direct(direct) => {
                 let read = &mut |decoder: &Decoder<'_>, report: &mut _| {
-                    (direct.read)(decoder, owners.len(), Some(&batch), report).map(drop)
+                    (direct.read)(decoder, owners.len(), Sink::Batch(&batch), report)
                 };
                 entry.value.decode_with(&HANDLES, &columns, link, report, read).map(|()| None)
             }

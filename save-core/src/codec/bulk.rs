@@ -21,7 +21,7 @@ pub(super) struct Numbers<'a> {
 macro_rules! with_numbers {
     ($($type:ident $kind:ident),*) => {
         /// What `items` holds, if it is a reference to a `Vec` or slice of numbers.
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         pub(super) fn as_numbers<I>(items: &I) -> Option<Numbers<'_>> {
             // SAFETY: the id is that of the type that the pointer points to.
             unsafe { numbers_at(typeid::of::<I>(), std::ptr::from_ref(items).cast()) }
@@ -73,7 +73,7 @@ with_numbers!(u8 U8, u16 U16, u32 U32, i8 I8, i16 I16, i32 I32, f32 F32, f64 F64
 
 /// The value of `V`, if that is serde's own visitor for a `Vec` of numbers and `column` gives
 /// the little-endian bytes of numbers of their kind.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn to_vec<'de, V: Visitor<'de>>(
     column: impl FnOnce(Kind) -> Option<&'de [u8]>,
 ) -> Option<V::Value> {

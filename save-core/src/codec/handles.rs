@@ -4,10 +4,14 @@
 //! moved one or its id was used again. So a handle is a union: of a small step from the last
 //! id in order, if it has the first generation, and of its id and generation in full.
 
+use std::ops::Range;
+
 use super::{Columns, Kind, Node};
 
 const STEP: u8 = 0;
 const FULL: u8 = 1;
+/// The step to the next id.
+const ONE_UP: u32 = 2;
 const FIRST_GENERATION: u64 = 1 << 32;
 /// A handle is in order if it is below this many after it.
 const LOOKAHEAD: usize = 4;
@@ -43,7 +47,7 @@ impl Columns {
             }
         }
         // Where all are consecutive, the loop has left their steps of one to this.
-        steps.resize(handles.len() - ids.len() / 4, 2i32.to_le_bytes());
+        steps.resize(handles.len() - ids.len() / 4, ONE_UP.to_le_bytes());
 
         let words = |data| node(Kind::U32, data, Vec::new());
         let full = Node {
@@ -54,6 +58,15 @@ impl Columns {
             root: node(Kind::Union, tags, vec![words(steps.into_flattened()), full]),
             len: handles.len(),
         }
+    }
+
+    /// The ids, if the handles are consecutive and of the first generation.
+    pub(crate) fn consecutive_ids(&self) -> Option<Range<u32>> {
+        let first = self.to_handles()?.next().filter(|handle| handle >> 32 == 1)? as u32;
+        let steps = self.root.children[0].data.as_chunks().0;
+        let odd = steps.iter().fold(0, |odd, step| odd | u32::from_le_bytes(*step) ^ ONE_UP);
+        let all_step = self.root.data[0] == FULL && steps.len() == self.len - 1;
+        (all_step && odd == 0).then_some(first..first.checked_add(self.len as u32)?)
     }
 
     /// The reverse of [`Columns::from_handles`]; `None` if the columns have another shape.

@@ -41,7 +41,7 @@ pub use number::Number;
 pub use pack::{BLOCK_VALUES, Block};
 pub(crate) use pack::{Packed, compress, decompress};
 pub use serde_error::MISSING;
-pub use typed::{Findings, Form, Plain, Report, ValueType, Values, WriteAll, read_each};
+pub use typed::{Findings, Form, Plain, Report, ValueType, Values, WriteAll, read_next};
 pub use value::{Name, Value};
 
 use crate::{Error, ErrorKind};

@@ -3,6 +3,7 @@
 mod body;
 mod column;
 mod hash;
+mod id_set;
 mod index;
 mod row_set;
 mod section;

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::id_set::IdSet;
 use super::{Column, Role};
 use crate::codec::{BLOCK_VALUES, Block, Columns, Kind, Value, corrupt};
 use crate::parallel::Threads;
@@ -119,32 +120,26 @@ impl Section {
     ///
     /// # Errors
     ///
-    /// As [`Section::visit_handles`].
+    /// As [`Section::check_handles`].
     pub fn handles(&self) -> Result<Vec<u64>> {
-        let mut handles = Vec::new();
-        self.visit_handles(|handle| handles.push(handle))?;
+        let (mut handles, mut seen) = (Vec::new(), IdSet::default());
+        for block in &self.handle_blocks {
+            seen.add_each(&*block.open(Threads::ONE)?, |handle| handles.push(handle))?;
+        }
         Ok(handles)
     }
 
-    /// Calls `visit` with each row's handle.
+    /// Checks the rows' handles, keeping none.
     ///
     /// # Errors
     ///
     /// If a block is corrupt or two rows have one id.
-    pub fn visit_handles(&self, mut visit: impl FnMut(u64)) -> Result<()> {
+    pub fn check_handles(&self) -> Result<()> {
         let mut seen = IdSet::default();
         for block in &self.handle_blocks {
             let columns = block.open(Threads::ONE)?;
-            for handle in
-                columns.to_handles().ok_or_else(|| corrupt("the handles have the wrong shape"))?
-            {
-                if handle != 0 && (handle >> 32 == 0 || !seen.insert(handle as u32)) {
-                    return Err(corrupt(format_args!(
-                        "entity id {} is repeated or invalid",
-                        handle as u32
-                    )));
-                }
-                visit(handle);
+            if !columns.consecutive_ids().is_some_and(|ids| seen.add_if_new(ids)) {
+                seen.add_each(&columns, drop)?;
             }
         }
         Ok(())
@@ -242,7 +237,7 @@ impl Section {
     /// If anything is corrupt.
     pub fn verify(&self, threads: Threads) -> Result<()> {
         self.names()?;
-        self.visit_handles(drop)?;
+        self.check_handles()?;
         for column in &self.columns {
             column.map_blocks(threads, |_, columns| {
                 let mut valid = true;
@@ -251,28 +246,5 @@ impl Section {
             })?;
         }
         Ok(())
-    }
-}
-
-/// A set of entity ids: a bitmap for the ids that worlds really use, hashing for the rest.
-#[derive(Default)]
-struct IdSet {
-    bitmap: Vec<u64>,
-    large: HashSet<u32>,
-}
-
-impl IdSet {
-    #[inline]
-    fn insert(&mut self, id: u32) -> bool {
-        let (word, bit) = (id as usize / 64, 1 << (id % 64));
-        if word >= self.bitmap.len() {
-            if id >= 1 << 27 {
-                return self.large.insert(id);
-            }
-            self.bitmap.resize((word + 1).next_power_of_two(), 0);
-        }
-        let is_new = self.bitmap[word] & bit == 0;
-        self.bitmap[word] |= bit;
-        is_new
     }
 }

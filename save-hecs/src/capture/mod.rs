@@ -202,7 +202,9 @@ fn take_block(world: &World, entry: &Registration, spans: &[Span]) -> Result<Par
 /// Encodes the components in `spans` where they are. Saved forms come out empty.
 pub(crate) fn encode(world: &World, entry: &Registration, spans: &[Span]) -> Result<Columns> {
     let source = |encoder: &mut Encoder| match entry.access {
-        Access::Direct(direct) => (direct.write)(world, spans, encoder),
+        Access::Direct(direct) => spans
+            .iter()
+            .try_for_each(|span| (direct.write)(span.archetype(world), span.range(), encoder)),
         Access::Converted(_) => Ok(()),
     };
     let mut report = Report::default();

@@ -11,6 +11,7 @@ use super::builder::{self, Draft, Made, Wanted};
 use super::{Part, Prefab, Text};
 use crate::handles::{bits, handle};
 use crate::registry::access::Access;
+use crate::sift::Sieve;
 use crate::{Context, InScene, Persistent, Registry, Result, SaveWorld, Scope, SnapshotOptions};
 use crate::{Threads, Transient, structure};
 
@@ -158,29 +159,28 @@ impl Yard {
         let spare: Vec<Entity> = spare.map(|piece| piece.holder).collect();
         dispose(&self.held, registry, &spare, context.as_deref_mut());
 
-        let (mut new, mut saved) = (Vec::new(), Vec::<&crate::Registration>::new());
+        let (mut new, mut sieve) = (Vec::new(), Sieve::default());
         for pieces in &self.instances {
             let root = matches!(self.template, Template::Prefab(_)).then(|| pieces[0].entity);
             for &Piece { ref key, entity, holder, fate } in pieces {
                 match fate {
-                    Fate::New => new.push(entity),
+                    Fate::New => {
+                        if let Ok(components) = self.held.take(holder) {
+                            world.insert(entity, components).ok();
+                        }
+                        enrol(world, entity, &self.template, key.clone(), root);
+                        new.push(entity);
+                    }
                     Fate::Saved => {
                         release(&self.held, registry, holder, context.as_deref_mut());
-                        let Ok(all) = self.held.entity(holder) else { continue };
-                        saved.clear();
-                        saved.extend(all.component_types().filter_map(|id| registry.by_type(id)));
-                        if saved.len() == all.len() {
-                            continue;
+                        let is_unsaved = |id| registry.by_type(id).is_none();
+                        let all = self.held.entity(holder);
+                        if all.is_ok_and(|all| all.component_types().any(is_unsaved)) {
+                            let unsaved = sieve.sift(&mut self.held, holder, is_unsaved);
+                            world.insert(entity, unsaved.build()).ok();
                         }
-                        saved.iter().for_each(|entry| (entry.remove)(&mut self.held, holder));
                     }
-                    Fate::Live | Fate::Unwanted => continue,
-                }
-                if let Ok(components) = self.held.take(holder) {
-                    world.insert(entity, components).ok();
-                }
-                if fate == Fate::New {
-                    enrol(world, entity, &self.template, key.clone(), root);
+                    Fate::Live | Fate::Unwanted => {}
                 }
             }
         }

@@ -4,10 +4,10 @@ use std::any::{Any, type_name};
 use std::ops::Range;
 
 use hecs::{Archetype, ColumnBatchBuilder, Component, Entity, World};
-use save_core::codec::{Decoder, Encoder, Form, Report, ValueType, Values, WriteAll, read_each};
+use save_core::codec::{Decoder, Encoder, Form, Report, ValueType, Values, WriteAll, read_next};
 
 use super::SavedForm;
-use super::copy::CopyFn;
+use super::copy::{CopyFn, vec_in};
 use crate::{Error, ErrorKind, Result};
 
 /// Neighbouring entities of one archetype.
@@ -33,9 +33,12 @@ impl Span {
     }
 }
 
-/// Reads that many values into the batch, or without one into a `Vec`.
-type ReadFn =
-    fn(&Decoder<'_>, usize, Option<&ColumnBatchBuilder>, &mut Report) -> Result<Option<Values>>;
+/// Where the values go that are read.
+pub(crate) enum Sink<'a> {
+    Batch(&'a ColumnBatchBuilder),
+    /// Becomes a `Vec` of them.
+    Values(&'a mut Values),
+}
 
 /// How the values of a type get out of a world and into one.
 #[derive(Clone, Copy)]
@@ -48,10 +51,11 @@ pub(crate) enum Access {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Direct {
-    pub write: fn(&World, &[Span], &mut Encoder) -> Result<()>,
-    pub read: ReadFn,
+    pub write: fn(&Archetype, Range<usize>, &mut Encoder) -> Result<()>,
+    /// Reads that many values.
+    pub read: fn(&Decoder<'_>, usize, Sink<'_>, &mut Report) -> Result<()>,
     /// Moves a `Vec` of values into their batches.
-    pub place: fn(Values, &mut Route<'_, '_>),
+    pub place: fn(&mut Values, &mut Route<'_, '_>),
     pub copy: Option<CopyFn>,
 }
 
@@ -81,13 +85,17 @@ impl<'a> Route<'_, 'a> {
     }
 }
 
-fn place<T: Component>(values: Values, route: &mut Route<'_, '_>) {
-    let Ok(values) = values.downcast::<Vec<T>>() else { return };
-    let mut values = values.into_iter();
-    while let Some((mut count, batch)) = route.take(values.len()) {
+fn place<T: Component>(values: &mut Values, route: &mut Route<'_, '_>) {
+    let values = vec_in::<T>(values);
+    let mut left = values.len();
+    let mut values = std::mem::take(values).into_iter();
+    while let Some((mut count, batch)) = route.take(left) {
         let Some(mut writer) = batch.writer() else { return };
-        while let Some(value) = if count > 0 { values.next() } else { None } {
-            drop(writer.push(value));
+        left -= count;
+        while count > 0
+            && let Some(value) = values.next()
+        {
+            let _ = writer.push(value);
             count -= 1;
         }
     }
@@ -96,77 +104,69 @@ fn place<T: Component>(values: Values, route: &mut Route<'_, '_>) {
 /// For each saved form, its entity and its batch, unless it is not wanted.
 type Targets<'i, 'a> = dyn Iterator<Item = Option<(Entity, &'a ColumnBatchBuilder)>> + 'i;
 
-#[inline]
-fn for_each_span<T: Component>(
-    world: &World,
-    spans: &[Span],
-    mut visit: impl FnMut(&[T]) -> Result<()>,
-) -> Result<()> {
-    for span in spans {
-        if let Some(column) = span.archetype(world).get::<&T>() {
-            visit(&column[span.range()])?;
-        }
+fn write<F: Form>(archetype: &Archetype, rows: Range<usize>, encoder: &mut Encoder) -> Result<()> {
+    match archetype.get::<&F::Value>() {
+        Some(column) => WriteAll::write_all::<F>(&column[rows], encoder),
+        None => Ok(()),
     }
-    Ok(())
 }
 
-fn gather<T: Component, U: Component>(
-    world: &World,
-    spans: &[Span],
-    mut add: impl FnMut(&mut Vec<U>, &[T]),
-) -> Values {
-    let mut values = Vec::with_capacity(Span::total(spans));
-    let _ = for_each_span(world, spans, |column| {
-        add(&mut values, column);
-        Ok(())
-    });
-    Box::new(values)
-}
-
-/// A [`ReadFn`]. It is a method for the reason that [`WriteAll`] is.
+/// [`Direct::read`]. It is a method for the reason that [`WriteAll`] is.
 trait Read: Sized {
     fn read<F: Form<Value = Self>>(
         decoder: &Decoder<'_>,
         count: usize,
-        batch: Option<&ColumnBatchBuilder>,
+        sink: Sink<'_>,
         report: &mut Report,
-    ) -> Result<Option<Values>>;
+    ) -> Result<()>;
 }
 
 impl<T: Component> Read for T {
     #[inline(never)]
     fn read<F: Form<Value = T>>(
         decoder: &Decoder<'_>,
-        count: usize,
-        batch: Option<&ColumnBatchBuilder>,
+        mut count: usize,
+        sink: Sink<'_>,
         report: &mut Report,
-    ) -> Result<Option<Values>> {
-        let mut writer = batch.and_then(ColumnBatchBuilder::writer::<T>);
-        let mut values = Vec::new();
-        // One loop for both, so that the type's `Deserialize` is compiled once.
-        read_each::<F>(decoder, count, report, |value| match &mut writer {
-            Some(writer) => drop(writer.push(value)),
-            None => values.push(value),
-        })?;
-        Ok(if batch.is_none() { Some(Box::new(values)) } else { None })
+    ) -> Result<()> {
+        let (mut writer, mut values) = match sink {
+            Sink::Batch(batch) => (batch.writer::<T>(), None),
+            Sink::Values(values) => (None, Some(vec_in::<T>(values))),
+        };
+        if let Some(values) = &mut values {
+            values.reserve(count);
+        }
+        // One loop for both, so that the type's `Deserialize` has one caller to be inlined into.
+        while count > 0 {
+            match (read_next::<F>(decoder, report), &mut writer, &mut values) {
+                (Err(error), ..) => return Err(error),
+                (Ok(value), Some(writer), _) => _ = writer.push(value),
+                (Ok(value), _, Some(values)) => values.push(value),
+                _ => {}
+            }
+            decoder.advance();
+            count -= 1;
+        }
+        Ok(())
     }
 }
 
-pub(super) const fn value_type<F: Form>() -> ValueType {
-    ValueType::reading_with::<F>(|decoder, count, report| {
-        Read::read::<F>(decoder, count, None, report).map(or_nothing)
-    })
+fn read_values<F: Form>(
+    decoder: &Decoder<'_>,
+    count: usize,
+    values: &mut Values,
+    report: &mut Report,
+) -> Result<()> {
+    Read::read::<F>(decoder, count, Sink::Values(values), report)
 }
 
-fn or_nothing(values: Option<Values>) -> Values {
-    values.unwrap_or_else(|| Box::new(()))
+pub(super) const fn value_type<F: Form>() -> ValueType {
+    ValueType::reading_with::<F>(read_values::<F>)
 }
 
 pub(super) const fn direct<F: Form>(copy: Option<CopyFn>) -> Access {
     Access::Direct(Direct {
-        write: |world, spans, encoder| {
-            for_each_span(world, spans, |column| WriteAll::write_all::<F>(column, encoder))
-        },
+        write: write::<F>,
         read: <F::Value as Read>::read::<F>,
         place: place::<F::Value>,
         copy,
@@ -182,9 +182,13 @@ pub(super) const fn converted<S: SavedForm + Component>() -> Access {
         },
         save: |world, spans, context| {
             let context = context.downcast_ref().expect(CHECKED);
-            gather(world, spans, |values, column| {
-                values.extend(column.iter().map(|live| S::save(live, context)))
-            })
+            let mut values = Vec::with_capacity(Span::total(spans));
+            for span in spans {
+                if let Some(column) = span.archetype(world).get::<&S::Component>() {
+                    values.extend(column[span.range()].iter().map(|live| S::save(live, context)));
+                }
+            }
+            Box::new(values)
         },
         load: |values, targets, context| {
             let context = context.downcast_mut().expect(CHECKED);

@@ -20,11 +20,17 @@ pub enum Transfer<'a> {
     Fill(&'a ColumnBatchBuilder),
 }
 
-pub(crate) fn transfer<T: Component + Clone>(buffer: &mut Values, transfer: Transfer<'_>) {
+/// The `Vec` in `buffer`, which is given one if it holds something else.
+pub(super) fn vec_in<T: Component>(buffer: &mut Values) -> &mut Vec<T> {
     if !buffer.is::<Vec<T>>() {
         *buffer = Box::new(Vec::<T>::new());
     }
-    let Some(values) = buffer.downcast_mut::<Vec<T>>() else { return };
+    let Some(values) = buffer.downcast_mut() else { unreachable!() };
+    values
+}
+
+pub(crate) fn transfer<T: Component + Clone>(buffer: &mut Values, transfer: Transfer<'_>) {
+    let values = vec_in::<T>(buffer);
     match transfer {
         Transfer::Take(world, spans) => {
             values.clear();

@@ -3,7 +3,7 @@
 use std::any::{Any, TypeId, type_name};
 use std::fmt;
 
-use hecs::{Component, Entity, TypeInfo, World};
+use hecs::{Component, Entity, TypeInfo};
 use save_core::codec::{Form, Plain, ValueType};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -114,11 +114,11 @@ pub struct Registration {
     pub(crate) aliases: &'static [&'static str],
     pub(crate) version: u32,
     pub(crate) drop_if_lost: bool,
-    pub(crate) component: fn() -> (TypeInfo, &'static str),
+    pub(crate) type_info: fn() -> TypeInfo,
+    pub(crate) type_name: fn() -> &'static str,
     pub(crate) value: ValueType,
     pub(crate) access: Access,
     pub(crate) structure: Structure,
-    pub(crate) remove: fn(&mut World, Entity),
 }
 
 inventory::collect!(Registration);
@@ -152,11 +152,11 @@ impl Registration {
             aliases: &[],
             version: 1,
             drop_if_lost: false,
-            component: || (TypeInfo::of::<T>(), type_name::<T>()),
+            type_info: TypeInfo::of::<T>,
+            type_name: type_name::<T>,
             value,
             access,
             structure: Structure::None,
-            remove: |world, entity| drop(world.remove_one::<T>(entity)),
         }
     }
 
@@ -188,7 +188,7 @@ impl Registration {
     }
 
     pub(crate) fn type_info(&self) -> TypeInfo {
-        (self.component)().0
+        (self.type_info)()
     }
 
     pub(crate) fn component_id(&self) -> TypeId {
@@ -196,7 +196,7 @@ impl Registration {
     }
 
     pub(crate) fn type_name(&self) -> &'static str {
-        (self.component)().1
+        (self.type_name)()
     }
 
     pub(crate) fn is_built_in(&self) -> bool {

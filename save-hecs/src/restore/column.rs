@@ -9,7 +9,7 @@ use save_core::snapshot::{Column, Role};
 use super::layout::Layout;
 use super::{Missing, Staged};
 use crate::handles::HANDLES;
-use crate::registry::access::{Access, Direct, Route};
+use crate::registry::access::{Access, Direct, Route, Sink};
 use crate::unknown::Carried;
 use crate::{Error, ErrorKind, Registration, Result};
 
@@ -86,7 +86,10 @@ impl Staged {
                 outcome.append(read?);
             }
             if let Some(direct) = direct {
-                outcome.typed.drain(..).for_each(|values| (direct.place)(values, &mut route));
+                outcome
+                    .typed
+                    .drain(..)
+                    .for_each(|mut values| (direct.place)(&mut values, &mut route));
             }
         }
         Ok(outcome)
@@ -114,7 +117,7 @@ impl Staged {
                     let read = &mut |decoder: &Decoder<'_>, report: &mut Report| {
                         while let Some((count, batch)) = route.take(columns.len() - decoder.index())
                         {
-                            (direct.read)(decoder, count, Some(batch), report)?;
+                            (direct.read)(decoder, count, Sink::Batch(batch), report)?;
                         }
                         Ok(())
                     };

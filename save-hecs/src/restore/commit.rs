@@ -1,6 +1,6 @@
 //! Swaps the decoded entities into the world. Everything that can fail comes first.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -18,6 +18,7 @@ use crate::ledger::{CarriedResource, Ledger};
 use crate::markers::RestoredFrom;
 use crate::prefab::Prepared;
 use crate::registry::access::{Access, Converted};
+use crate::sift::Sieve;
 use crate::structure::{self, Restoring};
 use crate::unknown::Unknown;
 use crate::{Error, Registration, Result, StableId, relink};
@@ -122,10 +123,10 @@ impl Decoded {
                 let (handles, batch) = built.open(batch);
                 spawn_at(world, &handles, batch);
             }
+            kept.into_iter()
+                .filter(|_| staged.overwrites())
+                .for_each(|batch| staged.overwrite(world, built.open(batch)));
         });
-        kept.into_iter()
-            .filter(|_| staged.overwrites())
-            .for_each(|batch| staged.overwrite(world, built.open(batch)));
         matches
             .unnamed
             .iter()
@@ -255,14 +256,10 @@ impl Staged {
         Restoring::begin(&self.registry, &mut built.restored, context.map(|context| context as _))
     }
 
-    /// The saved types that `entity` has and the saving game knew, which a restore replaces.
-    fn replaced<'a>(&'a self, world: &World, entity: Entity) -> Vec<&'a Registration> {
-        let types = world
-            .entity(entity)
-            .into_iter()
-            .flat_map(|entity| entity.component_types().collect::<Vec<_>>());
-        let is_saved = |entry: &&Registration| self.known.contains(entry.key);
-        types.filter_map(|id| self.registry.by_type(id)).filter(is_saved).collect()
+    /// Whether a restore replaces this type on an entity that it keeps.
+    fn is_replaced(&self, id: TypeId) -> bool {
+        id == TypeId::of::<Unknown>()
+            || self.registry.by_type(id).is_some_and(|entry| self.known.contains(entry.key))
     }
 
     /// Each component with a saved form that the commit removes or replaces.
@@ -337,22 +334,23 @@ impl Staged {
     }
 
     /// Gives live entities the components of a batch, in place of their saved ones.
+    /// The free list must be set aside, as `spawn_at` searches it.
     fn overwrite(&self, world: &mut World, (entities, batch): (Cow<'_, [Entity]>, ColumnBatch)) {
         let mut scratch = World::new();
         let holders: Vec<Entity> = scratch.spawn_column_batch(batch).collect();
         let coming: Vec<_> =
             scratch.archetypes().flat_map(|archetype| archetype.component_types()).collect();
+        let mut sieve = Sieve::default();
+        let stays = |id| coming.contains(&id) || !self.is_replaced(id);
         for (&entity, holder) in entities.iter().zip(holders) {
-            for entry in self
-                .replaced(world, entity)
-                .into_iter()
-                .filter(|entry| !coming.contains(&entry.component_id()))
-            {
-                (entry.remove)(world, entity);
-            }
-            drop(world.remove_one::<Unknown>(entity));
-            if let Ok(components) = scratch.take(holder) {
-                world.insert(entity, components).ok();
+            let (Ok(live), Ok(new)) = (world.entity(entity), scratch.take(holder)) else {
+                continue;
+            };
+            if live.component_types().all(stays) {
+                world.insert(entity, new).ok();
+            } else {
+                let components = sieve.sift(world, entity, stays).add_bundle(new).build();
+                world.spawn_at(entity, components);
             }
         }
     }

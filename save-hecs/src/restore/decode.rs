@@ -75,7 +75,7 @@ impl Reserved {
                 Some(column) => {
                     staged.read_column(column, &layout, &links, weights[column] > share + share / 4)
                 }
-                None => section.visit_handles(drop).map(|()| Outcome::default()),
+                None => section.check_handles().map(|()| Outcome::default()),
             };
             (job, outcome)
         });

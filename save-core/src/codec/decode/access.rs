@@ -1,17 +1,18 @@
-//! The insides of collections, structs and enums while they are read.
+//! The insides of collections and enums while they are read.
 //!
 //! A visitor may stop early or swallow an error, so whatever it leaves is stepped over:
 //! the columns below must stay level for the next value.
 
 use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 
+use super::label::Label;
 use super::place::{Place, unexpected};
 use super::{Context, Fields, Head, Inner, Items, Reader};
 use crate::codec::Kind;
 use crate::codec::serde_error::mismatch;
 use crate::{Error, Result};
 
-/// Elements, or the fields of a struct by position.
+/// The elements of a collection.
 #[derive(Clone, Copy)]
 pub(super) struct Sequence<'a, 'de> {
     pub items: Items<'a, 'de>,
@@ -43,13 +44,13 @@ fn abandon(rest: Head<'_, '_>, error: Error) -> Error {
 
 #[cold]
 #[inline(never)]
-fn abandon_items(rest: Items<'_, '_>, error: Error) -> Error {
+pub(super) fn abandon_items(rest: Items<'_, '_>, error: Error) -> Error {
     abandon(Head::Items(Kind::Seq, rest), error)
 }
 
 #[cold]
 #[inline(never)]
-fn expect_end(mut items: Items<'_, '_>) -> Result<()> {
+pub(super) fn expect_end(mut items: Items<'_, '_>) -> Result<()> {
     let wanted = items.index;
     items.try_for_each(|reader| reader.walk(&mut drop))?;
     if items.index == wanted {
@@ -60,7 +61,12 @@ fn expect_end(mut items: Items<'_, '_>) -> Result<()> {
 
 #[cold]
 #[inline(never)]
-fn in_item(error: Error, reader: &Reader<'_>, is_positional: bool, read: usize) -> Error {
+pub(super) fn in_item(
+    error: Error,
+    reader: &Reader<'_>,
+    is_positional: bool,
+    read: usize,
+) -> Error {
     if is_positional && !reader.name.is_empty() {
         error.in_field(reader.name)
     } else {
@@ -71,7 +77,7 @@ fn in_item(error: Error, reader: &Reader<'_>, is_positional: bool, read: usize) 
 impl<'de> de::SeqAccess<'de> for Sequence<'_, 'de> {
     type Error = Error;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         let Some(node) = self.items.next() else { return Ok(None) };
         match seed.deserialize(Place { node, context: self.context }.of::<S::Value>()) {
@@ -112,8 +118,8 @@ pub(super) fn visit_entries<'de, V: Visitor<'de>>(
     visitor: V,
 ) -> Result<V::Value> {
     let value = visitor.visit_map(&mut entries);
-    let finished = entries.finish();
-    value.and_then(|value| finished.map(|()| value))
+    entries.finish(value.is_ok())?;
+    value
 }
 
 impl<'a, 'de> Entries<'a, 'de> {
@@ -135,7 +141,7 @@ impl<'a, 'de> Entries<'a, 'de> {
         Self::new(Source::One(Some((name, value))), context)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_key(&mut self) -> Result<Option<Place<'a, 'de>>> {
         let field = match &mut self.source {
             Source::Fields(fields) => fields.next().transpose()?,
@@ -159,13 +165,19 @@ impl<'a, 'de> Entries<'a, 'de> {
         Ok(field.map(|(name, value)| self.named(name, value)))
     }
 
-    #[inline(always)]
+    /// The next key, where all are names.
+    #[inline]
+    pub(super) fn next_name(&mut self) -> Result<Option<&'de str>> {
+        Ok(Entries::next_key(self)?.and(self.name))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn named(&mut self, name: &'de str, value: &'a Reader<'de>) -> Place<'a, 'de> {
         (self.name, self.value) = (Some(name), Some(value));
         Place::label(self.context, name)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_value(&mut self) -> Result<Place<'a, 'de>> {
         let node = match (self.value.take(), &mut self.source) {
             (Some(node), _) => node,
@@ -186,9 +198,14 @@ impl<'a, 'de> Entries<'a, 'de> {
         }
     }
 
-    /// Discards the entries that were not read.
+    /// Discards the entries that were not read. After a failure, its own error is of no interest.
     #[inline(never)]
-    fn finish(&mut self) -> Result<()> {
+    pub(super) fn finish(&mut self, succeeded: bool) -> Result<()> {
+        let rest = self.discard_rest();
+        if succeeded { rest } else { Ok(()) }
+    }
+
+    fn discard_rest(&mut self) -> Result<()> {
         let discard = |node| Place { node, context: self.context }.discard();
         self.value.take().map_or(Ok(()), discard)?;
         match &mut self.source {
@@ -264,10 +281,31 @@ impl<'a, 'de> Variant<'a, 'de> {
     }
 
     #[inline]
-    fn read<T>(&mut self, read: impl FnOnce(Place<'a, 'de>) -> Result<T>) -> Result<T> {
-        let (name, context) = (self.name, self.context);
-        let Some(payload) = self.payload.take() else { return Err(no_payload(name)) };
-        payload.read(|node| read(Place { node, context })).map_err(|error| error.in_field(name))
+    fn open(&mut self) -> Result<Inner<'a, 'de>> {
+        self.payload.take().ok_or_else(|| no_payload(self.name))
+    }
+
+    #[inline]
+    fn place(&self, payload: Inner<'a, 'de>) -> Place<'a, 'de> {
+        Place { node: payload.reader, context: self.context }
+    }
+
+    #[inline]
+    fn close<T>(&self, payload: Inner<'a, 'de>, value: Result<T>) -> Result<T> {
+        match (value, payload.close()) {
+            (Ok(value), Ok(())) => Ok(value),
+            (Err(error), _) | (_, Err(error)) => Err(error.in_field(self.name)),
+        }
+    }
+
+    /// Steps over the data of a variant that has none today.
+    fn drop_payload(&mut self) -> Result<()> {
+        let payload = self.open()?;
+        let dropped = payload.reader.peek().and_then(|kind| match kind {
+            Kind::Bare => payload.reader.head().map(drop),
+            _ => self.place(payload).discard(),
+        });
+        self.close(payload, dropped)
     }
 }
 
@@ -282,7 +320,10 @@ impl<'de> de::EnumAccess<'de> for &mut Variant<'_, 'de> {
 
     #[inline]
     fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self)> {
-        Ok((seed.deserialize(Place::label(self.context, self.name))?, self))
+        match seed.deserialize(Label(self.name)) {
+            Ok(variant) => Ok((variant, self)),
+            Err(error) => Err(error),
+        }
     }
 }
 
@@ -292,24 +333,22 @@ impl<'de> de::VariantAccess<'de> for &mut Variant<'_, 'de> {
     #[inline]
     fn unit_variant(self) -> Result<()> {
         match self.payload {
-            Some(payload) if payload.reader.kind != Kind::Bare => {
-                self.read(|place| match place.node.peek()? {
-                    Kind::Bare => place.node.head().map(drop),
-                    _ => place.discard(),
-                })
-            }
+            Some(payload) if payload.reader.kind != Kind::Bare => self.drop_payload(),
             _ => Ok(()),
         }
     }
 
     #[inline]
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
-        self.read(|place| seed.deserialize(place.of::<S::Value>()))
+        let payload = self.open()?;
+        let value = seed.deserialize(self.place(payload).of::<S::Value>());
+        self.close(payload, value)
     }
 
     #[inline]
     fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
-        self.read(|place| place.deserialize_tuple(len, visitor))
+        let payload = self.open()?;
+        self.close(payload, self.place(payload).deserialize_tuple(len, visitor))
     }
 
     #[inline]
@@ -318,6 +357,7 @@ impl<'de> de::VariantAccess<'de> for &mut Variant<'_, 'de> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        self.read(|place| place.deserialize_struct("", fields, visitor))
+        let payload = self.open()?;
+        self.close(payload, self.place(payload).deserialize_struct("", fields, visitor))
     }
 }

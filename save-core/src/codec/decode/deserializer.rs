@@ -6,33 +6,53 @@ use serde::de::{Deserializer, Visitor};
 
 use super::access::{Entries, Sequence, Variant, visit_entries, visit_items};
 use super::place::{Key, Place, unexpected};
+use super::structs::visit_positions;
 use super::{Head, Items};
 use crate::codec::{Kind, bulk, varint};
 use crate::{Error, Result};
 
-macro_rules! numbers {
-    ($($method:ident $visit:ident $type:ident $kind:ident,)*) => {$(
-        #[inline(always)]
+macro_rules! short_numbers {
+    ($($method:ident $visit:ident $type:ident $bits:ident $kind:ident,)*) => {$(
+        #[cfg_attr(not(debug_assertions), inline(always))]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-            let bytes = match self.fixed(Kind::$kind) {
-                Some(bytes) => bytes,
-                None => self.number(Kind::$kind, type_name::<V::Value>())?,
+            const BYTES: usize = size_of::<$type>();
+            let bits = match self.fixed(Kind::$kind) {
+                Some(bytes) => $bits::from_le_bytes(bytes),
+                None => self.short_number::<V::Value, BYTES>(Kind::$kind)? as $bits,
             };
-            visitor.$visit($type::from_le_bytes(bytes))
+            visitor.$visit($type::from_ne_bytes(bits.to_ne_bytes()))
         }
     )*};
+}
+
+/// The result of a slow path, moved. Were it returned as it is, the fast path would have to
+/// build its value in the same memory, field by field, and then stall on copying it.
+macro_rules! moved {
+    ($result:expr) => {
+        match $result {
+            Ok(value) => Ok(value),
+            Err(error) => Err(std::hint::black_box(error)),
+        }
+    };
 }
 
 impl<'de> Deserializer<'de> for Place<'_, 'de> {
     type Error = Error;
 
-    numbers! {
-        deserialize_u8 visit_u8 u8 U8, deserialize_u16 visit_u16 u16 U16,
-        deserialize_u32 visit_u32 u32 U32, deserialize_u128 visit_u128 u128 U128,
-        deserialize_i8 visit_i8 i8 I8, deserialize_i16 visit_i16 i16 I16,
-        deserialize_i32 visit_i32 i32 I32, deserialize_i64 visit_i64 i64 I64,
-        deserialize_i128 visit_i128 i128 I128,
-        deserialize_f32 visit_f32 f32 F32, deserialize_f64 visit_f64 f64 F64,
+    short_numbers! {
+        deserialize_u8 visit_u8 u8 u8 U8, deserialize_i8 visit_i8 i8 u8 I8,
+        deserialize_u16 visit_u16 u16 u16 U16, deserialize_i16 visit_i16 i16 u16 I16,
+        deserialize_u32 visit_u32 u32 u32 U32, deserialize_i32 visit_i32 i32 u32 I32,
+        deserialize_f32 visit_f32 f32 u32 F32, deserialize_f64 visit_f64 f64 u64 F64,
+        deserialize_i64 visit_i64 i64 u64 I64,
+    }
+
+    fn deserialize_u128<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_u128(u128::from_le_bytes(self.number(Kind::U128, type_name::<V::Value>())?))
+    }
+
+    fn deserialize_i128<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_i128(i128::from_le_bytes(self.number(Kind::I128, type_name::<V::Value>())?))
     }
 
     #[inline]
@@ -94,7 +114,7 @@ impl<'de> Deserializer<'de> for Place<'_, 'de> {
         match self.fixed(Kind::Option) {
             Some([0]) => visitor.visit_none(),
             Some(_) => visitor.visit_some(self.at(&self.node.children[0]).of::<V::Value>()),
-            None => self.option_slowly(visitor),
+            None => moved!(self.option_slowly(visitor)),
         }
     }
 
@@ -144,10 +164,9 @@ impl<'de> Deserializer<'de> for Place<'_, 'de> {
     #[inline]
     fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
         if self.node.bound.get() != Kind::Tuple || self.node.children.len() != len {
-            return self.tuple_slowly(visitor);
+            return moved!(self.tuple_slowly(visitor));
         }
-        let items = Items::each(&self.node.children[..len]);
-        visit_items(Sequence { items, context: self.context }, visitor)
+        visit_positions(&self.node.children[..len], self.context, visitor)
     }
 
     #[inline]
@@ -171,13 +190,9 @@ impl<'de> Deserializer<'de> for Place<'_, 'de> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        let positional = !fields.is_empty() && std::ptr::eq(self.node.fields.get(), fields);
-        match self.node.children.get(..fields.len()) {
-            Some(children) if positional => visit_items(
-                Sequence { items: Items::each(children), context: self.context },
-                visitor,
-            ),
-            _ => self.struct_by_name(fields, visitor),
+        match self.in_order(fields) {
+            Some(columns) => visit_positions(columns, self.context, visitor),
+            None => moved!(self.struct_by_name(fields, visitor)),
         }
     }
 
@@ -192,7 +207,10 @@ impl<'de> Deserializer<'de> for Place<'_, 'de> {
             Kind::Enum => Variant::new(self.node.take_variant()?, self.context),
             _ => self.variant(type_name::<V::Value>(), &visitor)?,
         };
-        visitor.visit_enum(&mut variant).map_err(|error| variant.abandon(error))
+        match visitor.visit_enum(&mut variant) {
+            Ok(value) => Ok(value),
+            Err(error) => Err(variant.abandon(error)),
+        }
     }
 
     #[inline]

@@ -158,7 +158,7 @@ fn ends(rows: &[Reader<'_>]) -> bool {
 impl<'a, 'de> Iterator for Items<'a, 'de> {
     type Item = &'a Reader<'de>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next(&mut self) -> Option<Self::Item> {
         if self.index >= self.len {
             self.open = self.open && !ends(self.readers);

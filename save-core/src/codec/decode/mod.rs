@@ -3,9 +3,11 @@
 mod access;
 mod deserializer;
 mod head;
+mod label;
 mod place;
 mod reader;
 mod streams;
+mod structs;
 
 pub(super) use head::next_sparse_field;
 pub use head::{Fields, Head, Inner, Items};
@@ -13,7 +15,7 @@ pub use reader::Reader;
 
 use std::cell::{Cell, RefCell};
 
-use super::{Columns, Form, corrupt};
+use super::{Columns, corrupt};
 use crate::Result;
 use place::Place;
 
@@ -29,7 +31,7 @@ pub struct Decoder<'de> {
 /// What all places of one decoder share.
 struct Context<'de> {
     remap: Remap<'de>,
-    /// Hands field and variant names to visitors, so that one `Deserializer` serves for all.
+    /// Hands a field's name to the key of a map, so that one `Deserializer` serves for all keys.
     label: Reader<'de>,
     index: Cell<usize>,
     wraps: Cell<usize>,
@@ -88,14 +90,15 @@ impl<'de> Decoder<'de> {
         self.context.buffered.get()
     }
 
-    /// Reads the next value as `F`'s type.
+    /// Where a type reads the next value.
     #[inline]
-    pub(super) fn read<F: Form>(&self) -> Result<F::Value> {
-        F::deserialize(Place { node: &self.root, context: &self.context })
+    pub(super) fn place(&self) -> impl serde::Deserializer<'de, Error = crate::Error> {
+        Place { node: &self.root, context: &self.context }
     }
 
+    /// Counts a typed value as read.
     #[inline]
-    pub(super) fn advance(&self) {
+    pub fn advance(&self) {
         self.context.index.set(self.index() + 1);
     }
 

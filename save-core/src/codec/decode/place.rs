@@ -4,7 +4,7 @@ use std::any::type_name;
 
 use serde::de::{Expected, Visitor};
 
-use super::access::{Entries, Sequence, Variant, visit_entries, visit_items};
+use super::access::{Entries, Sequence, Variant, visit_items};
 use super::{Context, Fields, Head, Items, Reader};
 use crate::codec::encode::is_unordered;
 use crate::codec::serde_error::mismatch;
@@ -26,7 +26,7 @@ impl<'a, 'de> Place<'a, 'de> {
     }
 
     /// Follows a link ahead of the slow paths, if a `T` can be behind one.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn of<T>(self) -> Self {
         if const { std::mem::needs_drop::<T>() } { self.at(self.node.linked()) } else { self }
     }
@@ -48,12 +48,22 @@ impl<'a, 'de> Place<'a, 'de> {
         node.head()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn fixed<const N: usize>(self, kind: Kind) -> Option<[u8; N]> {
         let (bytes, rest) =
             self.node.data.get().split_first_chunk().filter(|_| self.node.bound.get() == kind)?;
         self.node.data.set(rest);
         Some(*bytes)
+    }
+
+    /// [`Place::number`] for a `T` of at most eight bytes. It is called from every field that
+    /// holds a number, so its arguments and its result are few enough for registers.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn short_number<T, const N: usize>(self, kind: Kind) -> Result<u64> {
+        let mut word = [0; 8];
+        word[..N].copy_from_slice(&self.number::<N>(kind, type_name::<T>())?);
+        Ok(u64::from_le_bytes(word))
     }
 
     /// The next value as a number of the given kind, in little-endian bytes.
@@ -147,6 +157,17 @@ impl<'a, 'de> Place<'a, 'de> {
         }
     }
 
+    /// The fields of a struct, by name.
+    #[inline]
+    pub(super) fn fields(self, reading: &str, expected: &dyn Expected) -> Result<Entries<'a, 'de>> {
+        match self.node.bound.get() {
+            Kind::Struct | Kind::Sparse => {
+                Ok(Entries::fields(Fields::new(self.node), self.context))
+            }
+            _ => self.entries(reading, expected, true),
+        }
+    }
+
     /// Steps over a value that the type does not want.
     #[inline(never)]
     pub(super) fn discard(self) -> Result<()> {
@@ -205,37 +226,6 @@ impl<'a, 'de> Place<'a, 'de> {
     pub(super) fn tuple_slowly<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let items = self.items(type_name::<V::Value>(), &visitor)?;
         visit_items(Sequence { items, context: self.context }, visitor)
-    }
-
-    #[inline(never)]
-    pub(super) fn struct_by_name<V: Visitor<'de>>(
-        self,
-        fields: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value> {
-        let node = self.node;
-        let first = node.bound.get() != Kind::Struct;
-        let entries = match first {
-            true => self.entries(type_name::<V::Value>(), &visitor, true)?,
-            false => Entries::fields(Fields::new(node), self.context),
-        };
-        let value = visit_entries(entries, visitor)?;
-        if first {
-            allow_positions(node, fields, type_name::<V>());
-        }
-        Ok(value)
-    }
-}
-
-/// Lets the later values of a struct be read by position, after the first was read by name.
-///
-/// `fields` includes aliases, but a name and its alias together would have failed as a
-/// duplicate. Only a derived visitor is sure to take a sequence at all.
-#[cold]
-fn allow_positions(node: &Reader<'_>, fields: &'static [&'static str], visitor: &str) {
-    let same_names = node.children.iter().map(|child| child.name).eq(fields.iter().copied());
-    if node.kind == Kind::Struct && same_names && visitor.contains("::__Visitor") {
-        node.fields.set(fields);
     }
 }
 

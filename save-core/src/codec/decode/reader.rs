@@ -128,7 +128,7 @@ impl<'de> Reader<'de> {
     }
 
     /// The next level if this is a link, and otherwise itself.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn linked(&self) -> &Self {
         self.next_level.as_deref().filter(|_| self.kind == Kind::Link).unwrap_or(self)
     }

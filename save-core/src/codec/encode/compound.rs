@@ -38,7 +38,7 @@ pub(super) struct Payload<T> {
 }
 
 impl Elements<'_> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn put_at<T: Serialize + ?Sized>(&mut self, position: usize, value: &T) -> Result<()> {
         match put(self.node.inside(position), self.context, value) {
             Ok(()) => Ok(()),
@@ -46,7 +46,7 @@ impl Elements<'_> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn push<T: Serialize + ?Sized>(&mut self, position: usize, value: &T) -> Result<()> {
         self.put_at(position, value)?;
         self.len += 1;
@@ -54,7 +54,7 @@ impl Elements<'_> {
     }
 
     /// Adds an element of a collection, which comes by reference and so may own more than it shows.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn push_owned<T: Serialize>(&mut self, value: &T) -> Result<()> {
         put_linked(self.node.inside(0), self.context, value)
             .map_err(|error| error.in_element(self.len))?;
@@ -73,7 +73,7 @@ impl ser::SerializeSeq for Elements<'_> {
     type Ok = ();
     type Error = Error;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
         self.push(0, value)
     }
@@ -105,12 +105,12 @@ impl ser::SerializeMap for Elements<'_> {
 }
 
 impl Positions<'_> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn push<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
         self.elements.push(self.elements.len & self.mask, value)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn close(&mut self) -> Result<()> {
         let Elements { node, context, len } = &mut self.elements;
         if node.kind == Kind::Tuple && node.children.len() == *len {
@@ -142,12 +142,12 @@ macro_rules! positions {
             type Ok = ();
             type Error = Error;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn $method<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
                 self.push(value)
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn end(mut self) -> Result<()> {
                 self.close()
             }
@@ -177,7 +177,7 @@ impl ser::SerializeTupleVariant for Payload<Positions<'_>> {
 }
 
 impl Members<'_> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn close(&mut self) {
         if self.next != self.node.children.len() {
             self.node.end_fields(self.next, self.context);
@@ -189,7 +189,7 @@ impl ser::SerializeStruct for Members<'_> {
     type Ok = ();
     type Error = Error;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_field<T: Serialize + ?Sized>(
         &mut self,
         name: &'static str,
@@ -217,7 +217,7 @@ impl ser::SerializeStruct for Members<'_> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn end(mut self) -> Result<()> {
         self.close();
         Ok(())

@@ -53,7 +53,7 @@ impl Levels {
 
 impl Node {
     /// The next level, if the value that comes now goes there. It must be given back.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn follow_link(&mut self, context: &mut Context) -> Option<Box<Self>> {
         if matches!(self.kind, Kind::Empty | Kind::Link) { self.take_level(context) } else { None }
     }

@@ -21,7 +21,7 @@ pub(super) struct Place<'a> {
     pub context: &'a mut Context,
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn put<T: Serialize + ?Sized>(
     node: &mut Node,
     context: &mut Context,
@@ -35,7 +35,7 @@ pub(super) fn put<T: Serialize + ?Sized>(
     value.serialize(Place { node, context })
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn put_linked<T: Serialize + ?Sized>(
     node: &mut Node,
     context: &mut Context,
@@ -51,7 +51,7 @@ pub(super) fn put_linked<T: Serialize + ?Sized>(
 }
 
 impl Node {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn enter(&mut self, kind: Kind, context: &mut Context) -> Result<&mut Self> {
         if self.kind == kind { Ok(self) } else { self.enter_slowly(kind, 0, context) }
     }
@@ -110,7 +110,7 @@ pub(in crate::codec) fn is_unordered(type_name: &str) -> bool {
 }
 
 impl<'a> Place<'a> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn fixed<const N: usize>(self, kind: Kind, bytes: [u8; N]) -> Result<()> {
         let data = &mut self.node.data;
         // Testing the room here lets the compiler drop the `Vec`'s own way to grow.
@@ -173,7 +173,7 @@ impl<'a> Place<'a> {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn collection(self, kind: Kind) -> Result<Elements<'a>> {
         Ok(Elements { node: self.node.enter(kind, self.context)?, context: self.context, len: 0 })
     }
@@ -214,7 +214,7 @@ fn put_numbers(elements: &mut Elements<'_>, numbers: bulk::Numbers<'_>) -> Resul
 
 macro_rules! numbers {
     ($($method:ident $type:ident $kind:ident,)*) => {$(
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         fn $method(self, value: $type) -> Result<()> {
             self.fixed(Kind::$kind, value.to_le_bytes())
         }
@@ -238,7 +238,7 @@ impl<'a> Serializer for Place<'a> {
         serialize_i128 i128 I128, serialize_f32 f32 F32, serialize_f64 f64 F64,
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_u64(self, value: u64) -> Result<()> {
         let id = (self.context.via)().id;
         if id == TypeId::of::<u64>() || id == TypeId::of::<&u64>() {
@@ -248,7 +248,7 @@ impl<'a> Serializer for Place<'a> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_bool(self, value: bool) -> Result<()> {
         self.fixed(Kind::Bool, [value.into()])
     }
@@ -354,7 +354,7 @@ impl<'a> Serializer for Place<'a> {
         elements.close()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_tuple(self, len: usize) -> Result<Positions<'a>> {
         if len > MAX_TUPLE {
             return Ok(Positions { elements: self.collection(Kind::Seq)?, mask: 0 });
@@ -367,7 +367,7 @@ impl<'a> Serializer for Place<'a> {
         Ok(Positions { elements: Elements { node, context, len: 0 }, mask: usize::MAX })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_tuple_struct(self, _: &'static str, len: usize) -> Result<Positions<'a>> {
         self.serialize_tuple(len)
     }
@@ -401,7 +401,7 @@ impl<'a> Serializer for Place<'a> {
         elements.close()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_struct(self, _: &'static str, _: usize) -> Result<Members<'a>> {
         let node = self.node.enter(Kind::Struct, self.context)?;
         let next = node.begin_fields();

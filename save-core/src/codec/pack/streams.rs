@@ -166,13 +166,28 @@ impl Counts {
     }
 }
 
+/// The sum of `worth` over `bytes`, in lanes narrow enough to vectorise well.
+fn sum(bytes: &[u8], worth: impl Fn(u8) -> u8) -> usize {
+    let part = |bytes: &[u8]| bytes.iter().map(|&byte| u16::from(worth(byte))).sum::<u16>();
+    bytes.chunks(256).map(part).map(usize::from).sum()
+}
+
 /// How many values each child has, after checking that the stream holds `values` values.
 fn child_counts(node: &Node, values: usize) -> Result<Counts> {
     let mut data = &node.data[..];
+    let is_short = || node.data.len() == values && node.data.is_ascii();
     let counts = match node.kind {
         Kind::Empty if values > 0 => return Err(miscounted()),
-        Kind::Option => return Ok(Counts::Same(data.iter().filter(|&&tag| tag != 0).count())),
+        Kind::Option => return Ok(Counts::Same(sum(data, |tag| u8::from(tag != 0)))),
         kind if kind.width().is_some() || kind == Kind::Rows => return Ok(Counts::Same(values)),
+        // Tags and lengths of one byte each can be counted many at a time.
+        Kind::Enum | Kind::Union if is_short() && node.children.len() <= 8 => {
+            let counts: Vec<_> = (0..node.children.len() as u8)
+                .map(|tag| sum(data, |byte| u8::from(byte == tag)))
+                .collect();
+            let is_whole = counts.iter().sum::<usize>() == values;
+            return is_whole.then_some(Counts::Each(counts)).ok_or_else(miscounted);
+        }
         Kind::Enum | Kind::Union => {
             let mut counts = vec![0; node.children.len()];
             for _ in 0..values {
@@ -191,6 +206,7 @@ fn child_counts(node: &Node, values: usize) -> Result<Counts> {
             }
             Counts::Each(counts)
         }
+        _ if is_short() => return Ok(Counts::Same(sum(data, |len| len))),
         _ => {
             let mut total = 0usize;
             for _ in 0..values {

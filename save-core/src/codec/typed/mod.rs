@@ -1,6 +1,6 @@
 //! The codec with a game's type at hand: encoding, decoding, and making sure of both.
 //!
-//! Only [`WriteAll`] and [`read_each`] are compiled once for each type. All else works
+//! Only [`WriteAll`] and [`read_next`] are compiled once for each type. All else works
 //! through a [`ValueType`], which keeps a game's build short.
 
 mod audit;
@@ -49,29 +49,33 @@ impl<T> WriteAll for T {
     }
 }
 
-/// Reads the next `count` values, checks each, and hands it to `keep`.
+/// Reads the next value, and checks it.
 ///
 /// # Errors
 ///
-/// If a value does not fit the type or fails its check.
-#[inline]
-pub fn read_each<F: Form>(
-    decoder: &Decoder<'_>,
-    count: usize,
-    report: &mut Report,
-    mut keep: impl FnMut(F::Value),
-) -> Result<()> {
-    for _ in 0..count {
-        let value = decoder.read::<F>()?;
-        if let Some(check) = F::CHECK {
-            let mut findings = Findings::default();
-            check(&value, &mut findings);
-            report.note(decoder.index(), findings)?;
-        }
-        keep(value);
-        decoder.advance();
+/// If it does not fit the type or fails its check.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn read_next<F: Form>(decoder: &Decoder<'_>, report: &mut Report) -> Result<F::Value> {
+    if const { F::CHECK.is_some() } {
+        return read_checked::<F>(decoder, report);
     }
-    Ok(())
+    F::deserialize(decoder.place())
+}
+
+fn read_checked<F: Form>(decoder: &Decoder<'_>, report: &mut Report) -> Result<F::Value> {
+    let (value, mut findings) = (F::deserialize(decoder.place())?, Findings::default());
+    if let Some(check) = F::CHECK {
+        check(&value, &mut findings);
+    }
+    report.note(decoder.index(), findings).map(|()| value)
+}
+
+fn write_any<F: Form>(values: &dyn Any, encoder: &mut Encoder) -> Result<()> {
+    let values = match values.downcast_ref::<Vec<F::Value>>() {
+        Some(values) => values.as_slice(),
+        None => std::slice::from_ref(values.downcast_ref().expect("it is of this type")),
+    };
+    WriteAll::write_all::<F>(values, encoder)
 }
 
 /// What reading a block found.
@@ -92,12 +96,15 @@ impl Report {
     }
 }
 
+/// Reads that many values, and leaves a `Vec` of them in the `Values`.
+type ReadValues = fn(&Decoder<'_>, usize, &mut Values, &mut Report) -> Result<()>;
+
 /// A type that can be saved, as plain data.
 #[derive(Clone, Copy)]
 pub struct ValueType {
     form: fn() -> TypeId,
     write: fn(&dyn Any, &mut Encoder) -> Result<()>,
-    read: fn(&Decoder<'_>, usize, &mut Report) -> Result<Values>,
+    read: ReadValues,
     checked: bool,
     #[cfg(feature = "compat")]
     trace: fn(Tracer<'_>) -> Result<()>,
@@ -121,28 +128,22 @@ fn unloadable(error: Error) -> Error {
 impl ValueType {
     /// The type that `F` describes.
     pub const fn of<F: Form>() -> Self {
-        Self::reading_with::<F>(|decoder, count, report| {
+        Self::reading_with::<F>(|decoder, count, out, report| {
             let mut values = Vec::with_capacity(count);
-            read_each::<F>(decoder, count, report, |value| values.push(value))?;
-            Ok(Box::new(values))
+            for _ in 0..count {
+                values.push(read_next::<F>(decoder, report)?);
+                decoder.advance();
+            }
+            *out = Box::new(values);
+            Ok(())
         })
     }
 
-    /// Like [`ValueType::of`], for a caller that has a loop over [`read_each`] of its own.
-    pub const fn reading_with<F: Form>(
-        read: fn(&Decoder<'_>, usize, &mut Report) -> Result<Values>,
-    ) -> Self {
-        let write = |values: &dyn Any, encoder: &mut Encoder| match (
-            values.downcast_ref::<Vec<F::Value>>(),
-            values.downcast_ref(),
-        ) {
-            (Some(values), _) => WriteAll::write_all::<F>(values, encoder),
-            (_, Some(value)) => WriteAll::write_all::<F>(std::slice::from_ref(value), encoder),
-            _ => unreachable!("values are only given to their own type"),
-        };
+    /// Like [`ValueType::of`], for a caller that has a loop over [`read_next`] of its own.
+    pub const fn reading_with<F: Form>(read: ReadValues) -> Self {
         Self {
             form: TypeId::of::<F>,
-            write,
+            write: write_any::<F>,
             read,
             checked: F::CHECK.is_some(),
             #[cfg(feature = "compat")]
@@ -290,7 +291,7 @@ impl ValueType {
         values: &'a mut Values,
         columns: &'a Columns,
     ) -> impl FnMut(&Decoder<'_>, &mut Report) -> Result<()> + 'a {
-        |decoder, report| (self.read)(decoder, columns.len, report).map(|read| *values = read)
+        |decoder, report| (self.read)(decoder, columns.len, values, report)
     }
 
     /// Reads all of `columns` with no audit, and with references as they are stored.

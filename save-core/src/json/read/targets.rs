@@ -34,7 +34,7 @@ impl<'a> Targets<'a> {
             add(&mut this.names, "name", entity.name, row, text)?;
         }
         section.push_rows(&handles);
-        section.visit_handles(drop).map_err(|error| error.with_kind(ErrorKind::DuplicateId))?;
+        section.check_handles().map_err(|error| error.with_kind(ErrorKind::DuplicateId))?;
 
         for (index, Absent { id, name, state }) in (0..).zip(outside) {
             let reference = Reference::Outside(index);

@@ -6,12 +6,13 @@ use foldhash::{HashMap, HashSet};
 use hecs::{ColumnBatch, ColumnBatchBuilder, Entity, World};
 use save_core::codec::{Columns, Decoder, Report, Values};
 
-use super::plan::{Covered, Group, Plan, Way};
+use super::plan::{Group, Plan, Way};
 use super::state::{self, Checkpoint, Held, Roster, occupied, whole};
 use crate::handles::HANDLES;
-use crate::registry::access::{Access, Converted};
+use crate::registry::access::{Access, Converted, Sink};
 use crate::registry::copy::Transfer;
 use crate::rollback::allocator::{Rebuilt, batch_type};
+use crate::sift::Sieve;
 use crate::structure::Restoring;
 use crate::{Context, Registration, Restored, Result};
 
@@ -36,7 +37,7 @@ impl<'a> Refill<'a> {
         match entry.access {
             Access::Direct(direct) => {
                 let read = &mut |decoder: &Decoder<'_>, report: &mut _| {
-                    (direct.read)(decoder, columns.len(), Some(&self.batch), report).map(drop)
+                    (direct.read)(decoder, columns.len(), Sink::Batch(&self.batch), report)
                 };
                 entry.value.decode_with(&HANDLES, columns, &Some, report, read)
             }
@@ -183,7 +184,7 @@ impl Checkpoint {
             released.into_iter().for_each(|(form, entity)| (form.release)(world, entity, *game));
         }
         let loosened = contents.ties.loosen(world);
-        let mut new = Rebuilt::new(&roster.allocator);
+        let (mut new, mut sieve) = (Rebuilt::new(&roster.allocator), Sieve::default());
         let mut refills = refills.into_iter().peekable();
         for (index, group) in plan.groups.iter().enumerate() {
             let Some((_, refill)) = refills.next_if(|(own, _)| *own == index) else {
@@ -200,11 +201,15 @@ impl Checkpoint {
                 let Some(&from) = changes.carrying.get(&entity) else {
                     return new.add(entity, components);
                 };
-                let is_gained = |covered: &&Covered| !group.types.contains(&covered.info.id());
-                let gained = live.groups[from].covered.iter().filter(is_gained);
-                gained.for_each(|covered| (covered.remove)(world, entity));
-                world.insert(entity, components).ok();
-                new.adopt(world, entity);
+                let covered = &live.groups[from].covered;
+                let is_carried = |id| {
+                    group.types.contains(&id)
+                        || covered.iter().all(|covered| covered.info.id() != id)
+                };
+                new.add(
+                    entity,
+                    sieve.sift(world, entity, is_carried).add_bundle(components).build(),
+                );
             });
         }
         changes.unsaved.iter().for_each(|entity| new.adopt(world, *entity));

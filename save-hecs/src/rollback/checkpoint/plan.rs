@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use hecs::{Archetype, Component, Entity, TypeIdMap, TypeInfo, World};
+use hecs::{Archetype, Component, TypeIdMap, TypeInfo, World};
 
 use crate::ledger::Ledger;
 use crate::prefab::Dormant;
@@ -17,7 +17,6 @@ use crate::{InScene, Part, Prefab, Registry, StableId, Transient};
 #[derive(Clone, Copy)]
 pub(super) struct Covered {
     pub info: TypeInfo,
-    pub remove: fn(&mut World, Entity),
     pub way: Way,
 }
 
@@ -46,11 +45,7 @@ impl Cloned {
     }
 
     pub(super) fn with<T: Component + Clone>(mut self) -> Self {
-        let covered = Covered {
-            info: TypeInfo::of::<T>(),
-            remove: |world, entity| drop(world.remove_one::<T>(entity)),
-            way: Way::Copied(transfer::<T>),
-        };
+        let covered = Covered { info: TypeInfo::of::<T>(), way: Way::Copied(transfer::<T>) };
         self.0.insert(TypeId::of::<T>(), covered);
         self
     }
@@ -75,7 +70,7 @@ impl Group {
                 Access::Direct(Direct { copy: Some(copy), .. }) => Way::Copied(copy),
                 _ => Way::Encoded(position),
             };
-            Some(Covered { info: entry.type_info(), remove: entry.remove, way })
+            Some(Covered { info: entry.type_info(), way })
         };
         let types: Vec<TypeId> = archetype.component_types().collect();
         let cover = |id: &TypeId| cloned.0.get(id).copied().or_else(|| registered(*id));

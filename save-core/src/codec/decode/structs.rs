@@ -1,0 +1,135 @@
+//! Structs and tuples while they are read: by position where the columns are in the type's
+//! order, and else by name.
+//!
+//! All that is generic here is compiled for each of a game's types, so it is kept short.
+
+use std::any::type_name;
+
+use serde::de::{self, DeserializeSeed, Visitor};
+
+use super::access::{Entries, abandon_items, expect_end, in_item};
+use super::label::Label;
+use super::place::Place;
+use super::{Context, Items, Reader};
+use crate::codec::Kind;
+use crate::{Error, Result};
+
+/// One value from each of some columns. Unlike [`Items`], it fits in registers.
+struct Positions<'a, 'de> {
+    readers: &'a [Reader<'de>],
+    context: &'a Context<'de>,
+    read: usize,
+    /// Whether the last value was refused.
+    refused: bool,
+}
+
+#[inline]
+pub(super) fn visit_positions<'de, V: Visitor<'de>>(
+    readers: &[Reader<'de>],
+    context: &Context<'de>,
+    visitor: V,
+) -> Result<V::Value> {
+    let mut positions = Positions { readers, context, read: 0, refused: false };
+    let outcome = visitor.visit_seq(&mut positions);
+    let Positions { read, refused, .. } = positions;
+    match outcome {
+        Ok(value) if read == readers.len() => Ok(value),
+        Ok(_) => Err(too_many(readers, read)),
+        Err(error) => Err(abandon(readers, read, refused, error)),
+    }
+}
+
+#[cold]
+fn too_many(readers: &[Reader<'_>], read: usize) -> Error {
+    expect_end(Items { index: read, ..Items::each(readers) }).expect_err("some are left")
+}
+
+#[cold]
+fn abandon(readers: &[Reader<'_>], read: usize, refused: bool, error: Error) -> Error {
+    let error = if refused { in_item(error, &readers[read - 1], true, read) } else { error };
+    abandon_items(Items { index: read, ..Items::each(readers) }, error)
+}
+
+impl<'de> de::SeqAccess<'de> for &mut Positions<'_, 'de> {
+    type Error = Error;
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        let Some(node) = self.readers.get(self.read) else { return Ok(None) };
+        self.read += 1;
+        let value = seed.deserialize(Place { node, context: self.context }.of::<S::Value>());
+        self.refused = value.is_err();
+        value.map(Some)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn next_element<T: de::Deserialize<'de>>(&mut self) -> Result<Option<T>> {
+        self.next_element_seed(std::marker::PhantomData)
+    }
+
+    #[inline]
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.readers.len() - self.read)
+    }
+}
+
+/// The fields of a struct by name.
+struct Named<'a, 'de>(Entries<'a, 'de>);
+
+impl<'a, 'de> Place<'a, 'de> {
+    /// The struct's columns, once they are known to be `fields` in their order.
+    #[inline]
+    pub(super) fn in_order(self, fields: &'static [&'static str]) -> Option<&'a [Reader<'de>]> {
+        let known = !fields.is_empty() && std::ptr::eq(self.node.fields.get(), fields);
+        self.node.children.get(..fields.len()).filter(|_| known)
+    }
+
+    #[inline(never)]
+    pub(super) fn struct_by_name<V: Visitor<'de>>(
+        self,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        let is_first = self.node.bound.get() != Kind::Struct;
+        let mut named = Named(self.fields(type_name::<V::Value>(), &visitor)?);
+        let outcome = visitor.visit_map(&mut named);
+        named.0.finish(outcome.is_ok())?;
+        if is_first && outcome.is_ok() {
+            self.allow_positions(fields, type_name::<V>());
+        }
+        outcome
+    }
+
+    /// Lets the later values of a struct be read by position, after the first was read by name.
+    ///
+    /// `fields` includes aliases, but a name and its alias together would have failed as a
+    /// duplicate. Only a derived visitor is sure to take a sequence at all.
+    #[cold]
+    fn allow_positions(self, fields: &'static [&'static str], visitor: &str) {
+        let names = self.node.children.iter().map(|child| child.name);
+        if self.node.kind == Kind::Struct
+            && names.eq(fields.iter().copied())
+            && visitor.contains("::__Visitor")
+        {
+            self.node.fields.set(fields);
+        }
+    }
+}
+
+impl<'de> de::MapAccess<'de> for &mut Named<'_, 'de> {
+    type Error = Error;
+
+    #[inline]
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        let Some(name) = self.0.next_name()? else { return Ok(None) };
+        match seed.deserialize(Label(name)) {
+            Ok(key) => Ok(Some(key)),
+            Err(error) => Err(error.in_field(name)),
+        }
+    }
+
+    #[inline]
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
+        self.0.next_value_seed(seed)
+    }
+}

@@ -1,0 +1,81 @@
+//! Finds an entity id that two rows have.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use crate::Result;
+use crate::codec::{Columns, corrupt};
+
+/// Worlds really use only the ids below this.
+const DENSE_IDS: u32 = 1 << 27;
+
+/// A set of entity ids: a bitmap for the dense ones, hashing for the rest.
+#[derive(Default)]
+pub(super) struct IdSet {
+    bitmap: Vec<u64>,
+    large: HashSet<u32>,
+}
+
+impl IdSet {
+    /// Adds the ids of a block of handles, and calls `visit` with each handle.
+    pub(super) fn add_each(&mut self, block: &Columns, mut visit: impl FnMut(u64)) -> Result<()> {
+        let handles = block.to_handles();
+        for handle in handles.ok_or_else(|| corrupt("the handles have the wrong shape"))? {
+            let id = handle as u32;
+            if handle != 0 && (handle >> 32 == 0 || !self.insert(id)) {
+                return Err(corrupt(format_args!("entity id {id} is repeated or invalid")));
+            }
+            visit(handle);
+        }
+        Ok(())
+    }
+
+    /// Adds all of `ids` a word at a time, or none if that is not possible.
+    pub(super) fn add_if_new(&mut self, ids: Range<u32>) -> bool {
+        if !self.make_room(ids.end) {
+            return false;
+        }
+        let from = |word: u32, id: u32| u64::MAX.unbounded_shl(id.saturating_sub(64 * word));
+        let masks = (ids.start / 64..=ids.end / 64)
+            .map(|word| (word as usize, from(word, ids.start) & !from(word, ids.end)));
+        let is_new = masks.clone().all(|(word, mask)| self.bitmap[word] & mask == 0);
+        masks.filter(|_| is_new).for_each(|(word, mask)| self.bitmap[word] |= mask);
+        is_new
+    }
+
+    #[inline]
+    fn insert(&mut self, id: u32) -> bool {
+        if !self.make_room(id) {
+            return self.large.insert(id);
+        }
+        let (word, bit) = (&mut self.bitmap[id as usize / 64], 1 << (id % 64));
+        let is_new = *word & bit == 0;
+        *word |= bit;
+        is_new
+    }
+
+    /// Grows the bitmap to hold `id`, unless that is not dense.
+    #[inline]
+    fn make_room(&mut self, id: u32) -> bool {
+        let word = id as usize / 64;
+        if word >= self.bitmap.len() && id < DENSE_IDS {
+            self.bitmap.resize((word + 1).next_power_of_two().max(16), 0);
+        }
+        word < self.bitmap.len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_range_adds_just_its_ids_or_none() {
+        for ids in [0..1, 0..64, 3..64, 63..65, 64..128, 70..300] {
+            let mut set = IdSet::default();
+            assert!(set.add_if_new(ids.clone()));
+            assert!(!set.add_if_new(ids.end - 1..400));
+            (0..400).for_each(|id| assert_eq!(set.insert(id), !ids.contains(&id), "{id} {ids:?}"));
+        }
+    }
+}
