@@ -16,7 +16,8 @@ const RING: usize = 8;
 
 pub fn run() {
     unchanged();
-    changed();
+    changed("100 spawns and despawns", churn);
+    changed("the same, and a spawn with a new id", churn_and_grow);
     hash();
 }
 
@@ -52,6 +53,16 @@ fn churn(world: &mut World) {
     world.extend(going.into_iter().map(|(_, components)| components));
 }
 
+/// As [`churn`], and makes the world use an id that it never has.
+fn churn_and_grow(world: &mut World) {
+    churn(world);
+    let free: Vec<Entity> = world.freelist().collect();
+    world.set_freelist(&[]);
+    let new = world.spawn(());
+    world.despawn(new).expect("it is alive");
+    world.set_freelist(&free);
+}
+
 fn unchanged() {
     let world = worlds::plain(ENTITIES);
     let copy = time(|| peers::copy_columns::<Game>(&world));
@@ -66,15 +77,15 @@ fn unchanged() {
     }
 }
 
-fn changed() {
+fn changed(title: &str, play: fn(&mut World)) {
     let mut world = worlds::plain(ENTITIES);
-    churn(&mut world);
+    play(&mut world);
     // Either way round, a clone takes the place of a world, which is dropped.
     let mut replaced = World::new();
     let clones = [clone_by_entity, clone_by_column, clone_through_free_list];
     let [by_entity, by_column, tuned] = clones.map(|clone| time(|| replaced = clone(&world)));
-    head(&["100 spawns and despawns", "ours", "clone by entity", "by column", "by column, tuned"]);
-    for (name, ours) in ["checkpoint", "rollback"].into_iter().zip(time_ring(world, churn)) {
+    head(&[title, "ours", "clone by entity", "by column", "by column, tuned"]);
+    for (name, ours) in ["checkpoint", "rollback"].into_iter().zip(time_ring(world, play)) {
         let peers = [by_entity, by_column, tuned].map(|peer| ratio(peer, ours));
         row(&[&name, &show(ours), &peers[0], &peers[1], &peers[2]]);
     }

@@ -1,7 +1,8 @@
 //! Turns the handles in encoded values into references that make sense without the world.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
+use foldhash::{HashMap, HashSet};
 use hecs::Entity;
 use save_core::codec::Columns;
 use save_core::snapshot::{Outside, Reference, ScopeKind, Section, Target};
@@ -48,7 +49,7 @@ impl<'a> Linker<'a> {
             rows,
             blanks: Vec::new(),
             outside: Vec::new(),
-            numbered: HashMap::new(),
+            numbered: HashMap::default(),
             names: None,
         }
     }
@@ -143,7 +144,7 @@ impl<'a> Linker<'a> {
         // A name that two entities have could link to the wrong one.
         let wanted: HashSet<&str> =
             self.outside.iter().filter_map(|outside| outside.target.name()).collect();
-        let (names, mut seen) = (&self.captured.names, HashSet::new());
+        let (names, mut seen) = (&self.captured.names, HashSet::default());
         if let Some((_, twice)) =
             names.iter().find(|(_, name)| wanted.contains(name.as_str()) && !seen.insert(name))
         {

@@ -3,7 +3,7 @@
 use std::any::{Any, type_name};
 use std::ops::Range;
 
-use hecs::{Archetype, ColumnBatchBuilder, Component, Entity, World};
+use hecs::{Archetype, BatchWriter, ColumnBatchBuilder, Component, Entity, World};
 use save_core::codec::{Decoder, Encoder, Form, Report, ValueType, Values, WriteAll, read_next};
 
 use super::SavedForm;
@@ -87,13 +87,12 @@ impl<'a> Route<'_, 'a> {
 
 fn place<T: Component>(values: &mut Values, route: &mut Route<'_, '_>) {
     let values = vec_in::<T>(values);
-    let mut left = values.len();
-    let mut values = std::mem::take(values).into_iter();
-    while let Some((mut count, batch)) = route.take(left) {
+    // Popping takes far less code than iterating by value.
+    values.reverse();
+    while let Some((mut count, batch)) = route.take(values.len()) {
         let Some(mut writer) = batch.writer() else { return };
-        left -= count;
         while count > 0
-            && let Some(value) = values.next()
+            && let Some(value) = values.pop()
         {
             let _ = writer.push(value);
             count -= 1;
@@ -121,6 +120,12 @@ trait Read: Sized {
     ) -> Result<()>;
 }
 
+/// A [`Sink`] that is open for one type.
+enum Target<'a, T> {
+    Batch(BatchWriter<'a, T>),
+    Values(&'a mut Vec<T>),
+}
+
 impl<T: Component> Read for T {
     #[inline(never)]
     fn read<F: Form<Value = T>>(
@@ -129,20 +134,19 @@ impl<T: Component> Read for T {
         sink: Sink<'_>,
         report: &mut Report,
     ) -> Result<()> {
-        let (mut writer, mut values) = match sink {
-            Sink::Batch(batch) => (batch.writer::<T>(), None),
-            Sink::Values(values) => (None, Some(vec_in::<T>(values))),
+        let mut target = match sink {
+            Sink::Batch(batch) => {
+                let Some(writer) = batch.writer() else { unreachable!() };
+                Target::Batch(writer)
+            }
+            Sink::Values(values) => Target::Values(vec_in(values)),
         };
-        if let Some(values) = &mut values {
-            values.reserve(count);
-        }
         // One loop for both, so that the type's `Deserialize` has one caller to be inlined into.
         while count > 0 {
-            match (read_next::<F>(decoder, report), &mut writer, &mut values) {
-                (Err(error), ..) => return Err(error),
-                (Ok(value), Some(writer), _) => _ = writer.push(value),
-                (Ok(value), _, Some(values)) => values.push(value),
-                _ => {}
+            let value = read_next::<F>(decoder, report)?;
+            match &mut target {
+                Target::Batch(writer) => _ = writer.push(value),
+                Target::Values(values) => values.push(value),
             }
             decoder.advance();
             count -= 1;
@@ -157,6 +161,7 @@ fn read_values<F: Form>(
     values: &mut Values,
     report: &mut Report,
 ) -> Result<()> {
+    vec_in::<F::Value>(values).reserve(count);
     Read::read::<F>(decoder, count, Sink::Values(values), report)
 }
 

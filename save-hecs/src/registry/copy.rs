@@ -16,8 +16,8 @@ pub enum Transfer<'a> {
     Take(&'a World, &'a [Span]),
     /// Overwrites a column of the `Vec`'s length.
     Overwrite(&'a Archetype),
-    /// Adds the values to a batch.
-    Fill(&'a ColumnBatchBuilder),
+    /// Adds so many of the values to a batch.
+    Fill(&'a ColumnBatchBuilder, usize),
 }
 
 /// The `Vec` in `buffer`, which is given one if it holds something else.
@@ -46,9 +46,9 @@ pub(crate) fn transfer<T: Component + Clone>(buffer: &mut Values, transfer: Tran
                 column.clone_from_slice(values);
             }
         }
-        Transfer::Fill(batch) => {
+        Transfer::Fill(batch, len) => {
             let Some(mut writer) = batch.writer::<T>() else { return };
-            for value in &**values {
+            for value in &values[..len] {
                 let _ = writer.push(value.clone());
             }
         }

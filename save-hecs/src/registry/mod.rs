@@ -8,9 +8,9 @@ mod registration;
 pub use registration::{Registration, Saveable, SavedForm};
 
 use std::any::TypeId;
-use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
+use foldhash::HashMap;
 use hecs::{Component, TypeIdMap};
 use save_core::baseline::{PART_KEY, PREFAB_KEY};
 use save_core::codec::Plain;

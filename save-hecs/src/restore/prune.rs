@@ -65,6 +65,9 @@ pub(super) fn prune(
 /// could not tell otherwise that they are in scope.
 fn mark_orphans(section: &mut Section, registry: &Registry, threads: Threads) -> Result<()> {
     let components = || section.columns.iter().filter(|column| column.info.role == Role::Component);
+    if components().any(|column| column.owners.len() == section.rows as usize) {
+        return Ok(());
+    }
     let mut runs: Vec<_> =
         components().flat_map(|column| column.owners.runs().iter().cloned()).collect();
     runs.sort_unstable_by_key(|run| run.start);

@@ -1,7 +1,6 @@
 //! Decides what will be loaded, without a world.
 
-use std::collections::HashSet;
-
+use foldhash::{HashSet, HashSetExt};
 use save_core::file::Origin;
 use save_core::snapshot::{Column, ScopeKind, Section, StoredSections};
 
@@ -103,15 +102,16 @@ impl Staged {
             warnings.append(&mut check_save(&section, snapshot.meta(), &names, run)?);
         }
         let built_in = registry.entries().iter().filter(|entry| entry.is_built_in());
-        let known = section
+        let mut known = HashSet::with_capacity(registry.entries().len());
+        let keys = section
             .known
             .iter()
             // Data that was carried for a missing mod still says what each entity had.
             .chain(section.columns.iter().map(|column| &column.info.key))
             .filter_map(|key| Some(registry.by_key(key)?.1))
             .chain(built_in)
-            .map(|entry| entry.key)
-            .collect();
+            .map(|entry| entry.key);
+        known.extend(keys);
         let exact = record.map(|record| record.join(&section)).transpose()?;
         let origin = snapshot.meta().origin.clone();
         Ok(Self {

@@ -87,6 +87,12 @@ impl Allocator {
     }
 }
 
+/// Spawns `batch` with `handles`, which must not be alive, and leaves the free list empty.
+pub(super) fn spawn_as(world: &mut World, handles: &[Entity], batch: ColumnBatch) {
+    world.set_freelist(handles);
+    drop(world.spawn_column_batch(batch));
+}
+
 /// A world that is being put together in a given order.
 ///
 /// It must be a new one: hecs can neither reorder archetypes nor forget that an id was used.
@@ -109,8 +115,7 @@ impl Rebuilt {
     }
 
     pub(super) fn add_batch(&mut self, handles: &[Entity], batch: ColumnBatch) {
-        self.0.set_freelist(handles);
-        drop(self.0.spawn_column_batch(batch));
+        spawn_as(&mut self.0, handles, batch);
     }
 
     pub(super) fn add(&mut self, handle: Entity, components: impl DynamicBundle) {

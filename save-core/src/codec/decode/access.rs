@@ -117,9 +117,10 @@ pub(super) fn visit_entries<'de, V: Visitor<'de>>(
     mut entries: Entries<'_, 'de>,
     visitor: V,
 ) -> Result<V::Value> {
-    let value = visitor.visit_map(&mut entries);
-    entries.finish(value.is_ok())?;
-    value
+    match visitor.visit_map(&mut entries) {
+        Ok(value) => entries.finish().map(|()| value),
+        Err(error) => Err(entries.abandon(error)),
+    }
 }
 
 impl<'a, 'de> Entries<'a, 'de> {
@@ -198,14 +199,15 @@ impl<'a, 'de> Entries<'a, 'de> {
         }
     }
 
-    /// Discards the entries that were not read. After a failure, its own error is of no interest.
-    #[inline(never)]
-    pub(super) fn finish(&mut self, succeeded: bool) -> Result<()> {
-        let rest = self.discard_rest();
-        if succeeded { rest } else { Ok(()) }
+    #[cold]
+    pub(super) fn abandon(&mut self, error: Error) -> Error {
+        self.finish().ok();
+        error
     }
 
-    fn discard_rest(&mut self) -> Result<()> {
+    /// Discards the entries that were not read.
+    #[inline(never)]
+    pub(super) fn finish(&mut self) -> Result<()> {
         let discard = |node| Place { node, context: self.context }.discard();
         self.value.take().map_or(Ok(()), discard)?;
         match &mut self.source {
@@ -292,10 +294,14 @@ impl<'a, 'de> Variant<'a, 'de> {
 
     #[inline]
     fn close<T>(&self, payload: Inner<'a, 'de>, value: Result<T>) -> Result<T> {
-        match (value, payload.close()) {
-            (Ok(value), Ok(())) => Ok(value),
-            (Err(error), _) | (_, Err(error)) => Err(error.in_field(self.name)),
+        let value = match value {
+            Ok(value) => value,
+            Err(error) => return Err(refused(self.name, payload, error)),
+        };
+        if let Err(error) = payload.close() {
+            return Err(error.in_field(self.name));
         }
+        Ok(value)
     }
 
     /// Steps over the data of a variant that has none today.
@@ -307,6 +313,12 @@ impl<'a, 'de> Variant<'a, 'de> {
         });
         self.close(payload, dropped)
     }
+}
+
+#[cold]
+fn refused(name: &str, payload: Inner<'_, '_>, error: Error) -> Error {
+    payload.close().ok();
+    error.in_field(name)
 }
 
 #[cold]

@@ -30,13 +30,15 @@ pub(super) fn visit_positions<'de, V: Visitor<'de>>(
     visitor: V,
 ) -> Result<V::Value> {
     let mut positions = Positions { readers, context, read: 0, refused: false };
-    let outcome = visitor.visit_seq(&mut positions);
-    let Positions { read, refused, .. } = positions;
-    match outcome {
-        Ok(value) if read == readers.len() => Ok(value),
-        Ok(_) => Err(too_many(readers, read)),
-        Err(error) => Err(abandon(readers, read, refused, error)),
+    // The result is taken apart at once. One that might have to be dropped stays in memory.
+    let value = match visitor.visit_seq(&mut positions) {
+        Ok(value) => value,
+        Err(error) => return Err(abandon(readers, positions.read, positions.refused, error)),
+    };
+    if positions.read < readers.len() {
+        return Err(too_many(readers, positions.read));
     }
+    Ok(value)
 }
 
 #[cold]
@@ -57,9 +59,10 @@ impl<'de> de::SeqAccess<'de> for &mut Positions<'_, 'de> {
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         let Some(node) = self.readers.get(self.read) else { return Ok(None) };
         self.read += 1;
-        let value = seed.deserialize(Place { node, context: self.context }.of::<S::Value>());
-        self.refused = value.is_err();
-        value.map(Some)
+        self.refused = true;
+        let value = seed.deserialize(Place { node, context: self.context }.of::<S::Value>())?;
+        self.refused = false;
+        Ok(Some(value))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -92,12 +95,15 @@ impl<'a, 'de> Place<'a, 'de> {
     ) -> Result<V::Value> {
         let is_first = self.node.bound.get() != Kind::Struct;
         let mut named = Named(self.fields(type_name::<V::Value>(), &visitor)?);
-        let outcome = visitor.visit_map(&mut named);
-        named.0.finish(outcome.is_ok())?;
-        if is_first && outcome.is_ok() {
+        let value = match visitor.visit_map(&mut named) {
+            Ok(value) => value,
+            Err(error) => return Err(named.0.abandon(error)),
+        };
+        named.0.finish()?;
+        if is_first {
             self.allow_positions(fields, type_name::<V>());
         }
-        outcome
+        Ok(value)
     }
 
     /// Lets the later values of a struct be read by position, after the first was read by name.

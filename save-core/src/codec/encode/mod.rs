@@ -79,11 +79,16 @@ impl Encoder {
     pub fn push<F: Form>(&mut self, value: &F::Value) -> Result<()> {
         self.context.via = references::via_form::<F>;
         F::serialize(value, Place { node: &mut self.root, context: &mut self.context })?;
+        self.count();
+        Ok(())
+    }
+
+    #[inline]
+    fn count(&mut self) {
         self.len += 1;
         if self.len == SAMPLE {
             self.make_room();
         }
-        Ok(())
     }
 
     /// Gives each column the room that all values will need if they are like the first few.

@@ -2,11 +2,11 @@
 
 use std::any::Any;
 
-use foldhash::{HashMap, HashSet};
 use hecs::{ColumnBatch, ColumnBatchBuilder, Entity, World};
 use save_core::codec::{Columns, Decoder, Report, Values};
 
-use super::plan::{Group, Plan, Way};
+use super::changes::Changes;
+use super::plan::{Plan, Way};
 use super::state::{self, Checkpoint, Held, Roster, occupied, whole};
 use crate::handles::HANDLES;
 use crate::registry::access::{Access, Converted, Sink};
@@ -84,31 +84,20 @@ fn deal(
     }
 }
 
-/// What going back does to the live entities.
-#[derive(Default)]
-struct Changes {
-    removed: Vec<Entity>,
-    /// Those of `removed` that are unsaved.
-    evicted: HashSet<Entity>,
-    revived: Vec<Entity>,
-    /// The entities that are left alone.
-    unsaved: Vec<Entity>,
-    /// Those that stay and have components which checkpoints do not hold, with their archetype.
-    carrying: HashMap<Entity, usize>,
-}
-
 impl Checkpoint {
-    /// Writes the values over those of a world in which every entity is where it was.
+    /// Writes the values over those of a world in which every entity is where it was, but for
+    /// the `moved` ones, which must be such as [`Checkpoint::can_reseat`].
     pub(super) fn overwrite(
         &mut self,
         world: &mut World,
+        moved: Option<(&Roster, Changes)>,
         restored: &mut Restored,
         mut game: Game,
     ) -> Result<Restoring> {
-        let Self { plan, roster, contents, .. } = self;
+        let (plan, roster) = (&self.plan.clone(), &self.roster.clone());
         let mut refills = Vec::new();
         for (index, group, entities) in occupied(plan, roster) {
-            for (covered, held) in group.covered.iter().zip(&contents.columns[index]) {
+            for (covered, held) in group.covered.iter().zip(&self.contents.columns[index]) {
                 let (Way::Encoded(entry), Some(columns)) = (covered.way, &held.encoded) else {
                     continue;
                 };
@@ -125,13 +114,18 @@ impl Checkpoint {
 
         let systems = restore_systems(plan, restored, &mut game)?;
         if let Some(game) = &mut game {
-            game.removing(world, &[]);
+            game.removing(world, moved.as_ref().map_or(&[], |(_, changes)| &changes.removed));
             for Refill { entities, forms, .. } in &refills {
                 for (form, _) in forms {
                     entities.iter().for_each(|entity| (form.release)(world, *entity, *game));
                 }
             }
         }
+        if let Some((now, changes)) = moved {
+            self.reseat(world, now, &changes);
+            restored.spawned = changes.revived;
+        }
+        let contents = &mut self.contents;
         for (index, group, entities) in occupied(plan, roster) {
             let archetype = whole(index, entities)[0].archetype(world);
             for (covered, held) in group.covered.iter().zip(&mut contents.columns[index]) {
@@ -154,11 +148,11 @@ impl Checkpoint {
         &mut self,
         world: &mut World,
         (live, now): (&Plan, &Roster),
-        evict: bool,
+        changes: Changes,
         restored: &mut Restored,
         mut game: Game,
     ) -> Result<Restoring> {
-        let changes = self.changes(world, live, now, evict)?;
+        let carrying = changes.carrying(live, now);
         let released = forms_to_release(live, now, &changes, &game)?;
         let Self { plan, roster, contents, .. } = self;
         let mut refills = Vec::new();
@@ -167,7 +161,7 @@ impl Checkpoint {
             for (covered, held) in group.covered.iter().zip(&mut contents.columns[index]) {
                 match (covered.way, held) {
                     (Way::Copied(copy), held) => {
-                        copy(&mut held.copied, Transfer::Fill(&refill.batch))
+                        copy(&mut held.copied, Transfer::Fill(&refill.batch, entities.len()))
                     }
                     (Way::Encoded(entry), Held { encoded: Some(columns), .. }) => {
                         refill.decode(&plan.registry.entries()[entry], columns, &game)?
@@ -192,13 +186,13 @@ impl Checkpoint {
                 continue;
             };
             let (entities, batch) = (refill.entities, refill.build(&mut game));
-            let carries = |entity| changes.carrying.contains_key(entity);
-            if changes.carrying.is_empty() || !entities.iter().any(carries) {
+            let carries = |entity| carrying.contains_key(entity);
+            if carrying.is_empty() || !entities.iter().any(carries) {
                 new.add_batch(entities, batch);
                 continue;
             }
             deal(batch, entities, |entity, components| {
-                let Some(&from) = changes.carrying.get(&entity) else {
+                let Some(&from) = carrying.get(&entity) else {
                     return new.add(entity, components);
                 };
                 let covered = &live.groups[from].covered;
@@ -218,62 +212,6 @@ impl Checkpoint {
         restored.spawned = changes.revived;
         Ok(systems)
     }
-
-    fn changes(&self, world: &World, live: &Plan, now: &Roster, evict: bool) -> Result<Changes> {
-        let (plan, then) = (&*self.plan, &*self.roster);
-        // Most entities are in the row they were in, so only the others are looked up.
-        let past = misplaced((plan, then), (live, now));
-        let present = misplaced((live, now), (plan, then));
-        let wanted: HashSet<Entity> = past.iter().map(|(entity, _)| *entity).collect();
-        let mut changes = Changes::default();
-        let mut staying = HashSet::default();
-        for (entity, group) in present {
-            match wanted.contains(&entity) {
-                true => _ = staying.insert(entity),
-                false if group.is_hidden => {}
-                false => changes.removed.push(entity),
-            }
-        }
-        for (index, group) in live.groups.iter().enumerate() {
-            let entities = now.archetype(index).iter().copied();
-            if !group.in_scope {
-                for entity in entities {
-                    // One that has only lost its saved components since is still the same entity.
-                    if !group.is_transient && wanted.contains(&entity) {
-                        staying.insert(entity);
-                        changes.carrying.insert(entity, index);
-                    } else {
-                        changes.unsaved.push(entity);
-                    }
-                }
-            } else if !group.is_complete() {
-                changes.carrying.extend(entities.map(|entity| (entity, index)));
-            }
-        }
-        changes.removed.iter().for_each(|entity| _ = changes.carrying.remove(entity));
-        let revived = past.iter().filter(|(it, group)| !staying.contains(it) && !group.is_hidden);
-        changes.revived = revived.map(|(entity, _)| *entity).collect();
-
-        let restored = occupied(plan, then).flat_map(|(.., entities)| entities).copied();
-        let evicted = then.allocator.in_the_way(world, restored, &changes.unsaved, evict)?;
-        changes.evicted.extend(&evicted);
-        changes.unsaved.retain(|entity| !changes.evicted.contains(entity));
-        changes.removed.extend(&evicted);
-        Ok(changes)
-    }
-}
-
-/// The entities in scope on `one` side that are not in the same row and in scope on the `other`.
-fn misplaced<'a>(one: (&'a Plan, &'a Roster), other: (&Plan, &Roster)) -> Vec<(Entity, &'a Group)> {
-    let mut found = Vec::new();
-    for (index, group, entities) in occupied(one.0, one.1) {
-        let in_scope = other.0.groups.get(index).is_some_and(|group| group.in_scope);
-        let others = if in_scope { other.1.archetype(index) } else { &[] };
-        let moved = entities.iter().zip(others).filter(|(own, other)| own != other);
-        let extra = entities.iter().skip(others.len());
-        found.extend(moved.map(|(own, _)| own).chain(extra).map(|entity| (*entity, group)));
-    }
-    found
 }
 
 /// Each live component with a saved form that is replaced, or goes with its entity.

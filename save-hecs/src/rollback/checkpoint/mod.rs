@@ -3,10 +3,13 @@
 //! | since the checkpoint | going back |
 //! |---|---|
 //! | no entity came, went or changed archetype | writes the values over the live ones |
+//! | only entities of copied components did, with ids that were used before | moves those back first |
 //! | otherwise | builds a new `World`, and moves over what checkpoints do not hold |
 
 mod back;
+mod changes;
 mod plan;
+mod rows;
 mod state;
 mod ties;
 
@@ -21,6 +24,7 @@ use crate::handles::HANDLES;
 use crate::restore::MaybeContext;
 use crate::{Error, ErrorKind, Registry, RestoreOptions, Restored, Result, SnapshotOptions};
 use crate::{Warning, WarningKind, prefab};
+use changes::Changes;
 use plan::{Cloned, Plan};
 use state::{Checkpoint, Contents, Given, Roster};
 
@@ -165,15 +169,20 @@ impl Checkpoints {
 
         let same_archetypes = plan.fits(world);
         let systems = if same_archetypes && roster.fits(world) {
-            self.ring[position].overwrite(world, &mut restored, game.as_deref_mut())?
+            self.ring[position].overwrite(world, None, &mut restored, game.as_deref_mut())?
         } else {
             let other = (!same_archetypes).then(|| Plan::new(world, &plan.registry, &self.cloned));
             let now = self.read_roster(world);
             let live = (other.as_ref().unwrap_or(&plan), &now);
-            let rebuilt =
-                self.ring[position].rebuild(world, live, evict, &mut restored, game.as_deref_mut());
+            let (checkpoint, game) = (&mut self.ring[position], game.as_deref_mut());
+            let systems = Changes::since(checkpoint, world, live, evict).and_then(|changes| {
+                match same_archetypes && checkpoint.can_reseat(&now, &changes) {
+                    true => checkpoint.overwrite(world, Some((&now, changes)), &mut restored, game),
+                    false => checkpoint.rebuild(world, live, changes, &mut restored, game),
+                }
+            });
             self.spare_rosters.push(now);
-            rebuilt?
+            systems?
         };
         let furnished =
             prefab::spawn::refurnish(world, &restored.spawned, &plan.registry, game.as_deref_mut());

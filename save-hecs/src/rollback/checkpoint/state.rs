@@ -49,6 +49,11 @@ impl Roster {
             && world.freelist().eq(self.allocator.free.iter().copied())
     }
 
+    /// Whether both have used the same ids.
+    pub(super) fn has_same_ids(&self, other: &Self) -> bool {
+        !self.slots.is_empty() && self.slots.len() == other.slots.len()
+    }
+
     pub(super) fn archetype(&self, index: usize) -> &[Entity] {
         let Some(&end) = self.ends.get(index) else { return &[] };
         &self.entities[index.checked_sub(1).map_or(0, |before| self.ends[before])..end]

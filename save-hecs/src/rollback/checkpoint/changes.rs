@@ -1,0 +1,112 @@
+//! Which entities have come, gone or moved since a checkpoint.
+
+use foldhash::{HashMap, HashSet};
+use hecs::{Entity, World};
+
+use super::plan::Plan;
+use super::state::{Checkpoint, Roster, occupied};
+use crate::Result;
+
+/// An entity in scope, with its place.
+#[derive(Clone, Copy)]
+pub(super) struct Placed {
+    pub entity: Entity,
+    pub archetype: usize,
+    pub row: usize,
+}
+
+/// What going back does to the live entities.
+#[derive(Default)]
+pub(super) struct Changes {
+    /// The checkpoint's entities that are not in their row, by archetype and row.
+    pub past: Vec<Placed>,
+    /// The live entities that were not in their row, in the same order.
+    pub present: Vec<Placed>,
+    pub removed: Vec<Entity>,
+    /// Those of `removed` that are unsaved.
+    pub evicted: HashSet<Entity>,
+    pub revived: Vec<Entity>,
+    /// The entities that are left alone.
+    pub unsaved: Vec<Entity>,
+    /// Those that stay and have only components which checkpoints do not hold, with their archetype.
+    pub emptied: HashMap<Entity, usize>,
+}
+
+impl Changes {
+    /// Compares `world`, which `live` and `now` describe, with `checkpoint`.
+    pub(super) fn since(
+        checkpoint: &Checkpoint,
+        world: &World,
+        (live, now): (&Plan, &Roster),
+        evict: bool,
+    ) -> Result<Self> {
+        let (plan, then) = (&*checkpoint.plan, &*checkpoint.roster);
+        // Most entities are in the row they were in, so only the others are looked up.
+        let past = misplaced((plan, then), (live, now));
+        let present = misplaced((live, now), (plan, then));
+        let mut gone: HashSet<Entity> = past.iter().map(|placed| placed.entity).collect();
+        let mut changes = Self::default();
+        for &Placed { entity, archetype, .. } in &present {
+            if !gone.remove(&entity) && !live.groups[archetype].is_hidden {
+                changes.removed.push(entity);
+            }
+        }
+        for (index, group) in live.groups.iter().enumerate().filter(|(_, group)| !group.in_scope) {
+            for &entity in now.archetype(index) {
+                // One that has only lost its saved components since is still the same entity.
+                if !group.is_transient && gone.remove(&entity) {
+                    changes.emptied.insert(entity, index);
+                } else {
+                    changes.unsaved.push(entity);
+                }
+            }
+        }
+        let is_revived =
+            |it: &&Placed| gone.contains(&it.entity) && !plan.groups[it.archetype].is_hidden;
+        changes.revived = past.iter().filter(is_revived).map(|placed| placed.entity).collect();
+
+        let restored = occupied(plan, then).flat_map(|(.., entities)| entities).copied();
+        let evicted = then.allocator.in_the_way(world, restored, &changes.unsaved, evict)?;
+        changes.evicted.extend(&evicted);
+        changes.unsaved.retain(|entity| !changes.evicted.contains(entity));
+        changes.removed.extend(&evicted);
+        Ok(Self { past, present, ..changes })
+    }
+
+    /// Those that stay and have components which checkpoints do not hold, with their archetype.
+    pub(super) fn carrying(&self, live: &Plan, now: &Roster) -> HashMap<Entity, usize> {
+        let mut carrying = self.emptied.clone();
+        for (index, _, entities) in occupied(live, now).filter(|(_, group, _)| !group.is_complete())
+        {
+            carrying.extend(entities.iter().map(|entity| (*entity, index)));
+        }
+        self.removed.iter().for_each(|entity| _ = carrying.remove(entity));
+        carrying
+    }
+}
+
+/// The entities in scope on `one` side that are not in the same row and in scope on the `other`.
+fn misplaced(one: (&Plan, &Roster), other: (&Plan, &Roster)) -> Vec<Placed> {
+    let mut found = Vec::new();
+    for (archetype, _, entities) in occupied(one.0, one.1) {
+        let in_scope = other.0.groups.get(archetype).is_some_and(|group| group.in_scope);
+        let others = if in_scope { other.1.archetype(archetype) } else { &[] };
+        let mut row = 0;
+        loop {
+            row += common_start(&entities[row..], others.get(row..).unwrap_or_default());
+            let Some(&entity) = entities.get(row) else { break };
+            found.push(Placed { entity, archetype, row });
+            row += 1;
+        }
+    }
+    found
+}
+
+/// How many entities both start with.
+fn common_start(one: &[Entity], other: &[Entity]) -> usize {
+    let are_equal = |(one, other): &(&[Entity; 8], &[Entity; 8])| {
+        one.iter().zip(*other).fold(true, |equal, (one, other)| equal & (one == other))
+    };
+    let whole = 8 * one.as_chunks().0.iter().zip(other.as_chunks().0).take_while(are_equal).count();
+    whole + one[whole..].iter().zip(&other[whole..]).take_while(|(one, other)| one == other).count()
+}
