@@ -5,7 +5,7 @@ use std::io::{self, Cursor, IsTerminal, Read, Write};
 use std::path::Path;
 
 use save_core::file::{Key, ReadOptions};
-use save_core::snapshot::Summary;
+use save_core::summary::Summary;
 use save_core::{Error, ErrorKind, Escaped, Result, Snapshot};
 
 use crate::{progress, report};

@@ -17,6 +17,7 @@ pub mod service;
 #[doc(hidden)]
 pub mod snapshot;
 pub mod store;
+pub mod summary;
 #[cfg(target_family = "wasm")]
 pub mod web;
 

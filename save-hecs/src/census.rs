@@ -122,7 +122,8 @@ pub(crate) fn cut(spans: Vec<Span>, most: usize) -> Vec<Vec<Span>> {
     if total <= most {
         return if total == 0 { Vec::new() } else { vec![spans] };
     }
-    let size = total.div_ceil(total.div_ceil(most)) as u32;
+    // An even number, so that two threads end together.
+    let size = total.div_ceil(total.div_ceil(most).next_multiple_of(2)) as u32;
     let (mut runs, mut room) = (vec![Vec::new()], size);
     for mut span in spans {
         while span.len > 0 {

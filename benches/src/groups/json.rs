@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use hecs::World;
 use save_benches::peers::{self, Types};
 use save_benches::worlds::{self, Game};
-use save_core::snapshot::Summary;
+use save_core::summary::Summary;
 use save_hecs::file::{Format, ReadOptions, WriteOptions};
 use save_hecs::prelude::*;
 use save_hecs::{Bytes, Registry, Threads};

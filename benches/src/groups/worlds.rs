@@ -36,11 +36,13 @@ pub fn ours(world: &World, registry: &Registry, threads: Threads, before: fn()) 
         || snapshot().to_bytes_with(&WriteOptions { threads, ..WriteOptions::default() }).unwrap();
     let bytes = save();
     let load = || {
-        // The copy that `Snapshot::from_bytes` makes.
-        let bytes = Bytes::copy_from_slice(&bytes);
-        let snapshot =
-            Snapshot::from_bytes_with(bytes, &ReadOptions { threads, ..ReadOptions::default() })
-                .unwrap();
+        let options = ReadOptions { threads, ..ReadOptions::default() };
+        let snapshot = match threads {
+            Threads::All => Snapshot::from_bytes(&bytes),
+            // With the copy that `from_bytes` makes.
+            _ => Snapshot::from_bytes_with(Bytes::copy_from_slice(&bytes), &options),
+        };
+        let snapshot = snapshot.unwrap();
         let mut loaded = World::new();
         loaded
             .restore_with(&snapshot, RestoreOptions::new().registry(registry).threads(threads))

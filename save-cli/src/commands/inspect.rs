@@ -8,7 +8,8 @@ use std::time::Duration;
 use indicatif::{HumanBytes, HumanCount};
 use save_core::Escaped;
 use save_core::file::{Format, Lineage, Meta, ReadOptions};
-use save_core::snapshot::{ColumnInfo, ColumnSummary, NAME_KEY, Role, SectionSummary, Summary};
+use save_core::snapshot::{ColumnInfo, NAME_KEY, Role};
+use save_core::summary::{ColumnSummary, SectionSummary, Summary};
 use serde_json::{Value, json};
 
 use crate::files;

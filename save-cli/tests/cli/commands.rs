@@ -45,7 +45,9 @@ fn verify_tells_sound_from_damaged_from_unreadable() {
 
     // With the checksums made right again, only reading the contents can tell.
     let mut altered = folder.read("a.save");
-    *altered.last_mut().unwrap() ^= 0xff;
+    // The stored section follows its name, data version and length in the manifest.
+    let manifest = altered.windows(6).position(|bytes| bytes == b"\x01\x04cave").unwrap();
+    altered[manifest + 10] ^= 0xff;
     save_core::file::fix_checksums(&mut altered);
     let run = folder.pipe("verify -", &altered);
     assert!(run.status == 1 && run.out.contains("cave"), "{}", run.out);

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::{Baseline, Link, PART_KEY, PREFAB_KEY, Row, Template};
 use crate::Result;
-use crate::codec::{Decoder, Head, Name, Reader, Value, corrupt};
+use crate::codec::{Columns, Decoder, Head, Name, Reader, Value, corrupt};
 use crate::parallel::Threads;
 use crate::snapshot::{Reference, Section};
 
@@ -50,7 +50,7 @@ fn malformed() -> crate::Error {
 }
 
 fn read_text<'de>(reader: &Reader<'de>) -> Result<&'de str> {
-    if let Head::Str(text) = reader.head()? { Ok(text) } else { Err(malformed()) }
+    reader.text()?.ok_or_else(malformed)
 }
 
 fn read_root<'de>(reader: &Reader<'de>) -> Result<(Label<'de>, Option<u64>)> {
@@ -71,16 +71,42 @@ fn read_part<'de>(reader: &Reader<'de>) -> Result<(Label<'de>, Option<u64>)> {
     Ok(((root == 0, of, key), Some(root)))
 }
 
+/// The labels in one block.
+struct Labels<'de> {
+    distinct: Vec<Label<'de>>,
+    /// For each value, its position in `distinct` and its root.
+    values: Vec<(usize, Option<u64>)>,
+}
+
+impl<'de> Labels<'de> {
+    fn read(columns: &'de Columns, read: Read) -> Result<Self> {
+        let (decoder, mut positions) = (Decoder::new(columns, &Some)?, HashMap::default());
+        let mut labels = Self { distinct: Vec::new(), values: Vec::with_capacity(columns.len()) };
+        for _ in 0..columns.len() {
+            let (label, root) = read(decoder.reader())?;
+            // A prefab's root has no key, and even an empty one takes time to hash and compare.
+            let (is_scene, of, key) = label;
+            let position =
+                positions.entry((of, root.map(|_| (is_scene, key)))).or_insert_with(|| {
+                    labels.distinct.push(label);
+                    labels.distinct.len() - 1
+                });
+            labels.values.push((*position, root));
+        }
+        Ok(labels)
+    }
+}
+
 impl Members {
     /// Finds the members of `section`.
     ///
     /// # Errors
     ///
     /// If a block is corrupt.
-    pub fn of(section: &Section) -> Result<Self> {
+    pub fn of(section: &Section, threads: Threads) -> Result<Self> {
         let mut members = Self::default();
         for (key, read) in COLUMNS {
-            members.read(section, key, read).map_err(|error| error.in_component(key))?;
+            members.read(section, key, read, threads)?;
         }
         if !members.rows.is_empty() {
             let outside = (0..).zip(&section.outside).filter_map(|(index, outside)| {
@@ -92,52 +118,48 @@ impl Members {
         Ok(members)
     }
 
-    /// The templates that the entities of `section` name. It costs less than [`Members::of`].
+    /// Takes the templates that the entities of `section` name out of `unused`, and stops
+    /// when none is left.
     ///
     /// # Errors
     ///
     /// If a block is corrupt.
-    pub fn templates(section: &Section) -> Result<BTreeSet<Template>> {
-        let mut templates = BTreeSet::new();
+    pub fn strike_used(section: &Section, unused: &mut BTreeSet<&Template>) -> Result<()> {
         for (key, read) in COLUMNS {
             for block in section.component(key).flat_map(|column| &column.blocks) {
-                let columns = block.open(Threads::ONE)?;
-                let (decoder, mut seen) = (Decoder::new(&columns, &Some)?, HashSet::default());
-                for _ in 0..columns.len() {
-                    let ((is_scene, of, _), _) = read(decoder.reader())?;
-                    seen.insert((is_scene, of));
+                if unused.is_empty() {
+                    return Ok(());
                 }
-                templates.extend(seen.into_iter().map(|(is_scene, of)| template(is_scene, of)));
-            }
-        }
-        Ok(templates)
-    }
-
-    fn read(&mut self, section: &Section, key: &str, read: Read) -> Result<()> {
-        for column in section.component(key) {
-            self.rows.resize(section.rows as usize, None);
-            let mut rows = column.owners.iter();
-            for block in &column.blocks {
-                let columns = block.open(Threads::ONE)?;
-                let decoder = Decoder::new(&columns, &Some)?;
-                let (mut seen, mut last) = (HashMap::default(), None);
-                for row in rows.by_ref().take(columns.len()) {
-                    let (label, root) = read(decoder.reader())?;
-                    let part = match last {
-                        Some((same, part)) if same == label => part,
-                        _ => *seen.entry(label).or_insert_with(|| self.number(label)),
-                    };
-                    last = Some((label, part));
-                    let root = root.unwrap_or(Reference::Row(row).to_bits());
-                    self.rows[row as usize] = Some(Member { part, root });
+                for (is_scene, of, _) in Labels::read(&*block.open(Threads::ONE)?, read)?.distinct {
+                    unused.remove(&template(is_scene, of));
                 }
             }
         }
         Ok(())
     }
 
-    fn number(&mut self, (is_scene, of, key): Label<'_>) -> u32 {
-        *self.numbers.entry((template(is_scene, of), key.into())).or_insert_with_key(|part| {
+    fn read(&mut self, section: &Section, key: &str, read: Read, threads: Threads) -> Result<()> {
+        for column in section.component(key) {
+            self.rows.resize(section.rows as usize, None);
+            let blocks = column.map_blocks(threads, |_, columns| {
+                let Labels { distinct, values } = Labels::read(columns, read)?;
+                let part = |(is_scene, of, key): Label<'_>| (template(is_scene, of), key.into());
+                Ok((Vec::from_iter(distinct.into_iter().map(part)), values))
+            });
+            let mut rows = column.owners.iter();
+            for (parts, values) in blocks? {
+                let parts: Vec<u32> = parts.into_iter().map(|part| self.number(part)).collect();
+                for ((label, root), row) in values.into_iter().zip(&mut rows) {
+                    let root = root.unwrap_or(Reference::Row(row).to_bits());
+                    self.rows[row as usize] = Some(Member { part: parts[label], root });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn number(&mut self, part: (Template, Name)) -> u32 {
+        *self.numbers.entry(part).or_insert_with_key(|part| {
             self.parts.push(part.clone());
             self.parts.len() as u32 - 1
         })

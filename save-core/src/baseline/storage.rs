@@ -1,12 +1,13 @@
 //! Leaves what the baselines say out of a section's bytes, and puts it back.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 
 use super::{Baseline, Baselines, Members, PART_KEY, PREFAB_KEY, Template};
 use crate::codec::{Bases, Block, Value};
 use crate::file::{Limits, ReadOptions, WriteOptions};
 use crate::parallel::Threads;
-use crate::snapshot::{Column, NAME_KEY, Section};
+use crate::snapshot::{Column, NAME_KEY, RowSet, Section};
 use crate::{Error, ErrorKind, Result};
 
 /// With fewer entities, waking another thread costs more than it saves.
@@ -27,7 +28,10 @@ impl Section {
         }
         let mut section = self.clone();
         section.change_blocks(&baselines, &options, &|block, bases| {
-            let delta = block.open(threads)?.subtract(bases)?;
+            let delta = match bases {
+                Some(bases) => block.open(threads)?.subtract(bases)?,
+                None => None,
+            };
             delta.map_or_else(|| block.clone(), Block::from).compressed(compression, threads)
         })?;
         Ok(Cow::Owned(section))
@@ -37,49 +41,51 @@ impl Section {
     pub(crate) fn with_baseline_values(mut self, options: &ReadOptions) -> Result<Self> {
         let baselines = self.baselines(|_| true, options)?;
         if !baselines.is_empty() {
-            self.change_blocks(
-                &baselines,
-                options,
-                &|block, bases| match block.shape()?.is_delta() {
-                    true => Ok(block.open(options.threads)?.add(bases)?.into()),
-                    false => Ok(block.clone()),
-                },
-            )?;
+            self.change_blocks(&baselines, options, &|block, bases| match bases {
+                Some(bases) if block.shape()?.is_delta() => {
+                    Ok(block.open(options.threads)?.add(bases)?.into())
+                }
+                _ => Ok(block.clone()),
+            })?;
         }
         Ok(self)
     }
 
-    /// Replaces each block in which some value has a base.
+    /// Replaces each block of values. `change` gets its bases if some value has one.
     fn change_blocks(
         &mut self,
         baselines: &Baselines,
         options: &ReadOptions,
-        change: &(dyn Fn(&Block, &Bases<'_>) -> Result<Block> + Sync),
+        change: &(dyn Fn(&Block, Option<&Bases<'_>>) -> Result<Block> + Sync),
     ) -> Result<()> {
-        let members = Members::of(self)?;
-        check_size(baselines, &members, &options.limits)?;
-        // These say what the bases are.
-        let is_whole =
-            |column: &Column| [NAME_KEY, PART_KEY, PREFAB_KEY].contains(&&*column.info.key);
-        let columns = self.columns.iter_mut().filter(|column| !is_whole(column)).collect();
         let threads: Threads = options.threads.when(self.rows >= PARALLEL_ROWS);
-        let changed = threads.map(columns, |Column { info, owners, blocks }: &mut Column| {
-            let of_part = |(template, key): &(_, _)| {
-                let baseline: &Baseline = baselines.get(template)?;
-                let value = baseline.parts().get(key)?.get(&info.key)?;
+        let members = Members::of(self, threads)?;
+        check_size(baselines, &members, &options.limits)?;
+        let of_parts = |column: &Column| -> Vec<_> {
+            let key = &*column.info.key;
+            // These say what the bases are.
+            let is_whole = [NAME_KEY, PART_KEY, PREFAB_KEY].contains(&key);
+            let of_part = |(template, part): &(_, _)| {
+                let baseline: &Baseline = baselines.get(template).filter(|_| !is_whole)?;
+                let value = baseline.parts().get(part)?.get(key)?;
                 let mut refers = false;
                 value.visit_refs(&mut |_| refers = true);
                 Some(Base { baseline, value, refers })
             };
-            let of_parts: Vec<_> = members.parts.iter().map(of_part).collect();
-            let mut rows = owners.iter();
-            for block in blocks {
-                let bases = bases(&members, &of_parts, rows.by_ref().take(block.len()));
-                if !bases.values.is_empty() {
-                    *block =
-                        change(block, &bases).map_err(|error| error.in_component(&info.key))?;
-                }
-            }
+            members.parts.iter().map(of_part).collect()
+        };
+        let of_parts: Vec<_> = self.columns.iter().map(of_parts).collect();
+        let mut jobs = Vec::new();
+        for (Column { info, owners, blocks }, of_parts) in self.columns.iter_mut().zip(&of_parts) {
+            let runs = owners.split(blocks.iter().map(Block::len));
+            jobs.extend(
+                blocks.iter_mut().zip(runs).map(|(block, rows)| (block, rows, &info.key, of_parts)),
+            );
+        }
+        jobs.sort_by_cached_key(|(block, ..)| Reverse(block.weight()));
+        let changed = threads.map(jobs, |(block, rows, key, of_parts)| {
+            let bases = bases(&members, of_parts, &rows);
+            *block = change(block, bases.as_ref()).map_err(|error| error.in_component(key))?;
             Ok(())
         });
         changed.into_iter().collect()
@@ -93,30 +99,29 @@ struct Base<'a> {
     refers: bool,
 }
 
-fn bases<'a>(
-    members: &Members,
-    of_parts: &[Option<Base<'a>>],
-    rows: impl Iterator<Item = u32>,
-) -> Bases<'a> {
-    let (mut values, mut shared) = (Vec::new(), vec![None; of_parts.len()]);
+/// The base of the value of each of `rows`, if any has one.
+fn bases<'a>(members: &Members, of_parts: &[Option<Base<'a>>], rows: &RowSet) -> Option<Bases<'a>> {
+    const NONE: u32 = u32::MAX;
+    of_parts.iter().flatten().next()?;
+    let (mut values, mut shared) = (Vec::new(), vec![NONE; of_parts.len()]);
     let mut pick = |row| {
-        let member = members.get(row)?;
-        let base = of_parts[member.part as usize].as_ref()?;
-        let mut add = |value| {
-            values.push(value);
-            values.len() as u32 - 1
-        };
-        if !base.refers {
-            let shared = &mut shared[member.part as usize];
-            return Some(*shared.get_or_insert_with(|| add(Cow::Borrowed(base.value))));
+        let Some(member) = members.get(row) else { return NONE };
+        let shared = &mut shared[member.part as usize];
+        let (NONE, Some(base)) = (*shared, &of_parts[member.part as usize]) else { return *shared };
+        let mut value = Cow::Borrowed(base.value);
+        if base.refers {
+            // No stored reference is 0, so one that has lost its target counts as changed.
+            let resolve = |bits| members.resolve(member, base.baseline.link(bits)).unwrap_or(0);
+            value.to_mut().map_refs(resolve);
+        } else {
+            *shared = values.len() as u32;
         }
-        // No stored reference is 0, so one that has lost its target counts as changed.
-        let mut value = base.value.clone();
-        value.map_refs(|bits| members.resolve(member, base.baseline.link(bits)).unwrap_or(0));
-        Some(add(Cow::Owned(value)))
+        values.push(value);
+        values.len() as u32 - 1
     };
-    let picks = rows.map(|row| pick(row).unwrap_or(u32::MAX)).collect();
-    Bases { values, picks }
+    let mut picks = Vec::with_capacity(rows.len());
+    rows.runs().iter().for_each(|run| picks.extend(run.clone().map(&mut pick)));
+    (!values.is_empty()).then_some(Bases { values, picks })
 }
 
 /// A small file could otherwise ask for any number of copies of a large baseline.

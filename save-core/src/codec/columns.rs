@@ -49,6 +49,11 @@ impl Node {
         self.any(&|node| matches!(node.kind, Kind::Ref | Kind::Rows))
     }
 
+    /// Its size and that of all below it, in bytes.
+    pub fn weight(&self) -> u64 {
+        super::pack::weight(self, Kind::Empty)
+    }
+
     /// How many values were here.
     pub(super) fn len(&self) -> usize {
         match (self.kind, self.kind.width()) {

@@ -33,7 +33,7 @@ mod varint;
 mod tests;
 
 pub use columns::{Columns, Node};
-pub use decode::{Decoder, Fields, Head, Inner, Items, Reader, Remap};
+pub use decode::{Decoder, DenseRun, Fields, Head, Inner, Items, Reader, Remap};
 pub(crate) use delta::Bases;
 pub use encode::{Encoder, Handles, MAX_DEPTH, REFERENCE};
 pub use kind::Kind;

@@ -1,18 +1,48 @@
 //! Puts a body between its header and checksums, and takes it out again.
 
+use std::hash::Hasher;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
+use twox_hash::XxHash3_64;
 
 use super::header::{self, Header, Part};
 use super::{Meta, ReadOptions, WriteOptions, seal};
 use crate::{Error, ErrorKind, Result};
 
+/// Below this many bytes, waking another thread to copy or check them costs more than it saves.
+const PARALLEL_BYTES: usize = 1 << 20;
+/// So many bytes are still in cache for their checksum after they were copied.
+const HOT_BYTES: usize = 128 << 10;
+
 /// A whole file, whose body is `parts` one after the other.
 pub fn write(meta: &Meta, parts: &[&[u8]], options: &WriteOptions) -> Result<Vec<u8>> {
+    write_while(meta, parts, || Ok(Vec::new()), options)
+}
+
+/// A whole file, whose body is `ready` and then what `rest` makes while those are copied.
+pub(crate) fn write_while(
+    meta: &Meta,
+    ready: &[&[u8]],
+    rest: impl FnOnce() -> Result<Vec<Bytes>> + Send,
+    options: &WriteOptions,
+) -> Result<Vec<u8>> {
     let record = meta.encode_record()?;
     let thumbnail = meta.thumbnail.as_deref().unwrap_or_default();
-    let plain_len: usize = parts.iter().map(|part| part.len()).sum();
+    let front = [&[0; header::LEN], &record[..], thumbnail];
+    let ready_len: usize = ready.iter().map(|part| part.len()).sum();
+    let start = |room: usize| {
+        let mut file = Unsealed::new(&front, ready_len + room);
+        ready.iter().for_each(|part| file.push(part));
+        file
+    };
+    let is_early = options.key.is_none() && ready_len >= PARALLEL_BYTES;
+    let threads = options.threads.when(is_early);
+    let (rest, started) = threads.join(rest, || is_early.then(|| start(ready_len / 8)));
+    let rest = rest?;
+
+    let rest_len: usize = rest.iter().map(Bytes::len).sum();
+    let plain_len = ready_len + rest_len;
     let body_len = if options.key.is_some() { seal::sealed_len(plain_len) } else { plain_len };
     let nanos = |span: Duration| u64::try_from(span.as_nanos()).unwrap_or(u64::MAX);
     let since_epoch = meta.saved_at.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
@@ -23,18 +53,62 @@ pub fn write(meta: &Meta, parts: &[&[u8]], options: &WriteOptions) -> Result<Vec
         play_time_nanos: nanos(meta.play_time),
         lengths: [record.len(), thumbnail.len(), body_len].map(|len| len as u64),
     };
-    let front = [&header.encode()?[..], &record, thumbnail];
-    let mut file = match &options.key {
-        Some(key) => seal::seal(&front.concat(), parts, key, options.threads)?,
-        None => [&front, parts].concat().concat(),
-    };
-    header::write_checksums(&mut file);
-    Ok(file)
+    let header = header.encode()?;
+    if let Some(key) = &options.key {
+        let parts = Vec::from_iter(ready.iter().copied().chain(rest.iter().map(|part| &**part)));
+        let front = [&header, &record[..], thumbnail].concat();
+        let mut file = seal::seal(&front, &parts, key, options.threads)?;
+        header::write_checksums(&mut file, None);
+        return Ok(file);
+    }
+    let mut file = started.unwrap_or_else(|| start(rest_len));
+    file.bytes.reserve_exact(rest_len);
+    rest.iter().for_each(|part| file.push(part));
+    file.bytes[..header::LEN].copy_from_slice(&header);
+    header::write_checksums(&mut file.bytes, Some(file.body.finish()));
+    Ok(file.bytes)
+}
+
+/// The bytes of an unencrypted file so far, and the checksum of its body.
+struct Unsealed {
+    bytes: Vec<u8>,
+    body: XxHash3_64,
+}
+
+impl Unsealed {
+    fn new(front: &[&[u8]], room: usize) -> Self {
+        let mut bytes =
+            Vec::with_capacity(front.iter().map(|part| part.len()).sum::<usize>() + room);
+        front.iter().for_each(|part| bytes.extend_from_slice(part));
+        Self { bytes, body: XxHash3_64::new() }
+    }
+
+    fn push(&mut self, part: &[u8]) {
+        for piece in part.chunks(HOT_BYTES) {
+            self.bytes.extend_from_slice(piece);
+            self.body.write(piece);
+        }
+    }
 }
 
 /// The metadata and the body of a whole file. An unencrypted body is not copied.
 pub(super) fn read(file: Bytes, options: &ReadOptions) -> Result<(Meta, Bytes)> {
-    let (header, meta) = check_whole(&file)?;
+    let checked = check_whole(&file)?;
+    open(file, checked, options)
+}
+
+/// [`read`] of a copy, which is made while the checksums are compared.
+pub(crate) fn read_copy(file: &[u8], options: &ReadOptions) -> Result<(Meta, Bytes)> {
+    let threads = options.threads.when(file.len() >= PARALLEL_BYTES);
+    let (copy, checked) = threads.join(|| Bytes::copy_from_slice(file), || check_whole(file));
+    open(copy, checked?, options)
+}
+
+fn open(
+    file: Bytes,
+    (header, meta): (Header, Meta),
+    options: &ReadOptions,
+) -> Result<(Meta, Bytes)> {
     let body = header.range(Part::Body);
     if header.encrypted {
         Ok((meta, seal::open(file, body.start, options)?))
@@ -95,7 +169,7 @@ pub(super) fn peek(front: &[u8], size: u64, options: Option<&ReadOptions>) -> Re
 
 /// Makes the checksums right again after a test or a fuzzer has changed `file`.
 pub fn fix_checksums(file: &mut [u8]) {
-    header::write_checksums(file);
+    header::write_checksums(file, None);
 }
 
 fn check_whole(file: &[u8]) -> Result<(Header, Meta)> {

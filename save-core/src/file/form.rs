@@ -14,7 +14,7 @@ pub fn read(file: Bytes, options: &ReadOptions) -> Result<(Meta, Bytes)> {
     let (meta, body) = json::read(&file, options)?;
     let ReadOptions { limits, threads, .. } = *options;
     let writing = WriteOptions { limits, threads, ..WriteOptions::default() };
-    Ok((meta, body.write(&writing, |parts| Ok(parts.concat().into()))?))
+    Ok((meta, body.to_bytes(&writing)?))
 }
 
 /// The same save with other metadata. A binary body that stays so is not decoded.

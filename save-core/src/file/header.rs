@@ -129,13 +129,15 @@ impl Header {
 }
 
 /// Writes the checksum of the header and of each part that lies within `file`.
-pub(super) fn write_checksums(file: &mut [u8]) {
+/// That of the `body` may be known.
+pub(super) fn write_checksums(file: &mut [u8], body: Option<u64>) {
     if file.len() < LEN {
         return;
     }
     let header = Header::from_fields(file);
     for part in [Part::Record, Part::Thumbnail, Part::Body] {
-        if let Some(sum) = file.get(header.range(part)).map(checksum) {
+        let known = body.filter(|_| matches!(part, Part::Body)).map(u64::to_le_bytes);
+        if let Some(sum) = known.or_else(|| file.get(header.range(part)).map(checksum)) {
             file[checksum_range(part)].copy_from_slice(&sum);
         }
     }

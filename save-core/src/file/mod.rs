@@ -13,9 +13,9 @@ mod origin;
 #[cfg_attr(not(feature = "encryption"), path = "no_seal.rs")]
 mod seal;
 
-pub(crate) use envelope::body_start;
 #[doc(hidden)]
 pub use envelope::{Front, Peek, fix_checksums, write};
+pub(crate) use envelope::{body_start, read_copy, write_while};
 pub use fields::Fields;
 pub(crate) use fields::to_exact_json;
 #[doc(hidden)]

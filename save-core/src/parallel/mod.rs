@@ -59,6 +59,23 @@ impl Threads {
         drop(queue);
         results.into_iter().flatten().collect()
     }
+
+    /// Runs both, starting `first` first.
+    #[doc(hidden)]
+    pub fn join<A: Send, B: Send>(
+        self,
+        first: impl FnOnce() -> A + Send,
+        second: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        if self == Self::ONE {
+            return (first(), second());
+        }
+        let (mut a, mut b) = (None, None);
+        let jobs: Vec<Box<dyn FnOnce() + Send>> =
+            vec![Box::new(|| a = Some(first())), Box::new(|| b = Some(second()))];
+        self.map(jobs, |job| job());
+        a.zip(b).expect("`map` runs every job")
+    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The body of a file: a manifest, the world's section, and the sections that are carried along.
+//! The body of a file: a manifest, the sections that are carried along, and the world's section.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -16,8 +16,8 @@ use crate::parallel::Threads;
 /// Sections by name. They are shared, so that a snapshot takes any number at no cost.
 pub type StoredSections = Arc<BTreeMap<String, StoredSection>>;
 
-/// The length of the world's section, then the name, data version and length of each other one.
-pub(super) type Manifest<'a> = (usize, Vec<(&'a str, u32, usize)>);
+/// The name, data version and length of each stored section.
+pub(crate) type Manifest<'a> = Vec<(&'a str, u32, usize)>;
 
 /// All that a snapshot holds besides its metadata.
 #[derive(Clone, Default)]
@@ -90,34 +90,32 @@ fn is_shared(template: &Template) -> bool {
     matches!(template, Template::Prefab(_))
 }
 
+/// Calls `write` with the pieces of a body that come before its world.
+pub(super) fn with_stored<R>(
+    stored: &StoredSections,
+    write: impl FnOnce(&[&[u8]]) -> Result<R>,
+) -> Result<R> {
+    let entries = stored.iter().map(|(name, it)| (&**name, it.data_version, it.bytes.len()));
+    let manifest = postcard::to_stdvec::<Manifest<'_>>(&entries.collect()).map_err(malformed)?;
+    let sections = stored.values().map(|section| &section.bytes[..]);
+    write(&Vec::from_iter([&manifest[..]].into_iter().chain(sections)))
+}
+
 impl Body {
-    /// Calls `finish` with the pieces of the body, in order.
-    pub(crate) fn write<R>(
-        &self,
-        options: &WriteOptions,
-        finish: impl FnOnce(&[&[u8]]) -> Result<R>,
-    ) -> Result<R> {
-        let world = self.world.without_baseline_values(is_shared, options)?.write(options)?;
-        let stored = self
-            .stored
-            .iter()
-            .map(|(name, section)| (&**name, section.data_version, section.bytes.len()));
-        let manifest: Manifest<'_> = (world.iter().map(Bytes::len).sum(), stored.collect());
-        let manifest = postcard::to_stdvec(&manifest).map_err(malformed)?;
-        let sections = world.iter().chain(self.stored.values().map(|section| &section.bytes));
-        finish(
-            &[&manifest[..]]
-                .into_iter()
-                .chain(sections.map(|bytes| &bytes[..]))
-                .collect::<Vec<_>>(),
-        )
+    /// The pieces of the world's section.
+    pub(super) fn write_world(&self, options: &WriteOptions) -> Result<Vec<Bytes>> {
+        self.world.without_baseline_values(is_shared, options)?.write(options)
+    }
+
+    pub(crate) fn to_bytes(&self, options: &WriteOptions) -> Result<Bytes> {
+        let world = self.write_world(options)?.concat();
+        with_stored(&self.stored, |stored| Ok([stored, &[&world]].concat().concat().into()))
     }
 
     pub(super) fn read(bytes: Bytes, options: &ReadOptions) -> Result<Self> {
-        let ((world_len, entries), rest) =
+        let (entries, rest) =
             postcard::take_from_bytes::<Manifest<'_>>(&bytes).map_err(malformed)?;
         let mut rest = bytes.slice(bytes.len() - rest.len()..);
-        let world = take(&mut rest, world_len)?;
         let mut stored = BTreeMap::new();
         for &(name, data_version, len) in &entries {
             let section = StoredSection {
@@ -128,10 +126,10 @@ impl Body {
             };
             stored.insert(name.to_owned(), section);
         }
-        if !rest.is_empty() || stored.len() != entries.len() {
+        if stored.len() != entries.len() {
             return Err(corrupt("the manifest does not match the file"));
         }
-        let world = Section::read(&world, options)?.with_baseline_values(options)?;
+        let world = Section::read(&rest, options)?.with_baseline_values(options)?;
         Ok(Self { world, stored: stored.into() })
     }
 }

@@ -7,10 +7,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{Column, ColumnInfo, Outside, Role, RowSet, ScopeKind, Section};
-use super::{ColumnSummary, SectionSummary};
 use crate::codec::{BLOCK_VALUES, Block, MAX_DEPTH, Packed, compress, corrupt, decompress};
 use crate::file::{Compression, Limits, ReadOptions, WriteOptions};
-use crate::json::Shape;
 use crate::parallel::Threads;
 use crate::{Error, ErrorKind, Result};
 
@@ -57,7 +55,7 @@ fn is_plausible(index_len: usize, frame_len: usize) -> bool {
     index_len <= frame_len.saturating_mul(32).saturating_add(1 << 20)
 }
 
-pub(super) fn malformed(error: postcard::Error) -> Error {
+pub(crate) fn malformed(error: postcard::Error) -> Error {
     corrupt(format_args!("the index is malformed: {error}"))
 }
 
@@ -181,33 +179,8 @@ impl Section {
     }
 
     pub(crate) fn read(bytes: &Bytes, options: &ReadOptions) -> Result<Self> {
-        let (compression, index_bytes, bodies) = split(bytes)?;
-        let (index, heads) =
-            postcard::take_from_bytes::<Index<'_>>(&index_bytes).map_err(malformed)?;
-        let heads = index_bytes.slice(index_bytes.len() - heads.len()..);
-        let depth_limit = MAX_DEPTH.min(options.limits.depth as usize);
-        let mut source = BlockSource { heads, bodies, compression, depth_limit };
-
-        let handle_blocks = source.blocks(&index.handles, index.rows as usize)?;
-        let columns =
-            index.columns.into_iter().map(|entry| entry.into_column(index.rows, &mut source));
-        let columns = columns.collect::<Result<Vec<_>>>()?;
-        if !source.heads.is_empty()
-            || !source.bodies.is_empty()
-            || !columns.is_sorted_by(|a, b| a.info < b.info)
-        {
-            return Err(corrupt("the index does not match the section"));
-        }
-        let (known, outside) = (index.known.into_owned(), index.outside.into_owned());
-        let section = Self {
-            scope: index.scope,
-            data_version: index.data_version,
-            rows: index.rows,
-            handle_blocks,
-            outside,
-            columns,
-            known,
-        };
+        let (index, source) = open(bytes, MAX_DEPTH.min(options.limits.depth as usize))?;
+        let section = index.into_section(source)?;
         if check_limits(&section, &options.limits)? > TRUSTED_WEIGHT.max(64 * bytes.len() as u64) {
             section.verify(options.threads)?;
         }
@@ -215,8 +188,25 @@ impl Section {
     }
 }
 
-/// A section's compression, its index, and the bodies of its blocks.
-fn split(bytes: &Bytes) -> Result<(Compression, Bytes, Bytes)> {
+impl Index<'_> {
+    fn into_section(self, mut source: BlockSource) -> Result<Section> {
+        let Self { scope, data_version, rows, known, outside, handles, columns } = self;
+        let handle_blocks = source.blocks(&handles, rows as usize)?;
+        let columns = columns.into_iter().map(|entry| entry.into_column(rows, &mut source));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        if !source.heads.is_empty()
+            || !source.bodies.is_empty()
+            || !columns.is_sorted_by(|a, b| a.info < b.info)
+        {
+            return Err(corrupt("the index does not match the section"));
+        }
+        let (known, outside) = (known.into_owned(), outside.into_owned());
+        Ok(Section { scope, data_version, rows, handle_blocks, outside, columns, known })
+    }
+}
+
+/// A section's index, and the bytes of its blocks.
+fn open(bytes: &Bytes, depth_limit: usize) -> Result<(Index<'static>, BlockSource)> {
     let ((preset, index_len, frame_len), rest) =
         postcard::take_from_bytes::<Preamble>(bytes).map_err(malformed)?;
     let compression =
@@ -234,48 +224,39 @@ fn split(bytes: &Bytes) -> Result<(Compression, Bytes, Bytes)> {
             ));
         }
     };
-    Ok((compression, index_bytes, bodies))
+    let (index, heads) = postcard::take_from_bytes(&index_bytes).map_err(malformed)?;
+    Ok((
+        index,
+        BlockSource {
+            heads: index_bytes.slice_ref(heads),
+            bodies,
+            compression,
+            depth_limit,
+            index_len,
+        },
+    ))
 }
 
 /// Where the index ends, in a section that starts with `front`.
-pub(super) fn index_end(front: &[u8]) -> Result<u64> {
+pub(crate) fn index_end(front: &[u8]) -> Result<u64> {
     let ((_, index_len, frame_len), rest) =
         postcard::take_from_bytes::<Preamble>(front).map_err(malformed)?;
     let stored = if frame_len == 0 { index_len } else { frame_len };
     Ok((stored as u64).saturating_add((front.len() - rest.len()) as u64))
 }
 
-/// Describes a section of `len` bytes from those up to its [`index_end`].
-pub(super) fn summarise(front: Bytes, len: u64) -> Result<SectionSummary> {
-    let (compression, index_bytes, _) = split(&front)?;
-    let (index, heads) = postcard::take_from_bytes::<Index<'_>>(&index_bytes).map_err(malformed)?;
-    let heads = index_bytes.slice_ref(heads);
-    let mut source =
-        BlockSource { heads, bodies: Bytes::new(), compression, depth_limit: MAX_DEPTH };
-    let mut measure = |entries: &[BlockEntry]| {
-        let bodiless: Vec<_> = entries.iter().map(|it| BlockEntry { body: 0, ..*it }).collect();
-        let sum =
-            |of: fn(&BlockEntry) -> usize| entries.iter().map(of).fold(0, usize::saturating_add);
-        let (values, bodies) = (sum(|it| it.values), sum(|it| it.body) as u64);
-        let blocks = source.blocks(&bodiless, values)?;
-        let share = sum(|it| it.head) as f64 / index_bytes.len() as f64;
-        let bytes = bodies.saturating_add((share * front.len() as f64) as u64).min(len);
-        Result::<_>::Ok((values as u64, bytes, Shape::of_blocks(&blocks)?))
-    };
-    measure(&index.handles)?;
-    let column = |ColumnEntry { info, blocks, .. }| {
-        let (values, bytes, shape) = measure(&blocks).map_err(|it| it.in_component(&info.key))?;
-        Ok(ColumnSummary { info: info.into_owned(), values, bytes, shape })
-    };
-    Ok(SectionSummary {
-        name: None,
-        scope: index.scope,
-        data_version: index.data_version,
-        entities: index.rows,
-        outside: index.outside.into_owned(),
-        bytes: len,
-        columns: index.columns.into_iter().map(column).collect::<Result<_>>()?,
-    })
+/// From the bytes up to its [`index_end`]: a section whose blocks have only their shapes, and how
+/// many bytes each column takes, with its share of the index.
+pub(crate) fn survey(front: &Bytes) -> Result<(Section, Vec<u64>)> {
+    let (mut index, source) = open(front, MAX_DEPTH)?;
+    let share = front.len() as f64 / source.index_len as f64;
+    let take_size =
+        |block: &mut BlockEntry| std::mem::take(&mut block.body) as f64 + share * block.head as f64;
+    index.handles.iter_mut().for_each(|block| block.body = 0);
+    let size =
+        |column: &mut ColumnEntry<'_>| column.blocks.iter_mut().map(take_size).sum::<f64>() as u64;
+    let sizes = index.columns.iter_mut().map(size).collect();
+    Ok((index.into_section(source)?, sizes))
 }
 
 /// The next `len` bytes.
@@ -292,6 +273,8 @@ struct BlockSource {
     bodies: Bytes,
     compression: Compression,
     depth_limit: usize,
+    /// The length of the index with the heads.
+    index_len: usize,
 }
 
 impl BlockSource {

@@ -7,15 +7,14 @@ mod id_set;
 mod index;
 mod row_set;
 mod section;
-mod summary;
 
+pub(crate) use body::Manifest;
 pub use body::{Body, StoredSection, StoredSections};
 pub use column::{Column, ColumnInfo, Role};
 pub use hash::StateHash;
-pub(crate) use index::check_limits;
+pub(crate) use index::{check_limits, index_end, malformed, survey};
 pub use row_set::RowSet;
 pub use section::{NAME_KEY, Outside, Reference, ScopeKind, Section, Target};
-pub use summary::{ColumnSummary, SectionSummary, Summary};
 
 use std::any::Any;
 use std::fmt;
@@ -27,8 +26,9 @@ use crate::file::{self, Compression, Format, Meta, ReadOptions, WriteOptions};
 use crate::parallel::Threads;
 use crate::{Error, Result, json};
 
-/// Work that a capture left for later. It compresses as it goes if it is told how.
-pub type Finish = Box<dyn FnOnce(Option<Compression>, Threads) -> Result<Body> + Send>;
+/// The work on the world's section that a capture left for later.
+/// It compresses as it goes if it is told how.
+pub type Finish = Box<dyn FnOnce(Option<Compression>, Threads) -> Result<Section> + Send>;
 
 /// A captured world with its metadata.
 ///
@@ -53,6 +53,8 @@ pub struct Snapshot {
 #[derive(Default)]
 struct Contents {
     finish: Mutex<Option<Finish>>,
+    /// Those of the body, which are ready before it is.
+    stored: StoredSections,
     body: OnceLock<Result<Body>>,
     /// What the capture noticed. Only the ECS's crate knows its type.
     notes: Option<Box<dyn Any + Send + Sync>>,
@@ -97,8 +99,11 @@ impl Snapshot {
         if options.format == Format::Json {
             return json::write(&self.meta, self.body(options.threads)?, options);
         }
-        let body = self.finished(Some(options.compression), options.threads)?;
-        body.write(options, |parts| file::write(&self.meta, parts, options))
+        let world =
+            || self.finished(Some(options.compression), options.threads)?.write_world(options);
+        body::with_stored(&self.contents.stored, |stored| {
+            file::write_while(&self.meta, stored, world, options)
+        })
     }
 
     /// Reads a save file, binary or JSON. The values stay compressed until they are restored.
@@ -110,7 +115,11 @@ impl Snapshot {
     /// or [`Limit`](crate::ErrorKind::Limit). For JSON also [`Syntax`](crate::ErrorKind::Syntax),
     /// [`Mismatch`](crate::ErrorKind::Mismatch) or [`DuplicateId`](crate::ErrorKind::DuplicateId).
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Self::from_bytes_with(Bytes::copy_from_slice(bytes), &ReadOptions::default())
+        let options = &ReadOptions::default();
+        match json::is_json(bytes) {
+            true => Self::from_json(bytes, options),
+            false => Self::from_binary(file::read_copy(bytes, options)?, options),
+        }
     }
 
     /// [`Snapshot::from_bytes`] with options. It keeps `bytes` rather than copying them.
@@ -120,23 +129,49 @@ impl Snapshot {
     /// As [`Snapshot::from_bytes`], and those of a key.
     pub fn from_bytes_with(bytes: impl Into<Bytes>, options: &ReadOptions) -> Result<Self> {
         let bytes = bytes.into();
-        if json::is_json(&bytes) {
-            return json::read(&bytes, options).map(|(meta, body)| Self::from_body(meta, body));
+        match json::is_json(&bytes) {
+            true => Self::from_json(&bytes, options),
+            false => Self::from_binary(file::read(bytes, options)?, options),
         }
-        let (meta, body) = file::read(bytes, options)?;
+    }
+
+    fn from_json(text: &[u8], options: &ReadOptions) -> Result<Self> {
+        json::read(text, options).map(|(meta, body)| Self::from_body(meta, body))
+    }
+
+    fn from_binary((meta, body): (Meta, Bytes), options: &ReadOptions) -> Result<Self> {
         Ok(Self::from_body(meta, Body::read(body, options)?))
     }
 
     #[doc(hidden)]
     pub fn from_body(meta: Meta, body: Body) -> Self {
-        Self { meta, contents: Contents { body: Ok(body).into(), ..Contents::default() }.into() }
+        Self {
+            meta,
+            contents: Contents {
+                stored: body.stored.clone(),
+                body: Ok(body).into(),
+                ..Contents::default()
+            }
+            .into(),
+        }
     }
 
     #[doc(hidden)]
-    pub fn deferred(meta: Meta, finish: Finish, notes: Option<Box<dyn Any + Send + Sync>>) -> Self {
+    pub fn deferred(
+        meta: Meta,
+        finish: Finish,
+        stored: StoredSections,
+        notes: Option<Box<dyn Any + Send + Sync>>,
+    ) -> Self {
         Self {
             meta,
-            contents: Contents { finish: Some(finish).into(), body: OnceLock::new(), notes }.into(),
+            contents: Contents {
+                finish: Some(finish).into(),
+                stored,
+                body: OnceLock::new(),
+                notes,
+            }
+            .into(),
         }
     }
 
@@ -153,10 +188,11 @@ impl Snapshot {
     fn finished(&self, compression: Option<Compression>, threads: Threads) -> Result<&Body> {
         let body = self.contents.body.get_or_init(|| {
             let finish = self.contents.finish.lock().unwrap_or_else(PoisonError::into_inner).take();
-            finish.map_or_else(
-                || Ok(Body::default()),
-                |finish| Error::catch_panic(|| finish(compression, threads)),
-            )
+            let world = finish.map(|finish| Error::catch_panic(|| finish(compression, threads)));
+            Ok(Body {
+                world: world.transpose()?.unwrap_or_default(),
+                stored: self.contents.stored.clone(),
+            })
         });
         body.as_ref().map_err(Error::clone)
     }

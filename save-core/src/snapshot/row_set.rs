@@ -29,6 +29,25 @@ impl RowSet {
         self.0.iter().cloned().flatten()
     }
 
+    /// The rows in order, as one set for each of `lens` with that many.
+    pub fn split(&self, lens: impl IntoIterator<Item = usize>) -> Vec<Self> {
+        let (mut runs, mut run) = (self.0.iter().cloned(), 0..0);
+        let take = |len: usize| {
+            let (mut set, mut left) = (Self::default(), len as u32);
+            while left > 0 {
+                if run.is_empty() {
+                    let Some(next) = runs.next() else { break };
+                    run = next;
+                }
+                let end = run.start + left.min(run.end - run.start);
+                left -= end - run.start;
+                set.push(std::mem::replace(&mut run.start, end)..end);
+            }
+            set
+        };
+        lens.into_iter().map(take).collect()
+    }
+
     /// How many rows it has.
     pub fn len(&self) -> usize {
         self.0.iter().map(Range::len).sum()

@@ -3,10 +3,11 @@
 
 use save_core::codec::{BLOCK_VALUES, Block, Columns, Report};
 use save_core::file::Compression;
-use save_core::snapshot::{Body, Column, Section};
+use save_core::snapshot::{Column, Section};
 
+use super::blocks::locate;
 use super::link::Linker;
-use super::{Captured, DraftInfo, PARALLEL_ENTITIES, Part, locate};
+use super::{Captured, DraftInfo, PARALLEL_ENTITIES, Part};
 use crate::handles::{HANDLES, bits};
 use crate::registry::access::Span;
 use crate::{Registration, Result, Threads, census};
@@ -27,7 +28,7 @@ impl Captured {
         mut self,
         compression: Option<Compression>,
         threads: Threads,
-    ) -> Result<Body> {
+    ) -> Result<Section> {
         // Values that equal their baseline are left out when the section is written.
         let compression = compression.filter(|_| !self.levels.has_prefabs());
         let rows = Span::total(&self.selection);
@@ -38,6 +39,8 @@ impl Captured {
             known: self.registry.known_keys(),
             ..Section::default()
         };
+        let is_large =
+            rows >= PARALLEL_ENTITIES || self.columns.iter().any(|it| it.parts.len() > 1);
         let mut jobs = Vec::new();
         for (column, draft) in std::mem::take(&mut self.columns).into_iter().enumerate() {
             let (entry, info) = match draft.info {
@@ -60,7 +63,7 @@ impl Captured {
         );
 
         // A few large values are still compressed in parallel, chunk by chunk.
-        let spread = threads.when(rows >= PARALLEL_ENTITIES);
+        let spread = threads.when(is_large);
         let pack = |block: Block| {
             compression.map_or(Ok(block.clone()), |preset| block.compressed(preset, threads))
         };
@@ -103,7 +106,7 @@ impl Captured {
         if let Some(preset) = compression {
             section.compress(preset, threads)?;
         }
-        Ok(Body { world: section, stored: self.stored })
+        Ok(section)
     }
 
     fn encode(

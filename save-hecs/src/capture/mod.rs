@@ -1,11 +1,13 @@
 //! World to snapshot. This part runs while the frame waits, so it only copies what it can
 //! and encodes the rest; `finish` runs when the bytes are wanted.
 
+mod blocks;
 mod finish;
 mod link;
 mod notes;
 mod options;
 
+pub(crate) use blocks::encode;
 pub use notes::{Forgotten, SnapshotNotes};
 pub use options::SnapshotOptions;
 
@@ -19,11 +21,11 @@ use save_core::snapshot::{ColumnInfo, Role, RowSet, ScopeKind, StoredSections};
 use crate::census::{self, Census, Extent};
 use crate::handles::HANDLES;
 use crate::ledger::Ledger;
-use crate::registry::access::{Access, Direct, Span};
-use crate::registry::copy::Transfer;
+use crate::registry::access::{Access, Span};
 use crate::scene::{Lasting, LevelState};
 use crate::structure::{self, StandIn};
-use crate::{Error, ErrorKind, Registration, Registry, Result, Snapshot, StableId, unknown};
+use crate::{Error, ErrorKind, Registry, Result, Snapshot, StableId, unknown};
+use blocks::Taken;
 
 /// With fewer entities, waking another thread costs more than it saves.
 pub(crate) const PARALLEL_ENTITIES: usize = 1500;
@@ -80,9 +82,11 @@ pub(crate) fn snapshot(world: &World, options: &SnapshotOptions<'_>) -> Result<S
     }
     let meta = captured.meta();
     let notes = (!forgotten.is_empty()).then(|| Box::new(forgotten) as _);
+    let stored = captured.stored.clone();
     Ok(Snapshot::deferred(
         meta,
         Box::new(|compression, threads| captured.finish(compression, threads)),
+        stored,
         notes,
     ))
 }
@@ -96,7 +100,7 @@ enum Job {
 enum Done {
     Census(Census),
     Names(Vec<(Entity, StableId)>),
-    Block(usize, Part),
+    Block(usize, usize, Taken),
 }
 
 pub(crate) fn capture(
@@ -147,15 +151,22 @@ pub(crate) fn capture(
     let done = threads.map(jobs, |job| match job {
         Job::Census => Ok(Done::Census(Census::take(world))),
         Job::Names => take_names(world, &selection).map(Done::Names),
-        Job::Block { draft, entry, spans } => take_block(world, &registry.entries()[entry], &spans)
-            .map(|part| Done::Block(draft, part)),
+        Job::Block { draft, entry, spans } => {
+            blocks::take(world, &registry.entries()[entry], spans)
+                .map(|taken| Done::Block(draft, entry, taken))
+        }
     });
     let (mut census, mut names) = (Census::default(), Vec::new());
     for done in done {
         match done? {
             Done::Census(taken) => census = taken,
             Done::Names(taken) => names = taken,
-            Done::Block(draft, part) => columns[draft].parts.push(part),
+            Done::Block(draft, entry, taken) => taken.complete(
+                world,
+                &registry.entries()[entry],
+                options.threads,
+                &mut columns[draft].parts,
+            )?,
         }
     }
     let forgotten = notes::forgotten(world, &registry, &census, forgotten, options.strict)?;
@@ -186,41 +197,6 @@ pub(crate) fn capture(
     }
     captured.add_carried(world)?;
     Ok((captured, forgotten))
-}
-
-fn take_block(world: &World, entry: &Registration, spans: &[Span]) -> Result<Part> {
-    match entry.access {
-        Access::Direct(Direct { copy: Some(copy), .. }) => {
-            let mut values: Values = Box::new(());
-            copy(&mut values, Transfer::Take(world, spans));
-            Ok(Part::Copied(values, Span::total(spans)))
-        }
-        _ => encode(world, entry, spans).map(Part::Encoded),
-    }
-}
-
-/// Encodes the components in `spans` where they are. Saved forms come out empty.
-pub(crate) fn encode(world: &World, entry: &Registration, spans: &[Span]) -> Result<Columns> {
-    let source = |encoder: &mut Encoder| match entry.access {
-        Access::Direct(direct) => spans
-            .iter()
-            .try_for_each(|span| (direct.write)(span.archetype(world), span.range(), encoder)),
-        Access::Converted(_) => Ok(()),
-    };
-    let mut report = Report::default();
-    entry.value.encode(&HANDLES, Span::total(spans), &mut report, &source).map_err(|error| {
-        let entity = report.failed.and_then(|index| Census::take(world).spans(spans).nth(index));
-        let name = entity.and_then(|entity| world.get::<&StableId>(entity).ok());
-        locate(error, entry.key, entity, name.as_deref())
-    })
-}
-
-fn locate(error: Error, key: &str, entity: Option<Entity>, name: Option<&StableId>) -> Error {
-    match (entity, name) {
-        (_, Some(name)) => error.in_component(key).in_entity(format_args!("{:?}", name.as_str())),
-        (Some(entity), None) => error.in_component(key).in_entity(format_args!("{entity:?}")),
-        (None, None) => error.in_component(key),
-    }
 }
 
 /// Every named entity, after checking that no two saved ones share a name.

@@ -9,6 +9,7 @@ use save_core::file::ReadOptions;
 use save_core::snapshot::{ScopeKind, Section};
 
 use super::{Part, Unmatched};
+use crate::capture::PARALLEL_ENTITIES;
 use crate::migrate::{Run, migrate};
 use crate::restore::Settings;
 use crate::scene::{LASTING_KEY, Scenes};
@@ -54,7 +55,10 @@ impl Arriving {
             !(column.info.key.starts_with(BASELINE_PREFIX)
                 || is_copy && column.info.key == LASTING_KEY)
         });
-        let members = Members::of(section)?;
+        let members = Members::of(
+            section,
+            settings.threads.when(section.rows as usize >= PARALLEL_ENTITIES),
+        )?;
         if members.parts.is_empty() && scenes.is_empty() && settings.entering.is_none() {
             return Ok(None);
         }

@@ -4,7 +4,8 @@ use std::any::{Any, type_name};
 use std::ops::Range;
 
 use hecs::{Archetype, BatchWriter, ColumnBatchBuilder, Component, Entity, World};
-use save_core::codec::{Decoder, Encoder, Form, Report, ValueType, Values, WriteAll, read_next};
+use save_core::codec::{Decoder, Encoder, Form, Report, ValueType, Values, WriteAll};
+use save_core::codec::{DenseRun, read_next};
 
 use super::SavedForm;
 use super::copy::{CopyFn, vec_in};
@@ -118,12 +119,29 @@ trait Read: Sized {
         sink: Sink<'_>,
         report: &mut Report,
     ) -> Result<()>;
+
+    /// Reads up to `count` values, and returns how many are left.
+    fn read_run<F: Form<Value = Self>>(
+        run: &mut DenseRun<'_, '_>,
+        count: usize,
+        target: &mut Target<'_, Self>,
+    ) -> usize;
 }
 
 /// A [`Sink`] that is open for one type.
 enum Target<'a, T> {
     Batch(BatchWriter<'a, T>),
     Values(&'a mut Vec<T>),
+}
+
+impl<T> Target<'_, T> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn push(&mut self, value: T) {
+        match self {
+            Self::Batch(writer) => _ = writer.push(value),
+            Self::Values(values) => values.push(value),
+        }
+    }
 }
 
 impl<T: Component> Read for T {
@@ -143,15 +161,32 @@ impl<T: Component> Read for T {
         };
         // One loop for both, so that the type's `Deserialize` has one caller to be inlined into.
         while count > 0 {
-            let value = read_next::<F>(decoder, report)?;
-            match &mut target {
-                Target::Batch(writer) => _ = writer.push(value),
-                Target::Values(values) => values.push(value),
-            }
+            target.push(read_next::<F>(decoder, report)?);
             decoder.advance();
             count -= 1;
+            if const { !std::mem::needs_drop::<T>() && F::CHECK.is_none() }
+                && let Some(mut run) = decoder.dense_run(count)
+            {
+                count = Self::read_run::<F>(&mut run, count, &mut target);
+            }
         }
         Ok(())
+    }
+
+    // As arguments of a function of its own, these are known not to overlap.
+    #[inline(never)]
+    fn read_run<F: Form<Value = T>>(
+        run: &mut DenseRun<'_, '_>,
+        mut count: usize,
+        target: &mut Target<'_, T>,
+    ) -> usize {
+        while count > 0
+            && let Some(value) = run.read::<F>()
+        {
+            target.push(value);
+            count -= 1;
+        }
+        count
     }
 }
 

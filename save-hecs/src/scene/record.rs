@@ -22,7 +22,7 @@ pub(super) fn record(
     added: Rows,
     baselines: &Baselines,
 ) -> Result<Section> {
-    let members = Members::of(&all)?;
+    let members = Members::of(&all, crate::Threads::ONE)?;
     let mut rows = all.take_rows(|_| true)?;
     added.into_iter().for_each(|(at, row)| rows.entry(at).or_default().0.extend(row.0));
     let kept = needed(scene, &all, &rows, &members, baselines);

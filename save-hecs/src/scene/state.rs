@@ -204,16 +204,19 @@ impl LevelState {
         if self.is_empty() {
             return Ok(());
         }
-        let mut used = Members::templates(section)?;
+        let mut unused: BTreeSet<&Template> = self.baselines.keys().collect();
         if section.scope != ScopeKind::Custom && !self.scenes.is_empty() {
-            used.extend(self.scenes.live().map(|name| Template::Scene(name.into())));
+            unused.retain(
+                |of| !matches!(of, Template::Scene(name) if self.scenes.get(name).is_live()),
+            );
             section.columns.push(Column {
                 info: own_column(Role::Resource, SCENES_KEY.into(), section.data_version),
                 owners: RowSet::default(),
                 blocks: vec![relink::encode(&Scenes::TYPE, &self.scenes, 1)?.into()],
             });
         }
-        for (template, baseline) in used.iter().filter_map(|of| self.baselines.get_key_value(of)) {
+        Members::strike_used(section, &mut unused)?;
+        for (template, baseline) in self.baselines.iter().filter(|(of, _)| !unused.contains(of)) {
             section.columns.push(baseline.column(template)?);
         }
         Ok(())

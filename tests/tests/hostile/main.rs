@@ -112,7 +112,7 @@ fn section(rows: u64, handles: &[Block], key: &str, blocks: &[Block]) -> Vec<u8>
 }
 
 fn load(section: &[u8]) -> save_hecs::Result<World> {
-    let body = [&numbers(&[section.len() as u64, 0])[..], section];
+    let body = [&numbers(&[0])[..], section];
     let bytes = file::write(&Meta::default(), &body, &WriteOptions::default()).unwrap();
     assert!(bytes.len() < 400_000, "the file should be small");
     let (mut world, registry) = (World::new(), registry([Registration::of::<Vec<u8>>("value")]));

@@ -28,6 +28,58 @@ fn a_game_that_rolls_back_equals_one_that_never_mispredicted() {
 }
 
 #[test]
+fn plain_entities_go_back_to_their_rows_within_the_same_world() {
+    fn play(world: &mut World, input: u64) {
+        let rng = &mut Rng::with_seed(input);
+        for _ in 0..rng.u8(..12) {
+            let mut all = world.query::<Entity>().without::<&Name>();
+            let any = rng.choice(Vec::from_iter(all.iter())).unwrap_or(Entity::DANGLING);
+            drop(all);
+            match rng.u8(..5) {
+                0 => _ = world.spawn((at(rng.i32(..)),)),
+                1 => _ = world.despawn(any),
+                2 => _ = world.insert_one(any, Persistent),
+                3 => _ = world.remove_one::<Persistent>(any),
+                _ => _ = world.remove_one::<Position>(any),
+            }
+        }
+    }
+    fn played(inputs: &[u64]) -> World {
+        let mut world = World::from_iter((0..400).map(|x| (at(x), Persistent)));
+        world.extend([(name("stays"), Sprite(1))]);
+        world.extend([(Persistent,)]);
+        world.extend([(at(0),)]);
+        let all = Vec::from_iter(world.query::<Entity>().iter());
+        all[20..400].iter().for_each(|entity| world.despawn(*entity).unwrap());
+        inputs.iter().for_each(|input| play(&mut world, *input));
+        world
+    }
+    for seed in 0..30 {
+        let rng = &mut Rng::with_seed(seed);
+        let (mut world, mut inputs, mut ring) = (played(&[]), Vec::new(), Checkpoints::new(6));
+        let untouched =
+            |world: &World| world.query::<&Name>().iter().next().map(std::ptr::from_ref).unwrap();
+        for _ in 0..40 {
+            ring.save(inputs.len() as u64, &mut world).unwrap();
+            inputs.push(rng.u64(..));
+            play(&mut world, inputs[inputs.len() - 1]);
+            if rng.u8(..3) == 0 {
+                let tick = rng.choice(ring.ticks()).unwrap();
+                let (before, address) =
+                    (Vec::from_iter(world.query::<Entity>().iter()), untouched(&world));
+                let restored = ring.rollback(tick, &mut world).unwrap();
+                inputs.truncate(tick as usize);
+                assert_same(&world, &played(&inputs));
+                assert_eq!(untouched(&world), address, "the world was built anew");
+                let mut revived = Vec::from_iter(world.query::<Entity>().iter());
+                revived.retain(|entity| !before.contains(entity));
+                assert_eq!(restored.spawned(), revived);
+            }
+        }
+    }
+}
+
+#[test]
 fn the_ring_is_bounded_and_an_undo_can_be_redone() {
     let (mut world, mut ring) = (World::new(), Checkpoints::new(3));
     let hero = world.spawn((at(0),));

@@ -3,7 +3,7 @@
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 
 use hecs::World;
-use save_core::snapshot::Summary;
+use save_core::summary::Summary;
 use save_hecs::file::ReadOptions;
 use save_tests::{registry_of, save};
 

@@ -25,17 +25,6 @@ macro_rules! short_numbers {
     )*};
 }
 
-/// The result of a slow path, moved. Were it returned as it is, the fast path would have to
-/// build its value in the same memory, field by field, and then stall on copying it.
-macro_rules! moved {
-    ($result:expr) => {
-        match $result {
-            Ok(value) => Ok(value),
-            Err(error) => Err(std::hint::black_box(error)),
-        }
-    };
-}
-
 impl<'de> Deserializer<'de> for Place<'_, 'de> {
     type Error = Error;
 
@@ -114,7 +103,7 @@ impl<'de> Deserializer<'de> for Place<'_, 'de> {
         match self.fixed(Kind::Option) {
             Some([0]) => visitor.visit_none(),
             Some(_) => visitor.visit_some(self.at(&self.node.children[0]).of::<V::Value>()),
-            None => moved!(self.option_slowly(visitor)),
+            None => Ok(self.option_slowly(visitor)?.0),
         }
     }
 
@@ -163,10 +152,10 @@ impl<'de> Deserializer<'de> for Place<'_, 'de> {
 
     #[inline]
     fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
-        if self.node.bound.get() != Kind::Tuple || self.node.children.len() != len {
-            return moved!(self.tuple_slowly(visitor));
+        match self.node.tuple_of(len) {
+            Some(columns) => visit_positions(columns, self.context, visitor),
+            None => Ok(self.tuple_slowly(visitor)?.0),
         }
-        visit_positions(&self.node.children[..len], self.context, visitor)
     }
 
     #[inline]
@@ -190,9 +179,9 @@ impl<'de> Deserializer<'de> for Place<'_, 'de> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        match self.in_order(fields) {
+        match self.node.in_order(fields) {
             Some(columns) => visit_positions(columns, self.context, visitor),
-            None => moved!(self.struct_by_name(fields, visitor)),
+            None => Ok(self.struct_by_name(fields, visitor)?.0),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Columns to values.
 
 mod access;
+mod dense;
 mod deserializer;
 mod head;
 mod label;
@@ -9,6 +10,7 @@ mod reader;
 mod streams;
 mod structs;
 
+pub use dense::DenseRun;
 pub(super) use head::next_sparse_field;
 pub use head::{Fields, Head, Inner, Items};
 pub use reader::Reader;
@@ -26,6 +28,8 @@ pub type Remap<'a> = &'a dyn Fn(u64) -> Option<u64>;
 pub struct Decoder<'de> {
     root: Reader<'de>,
     context: Context<'de>,
+    /// Whether a [`DenseRun`] may read the next values.
+    may_be_dense: Cell<bool>,
 }
 
 /// What all places of one decoder share.
@@ -77,7 +81,7 @@ impl<'de> Decoder<'de> {
             skipped: Cell::new(false),
             suspects: RefCell::default(),
         };
-        Ok(Self { root: Reader::new(&columns.root)?, context })
+        Ok(Self { root: Reader::new(&columns.root)?, context, may_be_dense: Cell::new(true) })
     }
 
     /// How many typed values were read. After an error, that is the index of the one that failed.

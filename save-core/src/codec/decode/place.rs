@@ -19,6 +19,10 @@ pub(super) struct Place<'a, 'de> {
     pub context: &'a Context<'de>,
 }
 
+/// What a slow path has read. Were its result of the fast path's type, both would share one
+/// place in memory, which the fast path would write field by field and then stall on copying.
+pub(super) struct Slow<T>(pub T);
+
 impl<'a, 'de> Place<'a, 'de> {
     #[inline]
     pub(super) fn at(self, node: &'a Reader<'de>) -> Self {
@@ -203,12 +207,13 @@ impl<'a, 'de> Place<'a, 'de> {
 
     /// Reads an `Option` from anything but a plain column of them.
     #[cold]
-    pub(super) fn option_slowly<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+    pub(super) fn option_slowly<V: Visitor<'de>>(self, visitor: V) -> Result<Slow<V::Value>> {
         if self.node.peek()? == Kind::Option {
-            return match self.head(type_name::<V::Value>())? {
+            let value = match self.head(type_name::<V::Value>())? {
                 Head::Some(inner) => inner.read(|node| visitor.visit_some(self.at(node))),
                 _ => visitor.visit_none(),
             };
+            return value.map(Slow);
         }
         // The value was saved before it became optional. That reads nothing, so a recursive
         // type could go round for ever.
@@ -219,13 +224,13 @@ impl<'a, 'de> Place<'a, 'de> {
         wraps.set(wraps.get() + 1);
         let value = visitor.visit_some(self);
         wraps.set(wraps.get() - 1);
-        value
+        value.map(Slow)
     }
 
     #[inline(never)]
-    pub(super) fn tuple_slowly<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+    pub(super) fn tuple_slowly<V: Visitor<'de>>(self, visitor: V) -> Result<Slow<V::Value>> {
         let items = self.items(type_name::<V::Value>(), &visitor)?;
-        visit_items(Sequence { items, context: self.context }, visitor)
+        visit_items(Sequence { items, context: self.context }, visitor).map(Slow)
     }
 }
 

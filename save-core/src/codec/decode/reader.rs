@@ -256,6 +256,15 @@ impl<'de> Reader<'de> {
             .ok_or_else(|| corrupt("a value is missing"))
     }
 
+    /// The next value, if it is a string.
+    #[inline]
+    pub(crate) fn text(&self) -> Result<Option<&'de str>> {
+        if self.kind == Kind::Str {
+            return self.take_str().map(Some);
+        }
+        Ok(if let Head::Str(text) = self.head()? { Some(text) } else { None })
+    }
+
     /// The length of the next value of a column of sequences.
     #[inline]
     pub(crate) fn length(&self) -> Result<usize> {

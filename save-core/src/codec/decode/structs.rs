@@ -9,7 +9,7 @@ use serde::de::{self, DeserializeSeed, Visitor};
 
 use super::access::{Entries, abandon_items, expect_end, in_item};
 use super::label::Label;
-use super::place::Place;
+use super::place::{Place, Slow};
 use super::{Context, Items, Reader};
 use crate::codec::Kind;
 use crate::{Error, Result};
@@ -76,23 +76,32 @@ impl<'de> de::SeqAccess<'de> for &mut Positions<'_, 'de> {
     }
 }
 
+impl Reader<'_> {
+    /// The struct's columns, once they are known to be `fields` in their order.
+    #[inline]
+    pub(super) fn in_order(&self, fields: &'static [&'static str]) -> Option<&[Self]> {
+        let known = !fields.is_empty() && std::ptr::eq(self.fields.get(), fields);
+        self.children.get(..fields.len()).filter(|_| known)
+    }
+
+    /// The tuple's columns, once it is known to have `len`.
+    #[inline]
+    pub(super) fn tuple_of(&self, len: usize) -> Option<&[Self]> {
+        let known = self.bound.get() == Kind::Tuple && self.children.len() == len;
+        self.children.get(..len).filter(|_| known)
+    }
+}
+
 /// The fields of a struct by name.
 struct Named<'a, 'de>(Entries<'a, 'de>);
 
-impl<'a, 'de> Place<'a, 'de> {
-    /// The struct's columns, once they are known to be `fields` in their order.
-    #[inline]
-    pub(super) fn in_order(self, fields: &'static [&'static str]) -> Option<&'a [Reader<'de>]> {
-        let known = !fields.is_empty() && std::ptr::eq(self.node.fields.get(), fields);
-        self.node.children.get(..fields.len()).filter(|_| known)
-    }
-
+impl<'de> Place<'_, 'de> {
     #[inline(never)]
     pub(super) fn struct_by_name<V: Visitor<'de>>(
         self,
         fields: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value> {
+    ) -> Result<Slow<V::Value>> {
         let is_first = self.node.bound.get() != Kind::Struct;
         let mut named = Named(self.fields(type_name::<V::Value>(), &visitor)?);
         let value = match visitor.visit_map(&mut named) {
@@ -103,7 +112,7 @@ impl<'a, 'de> Place<'a, 'de> {
         if is_first {
             self.allow_positions(fields, type_name::<V>());
         }
-        Ok(value)
+        Ok(Slow(value))
     }
 
     /// Lets the later values of a struct be read by position, after the first was read by name.
@@ -125,13 +134,22 @@ impl<'a, 'de> Place<'a, 'de> {
 impl<'de> de::MapAccess<'de> for &mut Named<'_, 'de> {
     type Error = Error;
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        let Some(name) = self.0.next_name()? else { return Ok(None) };
+        let Some(name) = self.0.next_name()? else {
+            // Without a branch of its own for the end, LLVM gathers a wide struct after each field.
+            std::hint::black_box(());
+            return Ok(None);
+        };
         match seed.deserialize(Label(name)) {
             Ok(key) => Ok(Some(key)),
             Err(error) => Err(error.in_field(name)),
         }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn next_key<K: de::Deserialize<'de>>(&mut self) -> Result<Option<K>> {
+        self.next_key_seed(std::marker::PhantomData)
     }
 
     #[inline]

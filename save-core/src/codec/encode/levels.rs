@@ -38,6 +38,10 @@ impl Levels {
         }
     }
 
+    pub(super) fn weight(&self) -> u64 {
+        self.below.iter().flatten().map(|level| level.weight()).sum()
+    }
+
     /// Notes that a value of the type `mark` is the first at `node`.
     pub(super) fn note(&mut self, node: &mut Node, mark: u64) {
         self.lineage.push((mark, node.memo.lineage));
@@ -55,27 +59,32 @@ impl Node {
     /// The next level, if the value that comes now goes there. It must be given back.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn follow_link(&mut self, context: &mut Context) -> Option<Box<Self>> {
-        if matches!(self.kind, Kind::Empty | Kind::Link) { self.take_level(context) } else { None }
+        let is_link =
+            self.kind == Kind::Link || self.kind == Kind::Empty && self.become_link(context);
+        if is_link { self.take_level(&mut context.levels) } else { None }
     }
 
-    #[inline(never)]
-    fn take_level(&mut self, context: &mut Context) -> Option<Box<Self>> {
+    /// Makes it a link if the value that comes now is of a type that encloses it.
+    #[cold]
+    fn become_link(&mut self, context: &mut Context) -> bool {
         let (levels, depth) = (&mut context.levels, usize::from(self.memo.depth));
-        if self.kind == Kind::Empty {
-            let has_room = levels.current + 1 < MAX_LEVELS
-                && depth <= MAX_LINK_DEPTH
-                && context.nodes < COLUMNS;
-            if !has_room || !levels.encloses(self, type_mark((context.via)().name)) {
-                return None;
-            }
-            self.kind = Kind::Link;
-            levels
-                .below
-                .resize_with(levels.below.len().max(levels.current + 1), || Some(Box::default()));
+        let has_room =
+            levels.current + 1 < MAX_LEVELS && depth <= MAX_LINK_DEPTH && context.nodes < COLUMNS;
+        if !has_room || !levels.encloses(self, type_mark((context.via)().name)) {
+            return false;
         }
+        self.kind = Kind::Link;
+        levels
+            .below
+            .resize_with(levels.below.len().max(levels.current + 1), || Some(Box::default()));
+        true
+    }
+
+    #[inline]
+    fn take_level(&mut self, levels: &mut Levels) -> Option<Box<Self>> {
         self.count += 1;
         levels.current += 1;
-        levels.depth += depth;
+        levels.depth += usize::from(self.memo.depth);
         levels.below[levels.current - 1].take()
     }
 

@@ -70,6 +70,11 @@ impl Encoder {
         self.len
     }
 
+    /// About how many bytes the values so far take.
+    pub fn weight(&self) -> u64 {
+        self.root.weight() + self.context.levels.weight()
+    }
+
     /// Adds a typed value.
     ///
     /// # Errors

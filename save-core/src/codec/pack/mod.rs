@@ -8,13 +8,13 @@ mod streams;
 mod word;
 
 pub(crate) use plane::{compress, decompress};
-pub(super) use streams::recount;
+pub(super) use streams::{recount, weight};
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Columns, Kind, Node};
+use super::{Columns, Node};
 use crate::Result;
 use crate::file::Compression;
 use crate::parallel::Threads;
@@ -89,7 +89,7 @@ impl Block {
     /// Its size when unpacked, in bytes.
     pub fn weight(&self) -> u64 {
         match &self.0 {
-            State::Open(columns) => streams::weight(&columns.root, Kind::Empty),
+            State::Open(columns) => columns.root.weight(),
             State::Packed(packed) => packed.weight,
         }
     }
@@ -141,7 +141,7 @@ impl Block {
             return Ok(packed.clone());
         }
         let columns = self.open(threads)?;
-        let weight = streams::weight(&columns.root, Kind::Empty);
+        let weight = columns.root.weight();
         let room = weight.min(1 << 20) as usize;
         let mut out = Output {
             head: Vec::with_capacity(room.min(4096) + 128),

@@ -34,7 +34,7 @@ fn surcharge(node: &Node, values: usize, parent: Kind) -> u64 {
 }
 
 /// The size of the streams, with a charge for values that cost time but no bytes.
-pub(super) fn weight(node: &Node, parent: Kind) -> u64 {
+pub(in crate::codec) fn weight(node: &Node, parent: Kind) -> u64 {
     let children = node.children.iter().map(|child| weight(child, node.kind));
     node.data.len() as u64 + surcharge(node, node.count, parent) + children.sum::<u64>()
 }

@@ -2,12 +2,12 @@
 
 use std::io::{Cursor, Read, Seek, SeekFrom};
 
-use super::body::Manifest;
-use super::index::{self, malformed};
-use super::{ColumnInfo, Outside, ScopeKind};
 use crate::codec::corrupt;
 use crate::file::{self, Format, Meta, Peek, ReadOptions};
 use crate::json::{self, Shape};
+use crate::snapshot::{
+    Column, ColumnInfo, Manifest, Outside, ScopeKind, index_end, malformed, survey,
+};
 use crate::{ErrorKind, Result};
 
 /// Holds the header, and most metadata and manifests.
@@ -64,7 +64,7 @@ impl Summary {
     ///
     /// # Errors
     ///
-    /// As [`Snapshot::from_bytes`](super::Snapshot::from_bytes), and those of `source`.
+    /// As [`Snapshot::from_bytes`](crate::Snapshot::from_bytes), and those of `source`.
     pub fn read(mut source: impl Read + Seek, options: &ReadOptions) -> Result<Self> {
         let bytes = source.seek(SeekFrom::End(0))?;
         let mut front = read_at(&mut source, 0, FIRST_READ)?;
@@ -113,28 +113,49 @@ fn read_exactly(source: &mut (impl Read + Seek), start: u64, len: u64) -> Result
 
 fn sections(source: &mut (impl Read + Seek), start: u64, end: u64) -> Result<Vec<SectionSummary>> {
     let mut wanted = FIRST_READ;
-    let (mut at, lengths) = loop {
+    let (mut at, stored) = loop {
         let front = read_at(source, start, wanted)?;
         match postcard::take_from_bytes::<Manifest<'_>>(&front) {
-            Ok(((world, stored), rest)) => {
-                let stored = stored.into_iter().map(|(name, _, len)| (Some(name.to_owned()), len));
-                let lengths = Vec::from_iter([(None, world)].into_iter().chain(stored));
-                break (start + (front.len() - rest.len()) as u64, lengths);
+            Ok((stored, rest)) => {
+                let stored = stored.into_iter().map(|(name, _, len)| (name.to_owned(), len as u64));
+                break (start + (front.len() - rest.len()) as u64, Vec::from_iter(stored));
             }
             Err(postcard::Error::DeserializeUnexpectedEnd) if start + wanted < end => wanted *= 4,
             Err(error) => return Err(malformed(error)),
         }
     };
     let mut sections = Vec::new();
-    for (name, len) in lengths {
-        let len = len as u64;
-        let index_end = index::index_end(&read_at(source, at, 32)?)?;
-        if len > end - at || index_end > len {
-            return Err(corrupt("the manifest does not match the file"));
-        }
-        let section = index::summarise(read_exactly(source, at, index_end)?.into(), len)?;
-        sections.push(SectionSummary { name, ..section });
+    for (name, len) in stored {
+        sections.push(SectionSummary { name: Some(name), ..section(source, at, len, end)? });
         at += len;
     }
+    sections.insert(0, section(source, at, end - at, end)?);
     Ok(sections)
+}
+
+fn section(
+    source: &mut (impl Read + Seek),
+    start: u64,
+    len: u64,
+    end: u64,
+) -> Result<SectionSummary> {
+    let index_end = index_end(&read_at(source, start, 32)?)?;
+    if len > end - start || index_end > len {
+        return Err(corrupt("the manifest does not match the file"));
+    }
+    let (section, sizes) = survey(&read_exactly(source, start, index_end)?.into())?;
+    let column = |(Column { info, blocks, .. }, bytes): (Column, u64)| {
+        let shape = Shape::of_blocks(&blocks).map_err(|error| error.in_component(&info.key))?;
+        let values = blocks.iter().map(|block| block.len() as u64).sum();
+        Ok(ColumnSummary { info, values, bytes: bytes.min(len), shape })
+    };
+    Ok(SectionSummary {
+        name: None,
+        scope: section.scope,
+        data_version: section.data_version,
+        entities: section.rows,
+        outside: section.outside,
+        bytes: len,
+        columns: section.columns.into_iter().zip(sizes).map(column).collect::<Result<_>>()?,
+    })
 }
