@@ -98,8 +98,12 @@ pub(crate) fn extents(
                 Standing::Saved(entry) => {
                     if positions[entry] == u32::MAX {
                         positions[entry] = extents.len() as u32;
-                        let spans = Vec::with_capacity(selection.len().min(64));
-                        extents.push(Extent { entry, spans, owners: RowSet::default() });
+                        let room = selection.len().min(64);
+                        extents.push(Extent {
+                            entry,
+                            spans: Vec::with_capacity(room),
+                            owners: RowSet::with_capacity(room),
+                        });
                     }
                     let extent = &mut extents[positions[entry] as usize];
                     extent.spans.push(span);

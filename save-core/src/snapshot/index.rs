@@ -319,7 +319,7 @@ impl<'a> ColumnEntry<'a> {
 
     fn into_column(self, rows: u32, source: &mut BlockSource) -> Result<Column> {
         let info = self.info.into_owned();
-        let (mut owners, mut end) = (RowSet::default(), 0u64);
+        let (mut owners, mut end) = (RowSet::with_capacity(self.owners.len()), 0u64);
         for (gap, len) in self.owners {
             end += u64::from(gap) + u64::from(len);
             if end > u64::from(rows) || info.role != Role::Component {

@@ -7,7 +7,13 @@ use std::ops::Range;
 pub struct RowSet(Vec<Range<u32>>);
 
 impl RowSet {
+    /// An empty set with room for so many runs.
+    pub fn with_capacity(runs: usize) -> Self {
+        Self(Vec::with_capacity(runs))
+    }
+
     /// Adds rows that come after all it has.
+    #[inline]
     pub fn push(&mut self, rows: Range<u32>) {
         match self.0.last_mut() {
             _ if rows.is_empty() => {}

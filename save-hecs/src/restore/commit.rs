@@ -111,8 +111,8 @@ impl Decoded {
             staged.losing(key, &built).to_vec()
         });
         let waiting = staged.begin_exact(&mut built, &matches);
-        let (kept, new): (Vec<Batch>, Vec<Batch>) =
-            std::mem::take(&mut built.layout.batches).into_iter().partition(|batch| batch.kept);
+        let mut new = std::mem::take(&mut built.layout.batches);
+        let kept: Vec<Batch> = new.extract_if(.., |batch| batch.kept).collect();
         // From the back, so that hecs has no gaps to fill.
         let despawn = |world: &mut World| {
             going.removed.iter().rev().for_each(|entity| drop(world.despawn(*entity)));
@@ -364,6 +364,12 @@ impl Staged {
     ) {
         let custom = self.section.scope == ScopeKind::Custom;
         let replaces = self.scope.is_some();
+        let brings_nothing = built.waiting.is_empty()
+            && built.unknown_resources.is_empty()
+            && self.stored.is_empty();
+        if brings_nothing && Ledger::read(world, |_| ()).is_none() {
+            return;
+        }
         let had_waiting = Ledger::edit(world, &self.registry, |ledger| {
             going.forgotten.iter().for_each(|handle| drop(ledger.waiting.remove(handle)));
             let had_waiting = !ledger.waiting.is_empty();

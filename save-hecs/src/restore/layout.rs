@@ -1,5 +1,6 @@
 //! Groups rows that have the same components into batches, which become archetypes.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -35,6 +36,12 @@ pub(super) struct Layout {
     pub routes: Vec<Vec<(u32, usize)>>,
 }
 
+/// A column of components, and their type if it is known.
+struct Member {
+    column: usize,
+    info: Option<TypeInfo>,
+}
+
 /// The sets of columns that rows have, each with its rows.
 struct Groups {
     /// All sets, one after another.
@@ -68,23 +75,31 @@ impl Groups {
 impl Layout {
     pub(super) fn new(staged: &Staged, kept: &[(u32, Entity)]) -> Result<Self> {
         let columns = &staged.section.columns;
-        // Being kept counts as one more column.
-        let (kept_column, kept) =
-            (columns.len() as u32, kept.iter().map(|(row, _)| *row).collect::<RowSet>());
-        let components =
-            (0..).zip(columns).filter(|(_, column)| column.info.role == Role::Component);
+        // hecs puts a batch's types on a heap, which takes least time for the greatest first.
+        let mut members: Vec<Member> = (0..)
+            .zip(columns)
+            .filter(|(_, column)| column.info.role == Role::Component)
+            .map(|(column, of)| Member {
+                column,
+                info: staged.entry(of).map(|entry| entry.type_info()),
+            })
+            .collect();
+        members.sort_by_key(|member| Reverse(member.info));
+        // Being kept counts as one more member.
+        let (kept_member, kept) =
+            (members.len() as u32, kept.iter().map(|(row, _)| *row).collect::<RowSet>());
         let owners =
-            components.map(|(index, column)| (index, &column.owners)).chain([(kept_column, &kept)]);
+            (0..).zip(members.iter().map(|member| &columns[member.column].owners).chain([&kept]));
 
         // A sweep over the rows at which a column starts or stops.
         let mut edges =
             Vec::with_capacity(owners.clone().map(|(_, owners)| 2 * owners.runs().len()).sum());
-        for (column, owners) in owners {
-            edges.extend(
-                owners.runs().iter().flat_map(|run| [(run.start, column), (run.end, column)]),
-            );
+        for (member, owners) in owners {
+            let edge = |row| u64::from(row) << 32 | member;
+            edges.extend(owners.runs().iter().flat_map(|run| [edge(run.start), edge(run.end)]));
         }
-        edges.sort_by_key(|&(row, _)| row);
+        edges.sort_unstable();
+        let edges = edges.into_iter().map(|edge| ((edge >> 32) as u32, edge as u32));
         let expected = edges.len().min(128);
         let by_hash = HashMap::with_capacity_and_hasher(expected, RandomState::default());
         let mut groups = Groups {
@@ -97,34 +112,30 @@ impl Layout {
             .map(|column| Vec::with_capacity(2 * column.owners.runs().len()))
             .collect();
         let (mut active, mut start) = (Vec::new(), 0);
-        for (row, column) in edges.into_iter().chain([(staged.section.rows, u32::MAX)]) {
+        for (row, member) in edges.chain([(staged.section.rows, u32::MAX)]) {
             if row > start {
                 let group = groups.add(&active, start..row);
-                for &column in active.iter().filter(|&&column| column != kept_column) {
-                    routes[column as usize].push((row - start, group));
+                for &member in active.iter().filter(|&&member| member != kept_member) {
+                    routes[members[member as usize].column].push((row - start, group));
                 }
                 start = row;
             }
-            match active.binary_search(&column) {
+            match active.binary_search(&member) {
                 Ok(at) => drop(active.remove(at)),
-                Err(at) => active.insert(at, column),
+                Err(at) => active.insert(at, member),
             }
         }
 
-        let types: Vec<_> = columns
-            .iter()
-            .map(|column| staged.entry(column).map(|entry| entry.type_info()))
-            .collect();
         let mut batches = Vec::with_capacity(groups.groups.len());
-        for (members, rows) in groups.groups {
-            let set = &groups.members[members];
-            let without_kept = set.strip_suffix(&[kept_column]);
+        for (set, rows) in groups.groups {
+            let set = &groups.members[set];
+            let without_kept = set.strip_suffix(&[kept_member]);
             batches.push(Batch::new(
                 without_kept.unwrap_or(set),
                 rows,
                 without_kept.is_some(),
                 columns,
-                &types,
+                &members,
             )?);
         }
         Ok(Self { batches, routes })
@@ -137,23 +148,19 @@ impl Batch {
         rows: Runs,
         kept: bool,
         columns: &[Column],
-        types: &[Option<TypeInfo>],
+        members: &[Member],
     ) -> Result<Self> {
         let (mut batch_type, mut has_unknown) = (ColumnBatchType::new(), false);
-        for (at, &column) in set.iter().enumerate() {
-            let Some(info) = types[column as usize] else {
+        let mut last: Option<&Member> = None;
+        for member in set.iter().map(|&at| &members[at as usize]) {
+            let Some(info) = member.info else {
                 has_unknown = true;
                 continue;
             };
-            if let Some(&twin) =
-                set[..at].iter().find(|&&other| types[other as usize] == Some(info))
-            {
-                let message = format!(
-                    "an entity has it twice, the other time as {:?}",
-                    columns[twin as usize].info.key
-                );
-                return Err(Error::new(ErrorKind::Mismatch, message)
-                    .in_component(&columns[column as usize].info.key));
+            if let Some(twin) = last.replace(member).filter(|last| last.info == member.info) {
+                let [twin, key] = [twin, member].map(|it| &columns[it.column].info.key);
+                let message = format!("an entity has it twice, the other time as {twin:?}");
+                return Err(Error::new(ErrorKind::Mismatch, message).in_component(key));
             }
             batch_type.add_dynamic(info);
         }

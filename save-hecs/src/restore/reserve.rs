@@ -84,7 +84,10 @@ impl Ids {
     }
 
     pub(super) fn to_vec(&self) -> Vec<Entity> {
-        self.recycled.iter().copied().chain(self.fresh.clone().map(|id| handle(id, 1))).collect()
+        let mut all = Vec::with_capacity(self.recycled.len() + self.fresh.len());
+        all.extend_from_slice(&self.recycled);
+        all.extend(self.fresh.clone().map(|id| handle(id, 1)));
+        all
     }
 
     pub(super) fn is_held(&self) -> bool {

@@ -166,8 +166,9 @@ impl<'a, 'de> Entries<'a, 'de> {
         Ok(field.map(|(name, value)| self.named(name, value)))
     }
 
-    /// The next key, where all are names.
-    #[inline]
+    /// The next key, where all are names. Unless this is inlined, LLVM gathers all fields of a
+    /// wide struct again after each one that is read.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn next_name(&mut self) -> Result<Option<&'de str>> {
         Ok(Entries::next_key(self)?.and(self.name))
     }

@@ -34,10 +34,12 @@ struct Column<'de> {
 
 impl<'de> Decoder<'de> {
     /// A faster way to read the `len` values that follow one just read, if there is one.
+    #[inline]
     pub fn dense_run(&self, len: usize) -> Option<DenseRun<'_, 'de>> {
-        if len < FEWEST || !self.may_be_dense.replace(false) {
-            return None;
-        }
+        if len >= FEWEST && self.may_be_dense.replace(false) { self.start_run() } else { None }
+    }
+
+    fn start_run(&self) -> Option<DenseRun<'_, 'de>> {
         Some(DenseRun { decoder: self, root: Column::of(&self.root)?, read: 0 })
     }
 }

@@ -136,11 +136,7 @@ impl<'de> de::MapAccess<'de> for &mut Named<'_, 'de> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        let Some(name) = self.0.next_name()? else {
-            // Without a branch of its own for the end, LLVM gathers a wide struct after each field.
-            std::hint::black_box(());
-            return Ok(None);
-        };
+        let Some(name) = self.0.next_name()? else { return Ok(None) };
         match seed.deserialize(Label(name)) {
             Ok(key) => Ok(Some(key)),
             Err(error) => Err(error.in_field(name)),

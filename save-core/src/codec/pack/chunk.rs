@@ -19,8 +19,6 @@ const TINY: usize = 32;
 const CHUNK_BYTES: usize = 1 << 20;
 /// Memory is taken this much at a time, so that a lie fails before much is taken.
 const WAVE_BYTES: usize = 128 << 20;
-/// Not zero, which would make the allocator take its slower way for small buffers.
-const UNSET: u8 = 1;
 const SAMPLES: usize = 32;
 
 const WHOLE: u8 = 0;
@@ -171,11 +169,7 @@ pub(super) fn read_stream(
     let width = kind.width().unwrap_or(1).min(8);
     if len <= CHUNK_BYTES {
         let chunk = Chunk::locate(len, width, input)?;
-        if chunk.mode == WHOLE {
-            return chunk.planes[0].bytes(len).map(Cow::into_owned);
-        }
-        let mut data = vec![UNSET; len];
-        return chunk.expand(width, &mut data).map(|()| data);
+        return chunk.expand(width, len);
     }
     let mut data = Vec::new();
     while data.len() < len {
@@ -189,7 +183,7 @@ pub(super) fn read_stream(
         data.resize(end, 0);
         let jobs = chunks.into_iter().zip(data[start..].chunks_mut(CHUNK_BYTES)).collect();
         threads
-            .map(jobs, |(chunk, out)| chunk.expand(width, out))
+            .map(jobs, |(chunk, out)| chunk.expand_to(width, out))
             .into_iter()
             .collect::<Result<()>>()?;
     }
@@ -218,7 +212,7 @@ impl<'a> Chunk<'a> {
         } else if mode == COMMON {
             let len = chunk.len.div_ceil(8);
             chunk.bitmap = Plane::locate(len, input)?.bytes(len)?;
-            chunk.len = chunk.bitmap.iter().map(|bits| bits.count_ones() as usize).sum();
+            chunk.len = word::count_ones(&chunk.bitmap);
         }
         for plane in &mut chunk.planes[..planes] {
             *plane = Plane::locate(chunk.len, input)?;
@@ -226,46 +220,49 @@ impl<'a> Chunk<'a> {
         Ok(chunk)
     }
 
-    fn expand(&self, width: usize, out: &mut [u8]) -> Result<()> {
-        match width {
-            _ if self.mode == WHOLE => self.planes[0].copy_to(out),
-            2 => self.expand_words::<u16, 2>(out.as_chunks_mut().0),
-            4 => self.expand_words::<u32, 4>(out.as_chunks_mut().0),
-            _ => self.expand_words::<u64, 8>(out.as_chunks_mut().0),
-        }
+    /// Its `len` bytes.
+    fn expand(&self, width: usize, len: usize) -> Result<Vec<u8>> {
+        Ok(match width {
+            _ if self.mode == WHOLE => self.planes[0].bytes(len)?.into_owned(),
+            2 => self.words::<u16, 2>(len / 2)?.into_flattened(),
+            4 => self.words::<u32, 4>(len / 4)?.into_flattened(),
+            _ => self.words::<u64, 8>(len / 8)?.into_flattened(),
+        })
     }
 
-    fn expand_words<W: Word<N>, const N: usize>(&self, out: &mut [[u8; N]]) -> Result<()> {
+    fn expand_to(&self, width: usize, out: &mut [u8]) -> Result<()> {
+        if self.mode == WHOLE {
+            return self.planes[0].copy_to(out);
+        }
+        self.expand(width, out.len()).map(|bytes| out.copy_from_slice(&bytes))
+    }
+
+    fn words<W: Word<N>, const N: usize>(&self, len: usize) -> Result<Vec<[u8; N]>> {
         let base = self.base.try_into().unwrap_or([0; N]);
-        match self.mode {
-            DELTA => {
-                self.join_planes::<W, N>(&mut out[1..])?;
-                out[0] = base;
-                let mut value = W::load(base);
-                for step in &mut out[1..] {
-                    value = value.take_step(W::load(*step));
-                    *step = value.store();
-                }
+        let mut words = Vec::with_capacity(self.len + word::SPARE);
+        words.extend((self.mode == DELTA).then_some(base));
+        self.join_planes::<W, N>(&mut words)?;
+        if self.mode == DELTA {
+            let mut value = W::load(base);
+            for step in &mut words[1..] {
+                value = value.take_step(W::load(*step));
+                *step = value.store();
             }
-            COMMON => {
-                let mut others = vec![[UNSET; N]; self.len + 8];
-                self.join_planes::<W, N>(&mut others[..self.len])?;
-                word::put_back::<W, N>(&self.bitmap, &others, W::load(base), out);
-            }
-            _ => self.join_planes::<W, N>(out)?,
+        } else if self.mode == COMMON {
+            return Ok(word::put_back::<W, N>(&self.bitmap, words, W::load(base), len));
         }
-        Ok(())
+        Ok(words)
     }
 
-    fn join_planes<W: Word<N>, const N: usize>(&self, out: &mut [[u8; N]]) -> Result<()> {
+    fn join_planes<W: Word<N>, const N: usize>(&self, out: &mut Vec<[u8; N]>) -> Result<()> {
         let constants: [Option<u8>; N] = std::array::from_fn(|plane| self.planes[plane].constant());
         if constants.iter().all(Option::is_some) {
-            out.fill(constants.map(Option::unwrap_or_default));
+            out.resize(out.len() + self.len, constants.map(Option::unwrap_or_default));
             return Ok(());
         }
         let mut planes = [const { Cow::Borrowed(&[] as &[u8]) }; N];
         for (bytes, plane) in planes.iter_mut().zip(&self.planes) {
-            *bytes = plane.bytes(out.len())?;
+            *bytes = plane.bytes(self.len)?;
         }
         word::join::<W, N>(planes.each_ref().map(|bytes| &bytes[..]), out);
         Ok(())

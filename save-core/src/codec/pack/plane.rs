@@ -21,6 +21,7 @@ const NARROW: u8 = 4;
 
 /// Below this length a zstd frame of its own costs more than it saves.
 const SMALL: usize = 1024;
+const SMALL_INDEX: usize = 8 << 10;
 const SMALLEST_LEVEL: i32 = 19;
 
 thread_local! {
@@ -157,10 +158,18 @@ fn append_frame(bytes: &[u8], settings: &[CParameter], out: &mut Vec<u8>) -> Res
     written.map_err(|code| Error::new(ErrorKind::Unsavable, zstd_safe::get_error_name(code)))
 }
 
-/// `bytes` as one zstd frame.
+/// An index as one zstd frame.
 pub(crate) fn compress(bytes: &[u8], compression: Compression) -> Result<Vec<u8>> {
     let mut frame = Vec::new();
-    append_frame(bytes, settings(bytes, Content::Bytes, compression), &mut frame)?;
+    let settings = match compression {
+        // A table of codes would take longer to build than all the rest, and save few bytes.
+        Compression::Default if bytes.len() < SMALL_INDEX => &[
+            CParameter::CompressionLevel(1),
+            CParameter::LiteralCompressionMode(ParamSwitch::Disable),
+        ],
+        _ => settings(bytes, Content::Bytes, compression),
+    };
+    append_frame(bytes, settings, &mut frame)?;
     Ok(frame)
 }
 

@@ -1,5 +1,8 @@
 //! The loops that turn numbers into byte planes and back, written so that they vectorise.
 
+/// How many values past its end [`put_back`] may look at.
+pub(super) const SPARE: usize = 8;
+
 /// A value of `N` bytes as a number.
 pub(super) trait Word<const N: usize>: Copy + Eq + Default + Into<u64> {
     fn load(bytes: [u8; N]) -> Self;
@@ -61,15 +64,20 @@ pub(super) fn split<W: Word<N>, const N: usize>(
     out.extend(values.iter().map(|value| W::load(*value).byte(plane)));
 }
 
-/// The reverse of [`split`] for all planes.
+/// The reverse of [`split`] for all planes. It adds to `out`.
 #[inline(never)]
-pub(super) fn join<W: Word<N>, const N: usize>(planes: [&[u8]; N], out: &mut [[u8; N]]) {
-    let planes = planes.map(|plane| &plane[..out.len()]);
-    for (index, value) in out.iter_mut().enumerate() {
-        *value = (0..N)
-            .fold(W::default(), |word, plane| word.with_byte(plane, planes[plane][index]))
-            .store();
-    }
+pub(super) fn join<W: Word<N>, const N: usize>(planes: [&[u8]; N], out: &mut Vec<[u8; N]>) {
+    let len = planes[0].len();
+    let planes = planes.map(|plane| &plane[..len]);
+    out.extend((0..len).map(move |index| {
+        (0..N).fold(W::default(), |word, plane| word.with_byte(plane, planes[plane][index])).store()
+    }));
+}
+
+pub(super) fn count_ones(bitmap: &[u8]) -> usize {
+    let (words, rest) = bitmap.as_chunks();
+    let words = words.iter().map(|word| u64::from_le_bytes(*word).count_ones());
+    words.chain(rest.iter().map(|byte| byte.count_ones())).sum::<u32>() as usize
 }
 
 /// A bitmap of the values that are not `common`, and those values.
@@ -99,27 +107,34 @@ pub(super) fn leave_out<W: Word<N>, const N: usize>(
     (bitmap, others)
 }
 
-/// The reverse of [`leave_out`]. `others` has eight spare values at its end.
+/// For each byte of a bitmap and each of its bits, how many are set below it; [`SPARE`] if it is not.
+static RANKS: [[u8; 8]; 256] = {
+    let (mut ranks, mut at) = ([[SPARE as u8; 8]; 256], 0usize);
+    while at < 256 * 8 {
+        let (bits, bit) = (at / 8, at % 8);
+        if bits >> bit & 1 == 1 {
+            ranks[bits][bit] = (bits % (1 << bit)).count_ones() as u8;
+        }
+        at += 1;
+    }
+    ranks
+};
+
+/// The reverse of [`leave_out`], for `len` values.
 pub(super) fn put_back<W: Word<N>, const N: usize>(
     bitmap: &[u8],
-    others: &[[u8; N]],
+    mut others: Vec<[u8; N]>,
     common: W,
-    out: &mut [[u8; N]],
-) {
-    let mut used = 0;
-    let mut eight = |bits: u8, eight: &mut [[u8; N]]| {
-        let source = &others[used..used + 8];
-        let mut count = 0;
-        for (bit, value) in eight.iter_mut().enumerate() {
-            let differs = bits >> bit & 1;
-            *value =
-                std::hint::select_unpredictable(differs == 1, W::load(source[count & 7]), common)
-                    .store();
-            count += usize::from(differs);
-        }
-        used += count;
+    len: usize,
+) -> Vec<[u8; N]> {
+    others.extend([common.store(); SPARE]);
+    let (mut used, mut choices) = (0, [common.store(); 2 * SPARE]);
+    let eight = |&bits: &u8| {
+        choices[..SPARE].copy_from_slice(&others[used..used + SPARE]);
+        used += bits.count_ones() as usize;
+        RANKS[usize::from(bits)].map(|rank| choices[usize::from(rank) % (2 * SPARE)])
     };
-    let (eights, rest) = out.as_chunks_mut::<8>();
-    eights.iter_mut().zip(bitmap).for_each(|(values, &bits)| eight(bits, values));
-    eight(bitmap.last().copied().unwrap_or(0), rest);
+    let mut values = bitmap.iter().map(eight).collect::<Vec<_>>().into_flattened();
+    values.truncate(len);
+    values
 }
