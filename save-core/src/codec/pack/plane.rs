@@ -101,7 +101,7 @@ fn settings(bytes: &[u8], content: Content, compression: Compression) -> &'stati
         // The higher levels make up for the repeats that the cuts between chunks hide.
         None if bytes.len() > 256 << 10 => &[CompressionLevel(2)],
         None => &[CompressionLevel(1)],
-        Some(Texture::Runs) => &[CompressionLevel(3), CParameter::MinMatch(7)],
+        Some(Texture::Runs) => &[CompressionLevel(1), HashLog(12), CParameter::MinMatch(7)],
         Some(Texture::Skewed) => &[
             CompressionLevel(-60),
             HashLog(8),

@@ -8,6 +8,7 @@ mod culprit;
 mod form;
 mod inquiry;
 mod path;
+mod prefetch;
 mod probe;
 
 pub use form::{Findings, Form, Plain};
@@ -41,9 +42,13 @@ pub trait WriteAll: Sized {
 
 impl<T> WriteAll for T {
     #[inline(never)]
-    fn write_all<F: Form<Value = T>>(values: &[T], encoder: &mut Encoder) -> Result<()> {
-        for value in values {
+    fn write_all<F: Form<Value = T>>(mut values: &[T], encoder: &mut Encoder) -> Result<()> {
+        while let [value, rest @ ..] = values {
+            if const { std::mem::needs_drop::<T>() } {
+                prefetch::ahead(values);
+            }
             encoder.push::<F>(value)?;
+            values = rest;
         }
         Ok(())
     }

@@ -1,0 +1,41 @@
+//! Asks the processor for the heap memory of a value that will soon be written.
+//!
+//! A column's strings and lists lie all over the heap, and waiting for each in turn is much of
+//! the time that a frame spends on them.
+#![allow(unsafe_code)]
+
+/// How many values ahead to ask: enough for memory to answer in time.
+const AHEAD: usize = 8;
+/// Only a value's first words are looked at.
+const MOST_WORDS: usize = 8;
+
+/// Asks for what a later one of the `values` that are left may point to.
+#[inline]
+pub(super) fn ahead<T>(values: &[T]) {
+    if values.len() > AHEAD {
+        let words = const { size_of::<T>() / size_of::<usize>() };
+        // SAFETY: the slice has a value there, which is at least that many words long.
+        unsafe { pointees(values.as_ptr().wrapping_add(AHEAD).cast(), words) }
+    }
+}
+
+/// # Safety
+///
+/// `words` words at `value` must lie within one allocation.
+#[inline]
+unsafe fn pointees(value: *const usize, words: usize) {
+    for word in (0..words.min(MOST_WORDS)).map(|at| value.wrapping_add(at)) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: the word can be read. It may be padding or change meanwhile, which is why Rust
+        // never sees it, and a prefetch has no effect and cannot fault, whatever the address.
+        unsafe {
+            std::arch::asm!(
+                "mov {word}, [{word}]",
+                "prefetcht0 [{word}]",
+                word = inout(reg) word => _,
+                options(nostack, readonly, preserves_flags),
+            );
+        }
+        let _ = word;
+    }
+}
