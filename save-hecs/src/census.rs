@@ -4,6 +4,7 @@ use hecs::{Entity, World};
 use save_core::snapshot::RowSet;
 
 use crate::Registry;
+use crate::handles::bits;
 use crate::registry::Standing;
 use crate::registry::access::Span;
 
@@ -39,6 +40,13 @@ impl Census {
         spans: &'a [Span],
     ) -> impl DoubleEndedIterator<Item = Entity> + 'a {
         spans.iter().flat_map(|span| self.span(*span)).copied()
+    }
+
+    /// The bits of the handles in `spans`.
+    pub(crate) fn bits(&self, spans: &[Span]) -> Vec<u64> {
+        let mut all = Vec::with_capacity(Span::total(spans));
+        spans.iter().for_each(|span| all.extend(self.span(*span).iter().copied().map(bits)));
+        all
     }
 
     /// The entities without any component, which hecs keeps in its first archetype.

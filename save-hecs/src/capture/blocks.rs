@@ -8,7 +8,7 @@ use save_core::codec::{Columns, Encoder, Report, Values};
 use super::Part;
 use crate::census::{self, Census};
 use crate::handles::HANDLES;
-use crate::registry::access::{Access, Direct, Span};
+use crate::registry::access::{Access, Direct, Passage, Span};
 use crate::registry::copy::Transfer;
 use crate::{Error, Registration, Result, StableId, Threads};
 
@@ -25,7 +25,7 @@ pub(super) struct Taken {
 }
 
 pub(super) fn take(world: &World, entry: &Registration, spans: Vec<Span>) -> Result<Taken> {
-    if let Access::Direct(Direct { copy: Some(copy), .. }) = entry.access {
+    if let Access::Direct(Direct { passage: Passage::Copied(copy), .. }) = entry.access {
         let mut values: Values = Box::new(());
         copy(&mut values, Transfer::Take(world, &spans));
         return Ok(Taken { part: Part::Copied(values, Span::total(&spans)), rest: Vec::new() });

@@ -8,7 +8,7 @@ use save_core::snapshot::{Column, Section};
 use super::blocks::locate;
 use super::link::Linker;
 use super::{Captured, DraftInfo, PARALLEL_ENTITIES, Part};
-use crate::handles::{HANDLES, bits};
+use crate::handles::HANDLES;
 use crate::registry::access::Span;
 use crate::{Registration, Result, Threads, census};
 
@@ -69,10 +69,7 @@ impl Captured {
         };
         let encoded = spread.map(jobs, |job| match job {
             Job::Handles(spans) => {
-                let mut handles = Vec::with_capacity(Span::total(&spans));
-                spans.iter().for_each(|span| {
-                    handles.extend(self.census.span(*span).iter().copied().map(bits))
-                });
+                let handles = self.census.bits(&spans);
                 Ok((None, Encoded::Done(pack(Section::handle_block(&handles))?)))
             }
             Job::Block { column, entry, first, part } => {

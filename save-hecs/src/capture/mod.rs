@@ -21,7 +21,7 @@ use save_core::snapshot::{ColumnInfo, Role, RowSet, ScopeKind, StoredSections};
 use crate::census::{self, Census, Extent};
 use crate::handles::HANDLES;
 use crate::ledger::Ledger;
-use crate::registry::access::{Access, Span};
+use crate::registry::access::{Access, Direct, Passage, Span};
 use crate::scene::{Lasting, LevelState};
 use crate::structure::{self, StandIn};
 use crate::{Error, ErrorKind, Registry, Result, Snapshot, StableId, unknown};
@@ -122,7 +122,7 @@ pub(crate) fn capture(
         let block = |spans| Job::Block { draft, entry, spans };
         let mut parts = Vec::new();
         match registration.access {
-            Access::Direct(direct) if direct.copy.is_some() => {
+            Access::Direct(Direct { passage: Passage::Copied(_), .. }) => {
                 copies.extend(census::cut(spans, BLOCK_VALUES).into_iter().map(block))
             }
             Access::Direct(_) => {

@@ -8,7 +8,7 @@ use save_core::codec::{Decoder, Encoder, Form, Report, ValueType, Values, WriteA
 use save_core::codec::{DenseRun, read_next};
 
 use super::SavedForm;
-use super::copy::{CopyFn, vec_in};
+use super::copy::{CopyFn, Transfer, vec_in};
 use crate::{Error, ErrorKind, Result};
 
 /// Neighbouring entities of one archetype.
@@ -55,9 +55,7 @@ pub(crate) struct Direct {
     pub write: fn(&Archetype, Range<usize>, &mut Encoder) -> Result<()>,
     /// Reads that many values.
     pub read: fn(&Decoder<'_>, usize, Sink<'_>, &mut Report) -> Result<()>,
-    /// Moves a `Vec` of values into their batches.
-    pub place: fn(&mut Values, &mut Route<'_, '_>),
-    pub copy: Option<CopyFn>,
+    pub passage: Passage,
 }
 
 #[derive(Clone, Copy)]
@@ -70,34 +68,42 @@ pub(crate) struct Converted {
     pub release: fn(&World, Entity, &mut dyn Any),
 }
 
-/// Where the next values of a column go: so many into this batch, so many into that.
-pub(crate) struct Route<'i, 'a> {
-    pub runs: &'i mut dyn Iterator<Item = (usize, &'a ColumnBatchBuilder)>,
-    /// What is left of the current run.
-    pub run: Option<(usize, &'a ColumnBatchBuilder)>,
+/// How values get from a `Vec` into a column. Those that can be copied also leave it that way.
+#[derive(Clone, Copy)]
+pub(crate) enum Passage {
+    Copied(CopyFn),
+    /// Moves those that were at these positions. Each call goes on where the last has ended.
+    Moved(fn(&mut Values, Range<usize>, &ColumnBatchBuilder)),
 }
 
-impl<'a> Route<'_, 'a> {
-    /// The batch of the next values, and how many of at most `most` go there.
-    pub(crate) fn take(&mut self, most: usize) -> Option<(usize, &'a ColumnBatchBuilder)> {
-        let (left, batch) = self.run.take().or_else(|| self.runs.next())?;
-        self.run = (left > most).then(|| (left - most, batch));
-        (most > 0).then_some((left.min(most), batch))
+impl Direct {
+    pub(crate) fn place(
+        &self,
+        values: &mut Values,
+        range: Range<usize>,
+        batch: &ColumnBatchBuilder,
+    ) {
+        match self.passage {
+            Passage::Copied(copy) => copy(values, Transfer::Fill(batch, range)),
+            Passage::Moved(hand_over) => hand_over(values, range, batch),
+        }
     }
 }
 
-fn place<T: Component>(values: &mut Values, route: &mut Route<'_, '_>) {
+/// [`Passage::Moved`]. Popping takes far less code than iterating by value or reversing.
+fn hand_over<T: Component>(values: &mut Values, range: Range<usize>, batch: &ColumnBatchBuilder) {
     let values = vec_in::<T>(values);
-    // Popping takes far less code than iterating by value.
-    values.reverse();
-    while let Some((mut count, batch)) = route.take(values.len()) {
-        let Some(mut writer) = batch.writer() else { return };
-        while count > 0
-            && let Some(value) = values.pop()
-        {
-            let _ = writer.push(value);
-            count -= 1;
+    if range.start == 0 {
+        let mut reversed = Vec::with_capacity(values.len());
+        while let Some(value) = values.pop() {
+            reversed.push(value);
         }
+        *values = reversed;
+    }
+    let Some(mut writer) = batch.writer() else { return };
+    for _ in range {
+        let Some(value) = values.pop() else { return };
+        let _ = writer.push(value);
     }
 }
 
@@ -161,7 +167,10 @@ impl<T: Component> Read for T {
         };
         // One loop for both, so that the type's `Deserialize` has one caller to be inlined into.
         while count > 0 {
-            target.push(read_next::<F>(decoder, report)?);
+            match read_next::<F>(decoder, report) {
+                Ok(value) => target.push(value),
+                Err(error) => return Err(error),
+            }
             decoder.advance();
             count -= 1;
             if const { !std::mem::needs_drop::<T>() && F::CHECK.is_none() }
@@ -208,8 +217,10 @@ pub(super) const fn direct<F: Form>(copy: Option<CopyFn>) -> Access {
     Access::Direct(Direct {
         write: write::<F>,
         read: <F::Value as Read>::read::<F>,
-        place: place::<F::Value>,
-        copy,
+        passage: match copy {
+            Some(copy) => Passage::Copied(copy),
+            None => Passage::Moved(hand_over::<F::Value>),
+        },
     })
 }
 

@@ -1,6 +1,7 @@
 //! Columns that are copied rather than encoded.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use hecs::{Archetype, ColumnBatchBuilder, Component, World};
 use save_core::codec::Values;
@@ -16,8 +17,8 @@ pub enum Transfer<'a> {
     Take(&'a World, &'a [Span]),
     /// Overwrites a column of the `Vec`'s length.
     Overwrite(&'a Archetype),
-    /// Adds so many of the values to a batch.
-    Fill(&'a ColumnBatchBuilder, usize),
+    /// Adds some of the values to a batch.
+    Fill(&'a ColumnBatchBuilder, Range<usize>),
 }
 
 /// The `Vec` in `buffer`, which is given one if it holds something else.
@@ -46,9 +47,9 @@ pub(crate) fn transfer<T: Component + Clone>(buffer: &mut Values, transfer: Tran
                 column.clone_from_slice(values);
             }
         }
-        Transfer::Fill(batch, len) => {
+        Transfer::Fill(batch, range) => {
             let Some(mut writer) = batch.writer::<T>() else { return };
-            for value in &values[..len] {
+            for value in &values[range] {
                 let _ = writer.push(value.clone());
             }
         }

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use hecs::ColumnBatchBuilder;
 use save_core::codec::{Block, Columns, Decoder, Report, Values};
 use save_core::snapshot::{Column, Role};
 
 use super::layout::Layout;
 use super::{Missing, Staged};
 use crate::handles::HANDLES;
-use crate::registry::access::{Access, Direct, Route, Sink};
+use crate::registry::access::{Access, Direct, Sink};
 use crate::unknown::Carried;
 use crate::{Error, ErrorKind, Registration, Result};
 
@@ -38,6 +39,22 @@ impl Outcome {
         self.dropped.append(&mut other.dropped);
         self.warnings.append(&mut other.warnings);
         self.unresolved.append(&mut other.unresolved);
+    }
+}
+
+/// Where the next values of a column go: so many into this batch, so many into that.
+struct Route<'i, 'a> {
+    runs: &'i mut dyn Iterator<Item = (usize, &'a ColumnBatchBuilder)>,
+    /// What is left of the current run.
+    run: Option<(usize, &'a ColumnBatchBuilder)>,
+}
+
+impl<'a> Route<'_, 'a> {
+    /// The batch of the next values, and how many of at most `most` go there.
+    fn take(&mut self, most: usize) -> Option<(usize, &'a ColumnBatchBuilder)> {
+        let (left, batch) = self.run.take().or_else(|| self.runs.next())?;
+        self.run = (left > most).then(|| (left - most, batch));
+        (most > 0).then_some((left.min(most), batch))
     }
 }
 
@@ -85,11 +102,13 @@ impl Staged {
             }) {
                 outcome.append(read?);
             }
-            if let Some(direct) = direct {
-                outcome
-                    .typed
-                    .drain(..)
-                    .for_each(|mut values| (direct.place)(&mut values, &mut route));
+            let Some(direct) = direct else { continue };
+            for (mut values, (_, block)) in outcome.typed.drain(..).zip(wave) {
+                let mut placed = 0;
+                while let Some((count, batch)) = route.take(block.len() - placed) {
+                    direct.place(&mut values, placed..placed + count, batch);
+                    placed += count;
+                }
             }
         }
         Ok(outcome)

@@ -14,7 +14,7 @@ pub(crate) fn state_hash(world: &World, options: &SnapshotOptions<'_>) -> Result
         let (captured, _) =
             capture::capture(world, &SnapshotOptions { unshared: true, ..options.clone() })?;
         let Captured { census, selection, columns, scope, stored, levels, .. } = &captured;
-        let handles: Vec<u64> = census.spans(selection).map(bits).collect();
+        let handles = census.bits(selection);
 
         let mut blocks = Vec::new();
         for draft in columns {

@@ -5,7 +5,7 @@ use std::any::type_name;
 use serde::de::{Deserializer, Visitor};
 
 use super::access::{Entries, Sequence, Variant, visit_entries, visit_items};
-use super::place::{Key, Place, unexpected};
+use super::place::{Key, Place, Slow, unexpected};
 use super::structs::visit_positions;
 use super::{Head, Items};
 use crate::codec::{Kind, bulk, varint};
@@ -181,7 +181,10 @@ impl<'de> Deserializer<'de> for Place<'_, 'de> {
     ) -> Result<V::Value> {
         match self.node.in_order(fields) {
             Some(columns) => visit_positions(columns, self.context, visitor),
-            None => Ok(self.struct_by_name(fields, visitor)?.0),
+            None => match self.struct_by_name(fields, visitor) {
+                Ok(Slow(value)) => Ok(value),
+                Err(error) => Err(error),
+            },
         }
     }
 

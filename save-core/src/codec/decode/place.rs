@@ -5,7 +5,7 @@ use std::any::type_name;
 use serde::de::{Expected, Visitor};
 
 use super::access::{Entries, Sequence, Variant, visit_items};
-use super::{Context, Fields, Head, Items, Reader};
+use super::{Context, Head, Items, Reader};
 use crate::codec::encode::is_unordered;
 use crate::codec::serde_error::mismatch;
 use crate::codec::varint::{self, take_array};
@@ -158,17 +158,6 @@ impl<'a, 'de> Place<'a, 'de> {
                 Ok(Entries::pairs(Items::each(&[]), self.context, named))
             }
             head => Err(unexpected(head, expected)),
-        }
-    }
-
-    /// The fields of a struct, by name.
-    #[inline]
-    pub(super) fn fields(self, reading: &str, expected: &dyn Expected) -> Result<Entries<'a, 'de>> {
-        match self.node.bound.get() {
-            Kind::Struct | Kind::Sparse => {
-                Ok(Entries::fields(Fields::new(self.node), self.context))
-            }
-            _ => self.entries(reading, expected, true),
         }
     }
 

@@ -10,7 +10,7 @@ use serde::de::{self, DeserializeSeed, Visitor};
 use super::access::{Entries, abandon_items, expect_end, in_item};
 use super::label::Label;
 use super::place::{Place, Slow};
-use super::{Context, Items, Reader};
+use super::{Context, Fields, Items, Reader};
 use crate::codec::Kind;
 use crate::{Error, Result};
 
@@ -77,6 +77,21 @@ impl<'de> de::SeqAccess<'de> for &mut Positions<'_, 'de> {
 }
 
 impl Reader<'_> {
+    /// Lets the later values of a struct be read by position, after the first was read by name.
+    ///
+    /// `fields` includes aliases, but a name and its alias together would have failed as a
+    /// duplicate. Only a derived visitor is sure to take a sequence at all.
+    #[cold]
+    fn allow_positions(&self, fields: &'static [&'static str], visitor: &str) {
+        let names = self.children.iter().map(|child| child.name);
+        if self.kind == Kind::Struct
+            && names.eq(fields.iter().copied())
+            && visitor.contains("::__Visitor")
+        {
+            self.fields.set(fields);
+        }
+    }
+
     /// The struct's columns, once they are known to be `fields` in their order.
     #[inline]
     pub(super) fn in_order(&self, fields: &'static [&'static str]) -> Option<&[Self]> {
@@ -93,41 +108,46 @@ impl Reader<'_> {
 }
 
 /// The fields of a struct by name.
-struct Named<'a, 'de>(Entries<'a, 'de>);
+struct Named<'a, 'de> {
+    entries: Entries<'a, 'de>,
+    /// The struct's column, if this is its first value.
+    first: Option<&'a Reader<'de>>,
+}
 
-impl<'de> Place<'_, 'de> {
+impl<'a, 'de> Place<'a, 'de> {
     #[inline(never)]
     pub(super) fn struct_by_name<V: Visitor<'de>>(
         self,
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<Slow<V::Value>> {
-        let is_first = self.node.bound.get() != Kind::Struct;
-        let mut named = Named(self.fields(type_name::<V::Value>(), &visitor)?);
-        let value = match visitor.visit_map(&mut named) {
-            Ok(value) => value,
-            Err(error) => return Err(named.0.abandon(error)),
-        };
-        named.0.finish()?;
-        if is_first {
-            self.allow_positions(fields, type_name::<V>());
+        let mut named = self.named(type_name::<V::Value>(), &visitor)?;
+        match visitor.visit_map(&mut named) {
+            Ok(value) => {
+                named.finish(fields, type_name::<V>())?;
+                Ok(Slow(value))
+            }
+            Err(error) => Err(named.entries.abandon(error)),
         }
-        Ok(Slow(value))
     }
 
-    /// Lets the later values of a struct be read by position, after the first was read by name.
-    ///
-    /// `fields` includes aliases, but a name and its alias together would have failed as a
-    /// duplicate. Only a derived visitor is sure to take a sequence at all.
-    #[cold]
-    fn allow_positions(self, fields: &'static [&'static str], visitor: &str) {
-        let names = self.node.children.iter().map(|child| child.name);
-        if self.node.kind == Kind::Struct
-            && names.eq(fields.iter().copied())
-            && visitor.contains("::__Visitor")
-        {
-            self.node.fields.set(fields);
-        }
+    #[inline]
+    fn named(self, reading: &str, expected: &dyn de::Expected) -> Result<Named<'a, 'de>> {
+        let first = (self.node.bound.get() == Kind::Empty).then_some(self.node);
+        let entries = match self.node.bound.get() {
+            Kind::Struct | Kind::Sparse => Entries::fields(Fields::new(self.node), self.context),
+            _ => self.entries(reading, expected, true)?,
+        };
+        Ok(Named { entries, first })
+    }
+}
+
+impl Named<'_, '_> {
+    #[inline]
+    fn finish(&mut self, fields: &'static [&'static str], visitor: &str) -> Result<()> {
+        self.entries.finish()?;
+        self.first.inspect(|node| node.allow_positions(fields, visitor));
+        Ok(())
     }
 }
 
@@ -136,7 +156,7 @@ impl<'de> de::MapAccess<'de> for &mut Named<'_, 'de> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        let Some(name) = self.0.next_name()? else { return Ok(None) };
+        let Some(name) = self.entries.next_name()? else { return Ok(None) };
         match seed.deserialize(Label(name)) {
             Ok(key) => Ok(Some(key)),
             Err(error) => Err(error.in_field(name)),
@@ -150,6 +170,6 @@ impl<'de> de::MapAccess<'de> for &mut Named<'_, 'de> {
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
-        self.0.next_value_seed(seed)
+        self.entries.next_value_seed(seed)
     }
 }

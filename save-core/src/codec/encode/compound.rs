@@ -161,12 +161,12 @@ impl ser::SerializeTupleVariant for Payload<Positions<'_>> {
     type Ok = ();
     type Error = Error;
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_field<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
         self.inner.push(value).map_err(|error| error.in_field(self.variant))
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn end(mut self) -> Result<()> {
         self.inner.close()?;
         if self.in_rows {
@@ -208,7 +208,7 @@ impl ser::SerializeStruct for Members<'_> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn skip_field(&mut self, name: &'static str) -> Result<()> {
         self.next = match self.next >= OFF_PATH && self.node.count > 1 {
             true => self.next + 1,
@@ -228,7 +228,7 @@ impl ser::SerializeStructVariant for Payload<Members<'_>> {
     type Ok = ();
     type Error = Error;
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_field<T: Serialize + ?Sized>(
         &mut self,
         name: &'static str,
@@ -238,12 +238,12 @@ impl ser::SerializeStructVariant for Payload<Members<'_>> {
             .map_err(|error| error.in_field(self.variant))
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn skip_field(&mut self, name: &'static str) -> Result<()> {
         ser::SerializeStruct::skip_field(&mut self.inner, name)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn end(mut self) -> Result<()> {
         self.inner.close();
         if self.in_rows {

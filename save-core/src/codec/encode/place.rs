@@ -140,7 +140,7 @@ impl<'a> Place<'a> {
     }
 
     /// Writes which variant the enum holds. Returns the enum's place and the payload's position.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn variant(self, index: u32, name: &'static str) -> Result<(Place<'a>, usize)> {
         let Self { node, context } = self;
         let node = node.enter(Kind::Enum, context)?;
@@ -157,7 +157,7 @@ impl<'a> Place<'a> {
         Ok((Place { node, context }, position))
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn payload<T>(
         self,
         index: u32,
@@ -372,7 +372,7 @@ impl<'a> Serializer for Place<'a> {
         self.serialize_tuple(len)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_tuple_variant(
         self,
         _: &'static str,
@@ -408,7 +408,7 @@ impl<'a> Serializer for Place<'a> {
         Ok(Members { node, context: self.context, next })
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_struct_variant(
         self,
         _: &'static str,

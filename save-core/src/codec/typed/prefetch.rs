@@ -30,10 +30,14 @@ unsafe fn pointees(value: *const usize, words: usize) {
         // never sees it, and a prefetch has no effect and cannot fault, whatever the address.
         unsafe {
             std::arch::asm!(
-                "mov {word}, [{word}]",
-                "prefetcht0 [{word}]",
-                word = inout(reg) word => _,
-                options(nostack, readonly, preserves_flags),
+                "mov {address}, [{word}]",
+                // A small number is a length, and asking for it would search the page tables.
+                "cmp {address}, 0xffff",
+                "cmovb {address}, {word}",
+                "prefetcht0 [{address}]",
+                word = in(reg) word,
+                address = out(reg) _,
+                options(nostack, readonly),
             );
         }
         let _ = word;

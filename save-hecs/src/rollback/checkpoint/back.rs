@@ -161,7 +161,7 @@ impl Checkpoint {
             for (covered, held) in group.covered.iter().zip(&mut contents.columns[index]) {
                 match (covered.way, held) {
                     (Way::Copied(copy), held) => {
-                        copy(&mut held.copied, Transfer::Fill(&refill.batch, entities.len()))
+                        copy(&mut held.copied, Transfer::Fill(&refill.batch, 0..entities.len()))
                     }
                     (Way::Encoded(entry), Held { encoded: Some(columns), .. }) => {
                         refill.decode(&plan.registry.entries()[entry], columns, &game)?

@@ -6,7 +6,7 @@ use hecs::{Archetype, Component, TypeIdMap, TypeInfo, World};
 
 use crate::ledger::Ledger;
 use crate::prefab::Dormant;
-use crate::registry::access::{Access, Direct};
+use crate::registry::access::{Access, Direct, Passage};
 use crate::registry::copy::{CopyFn, transfer};
 use crate::scene::Lasting;
 use crate::structure::Structure;
@@ -67,7 +67,7 @@ impl Group {
         let registered = |id| {
             let (position, entry) = registry.by_key(registry.by_type(id)?.key)?;
             let way = match entry.access {
-                Access::Direct(Direct { copy: Some(copy), .. }) => Way::Copied(copy),
+                Access::Direct(Direct { passage: Passage::Copied(copy), .. }) => Way::Copied(copy),
                 _ => Way::Encoded(position),
             };
             Some(Covered { info: entry.type_info(), way })

@@ -63,7 +63,7 @@ impl Checkpoint {
         let batch = batch_type(group.infos()).into_batch(entities.len() as u32);
         for (covered, held) in group.covered.iter().zip(&mut self.contents.columns[index]) {
             if let Way::Copied(copy) = covered.way {
-                copy(&mut held.copied, Transfer::Fill(&batch, entities.len()));
+                copy(&mut held.copied, Transfer::Fill(&batch, 0..entities.len()));
             }
         }
         spawn_as(world, entities, batch.build().expect("every column is copied"));
