@@ -2,6 +2,8 @@
 
 mod commands;
 mod habits;
+#[cfg(target_os = "linux")]
+mod terminal;
 
 use std::fs;
 use std::io::Write;

@@ -80,3 +80,16 @@ impl FromIterator<u32> for RowSet {
         set
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_split_keeps_every_row_in_order() {
+        let rows: RowSet = [1, 2, 3, 7, 9, 10].into_iter().collect();
+        let parts = rows.split([2, 1, 2, 5]);
+        let parts = Vec::from_iter(parts.iter().map(|part| Vec::from_iter(part.iter())));
+        assert_eq!(parts, [&[1, 2][..], &[3], &[7, 9], &[10]]);
+    }
+}

@@ -164,6 +164,11 @@ fn lies_are_refused_in_little_memory() {
             ErrorKind::DuplicateId,
             "StableId",
         ),
+        (
+            section(2, &[handles(1, 1), handles(1, 1)], "other", &[block(2, 0, &[&[UNIT]])]),
+            ErrorKind::Corrupt,
+            "id 0 is repeated",
+        ),
         (one(block(1, 5, &[&[SEQ, U8, 5], &huge])), ErrorKind::Corrupt, "larger than it claims"),
         (one(block(1, 5, &[&[SEQ, UNIT, 5], &huge])), ErrorKind::Corrupt, "larger than it claims"),
         (one(block(1, 4_000_000_005, &[&[SEQ, U8, 5], &huge])), ErrorKind::Corrupt, "ends early"),

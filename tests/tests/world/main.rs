@@ -3,6 +3,7 @@
 #[path = "../shared/components.rs"]
 mod components;
 mod files;
+mod large;
 mod random_worlds;
 mod references;
 mod registry;

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use hecs::{Entity, World};
 use save_hecs::prelude::*;
 use save_hecs::{Context, ErrorKind, OnDuplicate, Registration, Staged};
@@ -28,6 +30,30 @@ fn a_named_entity_keeps_its_handle_and_unsaved_components() {
         assert_eq!(only::<Follows>(&world).0, hero);
         assert!(!world.contains(dog) && world.contains(camera) && world.contains(spark));
     }
+}
+
+#[test]
+fn a_kept_entity_drops_what_it_has_gained_once_and_keeps_the_rest() {
+    let (lost, kept) = (Arc::new(1u8), Arc::new("unsaved"));
+    let registry = save_tests::registry([
+        save_hecs::Registration::of::<Arc<u8>>("shared"),
+        Health::REGISTRATION,
+    ]);
+    let mut world = save_tests::used_world();
+    let hero = world.spawn((StableId::new("hero"), health(3)));
+    let snapshot = world.snapshot_with(SnapshotOptions::new().registry(&registry)).unwrap();
+    world.insert(hero, (health(9), lost.clone(), kept.clone())).unwrap();
+    let free = Vec::from_iter(world.freelist());
+
+    world.restore_with(&snapshot, RestoreOptions::new().registry(&registry)).unwrap();
+    assert_eq!(
+        (get::<Health>(&world, hero), world.satisfies::<&Arc<u8>>(hero)),
+        (health(3), false)
+    );
+    assert_eq!((Arc::strong_count(&lost), Arc::strong_count(&kept)), (1, 2));
+    assert_eq!(Vec::from_iter(world.freelist()), free);
+    drop(world);
+    assert_eq!(Arc::strong_count(&kept), 1);
 }
 
 #[test]
