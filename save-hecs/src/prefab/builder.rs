@@ -51,9 +51,18 @@ pub struct Builder<'a> {
     root: Option<Name>,
     depth: usize,
     made: Made,
+    tools: &'a mut Tools,
+    misuse: Option<Error>,
+}
+
+/// What one run of a builder needs, and the next can use again.
+#[derive(Default)]
+pub(super) struct Tools {
+    /// The position of each draft.
     by_key: HashMap<Name, usize>,
     by_entity: HashMap<Entity, usize>,
-    misuse: Option<Error>,
+    /// Empty ones.
+    pub spare: Vec<EntityBuilder>,
 }
 
 /// What a builder needs a handle for.
@@ -85,7 +94,10 @@ pub(super) fn run(
     registry: &Registry,
     context: Option<&mut dyn Context>,
     handles: &mut dyn FnMut(Wanted<'_>) -> Entity,
+    tools: &mut Tools,
 ) -> (Made, Result<()>) {
+    tools.by_key.clear();
+    tools.by_entity.clear();
     let mut builder = Builder {
         registry,
         context,
@@ -94,8 +106,7 @@ pub(super) fn run(
         root: None,
         depth: 0,
         made: Made::default(),
-        by_key: HashMap::default(),
-        by_entity: HashMap::default(),
+        tools,
         misuse: None,
     };
     let root = matches!(template, Template::Prefab(_)).then(Name::default);
@@ -171,7 +182,7 @@ impl Builder<'_> {
 
     /// Adds components to an entity of this builder, in place of any of the same types.
     pub fn insert(&mut self, entity: Entity, components: impl DynamicBundle) {
-        match self.by_entity.get(&entity) {
+        match self.tools.by_entity.get(&entity) {
             Some(&at) => _ = self.add(at, components),
             None => self.refuse("adds components to an entity that it did not spawn"),
         }
@@ -238,10 +249,10 @@ impl Builder<'_> {
     }
 
     fn position(&mut self, key: Name) -> usize {
-        *self.by_key.entry(key).or_insert_with_key(|key| {
+        *self.tools.by_key.entry(key).or_insert_with_key(|key| {
             let (entity, drafts) = ((self.handles)(Wanted::Part(key)), &mut self.made.drafts);
-            self.by_entity.insert(entity, drafts.len());
-            let components = EntityBuilder::new();
+            self.tools.by_entity.insert(entity, drafts.len());
+            let components = self.tools.spare.pop().unwrap_or_default();
             drafts.push(Draft { key: key.clone(), entity, components, is_spawned: false });
             drafts.len() - 1
         })

@@ -68,7 +68,13 @@ fn build(
         Wanted::Named(name) => named.get(name, |name| world.find_stable(name)),
     };
     registry.templates().get(template)?;
-    let (mut made, result) = builder::run(template, registry, context.as_deref_mut(), handles);
+    let (mut made, result) = builder::run(
+        template,
+        registry,
+        context.as_deref_mut(),
+        handles,
+        &mut builder::Tools::default(),
+    );
     let is_known = Ledger::read(world, |ledger| ledger.levels.baselines.contains_key(template));
     if result.is_err() || is_known != Some(true) {
         let mut yard = Yard::new(template.clone());

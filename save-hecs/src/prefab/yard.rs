@@ -7,7 +7,7 @@ use save_core::baseline::{Baseline, Link, Template};
 use save_core::codec::Name;
 use save_core::snapshot::Reference;
 
-use super::builder::{self, Draft, Made, Wanted};
+use super::builder::{self, Draft, Made, Tools, Wanted};
 use super::{Part, Prefab, Text};
 use crate::handles::{bits, handle};
 use crate::registry::access::Access;
@@ -45,6 +45,7 @@ pub(super) struct Yard {
     /// The handles that the first was given for entities outside.
     named: Vec<(Entity, Name)>,
     held: World,
+    tools: Tools,
 }
 
 /// A handle that no world gives out. It also stands for a part that is not wanted.
@@ -54,7 +55,13 @@ fn holder(index: u32) -> Entity {
 
 impl Yard {
     pub(super) fn new(template: Template) -> Self {
-        Self { template, instances: Vec::new(), named: Vec::new(), held: World::new() }
+        Self {
+            template,
+            instances: Vec::new(),
+            named: Vec::new(),
+            held: World::new(),
+            tools: Tools::default(),
+        }
     }
 
     /// Builds an instance. `place` gives the handle and fate of each key that is wanted.
@@ -75,7 +82,8 @@ impl Yard {
                 entity
             }
         };
-        let (made, result) = builder::run(&self.template, registry, context, handles);
+        let (made, result) =
+            builder::run(&self.template, registry, context, handles, &mut self.tools);
         self.hold(made, fates.into_iter());
         result
     }
@@ -88,6 +96,7 @@ impl Yard {
         let pieces = made.drafts.into_iter().zip(fates).map(|(mut draft, fate)| {
             let holder = holder(self.held.len());
             self.held.spawn_at(holder, draft.components.build());
+            self.tools.spare.push(draft.components);
             Piece { key: draft.key, entity: draft.entity, holder, fate }
         });
         self.instances.push(pieces.collect());

@@ -10,7 +10,7 @@ use save_core::snapshot::ScopeKind;
 
 use super::decode::Built;
 use super::layout::Batch;
-use super::reserve::spawn_at;
+use super::reserve::spawn_all;
 use super::{Context, Decoded, OnDuplicate, Reserved, Restored, Staged};
 use crate::census::{self, Census};
 use crate::handles::bits;
@@ -119,10 +119,7 @@ impl Decoded {
             staged.exact.iter().for_each(|exact| exact.make_room(world, &matches.kept));
         };
         ids.spend(world, despawn, |world| {
-            for batch in new {
-                let (handles, batch) = built.open(batch);
-                spawn_at(world, &handles, batch);
-            }
+            spawn_all(world, new.into_iter().map(|batch| built.open(batch)));
             kept.into_iter()
                 .filter(|_| staged.overwrites())
                 .for_each(|batch| staged.overwrite(world, built.open(batch)));

@@ -4,6 +4,7 @@
 //! It picks from its free list, which can be set, so ids can be kept back without becoming
 //! entities that the game would see.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use hecs::{ColumnBatch, Entity, World};
@@ -143,7 +144,7 @@ impl Ids {
         }
     }
 
-    /// Lets `change` despawn, and then spawn with these ids through [`spawn_at`].
+    /// Lets `change` despawn, and then spawn with these ids through [`spawn_all`].
     pub(super) fn spend(
         self,
         world: &mut World,
@@ -160,16 +161,22 @@ impl Ids {
     }
 }
 
-/// Spawns `batch` with `handles`, which [`Ids::spend`] has kept free.
+/// Spawns each batch with its handles, which [`Ids::spend`] has kept free.
 ///
 /// `World::spawn_column_batch_at` would search the free list once for every entity.
-pub(super) fn spawn_at(world: &mut World, handles: &[Entity], batch: ColumnBatch) {
-    let next = next_fresh_id(world);
-    let come_next = handles.first().zip(handles.last()).is_some_and(|(first, last)| {
-        first.id() == next && last.id().checked_sub(next) == Some(handles.len() as u32 - 1)
-    });
-    if !come_next {
-        world.set_freelist(handles);
+pub(super) fn spawn_all<'a>(
+    world: &mut World,
+    batches: impl Iterator<Item = (Cow<'a, [Entity]>, ColumnBatch)>,
+) {
+    let mut next = next_fresh_id(world);
+    for (handles, batch) in batches {
+        let come_next = handles.first().zip(handles.last()).is_some_and(|(first, last)| {
+            first.id() == next && last.id().checked_sub(next) == Some(handles.len() as u32 - 1)
+        });
+        if !come_next {
+            world.set_freelist(&handles);
+        }
+        drop(world.spawn_column_batch(batch));
+        next = if come_next { next + handles.len() as u32 } else { next_fresh_id(world) };
     }
-    drop(world.spawn_column_batch(batch));
 }

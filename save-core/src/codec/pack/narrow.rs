@@ -36,12 +36,18 @@ pub(super) fn pack(bytes: &[u8], log_bits: u8) -> Vec<u8> {
 }
 
 pub(super) fn unpack(packed: &[u8], log_bits: u8, len: usize) -> Vec<u8> {
-    let split = |bytes: &[u8], bits: u8| {
-        let pair = |byte: u16| (byte & ((1 << bits) - 1) | byte >> bits << 8).to_le_bytes();
-        bytes.iter().map(|&byte| pair(byte.into())).collect::<Vec<_>>().into_flattened()
+    fn spread<const EACH: usize>(packed: &[u8]) -> Vec<u8> {
+        let bits = 8 / EACH;
+        let bytes = |&byte: &u8| -> [u8; EACH] {
+            std::array::from_fn(|at| byte >> (at * bits) & ((1 << bits) - 1))
+        };
+        packed.iter().map(bytes).collect::<Vec<_>>().into_flattened()
+    }
+    let mut bytes = match log_bits {
+        0 => spread::<8>(packed),
+        1 => spread::<4>(packed),
+        _ => spread::<2>(packed),
     };
-    let mut bytes = (log_bits..WHOLE_BYTE - 1)
-        .rfold(split(packed, 4), |bytes, log_bits| split(&bytes, 1 << log_bits));
     bytes.truncate(len);
     bytes
 }
