@@ -238,7 +238,8 @@ impl Staged {
 
     /// The kept entities that lose what they have under `key`.
     fn losing<'a>(&self, key: &str, built: &'a Built) -> &'a [Entity] {
-        if self.overwrites() && self.known.contains(key) { &built.restored.kept } else { &[] }
+        let kept = &built.restored.kept;
+        if !kept.is_empty() && self.overwrites() && self.knew(key) { kept } else { &[] }
     }
 
     /// Systems belong to the whole game, so only a restore of that reaches them.
@@ -256,7 +257,7 @@ impl Staged {
     /// Whether a restore replaces this type on an entity that it keeps.
     fn is_replaced(&self, id: TypeId) -> bool {
         id == TypeId::of::<Unknown>()
-            || self.registry.by_type(id).is_some_and(|entry| self.known.contains(entry.key))
+            || self.registry.by_type(id).is_some_and(|entry| self.knew(entry.key))
     }
 
     /// Each component with a saved form that the commit removes or replaces.

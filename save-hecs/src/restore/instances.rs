@@ -39,7 +39,7 @@ impl Reserved {
         world.flush();
         let Some(linked) = linked? else { return Ok(false) };
         self.matches.linked.extend(linked);
-        self.staged.section = section;
+        self.staged.replace_section(section);
         Ok(true)
     }
 }

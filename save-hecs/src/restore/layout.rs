@@ -111,19 +111,19 @@ impl Layout {
             .iter()
             .map(|column| Vec::with_capacity(2 * column.owners.runs().len()))
             .collect();
-        let (mut active, mut start) = (Vec::new(), 0);
-        for (row, member) in edges.chain([(staged.section.rows, u32::MAX)]) {
+        // A bit for each member, and one for the end.
+        let mut active = vec![0u64; (members.len() + 2).div_ceil(64)];
+        let (mut set, mut start) = (Vec::with_capacity(8), 0);
+        for (row, member) in edges.chain([(staged.section.rows, kept_member + 1)]) {
             if row > start {
-                let group = groups.add(&active, start..row);
-                for &member in active.iter().filter(|&&member| member != kept_member) {
+                list_bits(&active, &mut set);
+                let group = groups.add(&set, start..row);
+                for &member in set.iter().filter(|&&member| member != kept_member) {
                     routes[members[member as usize].column].push((row - start, group));
                 }
                 start = row;
             }
-            match active.binary_search(&member) {
-                Ok(at) => drop(active.remove(at)),
-                Err(at) => active.insert(at, member),
-            }
+            active[member as usize / 64] ^= 1 << (member % 64);
         }
 
         let mut batches = Vec::with_capacity(groups.groups.len());
@@ -139,6 +139,17 @@ impl Layout {
             )?);
         }
         Ok(Self { batches, routes })
+    }
+}
+
+/// Makes `set` the positions of the bits in `words`.
+fn list_bits(words: &[u64], set: &mut Vec<u32>) {
+    set.clear();
+    for (first, mut word) in (0..).step_by(64).zip(words.iter().copied()) {
+        while word != 0 {
+            set.push(first + word.trailing_zeros());
+            word &= word - 1;
+        }
     }
 }
 

@@ -1,6 +1,8 @@
 //! Decides what will be loaded, without a world.
 
-use foldhash::{HashSet, HashSetExt};
+use std::sync::OnceLock;
+
+use foldhash::HashSet;
 use save_core::file::Origin;
 use save_core::snapshot::{Column, ScopeKind, Section, StoredSections};
 
@@ -43,8 +45,8 @@ pub struct Staged {
     /// The entities to replace; none for a merge.
     pub(super) scope: Option<Scope>,
     pub(super) names: Vec<(u32, StableId)>,
-    /// The registry's entries that the saving game knew.
-    pub(super) known: HashSet<&'static str>,
+    /// See [`Staged::knew`].
+    known: OnceLock<HashSet<&'static str>>,
     migrated: Migrated,
     warnings: Vec<Warning>,
     pub(super) pruned: Pruned,
@@ -101,17 +103,6 @@ impl Staged {
         if !(is_part || settings.merge || is_custom) {
             warnings.append(&mut check_save(&section, snapshot.meta(), &names, run)?);
         }
-        let built_in = registry.entries().iter().filter(|entry| entry.is_built_in());
-        let mut known = HashSet::with_capacity(registry.entries().len());
-        let keys = section
-            .known
-            .iter()
-            // Data that was carried for a missing mod still says what each entity had.
-            .chain(section.columns.iter().map(|column| &column.info.key))
-            .filter_map(|key| Some(registry.by_key(key)?.1))
-            .chain(built_in)
-            .map(|entry| entry.key);
-        known.extend(keys);
         let exact = record.map(|record| record.join(&section)).transpose()?;
         let origin = snapshot.meta().origin.clone();
         Ok(Self {
@@ -121,7 +112,7 @@ impl Staged {
             settings,
             scope,
             names,
-            known,
+            known: OnceLock::new(),
             migrated,
             warnings,
             pruned,
@@ -150,6 +141,28 @@ impl Staged {
             warnings: self.warnings.clone(),
             ..Restored::default()
         }
+    }
+
+    /// Whether the saving game knew the registry's entry with this key.
+    pub(super) fn knew(&self, key: &str) -> bool {
+        self.known().contains(key)
+    }
+
+    /// Takes `section` as a patch has changed it, which changes nothing of what was known.
+    pub(super) fn replace_section(&mut self, section: Section) {
+        self.known();
+        self.section = section;
+    }
+
+    fn known(&self) -> &HashSet<&'static str> {
+        self.known.get_or_init(|| {
+            let Self { section, registry, .. } = self;
+            // Data that was carried for a missing mod still says what each entity had.
+            let keys = section.known.iter().chain(section.columns.iter().map(|it| &it.info.key));
+            let built_in = registry.entries().iter().filter(|entry| entry.is_built_in());
+            let entries = keys.filter_map(|key| Some(registry.by_key(key)?.1)).chain(built_in);
+            entries.map(|entry| entry.key).collect()
+        })
     }
 
     /// The type that reads `column`, if it is registered.

@@ -40,10 +40,11 @@ pub(super) fn write(node: &Node, out: &mut Vec<u8>) {
 }
 
 pub(super) fn read(bytes: &mut &[u8]) -> Result<Node> {
-    read_node(bytes, 0, &mut { MAX_NODES })
+    let mut root = Node::default();
+    read_node(&mut root, bytes, 0, &mut { MAX_NODES }).map(|()| root)
 }
 
-fn read_node(bytes: &mut &[u8], depth: usize, budget: &mut usize) -> Result<Node> {
+fn read_node(node: &mut Node, bytes: &mut &[u8], depth: usize, budget: &mut usize) -> Result<()> {
     if depth > MAX_SHAPE_DEPTH {
         return Err(Error::new(ErrorKind::Limit, "a shape nests too deeply"));
     }
@@ -58,15 +59,17 @@ fn read_node(bytes: &mut &[u8], depth: usize, budget: &mut usize) -> Result<Node
         .checked_sub(len)
         .ok_or_else(|| Error::new(ErrorKind::Limit, "a shape has too many columns"))?;
 
-    let mut node = Node { kind, ..Node::default() };
+    node.kind = kind;
     if kind == Kind::Rows {
         node.names = (0..len).map(|_| name(bytes)).collect::<Result<_>>()?;
-        return Ok(node);
+        return Ok(());
     }
     node.children.reserve_exact(len);
-    for _ in 0..len {
+    for at in 0..len {
         let name = if kind.names_children() { name(bytes)? } else { Cow::default() };
-        let child = Node { name, ..read_node(bytes, depth + 1, budget)? };
+        node.children.push(Node { name, ..Node::default() });
+        let child = &mut node.children[at];
+        read_node(child, bytes, depth + 1, budget)?;
         let fits = match kind {
             Kind::Str | Kind::Bytes => child.kind == Kind::U8,
             _ if child.kind == Kind::Levels => false,
@@ -77,7 +80,6 @@ fn read_node(bytes: &mut &[u8], depth: usize, budget: &mut usize) -> Result<Node
         if !fits {
             return Err(corrupt("a shape contradicts itself"));
         }
-        node.children.push(child);
     }
-    Ok(node)
+    Ok(())
 }
