@@ -124,6 +124,7 @@ impl Error {
     /// # Errors
     ///
     /// What `run` returns, or its panic message.
+    #[doc(hidden)]
     pub fn catch_panic<T>(run: impl FnOnce() -> Result<T>) -> Result<T> {
         std::panic::catch_unwind(std::panic::AssertUnwindSafe(run))
             .unwrap_or_else(|payload| Err(Self::from_panic(&*payload)))
@@ -174,6 +175,7 @@ impl Error {
 
     /// Changes the kind.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
         self
@@ -181,6 +183,7 @@ impl Error {
 
     /// Puts what the cause led to in front of it.
     #[must_use]
+    #[doc(hidden)]
     pub fn prefixed(mut self, outcome: impl Display) -> Self {
         self.0.message = format!("{outcome}: {}", self.0.message);
         self
@@ -209,6 +212,7 @@ impl Error {
 
     /// Names the entity, unless one is named.
     #[must_use]
+    #[doc(hidden)]
     pub fn in_entity(mut self, entity: impl Display) -> Self {
         self.0.entity.get_or_insert_with(|| entity.to_string());
         self
@@ -225,6 +229,7 @@ impl Error {
     /// Puts a position in front of the path.
     #[cold]
     #[must_use]
+    #[doc(hidden)]
     pub fn in_element(mut self, index: usize) -> Self {
         self.0.path.push(format!("[{index}]"));
         self

@@ -50,9 +50,12 @@ fn fill_in(json: &mut Json, defaults: &Json, place: &[String], field: &str) -> O
     (!object.contains_key(field)).then(|| drop(object.insert(field.to_owned(), default.clone())))
 }
 
+/// Many JSON tools would round a larger integer.
+pub(crate) const LARGEST_EXACT: u64 = 1 << f64::MANTISSA_DIGITS;
+
 /// Whether any number was a float with an exact integer value.
 fn make_integers(json: &mut Json) -> bool {
-    const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+    const EXACT: f64 = LARGEST_EXACT as f64;
     match json {
         Json::Array(items) => items.iter_mut().map(make_integers).filter(|&made| made).count() > 0,
         Json::Object(map) => map.values_mut().map(make_integers).filter(|&made| made).count() > 0,

@@ -18,6 +18,8 @@ pub mod service;
 pub mod snapshot;
 pub mod store;
 pub mod summary;
+#[doc(hidden)]
+pub mod text;
 #[cfg(target_family = "wasm")]
 pub mod web;
 

@@ -38,6 +38,7 @@ pub mod reference;
 pub mod rollback;
 pub mod service;
 
+mod batch;
 mod capture;
 mod census;
 mod handles;

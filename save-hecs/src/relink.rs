@@ -5,15 +5,16 @@
 use std::any::Any;
 use std::collections::{HashMap, HashSet};
 
-use hecs::{ColumnBatchBuilder, ColumnBatchType, Entity, World};
-use save_core::codec::{BLOCK_VALUES, Columns, Decoder, Plain, Report, Value, ValueType, Values};
+use hecs::{Entity, World};
+use save_core::codec::{BLOCK_VALUES, Columns, Plain, Report, Value, ValueType};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::batch::Refill;
 use crate::census::{self, Census};
 use crate::handles::{HANDLES, bits, placeholder};
 use crate::ledger::Ledger;
-use crate::registry::access::{Access, Converted, Sink, Span};
+use crate::registry::access::{Access, Converted, Span};
 use crate::restore::{Missing, Unresolved};
 use crate::scene::Lasting;
 use crate::structure::{Sharer, Structure};
@@ -110,39 +111,23 @@ pub(crate) fn referred(
     referred
 }
 
-/// Components with their new references, which have yet to replace those of `owners`.
-struct Relinked {
-    owners: Vec<Entity>,
-    batch: ColumnBatchBuilder,
-    /// Saved forms, which are not in the batch yet.
-    forms: Option<(Converted, Values)>,
-}
-
 impl Found<'_> {
-    fn relinked(self, census: &Census, links: &Links) -> Result<Relinked> {
+    /// The components that were hit, with their new references.
+    fn relinked(
+        self,
+        census: &Census,
+        links: &Links,
+        context: Option<&dyn Context>,
+    ) -> Result<Refill<'static>> {
         let Self { entry, spans, columns, hits } = self;
         let hit: HashSet<usize> = hits.into_iter().map(|(index, _)| index).collect();
         let all = census.spans(&spans).zip(columns.to_values()?).enumerate();
         let (owners, values): (Vec<Entity>, Vec<Value>) =
             all.filter(|(index, _)| hit.contains(index)).map(|(_, pair)| pair).unzip();
 
-        let mut types = ColumnBatchType::new();
-        types.add_dynamic(entry.type_info());
-        let batch = types.into_batch(owners.len() as u32);
-        let (columns, report) = (Columns::from_values(&values)?, &mut Report::default());
+        let mut refill = Refill::new(owners.into(), [entry.type_info()]);
         let link = &|bits| Some(links.get(&bits).copied().unwrap_or(bits));
-        let forms = match entry.access {
-            Access::Direct(direct) => {
-                let read = &mut |decoder: &Decoder<'_>, report: &mut _| {
-                    (direct.read)(decoder, owners.len(), Sink::Batch(&batch), report)
-                };
-                entry.value.decode_with(&HANDLES, &columns, link, report, read).map(|()| None)
-            }
-            Access::Converted(form) => {
-                entry.value.decode(&HANDLES, &columns, link, report).map(|all| Some((form, all)))
-            }
-        };
-        Ok(Relinked { forms: forms.map_err(|error| error.in_component(entry.key))?, owners, batch })
+        refill.decode(entry, &Columns::from_values(&values)?, link, context).map(|()| refill)
     }
 }
 
@@ -157,21 +142,14 @@ fn relink(
     let (census, wanted) = (Census::take(world), |bits| links.contains_key(&bits));
     let (all, mut sharers) = (census::everything(world), Vec::new());
     let found = search(world, registry, &all, &wanted, context.as_deref(), &mut sharers);
-    let relinked = found.into_iter().map(|found| found?.relinked(&census, links));
+    let relinked =
+        found.into_iter().map(|found| found?.relinked(&census, links, context.as_deref()));
 
-    let (mut scratch, mut changed) = (World::new(), Vec::new());
-    for Relinked { owners, batch, forms } in relinked.collect::<Result<Vec<_>>>()? {
-        if let Some(((form, values), context)) = forms.zip(context.as_deref_mut()) {
-            owners.iter().for_each(|owner| (form.release)(world, *owner, context));
-            (form.load)(values, &mut owners.iter().map(|owner| Some((*owner, &batch))), context);
-        }
-        let batch = batch.build().expect("every owner has been given a value");
-        let holders: Vec<Entity> = scratch.spawn_column_batch(batch).collect();
-        for (owner, holder) in owners.into_iter().zip(holders) {
-            if scratch.take(holder).is_ok_and(|component| world.insert(owner, component).is_ok()) {
-                changed.push(owner);
-            }
-        }
+    let mut changed = Vec::new();
+    for refill in relinked.collect::<Result<Vec<_>>>()? {
+        changed.extend_from_slice(&refill.entities);
+        context.iter_mut().for_each(|game| refill.release(world, *game));
+        refill.insert(world, context.as_deref_mut());
     }
     let link = |bits| links.get(&bits).copied().unwrap_or(bits);
     for unknown in world.query_mut::<&mut Unknown>() {

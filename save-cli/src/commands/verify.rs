@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use save_core::file::ReadOptions;
-use save_core::snapshot::Section;
 use save_core::{ErrorKind, Result, Snapshot};
 use serde_json::json;
 
@@ -48,21 +47,7 @@ fn check(bytes: Vec<u8>, options: &ReadOptions) -> Result<String> {
         }
         snapshot => snapshot?,
     };
-    let body = snapshot.body(options.threads)?;
-    let mut entities = check_section(&body.world, options)?;
-    for (name, stored) in body.stored.iter() {
-        let checked = stored.open(options.threads).and_then(|it| check_section(&it, options));
-        entities += checked.map_err(|error| error.prefixed(format_args!("in section {name:?}")))?;
-    }
-    Ok(format!("entities: {entities}"))
-}
-
-fn check_section(section: &Section, options: &ReadOptions) -> Result<u64> {
-    section.verify(options.threads)?;
-    for column in &section.columns {
-        column.map_blocks(options.threads, |_, columns| columns.to_values().map(drop))?;
-    }
-    Ok(section.rows.into())
+    Ok(format!("entities: {}", snapshot.verify(options.threads)?))
 }
 
 fn to_text(verdicts: &[Verdict<'_>]) -> Report {

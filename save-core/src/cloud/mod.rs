@@ -25,7 +25,7 @@ mod settle;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use conflict::{Conflict, Keep, OnConflict};
@@ -40,6 +40,7 @@ pub(crate) use schedule::Schedule;
 #[cfg(all(feature = "steam", not(target_family = "wasm")))]
 pub use steamworks;
 
+use crate::parallel::lock;
 use crate::store::{AsyncSlots, Slots, Status, block_on};
 use crate::{Error, Result};
 
@@ -206,8 +207,4 @@ impl fmt::Debug for Cloud {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Cloud").field("options", &self.options).finish_non_exhaustive()
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

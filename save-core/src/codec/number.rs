@@ -102,7 +102,7 @@ impl Number {
     }
 
     /// The same number as an `f64`, if that loses nothing.
-    pub fn to_f64(self) -> Option<f64> {
+    fn to_f64(self) -> Option<f64> {
         match self {
             Self::F32(value) => Some(value.into()),
             Self::F64(value) => Some(value),
@@ -116,7 +116,7 @@ impl Number {
 
     /// The same number as an `f32`, if that loses nothing. An `f64` also fits if it prints
     /// with the same digits, as `0.1` does.
-    pub fn to_f32(self) -> Option<f32> {
+    fn to_f32(self) -> Option<f32> {
         if let Self::F32(value) = self {
             return Some(value);
         }

@@ -108,8 +108,7 @@ impl Value {
     }
 
     /// Calls `visit` on this value and then on everything inside it.
-    #[doc(hidden)]
-    pub fn visit_mut(&mut self, visit: &mut impl FnMut(&mut Self)) {
+    fn visit_mut(&mut self, visit: &mut impl FnMut(&mut Self)) {
         visit(self);
         let mut index = 0;
         while let Some(child) = self.child_mut(index) {

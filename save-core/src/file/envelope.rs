@@ -92,7 +92,7 @@ impl Unsealed {
 }
 
 /// The metadata and the body of a whole file. An unencrypted body is not copied.
-pub(super) fn read(file: Bytes, options: &ReadOptions) -> Result<(Meta, Bytes)> {
+pub(crate) fn read(file: Bytes, options: &ReadOptions) -> Result<(Meta, Bytes)> {
     let checked = check_whole(&file)?;
     open(file, checked, options)
 }

@@ -47,11 +47,6 @@ impl Fields {
         self.0.get(name).map(String::as_str)
     }
 
-    /// Removes the field `name`.
-    pub fn remove(&mut self, name: &str) {
-        self.0.remove(name);
-    }
-
     /// Each name with its value as JSON text, sorted by name.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(name, json)| (name.as_str(), json.as_str()))

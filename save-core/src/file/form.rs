@@ -45,8 +45,7 @@ pub fn verify(file: &[u8]) -> Result<Meta> {
         return envelope::verify(file);
     }
     // As for a binary file, the caller's limits apply only when it is loaded.
-    let limits = Limits { decoded_bytes: u64::MAX, entities: u32::MAX, ..Limits::default() };
-    Ok(json::read(file, &ReadOptions { limits, ..ReadOptions::default() })?.0)
+    Ok(json::read(file, &ReadOptions { limits: Limits::NONE, ..ReadOptions::default() })?.0)
 }
 
 /// The metadata of a save file, without a look at its values.

@@ -1,19 +1,7 @@
 //! How a file is written and what a reader accepts.
 
-use super::Key;
+use super::{Compression, Key};
 use crate::parallel::Threads;
-
-/// How hard to compress.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Compression {
-    /// No compression.
-    None,
-    /// Fast enough for autosaves.
-    #[default]
-    Default,
-    /// The smallest file, at many times the cost.
-    Smallest,
-}
 
 /// The form of a save file. Reading takes either.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -73,6 +61,12 @@ pub struct Limits {
     pub entities: u32,
     /// Levels of nesting within one value. The default, and the most, is 512.
     pub depth: u32,
+}
+
+impl Limits {
+    /// For a look at data that is not being loaded.
+    pub(crate) const NONE: Self =
+        Self { decoded_bytes: u64::MAX, entities: u32::MAX, depth: u32::MAX };
 }
 
 impl Default for Limits {

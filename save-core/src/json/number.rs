@@ -5,9 +5,7 @@ use serde_json::ser::{CompactFormatter, Formatter};
 
 use super::write::IN_MEMORY;
 use crate::codec::{Kind, Number};
-
-/// Larger integers are written as strings, because many JSON tools would round them.
-pub(super) const LARGEST_EXACT: u64 = 1 << f64::MANTISSA_DIGITS;
+use crate::json_text::LARGEST_EXACT;
 
 /// Whether [`push`] must be given quotes around it.
 #[inline]

@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 
 use super::number;
 use crate::codec::Kind;
+use crate::json_text::LARGEST_EXACT;
 
 /// A string that is borrowed from the file unless it has escapes.
 #[derive(Deserialize)]
@@ -36,7 +37,7 @@ impl<'de, T: TryFrom<u128> + TryFrom<i128>> Deserialize<'de> for Whole<T> {
 impl<T: Copy + Into<u64>> Serialize for Whole<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0.into() {
-            exact @ ..=number::LARGEST_EXACT => serializer.serialize_u64(exact),
+            exact @ ..=LARGEST_EXACT => serializer.serialize_u64(exact),
             large => serializer.collect_str(&large),
         }
     }

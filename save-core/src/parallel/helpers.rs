@@ -9,6 +9,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
+use super::lock;
+
 const MAX_THREADS: usize = 8;
 const STACK_BYTES: usize = 8 << 20;
 
@@ -53,7 +55,7 @@ pub(super) fn count() -> usize {
 }
 
 fn board() -> MutexGuard<'static, Board> {
-    BOARD.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&BOARD)
 }
 
 /// Runs `work` on this thread, and on up to `helpers` others if they are free in time.

@@ -5,7 +5,7 @@
 
 mod helpers;
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// How many threads a call may use, the calling one included. The results never depend on it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,7 +50,7 @@ impl Threads {
         }
         let mut results: Vec<Option<R>> = jobs.iter().map(|_| None).collect();
         let queue = Mutex::new(jobs.into_iter().zip(&mut results));
-        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let next = || lock(&queue).next();
         helpers::share(threads - 1, &|| {
             while let Some((job, result)) = next() {
                 *result = Some(work(job));
@@ -76,6 +76,11 @@ impl Threads {
         self.map(jobs, |job| job());
         a.zip(b).expect("`map` runs every job")
     }
+}
+
+/// Locks `mutex`. What one guards here is whole at every point where a panic can happen.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -22,7 +22,7 @@ mod update;
 mod worker;
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use event::Ticket;
@@ -45,10 +45,11 @@ pub use thumbnail::Frame;
 pub use worker::SaveKind;
 use worker::{Job, Queue, Report, Worker};
 
+use crate::parallel::lock;
 use crate::store::{AsyncSlots, Slots};
 use crate::{Error, ErrorKind, Result};
 
-/// The part of `save_hecs::Saves` that needs no world.
+/// The part of `save_hecs::service::Saves` that needs no world.
 ///
 /// No call waits for the storage, except [`flush`](Self::flush) and dropping the service.
 pub struct Service<L: Load> {
@@ -190,9 +191,4 @@ impl<L: Load> fmt::Debug for Service<L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Service").field("options", &self.options).finish_non_exhaustive()
     }
-}
-
-/// No lock here is held across code that could leave its value half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -116,11 +116,10 @@ impl Section {
     ///
     /// If a block is corrupt.
     pub fn fingerprint(&self, threads: Threads) -> Result<u64> {
-        let limits = Limits { decoded_bytes: u64::MAX, entities: u32::MAX, ..Limits::default() };
         let options = WriteOptions {
             compression: Compression::None,
             threads,
-            limits,
+            limits: Limits::NONE,
             ..WriteOptions::default()
         };
         let mut hasher = twox_hash::XxHash3_64::new();

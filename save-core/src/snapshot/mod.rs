@@ -18,12 +18,13 @@ pub use section::{NAME_KEY, Outside, Reference, ScopeKind, Section, Target};
 
 use std::any::Any;
 use std::fmt;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::Bytes;
 
 use crate::file::{self, Compression, Format, Meta, ReadOptions, WriteOptions};
 use crate::parallel::Threads;
+use crate::parallel::lock;
 use crate::{Error, Result, json};
 
 /// The work on the world's section that a capture left for later.
@@ -131,7 +132,7 @@ impl Snapshot {
         let bytes = bytes.into();
         match json::is_json(&bytes) {
             true => Self::from_json(&bytes, options),
-            false => Self::from_binary(file::read(bytes, options)?, options),
+            false => Self::from_binary(file::read_binary(bytes, options)?, options),
         }
     }
 
@@ -141,6 +142,26 @@ impl Snapshot {
 
     fn from_binary((meta, body): (Meta, Bytes), options: &ReadOptions) -> Result<Self> {
         Ok(Self::from_body(meta, Body::read(body, options)?))
+    }
+
+    /// Reads every value of every section without a type, and returns how many entities there are.
+    #[doc(hidden)]
+    pub fn verify(&self, threads: Threads) -> Result<u64> {
+        let check = |section: &Section| {
+            section.verify(threads)?;
+            for column in &section.columns {
+                column.map_blocks(threads, |_, columns| columns.to_values().map(drop))?;
+            }
+            Ok(u64::from(section.rows))
+        };
+        let body = self.body(threads)?;
+        let mut entities = check(&body.world)?;
+        for (name, stored) in body.stored.iter() {
+            let checked = stored.open(threads).and_then(|section| check(&section));
+            entities +=
+                checked.map_err(|error| error.prefixed(format_args!("in section {name:?}")))?;
+        }
+        Ok(entities)
     }
 
     #[doc(hidden)]
@@ -187,7 +208,7 @@ impl Snapshot {
 
     fn finished(&self, compression: Option<Compression>, threads: Threads) -> Result<&Body> {
         let body = self.contents.body.get_or_init(|| {
-            let finish = self.contents.finish.lock().unwrap_or_else(PoisonError::into_inner).take();
+            let finish = lock(&self.contents.finish).take();
             let world = finish.map(|finish| Error::catch_panic(|| finish(compression, threads)));
             Ok(Body {
                 world: world.transpose()?.unwrap_or_default(),

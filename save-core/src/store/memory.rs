@@ -1,13 +1,14 @@
 //! Storage that lasts as long as the process.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
 use bytes::Bytes;
 
 use super::storage::system_clock;
 use super::{Availability, Entry, Expect, Pending, Status, Storage, Stored};
+use crate::parallel::lock;
 use crate::{Error, ErrorKind, Result};
 
 /// Storage in memory, for tests and for builds that keep nothing.
@@ -52,7 +53,7 @@ impl MemoryStorage {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     fn run<'a, T>(

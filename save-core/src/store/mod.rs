@@ -7,8 +7,6 @@ mod memory;
 pub(crate) mod names;
 mod slots;
 mod storage;
-#[doc(hidden)]
-pub mod text;
 
 #[cfg(not(target_family = "wasm"))]
 pub use directory::DirStorage;

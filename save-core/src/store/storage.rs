@@ -1,4 +1,4 @@
-//! What slots, documents and the cloud queue need from the place where they are kept.
+//! What slots and documents need from the place where they are kept.
 
 use std::collections::BTreeMap;
 use std::pin::{Pin, pin};

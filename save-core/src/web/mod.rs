@@ -8,8 +8,7 @@ mod page;
 mod storage;
 mod tasks;
 
-#[doc(hidden)]
-pub use bridge::{fill_random, now};
+pub(crate) use bridge::{fill_random, now};
 pub(crate) use page::is_hiding;
 pub use page::{download, on_hide, request_persistence, upload};
 pub use storage::WebStorage;

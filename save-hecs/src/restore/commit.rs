@@ -2,26 +2,23 @@
 
 use std::any::{Any, TypeId};
 use std::borrow::Cow;
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use hecs::{ColumnBatch, Entity, World};
 use save_core::snapshot::ScopeKind;
 
 use super::decode::Built;
+use super::going::Going;
 use super::layout::Batch;
 use super::reserve::spawn_all;
 use super::{Context, Decoded, OnDuplicate, Reserved, Restored, Staged};
-use crate::census::{self, Census};
-use crate::handles::bits;
 use crate::ledger::{CarriedResource, Ledger};
 use crate::markers::RestoredFrom;
 use crate::prefab::Prepared;
-use crate::registry::access::{Access, Converted};
 use crate::sift::Sieve;
 use crate::structure::{self, Restoring};
 use crate::unknown::Unknown;
-use crate::{Error, Registration, Result, StableId, relink};
+use crate::{Error, Result, StableId, batch, relink};
 
 impl Staged {
     /// All remaining steps at once.
@@ -160,64 +157,6 @@ impl Decoded {
     }
 }
 
-/// What the commit takes out of the world.
-struct Going {
-    removed: Vec<Entity>,
-    /// The waiting handles that only the replaced entities held.
-    forgotten: Vec<Entity>,
-}
-
-impl Going {
-    fn and(mut self, others: Vec<Entity>) -> Self {
-        if !others.is_empty() {
-            let listed: HashSet<Entity> = self.removed.iter().copied().collect();
-            self.removed.extend(others.into_iter().filter(|entity| !listed.contains(entity)));
-        }
-        self
-    }
-
-    fn find(staged: &Staged, world: &World, built: &Built, context: Option<&dyn Context>) -> Self {
-        if staged.scope.is_none() || world.is_empty() {
-            return Self { removed: Vec::new(), forgotten: Vec::new() };
-        }
-        let census = Census::take(world);
-        let (spans, mut removed) = staged.in_scope(world, &census);
-        let kept: HashSet<Entity> = built.restored.kept.iter().copied().collect();
-        let mut seen = HashSet::new();
-        if !kept.is_empty() || staged.fingerprint.is_some() {
-            let once = |entity: &Entity, seen: &mut HashSet<Entity>| {
-                staged.fingerprint.is_none() || seen.insert(*entity)
-            };
-            removed.retain(|entity| !kept.contains(entity) && once(entity, &mut seen));
-        }
-        if staged.section.scope == ScopeKind::All && !census.blank().is_empty() {
-            let blank = census.blank().iter().copied().map(bits).collect();
-            let referred = relink::referred(world, &staged.registry, &spans, &blank, context);
-            removed
-                .extend(census.blank().iter().filter(|entity| referred.contains(&bits(**entity))));
-        }
-        removed
-            .extend(staged.transients(world).into_iter().filter(|entity| !kept.contains(entity)));
-        let waiting: Vec<Entity> =
-            Ledger::read(world, |ledger| ledger.waiting.keys().copied().collect())
-                .unwrap_or_default();
-        let mut forgotten = Vec::new();
-        // After a part is replaced, resources and systems may still hold any of them.
-        if !waiting.is_empty() && staged.section.scope != ScopeKind::Custom {
-            let staying = census::without(census::everything(world), &spans);
-            let held = relink::referred(
-                world,
-                &staged.registry,
-                &staying,
-                &waiting.iter().copied().map(bits).collect(),
-                context,
-            );
-            forgotten.extend(waiting.into_iter().filter(|handle| !held.contains(&bits(*handle))));
-        }
-        Self { removed, forgotten }
-    }
-}
-
 impl Built {
     /// The handles of a batch's rows, and the batch.
     fn open(&self, batch: Batch) -> (Cow<'_, [Entity]>, ColumnBatch) {
@@ -232,12 +171,12 @@ impl Built {
 }
 
 impl Staged {
-    fn overwrites(&self) -> bool {
+    pub(super) fn overwrites(&self) -> bool {
         !self.settings.merge || self.settings.on_duplicate != OnDuplicate::KeepLive
     }
 
     /// The kept entities that lose what they have under `key`.
-    fn losing<'a>(&self, key: &str, built: &'a Built) -> &'a [Entity] {
+    pub(super) fn losing<'a>(&self, key: &str, built: &'a Built) -> &'a [Entity] {
         let kept = &built.restored.kept;
         if !kept.is_empty() && self.overwrites() && self.knew(key) { kept } else { &[] }
     }
@@ -260,97 +199,20 @@ impl Staged {
             || self.registry.by_type(id).is_some_and(|entry| self.knew(entry.key))
     }
 
-    /// Each component with a saved form that the commit removes or replaces.
-    fn released<'a>(
-        &'a self,
-        world: &'a World,
-        built: &'a Built,
-        going: &'a Going,
-    ) -> impl Iterator<Item = (Entity, &'a Registration, Converted)> {
-        let converted = self.registry.entries().iter().filter_map(|entry| match entry.access {
-            Access::Converted(converted) => Some((entry, converted)),
-            Access::Direct(_) => None,
-        });
-        converted.flat_map(move |(entry, converted)| {
-            let kept = self.losing(entry.key, built);
-            let id = entry.component_id();
-            let has_it = move |entity: &&Entity| {
-                world
-                    .entity(**entity)
-                    .is_ok_and(|entity| entity.component_types().any(|own| own == id))
-            };
-            going
-                .removed
-                .iter()
-                .chain(kept)
-                .filter(has_it)
-                .map(move |entity| (*entity, entry, converted))
-        })
-    }
-
-    fn form_of(&self, column: usize) -> Option<(&Registration, Converted)> {
-        let entry = self.entry(&self.section.columns[column])?;
-        if let Access::Converted(converted) = entry.access {
-            Some((entry, converted))
-        } else {
-            None
-        }
-    }
-
-    fn check_context(
-        &self,
-        world: &World,
-        built: &Built,
-        going: &Going,
-        context: Option<&dyn Any>,
-    ) -> Result<()> {
-        let coming = built.forms.iter().filter_map(|(column, _)| self.form_of(*column));
-        let mut forms = coming.chain(
-            self.released(world, built, going).map(|(_, entry, converted)| (entry, converted)),
-        );
-        forms.try_for_each(|(entry, converted)| {
-            (converted.accepts)(context).map_err(|error| error.in_component(entry.key))
-        })
-    }
-
-    /// Releases the components with a saved form that go, and makes those that come.
-    fn convert(&self, world: &World, built: &mut Built, going: &Going, context: &mut dyn Any) {
-        self.released(world, built, going)
-            .for_each(|(entity, _, converted)| (converted.release)(world, entity, context));
-        for (position, blocks) in std::mem::take(&mut built.forms) {
-            let Some((_, converted)) = self.form_of(position) else { continue };
-            let batches = built.layout.routes[position].iter().flat_map(|&(len, batch)| {
-                std::iter::repeat_n(&built.layout.batches[batch], len as usize)
-            });
-            let owners =
-                self.section.columns[position].owners.iter().map(|row| built.handles[row as usize]);
-            let mut targets = owners.zip(batches).map(|(owner, batch)| {
-                (!batch.kept || self.overwrites()).then_some((owner, &batch.builder))
-            });
-            blocks.into_iter().for_each(|values| (converted.load)(values, &mut targets, context));
-        }
-    }
-
     /// Gives live entities the components of a batch, in place of their saved ones.
     /// The free list must be set aside, as `spawn_at` searches it.
     fn overwrite(&self, world: &mut World, (entities, batch): (Cow<'_, [Entity]>, ColumnBatch)) {
-        let mut scratch = World::new();
-        let holders: Vec<Entity> = scratch.spawn_column_batch(batch).collect();
-        let coming: Vec<_> =
-            scratch.archetypes().flat_map(|archetype| archetype.component_types()).collect();
         let mut sieve = Sieve::default();
-        let stays = |id| coming.contains(&id) || !self.is_replaced(id);
-        for (&entity, holder) in entities.iter().zip(holders) {
-            let (Ok(live), Ok(new)) = (world.entity(entity), scratch.take(holder)) else {
-                continue;
-            };
+        batch::deal(batch, &entities, |entity, new, coming| {
+            let stays = |id| coming.contains(&id) || !self.is_replaced(id);
+            let Ok(live) = world.entity(entity) else { return };
             if live.component_types().all(stays) {
                 world.insert(entity, new).ok();
             } else {
                 let components = sieve.sift(world, entity, stays).add_bundle(new).build();
                 world.spawn_at(entity, components);
             }
-        }
+        });
     }
 
     fn update_ledger(

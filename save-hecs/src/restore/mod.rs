@@ -11,6 +11,8 @@ mod column;
 mod commit;
 mod decode;
 mod exact;
+mod forms;
+mod going;
 mod instances;
 mod layout;
 mod matching;

@@ -1,10 +1,10 @@
 //! The handles that a world will give out, and making a world that gives out the same.
 
-use hecs::{ColumnBatch, ColumnBatchType, DynamicBundle, Entity, TypeInfo, World};
+use hecs::{ColumnBatch, DynamicBundle, Entity, TypeInfo, World};
 
 use super::id_table;
 use crate::handles::handle;
-use crate::{Error, ErrorKind, Result, StableId};
+use crate::{Error, ErrorKind, Result, StableId, batch};
 
 /// What decides the handles of future spawns.
 ///
@@ -110,7 +110,7 @@ impl Rebuilt {
 
     /// Gives the archetype of `types` its place in the order of queries, unless it has one.
     pub(super) fn add_archetype(&mut self, types: impl IntoIterator<Item = TypeInfo>) {
-        let empty = batch_type(types).into_batch(0).build();
+        let empty = batch::new(types, 0).build();
         empty.into_iter().for_each(|batch| self.add_batch(&[], batch));
     }
 
@@ -132,10 +132,4 @@ impl Rebuilt {
         self.0.set_freelist(&allocator.free);
         self.0
     }
-}
-
-pub(super) fn batch_type(types: impl IntoIterator<Item = TypeInfo>) -> ColumnBatchType {
-    let mut batch_type = ColumnBatchType::new();
-    types.into_iter().for_each(|info| _ = batch_type.add_dynamic(info));
-    batch_type
 }

@@ -7,11 +7,10 @@ use std::borrow::Cow;
 
 use super::plane::{self, Plane};
 use super::word::{self, Word};
-use super::{Input, Output};
+use super::{Compression, Input, Output};
 use crate::Result;
 use crate::codec::varint::{take_array, take_bytes};
 use crate::codec::{Kind, corrupt};
-use crate::file::Compression;
 use crate::parallel::Threads;
 
 /// A stream up to this long lies in the head as it is.

@@ -16,11 +16,22 @@ use bytes::Bytes;
 
 use super::{Columns, Node};
 use crate::Result;
-use crate::file::Compression;
 use crate::parallel::Threads;
 
 /// The most values in one block: few enough to stay in cache while they are worked on.
 pub const BLOCK_VALUES: usize = 16_384;
+
+/// How hard to compress.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Compression {
+    /// No compression.
+    None,
+    /// Fast enough for autosaves.
+    #[default]
+    Default,
+    /// The smallest file, at many times the cost.
+    Smallest,
+}
 
 /// Up to [`BLOCK_VALUES`] values of one type, as columns or compressed. Cheap to clone.
 #[derive(Clone)]

@@ -5,10 +5,9 @@ use std::cell::RefCell;
 
 use zstd::zstd_safe::{self, CCtx, CParameter, DCtx, ParamSwitch, ResetDirective};
 
-use super::{Input, Output, narrow};
+use super::{Compression, Input, Output, narrow};
 use crate::codec::corrupt;
 use crate::codec::varint::{self, take_array, take_bytes};
-use crate::file::Compression;
 use crate::{Error, ErrorKind, Result};
 
 const CONSTANT: u8 = 0;

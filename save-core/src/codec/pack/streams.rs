@@ -3,11 +3,10 @@
 //! A parent's stream says how many values each child has, so a length that lies is found
 //! before anything is allocated for it, and a reader never runs out of a column.
 
-use super::{Input, Output, Packed, chunk, shape};
+use super::{Compression, Input, Output, Packed, chunk, shape};
 use crate::codec::decode::next_sparse_field;
 use crate::codec::encode::MAX_LINK_DEPTH;
 use crate::codec::{Kind, Node, corrupt, rows, varint};
-use crate::file::Compression;
 use crate::parallel::Threads;
 use crate::{Error, ErrorKind, Result};
 

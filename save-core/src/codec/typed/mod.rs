@@ -15,12 +15,13 @@ pub use form::{Findings, Form, Plain};
 
 use std::any::{Any, TypeId};
 use std::collections::HashSet;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use super::decode::Notes;
 use super::{Columns, Decoder, Encoder, Handles, Kind, Remap, Value};
-#[cfg(feature = "compat")]
 use crate::codec::declared::Tracer;
+#[cfg(feature = "compat")]
+use crate::parallel::lock;
 use crate::{Error, ErrorKind, Result};
 use audit::{Audit, Purpose};
 
@@ -119,7 +120,7 @@ pub struct ValueType {
 static CLEARED: LazyLock<Mutex<HashSet<u64>>> = LazyLock::new(Mutex::default);
 
 fn cleared() -> MutexGuard<'static, HashSet<u64>> {
-    let mut cleared = CLEARED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut cleared = lock(&CLEARED);
     if cleared.len() > 1 << 16 {
         cleared.clear();
     }

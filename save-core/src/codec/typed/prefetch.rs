@@ -25,7 +25,7 @@ pub(super) fn ahead<T>(values: &[T]) {
 #[inline]
 unsafe fn pointees(value: *const usize, words: usize) {
     for word in (0..words.min(MOST_WORDS)).map(|at| value.wrapping_add(at)) {
-        #[cfg(target_arch = "x86_64")]
+        #[cfg(all(target_arch = "x86_64", target_pointer_width = "64"))]
         // SAFETY: the word can be read. It may be padding or change meanwhile, which is why Rust
         // never sees it, and a prefetch has no effect and cannot fault, whatever the address.
         unsafe {

@@ -1,11 +1,12 @@
 //! Keys, and how a passphrase becomes one.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use argon2::{Algorithm, Argon2, Params, Version};
 use zeroize::Zeroizing;
 
+use crate::parallel::lock;
 use crate::{Error, ErrorKind, Result};
 
 const MEMORY_KIB: u32 = 19 << 10;
@@ -110,7 +111,7 @@ impl Key {
             return Ok(Stretch::default());
         };
         let fresh = Stretch { salt: Self::random_bytes()?, memory_kib: MEMORY_KIB, passes: PASSES };
-        let derived = derived.lock().unwrap_or_else(PoisonError::into_inner);
+        let derived = lock(derived);
         let mut known = derived.iter().map(|&(stretch, _)| stretch);
         Ok(known.find(|known| *known == Stretch { salt: known.salt, ..fresh }).unwrap_or(fresh))
     }
@@ -124,7 +125,7 @@ impl Secret {
             Self::Passphrase(..) if stretch == Stretch::default() => return Ok(None),
             Self::Passphrase(passphrase, derived) => (passphrase, derived),
         };
-        let mut derived = derived.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut derived = lock(derived);
         if let Some((_, bytes)) = derived.iter().find(|(known, _)| *known == stretch) {
             return Ok(Some(bytes.clone()));
         }

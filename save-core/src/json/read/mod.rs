@@ -20,7 +20,7 @@ use super::VERSION;
 use super::meta::Implied;
 use crate::file::{Meta, ReadOptions, WriteOptions};
 use crate::snapshot::{Body, StoredSection};
-use crate::store::text;
+use crate::text;
 use crate::{Error, ErrorKind, Result};
 
 const MARKER: &str = "\"save-hecs\"";

@@ -160,7 +160,7 @@ impl Save {
                     return Err(Error::new(ErrorKind::Conflict, message).in_slot(slot));
                 }
                 let options = SaveOptions { replace: *replace, ..options };
-                slots.save(slot, &self.snapshot, &options).await
+                slots.save_with(slot, &self.snapshot, &options).await
             }
         }
     }

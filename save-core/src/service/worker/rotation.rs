@@ -76,7 +76,7 @@ impl Rotation {
         let mut passed = Vec::new();
         loop {
             let slot = next_turn(&heads, &prefix, count, &passed);
-            match slots.save(&slot, snapshot, options).await {
+            match slots.save_with(&slot, snapshot, options).await {
                 // Only the whole file shows some damage, and only a key that it is locked.
                 Err(error) if is_about_the_file(&error) && passed.len() < MAX_PASSED => {
                     passed.push(slot);

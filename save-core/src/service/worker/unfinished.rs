@@ -113,7 +113,7 @@ async fn finish(slots: &AsyncSlots, note: Bytes) -> Result<()> {
         ..SaveOptions::default()
     };
     match place {
-        Place::Slot(slot) => slots.save(&slot, &snapshot, &options).await,
+        Place::Slot(slot) => slots.save_with(&slot, &snapshot, &options).await,
         Place::Rotation(name, count) => {
             let rotation = Rotation::named(&name).ok_or_else(damaged)?;
             rotation.save(slots, count, ours.playthrough, &snapshot, &options).await

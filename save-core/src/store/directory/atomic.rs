@@ -7,12 +7,13 @@
 use std::collections::HashSet;
 use std::io::{self, ErrorKind as IoKind};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use bytes::Bytes;
 
 use super::file_system::FileSystem;
+use crate::parallel::lock;
 use crate::store::{Entry, Expect, Pending, Prefix, Storage, Stored, Tag};
 use crate::{Error, ErrorKind, Result};
 
@@ -72,7 +73,7 @@ impl<F: FileSystem> Folder<F> {
     /// Makes `folder` and those above it, and sees that their names are on disk.
     /// That they exist is not enough: whoever made them may have been killed before syncing.
     fn make_durable(&self, folder: &Path) -> Result<()> {
-        let mut durable = self.durable.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut durable = lock(&self.durable);
         if self.files.ensure_folder(folder).map_err(failed("make the folder", folder))? {
             durable.retain(|known| !folder.starts_with(known));
         }

@@ -3,9 +3,10 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
+use crate::parallel::lock;
 use crate::store::{Entry, Prefix};
 
 /// How long another process may hold a folder's lock, in steps of a millisecond.
@@ -156,7 +157,7 @@ impl FileSystem for Os {
                 // Android has no file locks in std, and runs one process of a game.
                 Err(TryLockError::Error(error)) if is_unsupported(&error) => {
                     static IN_PROCESS: Mutex<()> = Mutex::new(());
-                    let guard = IN_PROCESS.lock().unwrap_or_else(PoisonError::into_inner);
+                    let guard = lock(&IN_PROCESS);
                     return Ok(OsLock { file, _in_process: Some(guard) });
                 }
                 Err(TryLockError::Error(error)) => return Err(error),

@@ -40,11 +40,6 @@ impl DirStorage {
             _ => Ok(Self(Folder::new(Os { owner_only: false }, root))),
         }
     }
-
-    /// The folder.
-    pub fn path(&self) -> &Path {
-        self.0.root()
-    }
 }
 
 impl Storage for DirStorage {

@@ -1,10 +1,11 @@
 //! Writes a document behind the game. Changes that come faster than the disk share a write.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Poll, Waker};
 
 use super::Json;
 use super::source::Source;
+use crate::parallel::lock;
 use crate::{Error, Result};
 
 pub(super) struct Writer {
@@ -45,7 +46,7 @@ impl Writer {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     pub fn submit(self: &Arc<Self>, value: Json) {
@@ -54,7 +55,7 @@ impl Writer {
     }
 
     /// Starts on what is unwritten, unless a write is under way.
-    pub fn wake_up(self: &Arc<Self>) {
+    fn wake_up(self: &Arc<Self>) {
         let mut state = self.state();
         if state.wanted.is_some() && !std::mem::replace(&mut state.is_running, true) {
             drop(state);

@@ -54,7 +54,7 @@ impl AsyncSlots {
 
     /// Puts a whole save file on [`Shelf::Kept`] under the name of `slot`, unless it is
     /// there already, is a permadeath save or was erased.
-    pub async fn keep(&self, slot: &str, file: Bytes) -> Result<()> {
+    pub(crate) async fn keep(&self, slot: &str, file: Bytes) -> Result<()> {
         in_slot(slot, async {
             let lineage = file::verify(&file)?.lineage;
             if !lineage.permadeath && !self.has_ended(lineage.playthrough).await? {
@@ -67,7 +67,7 @@ impl AsyncSlots {
 
     /// Keeps the file of each loaded save whose restore migrated, salvaged or dropped data.
     /// Every call that could displace such a file does this first.
-    pub async fn keep_originals(&self) -> Result<()> {
+    pub(crate) async fn keep_originals(&self) -> Result<()> {
         let originals = self.session().originals.clone();
         for original in originals {
             self.keep(&original.0, original.1.clone()).await.map_err(|error| {

@@ -81,7 +81,7 @@ impl Slots {
 
     /// The documents beside these slots, such as the player's [`Profile`](crate::store::Profile).
     pub fn documents(&self) -> Documents {
-        self.0.clone().into()
+        self.0.documents()
     }
 
     /// Begins a playthrough, which later saves belong to. The first save of a game
@@ -103,7 +103,7 @@ impl Slots {
     /// game was loaded or begun, and [`ErrorKind::Full`] without room or a free slot.
     /// After any error the previous save is whole.
     pub fn save(&self, slot: &str, snapshot: &Snapshot) -> Result<SlotInfo> {
-        self.save_with(slot, snapshot, &SaveOptions::default())
+        block_on(self.0.save(slot, snapshot))
     }
 
     /// [`Self::save`] with options.
@@ -118,7 +118,7 @@ impl Slots {
         snapshot: &Snapshot,
         options: &SaveOptions,
     ) -> Result<SlotInfo> {
-        block_on(self.0.save(slot, snapshot, options))
+        block_on(self.0.save_with(slot, snapshot, options))
     }
 
     /// Loads `slot` and makes it the running game. If its file is damaged, this is the
@@ -129,7 +129,7 @@ impl Slots {
     /// [`ErrorKind::NotFound`] only if the slot is empty. A save that is too new, is locked,
     /// or is damaged and has no backup gives the error of its file.
     pub fn load(&self, slot: &str) -> Result<Loaded> {
-        self.read(slot).inspect(|loaded| self.0.adopt(loaded))
+        block_on(self.0.load(slot))
     }
 
     /// Loads what was saved last, even if the clock was set back since.
@@ -138,7 +138,7 @@ impl Slots {
     ///
     /// Those of [`Self::load`]. Only damage makes it settle for an older save.
     pub fn load_newest(&self) -> Result<Loaded> {
-        block_on(self.0.read_newest()).inspect(|loaded| self.0.adopt(loaded))
+        block_on(self.0.load_newest())
     }
 
     /// Like [`Self::load`], but the running game stays what it is.

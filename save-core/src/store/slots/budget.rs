@@ -9,8 +9,12 @@ use crate::{ErrorKind, Result};
 
 impl AsyncSlots {
     /// A write that evicts for as long as the store is full and something can go.
-    #[doc(hidden)]
-    pub async fn write_making_room(&self, key: &str, bytes: Bytes, expect: Expect) -> Result<()> {
+    pub(crate) async fn write_making_room(
+        &self,
+        key: &str,
+        bytes: Bytes,
+        expect: Expect,
+    ) -> Result<()> {
         let write = || self.storage.write(key, bytes.clone(), expect.clone());
         self.making_room(bytes.len() as u64, write).await
     }

@@ -1,7 +1,6 @@
 //! Reads a slot, or the newest backup that is still good.
 
 use std::cmp::Reverse;
-use std::sync::PoisonError;
 
 use bytes::Bytes;
 
@@ -9,16 +8,27 @@ use super::inspect::file_is_gone;
 use super::session::seen_in;
 use super::{AsyncSlots, Loaded, Shelf, SlotInfo, SlotStatus, in_slot, not_found};
 use crate::file::Origin;
+use crate::parallel::lock;
 use crate::{Error, ErrorKind, Result, Snapshot};
 
 impl AsyncSlots {
-    /// See [`Slots::read`](super::Slots::read). [`Self::adopt`] completes the load.
+    /// See [`Slots::load`](super::Slots::load).
+    pub async fn load(&self, slot: &str) -> Result<Loaded> {
+        self.read(slot).await.inspect(|loaded| self.adopt(loaded))
+    }
+
+    /// See [`Slots::load_newest`](super::Slots::load_newest).
+    pub async fn load_newest(&self) -> Result<Loaded> {
+        self.read_newest().await.inspect(|loaded| self.adopt(loaded))
+    }
+
+    /// See [`Slots::read`](super::Slots::read).
     pub async fn read(&self, slot: &str) -> Result<Loaded> {
         in_slot(slot, async { self.read_among(slot, &self.scan(false).await?).await }).await
     }
 
-    /// See [`Slots::load_newest`](super::Slots::load_newest). [`Self::adopt`] completes the load.
-    pub async fn read_newest(&self) -> Result<Loaded> {
+    /// [`Self::load_newest`], but the running game stays what it is.
+    pub(crate) async fn read_newest(&self) -> Result<Loaded> {
         let mut slots = self.scan(false).await?;
         slots.extend(self.lost_slots(&slots).await?);
         // A file of unknown age may be the newest, so it is tried first.
@@ -114,7 +124,7 @@ impl AsyncSlots {
         // The file itself is held, since the slot may change before the restore has run.
         let (session, original) = (self.session.clone(), (slot.to_owned(), file));
         snapshot.meta_mut().origin = Origin::new(move || {
-            let originals = &mut session.lock().unwrap_or_else(PoisonError::into_inner).originals;
+            let originals = &mut lock(&session).originals;
             if !originals.contains(&original) {
                 originals.push(original.clone());
             }

@@ -22,7 +22,7 @@ mod session;
 mod sync;
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use blocking::Slots;
 pub use info::{Archived, Loaded, Shelf, SlotInfo, SlotStatus};
@@ -31,7 +31,8 @@ pub(crate) use removal::MAX_DELETIONS;
 use session::Session;
 pub use sync::Head;
 
-use super::{Storage, names};
+use super::{Documents, Storage, names};
+use crate::parallel::lock;
 use crate::{Error, ErrorKind, Result};
 
 const SAVE_SUFFIX: &str = ".save";
@@ -63,9 +64,7 @@ impl AsyncSlots {
     }
 
     /// The same slots with a running game of their own, reached through a wrapper of the storage.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn through(&self, storage: Arc<dyn Storage>) -> Self {
+    pub(crate) fn through(&self, storage: Arc<dyn Storage>) -> Self {
         Self { storage, session: Arc::default(), ..self.clone() }
     }
 
@@ -80,23 +79,29 @@ impl AsyncSlots {
         Ok(self.names_in(PROFILES, "/").await?.into_iter().map(|(name, _)| name).collect())
     }
 
+    /// See [`Slots::documents`].
+    pub fn documents(&self) -> Documents {
+        self.clone().into()
+    }
+
     /// The backend.
+    #[doc(hidden)]
     pub fn storage(&self) -> &Arc<dyn Storage> {
         &self.storage
     }
 
     /// The prefix of these slots' keys: empty, or ending in `/`.
-    pub fn folder(&self) -> &str {
+    pub(crate) fn folder(&self) -> &str {
         &self.folder
     }
 
     /// The options in force.
-    pub fn options(&self) -> &SlotOptions {
+    pub(crate) fn options(&self) -> &SlotOptions {
         &self.options
     }
 
     fn session(&self) -> MutexGuard<'_, Session> {
-        self.session.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.session)
     }
 
     fn key(&self, subfolder: &str, name: &str, suffix: &str) -> Result<String> {
@@ -148,7 +153,7 @@ fn log_untidy(outcome: Result<()>) {
 #[cfg(not(target_family = "wasm"))]
 const _: fn(&AsyncSlots, &crate::Snapshot) = |slots, snapshot| {
     fn is_send(_: impl Send) {}
-    is_send(slots.save("", snapshot, &SaveOptions::default()));
+    is_send(slots.save("", snapshot));
     is_send(slots.read_newest());
     is_send(slots.rename("", ""));
     is_send(slots.list());

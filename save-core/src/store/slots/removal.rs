@@ -18,6 +18,7 @@ pub(crate) const MAX_DELETIONS: usize = 256;
 
 impl AsyncSlots {
     /// The playthroughs that were erased. None of their saves is loaded, written or imported.
+    #[doc(hidden)]
     pub async fn ended_playthroughs(&self) -> Result<BTreeSet<Playthrough>> {
         let names = self.names_in(ENDED, MARK_SUFFIX).await?.into_iter();
         Ok(names

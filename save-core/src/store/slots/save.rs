@@ -10,8 +10,13 @@ use crate::store::Expect;
 use crate::{Error, ErrorKind, Result, Snapshot};
 
 impl AsyncSlots {
+    /// See [`Slots::save`](super::Slots::save).
+    pub async fn save(&self, slot: &str, snapshot: &Snapshot) -> Result<SlotInfo> {
+        self.save_with(slot, snapshot, &SaveOptions::default()).await
+    }
+
     /// See [`Slots::save_with`](super::Slots::save_with).
-    pub async fn save(
+    pub async fn save_with(
         &self,
         slot: &str,
         snapshot: &Snapshot,

@@ -95,7 +95,7 @@ impl AsyncSlots {
 
     /// Makes `loaded` the running game, which later saves descend from.
     /// Call it once the snapshot is in the world.
-    pub fn adopt(&self, loaded: &Loaded) {
+    pub(crate) fn adopt(&self, loaded: &Loaded) {
         let lineage = &loaded.snapshot.meta().lineage;
         let playthrough = self.playthrough_of(lineage);
         let mut session = self.session();

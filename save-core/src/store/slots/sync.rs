@@ -12,6 +12,7 @@ use crate::file::{self, Lineage, Revision};
 use crate::{Error, ErrorKind, Result};
 
 /// The last thing that happened to a slot.
+#[doc(hidden)]
 #[derive(Clone, Debug)]
 pub enum Head {
     /// A save was written. The info has no thumbnail, and no key was tried.
@@ -30,10 +31,11 @@ impl Head {
     }
 }
 
-/// Each call that takes `expected` fails with [`ErrorKind::Conflict`] unless that is the
-/// revision of the slot's [`Head`], or `None` for a slot without a readable one.
+// Each call that takes `expected` fails with `ErrorKind::Conflict` unless that is the
+// revision of the slot's `Head`, or `None` for a slot without a readable one.
 impl AsyncSlots {
     /// The head of each slot. A save that is merely missing has none.
+    #[doc(hidden)]
     pub async fn heads(&self) -> Result<BTreeMap<String, Head>> {
         let saved = self.scan(false).await?.into_iter();
         let saved = saved.map(|info| (info.slot.clone(), Head::Saved(Box::new(info))));

@@ -2,62 +2,20 @@
 
 use std::any::Any;
 
-use hecs::{ColumnBatch, ColumnBatchBuilder, Entity, World};
-use save_core::codec::{Columns, Decoder, Report, Values};
+use hecs::{Entity, World};
 
 use super::changes::Changes;
 use super::plan::{Plan, Way};
 use super::state::{self, Checkpoint, Held, Roster, occupied, whole};
-use crate::handles::HANDLES;
-use crate::registry::access::{Access, Converted, Sink};
+use crate::batch::{Refill, deal};
+use crate::registry::access::{Access, Converted};
 use crate::registry::copy::Transfer;
-use crate::rollback::allocator::{Rebuilt, batch_type};
+use crate::rollback::allocator::Rebuilt;
 use crate::sift::Sieve;
 use crate::structure::Restoring;
-use crate::{Context, Registration, Restored, Result};
+use crate::{Context, Restored, Result};
 
 type Game<'a, 'b> = Option<&'a mut (dyn Context + 'b)>;
-
-/// Decoded components that have yet to go to their entities.
-struct Refill<'a> {
-    entities: &'a [Entity],
-    batch: ColumnBatchBuilder,
-    /// Saved forms, which are not in the batch yet.
-    forms: Vec<(Converted, Values)>,
-}
-
-impl<'a> Refill<'a> {
-    fn new(entities: &'a [Entity], types: impl IntoIterator<Item = hecs::TypeInfo>) -> Self {
-        let batch = batch_type(types).into_batch(entities.len() as u32);
-        Self { entities, batch, forms: Vec::new() }
-    }
-
-    fn decode(&mut self, entry: &Registration, columns: &Columns, game: &Game) -> Result<()> {
-        let report = &mut Report::default();
-        match entry.access {
-            Access::Direct(direct) => {
-                let read = &mut |decoder: &Decoder<'_>, report: &mut _| {
-                    (direct.read)(decoder, columns.len(), Sink::Batch(&self.batch), report)
-                };
-                entry.value.decode_with(&HANDLES, columns, &Some, report, read)
-            }
-            Access::Converted(form) => (form.accepts)(as_any(game))
-                .and_then(|()| entry.value.decode(&HANDLES, columns, &Some, report))
-                .map(|values| self.forms.push((form, values))),
-        }
-        .map_err(|error| error.in_component(entry.key))
-    }
-
-    fn build(self, game: &mut Game) -> ColumnBatch {
-        if let Some(game) = game {
-            for (form, values) in self.forms {
-                let targets = &mut self.entities.iter().map(|entity| Some((*entity, &self.batch)));
-                (form.load)(values, targets, *game);
-            }
-        }
-        self.batch.build().expect("every column has a value for each of its rows")
-    }
-}
 
 fn as_any<'a>(game: &'a Game) -> Option<&'a dyn Any> {
     game.as_deref().map(|game| game as &dyn Any)
@@ -69,19 +27,6 @@ fn restore_systems(plan: &Plan, restored: &mut Restored, game: &mut Game) -> Res
         return Ok(Restoring::default());
     }
     Restoring::begin(&plan.registry, restored, game.as_deref_mut().map(|game| game as &mut dyn Any))
-}
-
-/// Lets `give` hand each row of `batch` to its entity.
-fn deal(
-    batch: ColumnBatch,
-    entities: &[Entity],
-    mut give: impl FnMut(Entity, hecs::TakenEntity<'_>),
-) {
-    let mut scratch = World::new();
-    let holders: Vec<Entity> = scratch.spawn_column_batch(batch).collect();
-    for (&entity, holder) in entities.iter().zip(holders) {
-        scratch.take(holder).into_iter().for_each(|components| give(entity, components));
-    }
 }
 
 impl Checkpoint {
@@ -105,8 +50,8 @@ impl Checkpoint {
                 let entry = &plan.registry.entries()[entry];
                 let live = state::encode(world, entry, &whole(index, entities), as_any(&game));
                 if live.ok().as_ref() != Some(columns) {
-                    let mut refill = Refill::new(entities, [covered.info]);
-                    refill.decode(entry, columns, &game)?;
+                    let mut refill = Refill::new(entities.into(), [covered.info]);
+                    refill.decode(entry, columns, &Some, game.as_deref())?;
                     refills.push(refill);
                 }
             }
@@ -115,11 +60,7 @@ impl Checkpoint {
         let systems = restore_systems(plan, restored, &mut game)?;
         if let Some(game) = &mut game {
             game.removing(world, moved.as_ref().map_or(&[], |(_, changes)| &changes.removed));
-            for Refill { entities, forms, .. } in &refills {
-                for (form, _) in forms {
-                    entities.iter().for_each(|entity| (form.release)(world, *entity, *game));
-                }
-            }
+            refills.iter().for_each(|refill| refill.release(world, *game));
         }
         if let Some((now, changes)) = moved {
             self.reseat(world, now, &changes);
@@ -134,10 +75,7 @@ impl Checkpoint {
                 }
             }
         }
-        for refill in refills {
-            let entities = refill.entities;
-            deal(refill.build(&mut game), entities, |entity, new| _ = world.insert(entity, new));
-        }
+        refills.into_iter().for_each(|refill| refill.insert(world, game.as_deref_mut()));
         let loosened = contents.ties.loosen(world);
         contents.ties.tie(world, plan, roster, loosened);
         Ok(systems)
@@ -157,15 +95,18 @@ impl Checkpoint {
         let Self { plan, roster, contents, .. } = self;
         let mut refills = Vec::new();
         for (index, group, entities) in occupied(plan, roster) {
-            let mut refill = Refill::new(entities, group.infos());
+            let mut refill = Refill::new(entities.into(), group.infos());
             for (covered, held) in group.covered.iter().zip(&mut contents.columns[index]) {
                 match (covered.way, held) {
                     (Way::Copied(copy), held) => {
                         copy(&mut held.copied, Transfer::Fill(&refill.batch, 0..entities.len()))
                     }
-                    (Way::Encoded(entry), Held { encoded: Some(columns), .. }) => {
-                        refill.decode(&plan.registry.entries()[entry], columns, &game)?
-                    }
+                    (Way::Encoded(entry), Held { encoded: Some(columns), .. }) => refill.decode(
+                        &plan.registry.entries()[entry],
+                        columns,
+                        &Some,
+                        game.as_deref(),
+                    )?,
                     (Way::Encoded(_), _) => unreachable!("it was taken by the same plan"),
                 }
             }
@@ -185,13 +126,13 @@ impl Checkpoint {
                 group.is_complete().then(|| new.add_archetype(group.infos()));
                 continue;
             };
-            let (entities, batch) = (refill.entities, refill.build(&mut game));
+            let (entities, batch) = refill.build(game.as_deref_mut());
             let carries = |entity| carrying.contains_key(entity);
             if carrying.is_empty() || !entities.iter().any(carries) {
-                new.add_batch(entities, batch);
+                new.add_batch(&entities, batch);
                 continue;
             }
-            deal(batch, entities, |entity, components| {
+            deal(batch, &entities, |entity, components, _| {
                 let Some(&from) = carrying.get(&entity) else {
                     return new.add(entity, components);
                 };

@@ -9,8 +9,9 @@ use hecs::{Entity, World};
 use super::changes::{Changes, Placed};
 use super::plan::Way;
 use super::state::{Checkpoint, Roster};
+use crate::batch;
 use crate::registry::copy::Transfer;
-use crate::rollback::allocator::{batch_type, spawn_as};
+use crate::rollback::allocator::spawn_as;
 
 impl Checkpoint {
     /// Whether [`Checkpoint::reseat`] can undo `changes` to a world with the same archetypes.
@@ -60,7 +61,7 @@ impl Checkpoint {
     /// Adds `entities` to the archetype at `index`, with any of its values.
     fn spawn(&mut self, world: &mut World, index: usize, entities: &[Entity]) {
         let group = &self.plan.groups[index];
-        let batch = batch_type(group.infos()).into_batch(entities.len() as u32);
+        let batch = batch::new(group.infos(), entities.len());
         for (covered, held) in group.covered.iter().zip(&mut self.contents.columns[index]) {
             if let Way::Copied(copy) = covered.way {
                 copy(&mut held.copied, Transfer::Fill(&batch, 0..entities.len()));

@@ -3,7 +3,7 @@
 use hecs::World;
 use save_benches::{peers, worlds};
 use save_hecs::prelude::*;
-use save_hecs::store::{AsyncSlots, Expect, Replace, SaveOptions, Storage};
+use save_hecs::store::{AsyncSlots, Expect, Replace, Storage};
 use save_hecs::web::{self, WebStorage};
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::prelude::*;
@@ -71,15 +71,14 @@ impl Probe {
     }
 
     pub async fn save(&self, slot: &str) -> Result<()> {
-        self.slots.save(slot, &self.world.snapshot()?, &SaveOptions::default()).await?;
+        self.slots.save(slot, &self.world.snapshot()?).await?;
         Ok(())
     }
 
     /// Says whether it took a backup.
     pub async fn load(&mut self, slot: &str) -> Result<bool> {
-        let loaded = self.slots.read(slot).await?;
+        let loaded = self.slots.load(slot).await?;
         self.world.restore(&loaded.snapshot)?;
-        self.slots.adopt(&loaded);
         Ok(loaded.fell_back.is_some())
     }
 

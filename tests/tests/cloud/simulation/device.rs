@@ -113,12 +113,9 @@ impl Device {
 
     /// Continues the newest save, or begins a new game.
     pub fn begin(&mut self, rng: &mut Rng) {
-        let newest = advance(self.slots.read_newest(), 10_000).unwrap();
-        self.game = Some(match newest.ok().filter(|_| rng.u8(..6) > 0) {
-            Some(loaded) => {
-                self.slots.adopt(&loaded);
-                loaded.snapshot.meta().lineage.permadeath
-            }
+        let newest = || advance(self.slots.load_newest(), 10_000).unwrap().ok();
+        self.game = Some(match (rng.u8(..6) > 0).then(newest).flatten() {
+            Some(loaded) => loaded.snapshot.meta().lineage.permadeath,
             None => {
                 finish(self.slots.new_game());
                 self.policy == OnConflict::Ask && rng.u8(..4) == 0
@@ -140,7 +137,7 @@ impl Device {
         };
         let (name, before) = (ledger.next_name(), self.name_in(&slot));
         let options = SaveOptions { automatic, permadeath, ..SaveOptions::default() };
-        let outcome = advance(self.slots.save(&slot, &snapshot(&name), &options), steps);
+        let outcome = advance(self.slots.save_with(&slot, &snapshot(&name), &options), steps);
 
         if self.name_in(&slot).as_ref() == Some(&name) {
             let may_overrule = self.has_overruled || self.policy != OnConflict::Ask;
