@@ -112,6 +112,44 @@ fn a_relation_in_private_components_goes_back() {
     assert_eq!(world.state_hash_with(options()).unwrap(), before);
 }
 
+/// Keeps a link in the child alone, and lists it only while the parent lives.
+struct Mount;
+
+impl Relation for Mount {
+    fn links(world: &World) -> Vec<(Entity, Entity)> {
+        let mut children = world.query::<(&Parent, Entity)>();
+        let links = children.iter().map(|(parent, child)| (parent.0, child));
+        links.filter(|(parent, _)| world.contains(*parent)).collect()
+    }
+
+    fn attach(world: &mut World, parent: Entity, child: Entity) {
+        world.insert_one(child, Parent(parent)).unwrap();
+    }
+
+    fn detach(world: &mut World, child: Entity) {
+        let Parent(parent) = world.remove_one(child).unwrap();
+        assert!(world.contains(parent));
+    }
+}
+
+#[test]
+fn a_child_is_detached_before_its_plain_parent_is_rolled_away() {
+    let registry = registry([Position::REGISTRATION, Registration::relation::<Mount>("mount")]);
+    let (mut world, mut ring) = (World::new(), Checkpoints::new(1));
+    let camera = world.spawn((Transient,));
+    let [_, wreck] = [1, 2].map(|x| world.spawn((at(x),)));
+    Mount::attach(&mut world, wreck, camera);
+    Mount::detach(&mut world, camera);
+    world.despawn(wreck).unwrap();
+    ring.save_with(0, &mut world, SnapshotOptions::new().registry(&registry)).unwrap();
+
+    let boat = world.spawn((at(3),));
+    Mount::attach(&mut world, boat, camera);
+    ring.rollback(0, &mut world).unwrap();
+    assert_eq!(world.spawn((at(4),)), boat);
+    assert_eq!(Mount::links(&world), []);
+}
+
 #[derive(Clone)]
 struct Purse(Arc<Mutex<u32>>);
 

@@ -3,7 +3,7 @@
 //! | since the checkpoint | going back |
 //! |---|---|
 //! | no entity came, went or changed archetype | writes the values over the live ones |
-//! | only entities of copied components did, with ids that were used before | moves those back first |
+//! | only entities of copied components did, with ids that were used before, and no relation changed | moves those back first |
 //! | otherwise | builds a new `World`, and moves over what checkpoints do not hold |
 
 mod back;
@@ -176,7 +176,7 @@ impl Checkpoints {
             let live = (other.as_ref().unwrap_or(&plan), &now);
             let (checkpoint, game) = (&mut self.ring[position], game.as_deref_mut());
             let systems = Changes::since(checkpoint, world, live, evict).and_then(|changes| {
-                match same_archetypes && checkpoint.can_reseat(&now, &changes) {
+                match same_archetypes && checkpoint.can_reseat(world, &now, &changes) {
                     true => checkpoint.overwrite(world, Some((&now, changes)), &mut restored, game),
                     false => checkpoint.rebuild(world, live, changes, &mut restored, game),
                 }

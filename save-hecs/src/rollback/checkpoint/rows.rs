@@ -17,8 +17,9 @@ impl Checkpoint {
     /// Whether [`Checkpoint::reseat`] can undo `changes` to a world with the same archetypes.
     ///
     /// hecs cannot forget that an id was used, and a row that is spawned anew needs all its
-    /// components from the checkpoint's copies.
-    pub(super) fn can_reseat(&self, now: &Roster, changes: &Changes) -> bool {
+    /// components from the checkpoint's copies. A relation that has changed must be taken apart
+    /// before any of its entities goes, and that moves rows.
+    pub(super) fn can_reseat(&self, world: &World, now: &Roster, changes: &Changes) -> bool {
         let is_copied = |run: &[Placed]| {
             let group = &self.plan.groups[run[0].archetype];
             group.is_complete() && group.covered.iter().all(|it| matches!(it.way, Way::Copied(_)))
@@ -27,6 +28,7 @@ impl Checkpoint {
             && changes.evicted.is_empty()
             && changes.emptied.is_empty()
             && by_archetype(&changes.past).chain(by_archetype(&changes.present)).all(is_copied)
+            && self.contents.ties.has_same_links(world)
     }
 
     /// Makes every archetype hold the checkpoint's entities in their order. The values of an

@@ -46,6 +46,11 @@ impl Ties {
         ties
     }
 
+    /// Whether every relation of `world` has the links that it had.
+    pub(super) fn has_same_links(&self, world: &World) -> bool {
+        self.links.iter().all(|(relation, saved)| (relation.links)(world) == *saved)
+    }
+
     /// Takes apart each relation that has changed, while all its entities are still there.
     pub(super) fn loosen(&self, world: &mut World) -> Loosened {
         let mut loosened = Vec::new();
