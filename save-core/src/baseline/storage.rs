@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
-use super::{Baseline, Baselines, Members, PART_KEY, PREFAB_KEY, Template};
+use foldhash::HashSet;
+
+use super::{Baseline, Baselines, Members, PART_KEY, PREFAB_KEY, Row, Template};
 use crate::codec::{Bases, Block, Value};
 use crate::file::{Limits, ReadOptions, WriteOptions};
 use crate::parallel::Threads;
@@ -61,30 +63,25 @@ impl Section {
         let threads: Threads = options.threads.when(self.rows >= PARALLEL_ROWS);
         let members = Members::of(self, threads)?;
         check_size(baselines, &members, &options.limits)?;
-        let of_parts = |column: &Column| -> Vec<_> {
-            let key = &*column.info.key;
-            // These say what the bases are.
-            let is_whole = [NAME_KEY, PART_KEY, PREFAB_KEY].contains(&key);
-            let of_part = |(template, part): &(_, _)| {
-                let baseline: &Baseline = baselines.get(template).filter(|_| !is_whole)?;
-                let value = baseline.parts().get(part)?.get(key)?;
-                let mut refers = false;
-                value.visit_refs(&mut |_| refers = true);
-                Some(Base { baseline, value, refers })
-            };
-            members.parts.iter().map(of_part).collect()
+        let of_part = |(template, part): &(_, _)| {
+            let baseline: &Baseline = baselines.get(template)?;
+            Some(Base { baseline, row: baseline.parts().get(part)? })
         };
-        let of_parts: Vec<_> = self.columns.iter().map(of_parts).collect();
+        // Nothing is kept for each part in each column, since a small file can have many of both.
+        let of_parts: Vec<_> = members.parts.iter().map(of_part).collect();
+        let components = of_parts.iter().flatten().flat_map(|base| &base.row.0);
+        let mut keys: HashSet<&str> = components.map(|(info, _)| &*info.key).collect();
+        // These say what the bases are.
+        keys.retain(|key| ![NAME_KEY, PART_KEY, PREFAB_KEY].contains(key));
         let mut jobs = Vec::new();
-        for (Column { info, owners, blocks }, of_parts) in self.columns.iter_mut().zip(&of_parts) {
+        for Column { info, owners, blocks } in &mut self.columns {
             let runs = owners.split(blocks.iter().map(Block::len));
-            jobs.extend(
-                blocks.iter_mut().zip(runs).map(|(block, rows)| (block, rows, &info.key, of_parts)),
-            );
+            jobs.extend(blocks.iter_mut().zip(runs).map(|(block, rows)| (block, rows, &*info.key)));
         }
         jobs.sort_by_cached_key(|(block, ..)| Reverse(block.weight()));
-        let changed = threads.map(jobs, |(block, rows, key, of_parts)| {
-            let bases = bases(&members, of_parts, &rows);
+        let changed = threads.map(jobs, |(block, rows, key)| {
+            let bases =
+                keys.contains(key).then(|| bases(&members, &of_parts, key, &rows)).flatten();
             *block = change(block, bases.as_ref()).map_err(|error| error.in_component(key))?;
             Ok(())
         });
@@ -92,24 +89,37 @@ impl Section {
     }
 }
 
-/// What a part's baseline has for one component.
+/// What a part's baseline has for it.
 struct Base<'a> {
     baseline: &'a Baseline,
-    value: &'a Value,
-    refers: bool,
+    row: &'a Row,
 }
 
-/// The base of the value of each of `rows`, if any has one.
-fn bases<'a>(members: &Members, of_parts: &[Option<Base<'a>>], rows: &RowSet) -> Option<Bases<'a>> {
+/// The base of the value under `key` of each of `rows`, if any has one.
+fn bases<'a>(
+    members: &Members,
+    of_parts: &[Option<Base<'a>>],
+    key: &str,
+    rows: &RowSet,
+) -> Option<Bases<'a>> {
     const NONE: u32 = u32::MAX;
-    of_parts.iter().flatten().next()?;
-    let (mut values, mut shared) = (Vec::new(), vec![NONE; of_parts.len()]);
+    /// A part that has not come up yet, or whose base differs from row to row.
+    const OPEN: u32 = NONE - 1;
+    let (mut values, mut shared) = (Vec::new(), vec![OPEN; of_parts.len()]);
     let mut pick = |row| {
         let Some(member) = members.get(row) else { return NONE };
         let shared = &mut shared[member.part as usize];
-        let (NONE, Some(base)) = (*shared, &of_parts[member.part as usize]) else { return *shared };
-        let mut value = Cow::Borrowed(base.value);
-        if base.refers {
+        if *shared != OPEN {
+            return *shared;
+        }
+        let base = of_parts[member.part as usize].as_ref();
+        let Some((base, value)) = base.and_then(|base| Some((base, base.row.get(key)?))) else {
+            *shared = NONE;
+            return NONE;
+        };
+        let (mut value, mut refers) = (Cow::Borrowed(value), false);
+        value.visit_refs(&mut |_| refers = true);
+        if refers {
             // No stored reference is 0, so one that has lost its target counts as changed.
             let resolve = |bits| members.resolve(member, base.baseline.link(bits)).unwrap_or(0);
             value.to_mut().map_refs(resolve);

@@ -125,6 +125,33 @@ fn one(value: Block) -> Vec<u8> {
     section(1, &[handles(1, 1)], "value", &[value])
 }
 
+#[derive(Saveable, serde::Serialize, serde::Deserialize)]
+#[saveable("stone")]
+struct Stone;
+
+save_hecs::prefab!("heap", |build| {
+    build.root((Stone,));
+    (0..8000).for_each(|key| _ = build.spawn(&key.to_string(), (Stone,)));
+    Ok(())
+});
+
+/// A save of a prefab with many parts, and of many columns with one value each.
+fn many_parts_and_columns() -> Vec<u8> {
+    let mut world = World::new();
+    world.spawn_prefab("heap", (StableId::new("heap"),)).unwrap();
+    let snapshot = world.snapshot().unwrap();
+    let mut body = snapshot.body(save_hecs::Threads::ONE).unwrap().clone();
+    let columns = &mut body.world.columns;
+    let single = columns.iter().find(|column| column.owners.len() == 1).unwrap().clone();
+    for number in 0..1500 {
+        let mut column = single.clone();
+        column.info.key = format!("mod.{number}").into();
+        columns.push(column);
+    }
+    columns.sort_by(|one, other| one.info.cmp(&other.info));
+    Snapshot::from_body(Meta::default(), body).to_bytes().unwrap()
+}
+
 /// One test, since the allocator's peak is the whole process's.
 #[test]
 fn lies_are_refused_in_little_memory() {
@@ -195,4 +222,7 @@ fn lies_are_refused_in_little_memory() {
         assert!(error.kind() == kind && error.message().contains(message), "{message}: {error:?}");
         assert!(PEAK.load(Relaxed) < 256 << 20, "{message}");
     }
+
+    Snapshot::from_bytes(&many_parts_and_columns()).unwrap();
+    assert!(PEAK.load(Relaxed) < 256 << 20, "{} MB", PEAK.load(Relaxed) >> 20);
 }
