@@ -60,8 +60,9 @@ fn systems_go_back_with_the_world_or_not_at_all() {
 
 /// Keeps both ends of a link in components that are not saved.
 struct Tree;
+#[derive(Clone)]
 struct Parent(Entity);
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Children(Vec<Entity>);
 
 impl Relation for Tree {
@@ -89,9 +90,18 @@ impl Relation for Tree {
 
 #[test]
 fn a_relation_in_private_components_goes_back() {
+    relation_goes_back(Checkpoints::new(1));
+}
+
+#[test]
+fn a_relation_goes_back_once_even_if_its_components_are_named_for_cloning() {
+    relation_goes_back(Checkpoints::new(1).cloning::<Parent>().cloning::<Children>());
+}
+
+fn relation_goes_back(mut ring: Checkpoints) {
     let registry = registry([Position::REGISTRATION, Registration::relation::<Tree>("tree")]);
     let options = || SnapshotOptions::new().registry(&registry);
-    let (mut world, mut ring) = (World::new(), Checkpoints::new(1));
+    let mut world = World::new();
     let camera = world.spawn((Transient,));
     let [ship, mast, sail] = [1, 2, 3].map(|x| world.spawn((at(x),)));
     [mast, sail].into_iter().for_each(|child| Tree::attach(&mut world, ship, child));

@@ -3,7 +3,7 @@
 //! | since the checkpoint | going back |
 //! |---|---|
 //! | no entity came, went or changed archetype | writes the values over the live ones |
-//! | only entities of copied components did, with ids that were used before, and no relation changed | moves those back first |
+//! | only entities of copied components did, no id is new and no relation changed | moves those back first |
 //! | otherwise | builds a new `World`, and moves over what checkpoints do not hold |
 
 mod back;

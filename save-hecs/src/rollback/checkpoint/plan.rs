@@ -104,7 +104,14 @@ pub(super) struct Plan {
 
 impl Plan {
     pub(super) fn new(world: &World, registry: &Registry, cloned: &Cloned) -> Self {
-        let groups = world.archetypes().map(|archetype| Group::new(archetype, registry, cloned));
+        // A relation is attached again, so clones of its components would hold each link twice.
+        let mut cloned = cloned.clone();
+        for entry in registry.entries() {
+            if let Structure::Relation(relation) = entry.structure {
+                relation.component_types().iter().for_each(|id| _ = cloned.0.remove(id));
+            }
+        }
+        let groups = world.archetypes().map(|archetype| Group::new(archetype, registry, &cloned));
         let has_systems =
             registry.entries().iter().any(|entry| matches!(entry.structure, Structure::System(_)));
         Self { registry: registry.clone(), has_systems, groups: groups.collect() }
