@@ -31,14 +31,11 @@ pub(crate) fn write_while(
     let thumbnail = meta.thumbnail.as_deref().unwrap_or_default();
     let front = [&[0; header::LEN], &record[..], thumbnail];
     let ready_len: usize = ready.iter().map(|part| part.len()).sum();
-    let start = |room: usize| {
-        let mut file = Unsealed::new(&front, ready_len + room);
-        ready.iter().for_each(|part| file.push(part));
-        file
-    };
+    // It is allocated here, where it will be freed, with a guess at the room for the rest.
     let is_early = options.key.is_none() && ready_len >= PARALLEL_BYTES;
-    let threads = options.threads.when(is_early);
-    let (rest, started) = threads.join(rest, || is_early.then(|| start(ready_len / 8)));
+    let mut early = is_early.then(|| Unsealed::new(&front, ready_len + ready_len / 8));
+    let copy = || early.iter_mut().for_each(|file| file.extend(ready));
+    let (rest, ()) = options.threads.when(is_early).join(rest, copy);
     let rest = rest?;
 
     let rest_len: usize = rest.iter().map(Bytes::len).sum();
@@ -61,9 +58,13 @@ pub(crate) fn write_while(
         header::write_checksums(&mut file, None);
         return Ok(file);
     }
-    let mut file = started.unwrap_or_else(|| start(rest_len));
+    let mut file = early.unwrap_or_else(|| {
+        let mut file = Unsealed::new(&front, plain_len);
+        file.extend(ready);
+        file
+    });
     file.bytes.reserve_exact(rest_len);
-    rest.iter().for_each(|part| file.push(part));
+    file.extend(&rest);
     file.bytes[..header::LEN].copy_from_slice(&header);
     header::write_checksums(&mut file.bytes, Some(file.body.finish()));
     Ok(file.bytes)
@@ -83,11 +84,15 @@ impl Unsealed {
         Self { bytes, body: XxHash3_64::new() }
     }
 
-    fn push(&mut self, part: &[u8]) {
-        for piece in part.chunks(HOT_BYTES) {
+    fn extend(&mut self, parts: &[impl AsRef<[u8]>]) {
+        let mut hashed = self.bytes.len();
+        for piece in parts.iter().flat_map(|part| part.as_ref().chunks(HOT_BYTES)) {
             self.bytes.extend_from_slice(piece);
-            self.body.write(piece);
+            if self.bytes.len() - hashed >= HOT_BYTES {
+                self.body.write(&self.bytes[std::mem::replace(&mut hashed, self.bytes.len())..]);
+            }
         }
+        self.body.write(&self.bytes[hashed..]);
     }
 }
 

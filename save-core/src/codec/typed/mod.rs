@@ -19,8 +19,8 @@ use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use super::decode::Notes;
 use super::{Columns, Decoder, Encoder, Handles, Kind, Remap, Value};
-use crate::codec::declared::Tracer;
 #[cfg(feature = "compat")]
+use crate::codec::declared::Tracer;
 use crate::parallel::lock;
 use crate::{Error, ErrorKind, Result};
 use audit::{Audit, Purpose};

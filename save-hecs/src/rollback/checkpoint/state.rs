@@ -32,9 +32,9 @@ impl Roster {
         self.slots.clear();
         self.slots.extend_from_slice(id_table::slots(world));
         self.allocator.read(world);
-        self.entities.clear();
-        self.entities.reserve(world.len() as usize);
-        world.query::<Entity>().iter().for_each(|entity| self.entities.push(entity));
+        self.entities.resize(world.len() as usize, Entity::DANGLING);
+        let mut places = self.entities.iter_mut();
+        world.query::<Entity>().iter().for_each(|entity| _ = places.next().map(|it| *it = entity));
         self.ends.clear();
         self.ends.extend(world.archetypes().scan(0, |end, archetype| {
             *end += archetype.len() as usize;
