@@ -36,6 +36,11 @@ impl<F: FileSystem> Folder<F> {
         Self { files, root, durable: Mutex::default() }
     }
 
+    #[cfg(feature = "encryption")]
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
     fn path(&self, key: &str) -> Result<PathBuf> {
         let allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' | b'.' | b'%');
         let is_name = |name: &str| {
