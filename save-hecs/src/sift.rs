@@ -1,7 +1,7 @@
 //! Takes components from an entity by their `TypeId`.
 //!
-//! hecs removes them only by type, and compiling that for each saved type would take a sixth of
-//! a game's build.
+//! hecs removes them only by type, and compiling that for each saved type would add a quarter to
+//! the code that a game builds for it.
 #![allow(unsafe_code)]
 
 use std::any::TypeId;

@@ -145,7 +145,7 @@ fn many_parts_and_columns() -> Vec<u8> {
     let single = columns.iter().find(|column| column.owners.len() == 1).unwrap().clone();
     for number in 0..1500 {
         let mut column = single.clone();
-        column.info.key = format!("mod.{number}").into();
+        column.info.key = format!("mod.{number}");
         columns.push(column);
     }
     columns.sort_by(|one, other| one.info.cmp(&other.info));
