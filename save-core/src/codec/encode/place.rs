@@ -9,7 +9,7 @@ use super::compound::{Elements, Members, Payload, Positions};
 use super::grow::Label;
 use super::references::{DOUBT, Marked, REFERENCE, via};
 use crate::codec::columns::type_mark;
-use crate::codec::{Kind, Node, Value, bulk, varint};
+use crate::codec::{Kind, Node, Value, bulk, prefetch, varint};
 use crate::{Error, Result};
 
 /// Longer tuples and arrays share one column, as sequences do.
@@ -43,6 +43,9 @@ pub(super) fn put_linked<T: Serialize + ?Sized>(
 ) -> Result<()> {
     context.via = via::<T>;
     let mut level = node.follow_link(context);
+    if level.is_some() {
+        prefetch::beyond(value);
+    }
     let result = value.serialize(Place { node: level.as_deref_mut().unwrap_or(node), context });
     if let Some(level) = level {
         node.give_level_back(level, context);

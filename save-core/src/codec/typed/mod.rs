@@ -8,7 +8,6 @@ mod culprit;
 mod form;
 mod inquiry;
 mod path;
-mod prefetch;
 mod probe;
 
 pub use form::{Findings, Form, Plain};
@@ -18,7 +17,7 @@ use std::collections::HashSet;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use super::decode::Notes;
-use super::{Columns, Decoder, Encoder, Handles, Kind, Remap, Value};
+use super::{Columns, Decoder, Encoder, Handles, Kind, Remap, Value, prefetch};
 #[cfg(feature = "compat")]
 use crate::codec::declared::Tracer;
 use crate::parallel::lock;

@@ -8,6 +8,8 @@
 const AHEAD: usize = 8;
 /// Only a value's first words are looked at.
 const MOST_WORDS: usize = 8;
+/// How many bytes ahead to ask in a recursive type.
+const NEXT_TREES: usize = 8 << 10;
 
 /// Asks for what a later one of the `values` that are left may point to.
 #[inline]
@@ -17,6 +19,16 @@ pub(super) fn ahead<T>(values: &[T]) {
         // SAFETY: the slice has a value there, which is at least that many words long.
         unsafe { pointees(values.as_ptr().wrapping_add(AHEAD).cast(), words) }
     }
+}
+
+/// Asks for the memory that the next trees take, if they were allocated after that of `node`.
+///
+/// Their own pointers cannot be known in time, as each is found only through its parent.
+#[inline]
+pub(super) fn beyond<T: ?Sized>(node: &T) {
+    let later = [std::ptr::from_ref(node).addr().wrapping_add(NEXT_TREES)];
+    // SAFETY: the array has that one word.
+    unsafe { pointees(later.as_ptr(), 1) }
 }
 
 /// # Safety
