@@ -1,5 +1,6 @@
 //! Which rows of a section a template built, and as which of its parts.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
@@ -190,14 +191,14 @@ impl Members {
 
     /// `base`, a part of `baseline`, with the references that it has in `member`, whose saved
     /// components are `mine`.
-    pub fn instantiate(
+    pub fn instantiate<'a>(
         &self,
         section: &Section,
         member: Member,
         baseline: &Baseline,
-        base: Row,
+        base: &'a Row,
         mine: &Row,
-    ) -> Row {
+    ) -> Cow<'a, Row> {
         // A reference that has only lost its target has not been changed by the player.
         fn align(base: &mut Value, mine: &Value, section: &Section) {
             if let (Value::Ref(base @ 0), Value::Ref(mine)) = (&mut *base, mine) {
@@ -208,9 +209,12 @@ impl Members {
                 base.child_mut(at).into_iter().for_each(|base| align(base, mine, section));
             }
         }
-        let mut base = base.map_refs(|bits| self.resolve(member, baseline.link(bits)).unwrap_or(0));
-        for (info, base) in &mut base.0 {
-            mine.get(&info.key).into_iter().for_each(|mine| align(base, mine, section));
+        let mut base =
+            base.with_refs(|bits| self.resolve(member, baseline.link(bits)).unwrap_or(0));
+        if let Cow::Owned(Row(components)) = &mut base {
+            for (info, base) in components {
+                mine.get(&info.key).into_iter().for_each(|mine| align(base, mine, section));
+            }
         }
         base
     }

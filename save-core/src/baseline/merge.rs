@@ -41,6 +41,14 @@ fn pair((key, value): &(Value, Value)) -> u64 {
     digest(key).rotate_left(21).wrapping_mul(digest(value) | 1)
 }
 
+fn same_pair(a: &(Value, Value), b: &(Value, Value)) -> bool {
+    a.0.is_same(&b.0) && a.1.is_same(&b.1)
+}
+
+fn same_in_order<T>([a, b]: [&[T]; 2], same: impl Fn(&T, &T) -> bool) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b))
+}
+
 fn same_in_any_order<T, K: Ord>(
     [a, b]: [&[T]; 2],
     order: fn(&T) -> K,
@@ -61,18 +69,16 @@ impl Value {
         use Value::*;
         match (self, other) {
             (Set(a), Set(b)) => same_in_any_order([a, b], digest, Self::is_same),
-            (Map(a), Map(b)) => {
-                same_in_any_order([a, b], pair, |a, b| a.0.is_same(&b.0) && a.1.is_same(&b.1))
-            }
+            (Map(a), Map(b)) => same_in_any_order([a, b], pair, same_pair),
             (Struct(a), Struct(b)) if !a.iter().map(|f| &f.0).eq(b.iter().map(|f| &f.0)) => {
                 same_in_any_order([a, b], |f| f.0.clone(), |a, b| a.0 == b.0 && a.1.is_same(&b.1))
             }
-            (Variant(a, _), Variant(b, _)) if a != b => false,
-            _ if self.child(0).is_none() || self.kind() != other.kind() => self == other,
-            _ => {
-                self.children().count() == other.children().count()
-                    && self.children().zip(other.children()).all(|(a, b)| a.is_same(b))
-            }
+            (Struct(a), Struct(b)) => same_in_order([a, b], |a, b| a.1.is_same(&b.1)),
+            (Seq(a), Seq(b)) | (Tuple(a), Tuple(b)) => same_in_order([a, b], Self::is_same),
+            (OrderedMap(a), OrderedMap(b)) => same_in_order([a, b], same_pair),
+            (Option(Some(a)), Option(Some(b))) => a.is_same(b),
+            (Variant(name, Some(a)), Variant(other, Some(b))) => name == other && a.is_same(b),
+            _ => self == other,
         }
     }
 }

@@ -143,7 +143,7 @@ impl Baseline {
     pub fn agrees(&self, other: &Self, key: &str) -> bool {
         let mut numbers = HashMap::new();
         let [own, other] = [self, other].map(|baseline| {
-            Some(baseline.parts.get(key)?.clone().map_refs(|bits| {
+            Some(baseline.parts.get(key)?.with_refs(|bits| {
                 let next = numbers.len() as u64;
                 *numbers.entry(baseline.link(bits)).or_insert(next)
             }))
@@ -151,12 +151,8 @@ impl Baseline {
         own.zip(other).is_some_and(|(own, other)| own.is_same(&other))
     }
 
-    /// The parts as the entities of a section, which can be migrated.
-    ///
-    /// # Errors
-    ///
-    /// If a value nests too deeply.
-    pub fn to_section(&self) -> Result<Section> {
+    /// The parts as the entities of a section.
+    fn to_section(&self) -> Result<Section> {
         let (data_version, scope) = (self.data_version, ScopeKind::Custom);
         let mut section = Section { data_version, scope, ..Section::default() };
         section.push_rows(&vec![0; self.parts.len()]);
@@ -179,13 +175,14 @@ impl Baseline {
         Ok(section)
     }
 
-    /// The reverse of [`Baseline::to_section`].
+    /// The baseline in one of a save's [`Section::baseline_sections`].
     ///
     /// # Errors
     ///
     /// If a block is corrupt.
-    pub fn from_section(mut section: Section) -> Result<Self> {
-        let mut rows = section.take_rows(|_| true)?;
+    pub fn read(template: &Template, mut section: Section) -> Result<Self> {
+        let rows = section.take_rows(|_| true);
+        let mut rows = rows.map_err(|error| error.in_component(&template.baseline_key()))?;
         let key = |(row, part): (&u32, &mut Row)| Some((*row, part.take(KEYS)?.1.as_str()?.into()));
         let keys: HashMap<u32, Name> = rows.iter_mut().filter_map(key).collect();
         let parts =
@@ -226,17 +223,18 @@ pub fn own_column(role: Role, key: String, data_version: u32) -> ColumnInfo {
 }
 
 impl Section {
-    /// The baselines that it holds of the templates that are `wanted`.
+    /// The baselines that it holds of the templates that are `wanted`, each as a section that can
+    /// be migrated.
     ///
     /// # Errors
     ///
     /// If one is corrupt, or together they are past the limits of `options`.
-    pub fn baselines(
+    pub fn baseline_sections(
         &self,
         wanted: fn(&Template) -> bool,
         options: &ReadOptions,
-    ) -> Result<Baselines> {
-        let (mut baselines, mut options) = (Baselines::new(), options.clone());
+    ) -> Result<Vec<(Template, Section)>> {
+        let (mut sections, mut options) = (Vec::new(), options.clone());
         for column in &self.columns {
             let Some(template) = Template::of_column(&column.info).filter(wanted) else { continue };
             let mut read = || {
@@ -245,11 +243,24 @@ impl Section {
                 };
                 let section = Section::read(&bytes.into(), &options)?;
                 options.limits.decoded_bytes -= section.weight();
-                Baseline::from_section(section)
+                Ok(section)
             };
-            let baseline = read().map_err(|error| error.in_component(&column.info.key))?;
-            baselines.insert(template, baseline.into());
+            sections
+                .push((template, read().map_err(|error| error.in_component(&column.info.key))?));
         }
-        Ok(baselines)
+        Ok(sections)
+    }
+
+    /// [`Section::baseline_sections`], read.
+    pub(crate) fn baselines(
+        &self,
+        wanted: fn(&Template) -> bool,
+        options: &ReadOptions,
+    ) -> Result<Baselines> {
+        let read = |(template, section): (Template, Section)| {
+            let baseline = Baseline::read(&template, section)?;
+            Ok((template, baseline.into()))
+        };
+        self.baseline_sections(wanted, options)?.into_iter().map(read).collect()
     }
 }

@@ -1,5 +1,6 @@
 //! Some entities of a section as untyped values, entity by entity.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -34,6 +35,14 @@ impl Row {
         self
     }
 
+    /// [`Row::map_refs`] of a copy, which is made only if it has a reference.
+    pub(super) fn with_refs(&self, map: impl FnMut(u64) -> u64) -> Cow<'_, Self> {
+        match self.refs().is_empty() {
+            true => Cow::Borrowed(self),
+            false => Cow::Owned(self.clone().map_refs(map)),
+        }
+    }
+
     /// The bits of every reference.
     pub fn refs(&self) -> Vec<u64> {
         let mut refs = Vec::new();
@@ -63,7 +72,7 @@ impl Section {
     ///
     /// If a block is corrupt.
     pub fn take_rows(&mut self, wanted: impl Fn(u32) -> bool) -> Result<Rows> {
-        let mut rows = Rows::new();
+        let (mut rows, room) = (Rows::new(), self.columns.len().min(8));
         for column in &mut self.columns {
             let (info, mut owners) = (Arc::new(column.info.clone()), column.owners.iter());
             let mut taken = Vec::new();
@@ -75,7 +84,8 @@ impl Section {
                 let values = block.open(Threads::ONE)?.to_values()?;
                 for ((index, row), value) in (first..).zip(owners).zip(values) {
                     if wanted(row) {
-                        rows.entry(row).or_default().0.push((info.clone(), value));
+                        let row = rows.entry(row).or_insert_with(|| Row(Vec::with_capacity(room)));
+                        row.0.push((info.clone(), value));
                         taken.push(index);
                     }
                 }

@@ -39,9 +39,13 @@ impl Section {
         Ok(Cow::Owned(section))
     }
 
-    /// The section that was written as this one.
-    pub(crate) fn with_baseline_values(mut self, options: &ReadOptions) -> Result<Self> {
-        let baselines = self.baselines(|_| true, options)?;
+    /// The reverse of [`Section::without_baseline_values`].
+    pub(crate) fn with_baseline_values(
+        mut self,
+        wanted: fn(&Template) -> bool,
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        let baselines = self.baselines(wanted, options)?;
         if !baselines.is_empty() {
             self.change_blocks(&baselines, options, &|block, bases| match bases {
                 Some(bases) if block.shape()?.is_delta() => {
@@ -62,7 +66,7 @@ impl Section {
     ) -> Result<()> {
         let threads: Threads = options.threads.when(self.rows >= PARALLEL_ROWS);
         let members = Members::of(self, threads)?;
-        check_size(baselines, &members, &options.limits)?;
+        members.check_size(baselines, &options.limits)?;
         let of_part = |(template, part): &(_, _)| {
             let baseline: &Baseline = baselines.get(template)?;
             Some(Base { baseline, row: baseline.parts().get(part)? })
@@ -134,26 +138,33 @@ fn bases<'a>(
     (!values.is_empty()).then_some(Bases { values, picks })
 }
 
-/// A small file could otherwise ask for any number of copies of a large baseline.
-fn check_size(baselines: &Baselines, members: &Members, limits: &Limits) -> Result<()> {
-    fn size(value: &Value) -> u64 {
-        match value {
-            Value::Str(text) => 1 + text.len() as u64,
-            Value::Bytes(bytes) => 1 + bytes.len() as u64,
-            Value::Number(_) | Value::Ref(_) => 4,
-            _ => 1 + value.children().map(size).sum::<u64>(),
+impl Members {
+    /// A small file could otherwise ask for any number of copies of a large baseline.
+    ///
+    /// # Errors
+    ///
+    /// If the members' parts in `baselines` are together past the limit on decoded size.
+    pub fn check_size(&self, baselines: &Baselines, limits: &Limits) -> Result<()> {
+        fn size(value: &Value) -> u64 {
+            match value {
+                Value::Str(text) => 1 + text.len() as u64,
+                Value::Bytes(bytes) => 1 + bytes.len() as u64,
+                Value::Number(_) | Value::Ref(_) => 4,
+                _ => 1 + value.children().map(size).sum::<u64>(),
+            }
         }
+        let of_part = |(template, key): &(_, _)| {
+            let row = baselines.get(template)?.parts().get(key)?;
+            Some(row.0.iter().map(|(_, value)| size(value)).sum())
+        };
+        let sizes: Vec<u64> = self.parts.iter().map(|part| of_part(part).unwrap_or(0)).collect();
+        let total = self.iter().map(|(_, is)| sizes[is.part as usize]).fold(0, u64::saturating_add);
+        if total <= limits.decoded_bytes {
+            return Ok(());
+        }
+        let limit = limits.decoded_bytes;
+        let message =
+            format!("the save's prefabs decode to {total} bytes, and the limit is {limit}");
+        Err(Error::new(ErrorKind::Limit, message))
     }
-    let of_part = |(template, key): &(_, _)| {
-        let row = baselines.get(template)?.parts().get(key)?;
-        Some(row.0.iter().map(|(_, value)| size(value)).sum())
-    };
-    let sizes: Vec<u64> = members.parts.iter().map(|part| of_part(part).unwrap_or(0)).collect();
-    let total = members.iter().map(|(_, is)| sizes[is.part as usize]).fold(0, u64::saturating_add);
-    if total <= limits.decoded_bytes {
-        return Ok(());
-    }
-    let limit = limits.decoded_bytes;
-    let message = format!("the save's prefabs decode to {total} bytes, and the limit is {limit}");
-    Err(Error::new(ErrorKind::Limit, message))
 }

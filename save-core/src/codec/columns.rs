@@ -142,7 +142,11 @@ impl Columns {
     /// If the columns are corrupt.
     pub fn to_values(&self) -> Result<Vec<Value>> {
         let decoder = Decoder::new(self, &Some)?;
-        (0..self.len).map(|_| decoder.reader().value()).collect()
+        let mut values = Vec::with_capacity(self.len);
+        for _ in 0..self.len {
+            values.push(decoder.reader().value()?);
+        }
+        Ok(values)
     }
 
     /// Replaces the bits of every reference, column by column.

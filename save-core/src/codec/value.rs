@@ -107,21 +107,13 @@ impl Value {
         (0..).map_while(|index| self.child(index))
     }
 
-    /// Calls `visit` on this value and then on everything inside it.
-    fn visit_mut(&mut self, visit: &mut impl FnMut(&mut Self)) {
-        visit(self);
-        let mut index = 0;
-        while let Some(child) = self.child_mut(index) {
-            child.visit_mut(visit);
-            index += 1;
-        }
-    }
-
     /// Calls `visit` with the bits of every reference.
     #[doc(hidden)]
     pub fn visit_refs(&self, visit: &mut impl FnMut(u64)) {
         match self {
             Self::Ref(bits) => visit(*bits),
+            Self::Struct(fields) => fields.iter().for_each(|(_, value)| value.visit_refs(visit)),
+            Self::Number(_) => {}
             _ => self.children().for_each(|child| child.visit_refs(visit)),
         }
     }
@@ -129,10 +121,22 @@ impl Value {
     /// Replaces the bits of every reference.
     #[doc(hidden)]
     pub fn map_refs(&mut self, mut map: impl FnMut(u64) -> u64) {
-        self.visit_mut(&mut |value| {
-            if let Self::Ref(bits) = value {
-                *bits = map(*bits);
+        fn visit(value: &mut Value, map: &mut dyn FnMut(u64) -> u64) {
+            match value {
+                Value::Ref(bits) => *bits = map(*bits),
+                Value::Struct(fields) => {
+                    fields.iter_mut().for_each(|field| visit(&mut field.1, map))
+                }
+                Value::Number(_) => {}
+                _ => {
+                    let mut index = 0;
+                    while let Some(child) = value.child_mut(index) {
+                        visit(child, map);
+                        index += 1;
+                    }
+                }
             }
-        });
+        }
+        visit(self, &mut map);
     }
 }

@@ -35,7 +35,8 @@ pub(crate) fn write_while(
     let is_early = options.key.is_none() && ready_len >= PARALLEL_BYTES;
     let mut early = is_early.then(|| Unsealed::new(&front, ready_len + ready_len / 8));
     let copy = || early.iter_mut().for_each(|file| file.extend(ready));
-    let (rest, ()) = options.threads.when(is_early).join(rest, copy);
+    // This thread copies, so that the file ends up in its cache.
+    let ((), rest) = options.threads.when(is_early).join(copy, rest);
     let rest = rest?;
 
     let rest_len: usize = rest.iter().map(Bytes::len).sum();

@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 use std::any::Any;
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
@@ -18,6 +19,8 @@ type Work<'a> = &'a (dyn Fn() + Sync);
 
 struct Offer {
     id: u64,
+    /// The offer whose work made this one on another thread than its own.
+    parent: Option<u64>,
     work: Work<'static>,
     wanted: usize,
     running: usize,
@@ -38,7 +41,13 @@ impl Board {
 
 static BOARD: Mutex<Board> = Mutex::new(Board { offers: Vec::new(), next_id: 0 });
 static OFFERED: Condvar = Condvar::new();
-static LEFT: Condvar = Condvar::new();
+/// Wakes those who wait for their offer: a helper has left one, or made one of its own.
+static CHANGED: Condvar = Condvar::new();
+
+thread_local! {
+    /// The offer that this thread is helping with.
+    static HELPING: Cell<Option<u64>> = const { Cell::new(None) };
+}
 
 /// How many helpers run: none on one core or in a browser.
 static HELPERS: LazyLock<usize> = LazyLock::new(|| {
@@ -66,14 +75,18 @@ pub(super) fn share(helpers: usize, work: Work<'_>) {
     // This function cannot return or unwind before it has seen `running` at zero and
     // removed the offer, again under one lock.
     let lent = unsafe { std::mem::transmute::<Work<'_>, Work<'static>>(work) };
+    let parent = HELPING.get();
     let id = {
         let mut board = board();
         board.next_id += 1;
         let id = board.next_id;
-        board.offers.push(Offer { id, work: lent, wanted, running: 0, panic: None });
+        board.offers.push(Offer { id, parent, work: lent, wanted, running: 0, panic: None });
         id
     };
     OFFERED.notify_all();
+    if parent.is_some() {
+        CHANGED.notify_all();
+    }
     let own = catch_unwind(AssertUnwindSafe(work));
 
     let mut board = board();
@@ -83,7 +96,8 @@ pub(super) fn share(helpers: usize, work: Work<'_>) {
         if board.offers[at].running == 0 {
             break board.offers.remove(at);
         }
-        board = LEFT.wait(board).unwrap_or_else(PoisonError::into_inner);
+        // Only with work that it waits for anyway, so that another save never holds it up.
+        board = help_or_wait(board, |offer| offer.parent == Some(id), &CHANGED);
     };
     drop(board);
     if let Some(panic) = own.err().or(offer.panic) {
@@ -92,25 +106,37 @@ pub(super) fn share(helpers: usize, work: Work<'_>) {
 }
 
 fn help() {
-    let mut guard = board();
+    let mut board = board();
     loop {
-        let Some(offer) = guard.offers.iter_mut().rfind(|offer| offer.wanted > 0) else {
-            guard = OFFERED.wait(guard).unwrap_or_else(PoisonError::into_inner);
-            continue;
-        };
-        offer.wanted -= 1;
-        offer.running += 1;
-        let (id, work) = (offer.id, offer.work);
-        drop(guard);
-        let outcome = catch_unwind(AssertUnwindSafe(work));
-
-        guard = board();
-        let at = guard.position(id);
-        let offer = &mut guard.offers[at];
-        offer.running -= 1;
-        if offer.panic.is_none() {
-            offer.panic = outcome.err();
-        }
-        LEFT.notify_all();
+        board = help_or_wait(board, |_| true, &OFFERED);
     }
+}
+
+/// Does the work of the newest open offer that `suits`, or else waits for `news`.
+fn help_or_wait(
+    mut guard: MutexGuard<'static, Board>,
+    suits: impl Fn(&Offer) -> bool,
+    news: &Condvar,
+) -> MutexGuard<'static, Board> {
+    let Some(offer) = guard.offers.iter_mut().rfind(|offer| offer.wanted > 0 && suits(offer))
+    else {
+        return news.wait(guard).unwrap_or_else(PoisonError::into_inner);
+    };
+    offer.wanted -= 1;
+    offer.running += 1;
+    let (id, work) = (offer.id, offer.work);
+    drop(guard);
+    let outer = HELPING.replace(Some(id));
+    let outcome = catch_unwind(AssertUnwindSafe(work));
+    HELPING.set(outer);
+
+    guard = board();
+    let at = guard.position(id);
+    let offer = &mut guard.offers[at];
+    offer.running -= 1;
+    if offer.panic.is_none() {
+        offer.panic = outcome.err();
+    }
+    CHANGED.notify_all();
+    guard
 }

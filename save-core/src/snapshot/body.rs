@@ -80,7 +80,7 @@ impl StoredSection {
     /// If it is corrupt or past the limits of the file it came from.
     pub fn open(&self, threads: Threads) -> Result<Section> {
         let options = ReadOptions { limits: self.limits, threads, ..ReadOptions::default() };
-        Section::read(&self.bytes, &options)?.with_baseline_values(&options)
+        Section::read(&self.bytes, &options)?.with_baseline_values(|_| true, &options)
     }
 }
 
@@ -95,10 +95,17 @@ pub(super) fn with_stored<R>(
     stored: &StoredSections,
     write: impl FnOnce(&[&[u8]]) -> Result<R>,
 ) -> Result<R> {
-    let entries = stored.iter().map(|(name, it)| (&**name, it.data_version, it.bytes.len()));
-    let manifest = postcard::to_stdvec::<Manifest<'_>>(&entries.collect()).map_err(malformed)?;
-    let sections = stored.values().map(|section| &section.bytes[..]);
-    write(&Vec::from_iter([&manifest[..]].into_iter().chain(sections)))
+    let (mut entries, mut pieces) =
+        (Manifest::with_capacity(stored.len()), Vec::with_capacity(stored.len() + 1));
+    pieces.push(&[][..]);
+    for (name, section) in stored.iter() {
+        entries.push((name, section.data_version, section.bytes.len()));
+        pieces.push(&section.bytes);
+    }
+    let manifest = Vec::with_capacity(32 * entries.len() + 1);
+    let manifest = postcard::to_extend(&entries, manifest).map_err(malformed)?;
+    pieces[0] = &manifest;
+    write(&pieces)
 }
 
 impl Body {
@@ -129,7 +136,7 @@ impl Body {
         if stored.len() != entries.len() {
             return Err(corrupt("the manifest does not match the file"));
         }
-        let world = Section::read(&rest, options)?.with_baseline_values(options)?;
+        let world = Section::read(&rest, options)?.with_baseline_values(is_shared, options)?;
         Ok(Self { world, stored: stored.into() })
     }
 }

@@ -149,6 +149,7 @@ impl Snapshot {
     pub fn verify(&self, threads: Threads) -> Result<u64> {
         let check = |section: &Section| {
             section.verify(threads)?;
+            section.baselines(|_| true, &ReadOptions { threads, ..ReadOptions::default() })?;
             for column in &section.columns {
                 column.map_blocks(threads, |_, columns| columns.to_values().map(drop))?;
             }

@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, HashSet};
 use hecs::{Entity, World};
 use save_core::codec::{BLOCK_VALUES, Columns, Encoder, Report, Value, Values};
 use save_core::file::Meta;
-use save_core::snapshot::{ColumnInfo, Role, RowSet, ScopeKind, StoredSections};
+use save_core::snapshot::{ColumnInfo, Role, RowSet, ScopeKind, Section, StoredSections};
 
 use crate::census::{self, Census, Extent};
 use crate::handles::HANDLES;
@@ -89,6 +89,14 @@ pub(crate) fn snapshot(world: &World, options: &SnapshotOptions<'_>) -> Result<S
         stored,
         notes,
     ))
+}
+
+/// The entities and resources alone, encoded at once, without scenes or baselines.
+pub(crate) fn section(world: &World, options: &SnapshotOptions<'_>) -> Result<Section> {
+    Error::catch_panic(|| {
+        let (captured, _) = capture(world, options)?;
+        Captured { levels: LevelState::default(), ..captured }.finish(None, options.threads)
+    })
 }
 
 enum Job {

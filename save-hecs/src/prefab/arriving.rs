@@ -45,8 +45,8 @@ impl Arriving {
         run: Run<'_>,
     ) -> Result<Option<Box<Self>>> {
         let Run { registry, threads, .. } = run;
-        let saved =
-            section.baselines(|_| true, &ReadOptions { threads, ..ReadOptions::default() })?;
+        let options = ReadOptions { threads, ..ReadOptions::default() };
+        let saved = section.baseline_sections(|_| true, &options)?;
         let scenes = Scenes::take(section)?;
         // A copy of an entity is not the one that others wait for.
         let is_copy =
@@ -75,13 +75,12 @@ impl Arriving {
                 arriving.unmatched.push(Unmatched { name: template.name().to_string(), key: None });
             }
         }
-        for (template, baseline) in saved {
-            let migrated = baseline.to_section().and_then(|mut section| {
-                migrate(&mut section, None, Run { salvage: false, ..run })?;
-                Baseline::from_section(section)
-            });
-            match migrated {
-                Ok(baseline) => _ = arriving.baselines.insert(template, baseline.into()),
+        for (template, mut section) in saved {
+            match migrate(&mut section, None, Run { salvage: false, ..run }) {
+                Ok(_) => {
+                    let baseline = Baseline::read(&template, section)?;
+                    arriving.baselines.insert(template, baseline.into());
+                }
                 Err(error) => arriving.warnings.push(Warning {
                     kind: WarningKind::Prefab,
                     entity: None,
@@ -93,6 +92,10 @@ impl Arriving {
                 }),
             }
         }
+        // Those of prefabs were checked with the file, under its own limits.
+        let mut of_scenes = arriving.baselines.clone();
+        of_scenes.retain(|template, _| matches!(template, Template::Scene(_)));
+        arriving.members.check_size(&of_scenes, &options.limits)?;
         Ok(Some(arriving.into()))
     }
 

@@ -212,7 +212,7 @@ impl<'a> Rebase<'a> {
         let (template, key) = members.part(member);
         let saved = self.arriving.baselines.get(template)?;
         let base = self.with_todays_keys(saved.parts().get(key)?.clone());
-        Some(members.instantiate(self.section, member, saved, base, mine))
+        Some(members.instantiate(self.section, member, saved, &base, mine).into_owned())
     }
 
     /// What becomes of a part that its builder no longer makes.

@@ -12,8 +12,8 @@ use super::{Part, Prefab, Text};
 use crate::handles::{bits, handle};
 use crate::registry::access::Access;
 use crate::sift::Sieve;
-use crate::{Context, InScene, Persistent, Registry, Result, SaveWorld, Scope, SnapshotOptions};
-use crate::{Threads, Transient, structure};
+use crate::{Context, InScene, Persistent, Registry, Result, Scope, SnapshotOptions};
+use crate::{Transient, capture, structure};
 
 /// What becomes of an entity that a builder made.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -126,8 +126,7 @@ impl Yard {
         let mut options = SnapshotOptions::new().registry(registry).scope(scope);
         options.unshared = true;
         options.context = context.map(|context| context as _);
-        let captured = self.held.snapshot_with(options).and_then(|snapshot| {
-            let mut section = snapshot.body(Threads::All)?.world.clone();
+        let captured = capture::section(&self.held, &options).and_then(|mut section| {
             Ok((section.take_rows(|_| true)?, section.handles()?, section))
         });
         let (mut rows, handles, section) =

@@ -13,8 +13,8 @@ use super::{InScene, LASTING_KEY, Lasting, LevelState, Scene, record};
 use crate::handles::{bits, placeholder};
 use crate::ledger::Ledger;
 use crate::relink::{self, Links};
-use crate::{Error, ErrorKind, LevelOptions, Registry, Restored, Result, SaveWorld, Scope};
-use crate::{Snapshot, SnapshotOptions, StableId, Threads, census, prefab, restore};
+use crate::{Error, ErrorKind, LevelOptions, Registry, Restored, Result, Scope};
+use crate::{Snapshot, SnapshotOptions, StableId, capture, census, prefab, restore};
 
 pub(crate) fn enter(
     world: &mut World,
@@ -65,7 +65,7 @@ pub(crate) fn leave(world: &mut World, name: &str, options: &mut LevelOptions<'_
     let scope = Scope::entities(members.iter().copied());
     let mut snapshot = SnapshotOptions::new().registry(&registry).scope(scope.clone());
     snapshot.context = options.context.as_deref().map(|context| context as _);
-    let mut section = world.snapshot_with(snapshot)?.body(Threads::All)?.world.clone();
+    let mut section = capture::section(world, &snapshot)?;
 
     names.name_targets(world, &registry, &mut section);
     let referred = referred(world, &registry, &scope, &members, options)?;

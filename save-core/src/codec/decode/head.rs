@@ -126,7 +126,11 @@ impl<'a, 'de> Items<'a, 'de> {
     }
 
     pub(super) fn values(self) -> Result<Vec<Value>> {
-        self.map(Reader::value).collect()
+        let mut values = Vec::with_capacity(self.len.min(64));
+        for reader in self {
+            values.push(reader.value()?);
+        }
+        Ok(values)
     }
 
     pub(super) fn pairs(mut self) -> Result<Vec<(Value, Value)>> {
