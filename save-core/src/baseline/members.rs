@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{Baseline, Link, PART_KEY, PREFAB_KEY, Row, Template};
 use crate::Result;
@@ -81,17 +81,20 @@ struct Labels<'de> {
 
 impl<'de> Labels<'de> {
     fn read(columns: &'de Columns, read: Read) -> Result<Self> {
-        let (decoder, mut positions) = (Decoder::new(columns, &Some)?, HashMap::default());
+        let decoder = Decoder::new(columns, &Some)?;
+        let (mut of_roots, mut of_parts) = (HashMap::default(), HashMap::default());
         let mut labels = Self { distinct: Vec::new(), values: Vec::with_capacity(columns.len()) };
         for _ in 0..columns.len() {
             let (label, root) = read(decoder.reader())?;
+            let new = || {
+                labels.distinct.push(label);
+                labels.distinct.len() - 1
+            };
             // A prefab's root has no key, and even an empty one takes time to hash and compare.
-            let (is_scene, of, key) = label;
-            let position =
-                positions.entry((of, root.map(|_| (is_scene, key)))).or_insert_with(|| {
-                    labels.distinct.push(label);
-                    labels.distinct.len() - 1
-                });
+            let position = match root {
+                None => of_roots.entry(label.1).or_insert_with(new),
+                Some(_) => of_parts.entry(label).or_insert_with(new),
+            };
             labels.values.push((*position, root));
         }
         Ok(labels)
@@ -128,11 +131,16 @@ impl Members {
     pub fn strike_used(section: &Section, unused: &mut BTreeSet<&Template>) -> Result<()> {
         for (key, read) in COLUMNS {
             for block in section.component(key).flat_map(|column| &column.blocks) {
-                if unused.is_empty() {
-                    return Ok(());
-                }
-                for (is_scene, of, _) in Labels::read(&*block.open(Threads::ONE)?, read)?.distinct {
-                    unused.remove(&template(is_scene, of));
+                let columns = block.open(Threads::ONE)?;
+                let (decoder, mut seen) = (Decoder::new(&columns, &Some)?, HashSet::default());
+                for _ in 0..columns.len() {
+                    let ((is_scene, of, _), _) = read(decoder.reader())?;
+                    if seen.insert((is_scene, of)) {
+                        unused.remove(&template(is_scene, of));
+                    }
+                    if unused.is_empty() {
+                        return Ok(());
+                    }
                 }
             }
         }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashSet;
 
-use super::{Baseline, Baselines, Members, PART_KEY, PREFAB_KEY, Row, Template};
+use super::{Baseline, Baselines, Member, Members, PART_KEY, PREFAB_KEY, Row, Template};
 use crate::codec::{Bases, Block, Value};
 use crate::file::{Limits, ReadOptions, WriteOptions};
 use crate::parallel::Threads;
@@ -110,12 +110,7 @@ fn bases<'a>(
     /// A part that has not come up yet, or whose base differs from row to row.
     const OPEN: u32 = NONE - 1;
     let (mut values, mut shared) = (Vec::new(), vec![OPEN; of_parts.len()]);
-    let mut pick = |row| {
-        let Some(member) = members.get(row) else { return NONE };
-        let shared = &mut shared[member.part as usize];
-        if *shared != OPEN {
-            return *shared;
-        }
+    let look_up = &mut |member: Member, shared: &mut u32| {
         let base = of_parts[member.part as usize].as_ref();
         let Some((base, value)) = base.and_then(|base| Some((base, base.row.get(key)?))) else {
             *shared = NONE;
@@ -134,7 +129,14 @@ fn bases<'a>(
         values.len() as u32 - 1
     };
     let mut picks = Vec::with_capacity(rows.len());
-    rows.runs().iter().for_each(|run| picks.extend(run.clone().map(&mut pick)));
+    for row in rows.runs().iter().cloned().flatten() {
+        picks.push(members.get(row).map_or(NONE, |member| {
+            match &mut shared[member.part as usize] {
+                shared @ &mut OPEN => look_up(member, shared),
+                shared => *shared,
+            }
+        }));
+    }
     (!values.is_empty()).then_some(Bases { values, picks })
 }
 

@@ -148,15 +148,16 @@ fn subtract_leaves<const WIDTH: usize>(
     bases: &Place<'_>,
     differs: &mut [u8],
 ) -> Result<Node> {
-    let (expected, mut data) = (bases.leaves::<WIDTH>(node.kind), Vec::new());
-    let values = node.data.as_chunks::<WIDTH>().0.iter().zip(bases.picks);
-    for ((value, pick), differs) in values.zip(differs) {
-        match expected.get(*pick as usize) {
-            Some(Some(base)) if base == value => *differs = 0,
-            _ => data.extend_from_slice(value),
-        }
+    let (expected, values) = (bases.leaves::<WIDTH>(node.kind), node.data.as_chunks::<WIDTH>().0);
+    let (mut kept, mut len) = (vec![[0; WIDTH]; values.len()], 0);
+    for ((value, pick), differs) in values.iter().zip(bases.picks).zip(differs) {
+        // Which values differ cannot be predicted, so each is written and only some are counted.
+        let is_base = matches!(expected.get(*pick as usize), Some(Some(base)) if base == value);
+        (*differs, kept[len]) = (u8::from(!is_base), *value);
+        len += usize::from(!is_base);
     }
-    Ok(Node { kind: node.kind, data, ..Node::default() })
+    kept.truncate(len);
+    Ok(Node { kind: node.kind, data: kept.into_flattened(), ..Node::default() })
 }
 
 /// The first value that equals a base shows that base's bytes in each stream. Later values

@@ -85,6 +85,11 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering};
+    use std::sync::{Barrier, mpsc};
+    use std::thread;
+    use std::time::Duration;
+
     use super::*;
 
     #[test]
@@ -93,6 +98,29 @@ mod tests {
             Threads::All.map((0..=n).collect(), |i| i).iter().sum::<u64>()
         });
         assert_eq!(sums, (0..50).map(|n| n * (n + 1) / 2).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn a_waiting_caller_shares_the_jobs_of_its_helper() {
+        let (done, outcome) = mpsc::channel();
+        thread::spawn(move || {
+            let (threads, caller) = (Threads::All.count(), thread::current().id());
+            let on_every_thread = |work: &(dyn Fn() + Sync)| {
+                let all = Barrier::new(threads);
+                Threads::All.map(vec![(); threads], |()| {
+                    all.wait();
+                    work();
+                });
+            };
+            let is_taken = AtomicBool::new(false);
+            on_every_thread(&|| {
+                if thread::current().id() != caller && !is_taken.swap(true, Ordering::Relaxed) {
+                    on_every_thread(&|| ());
+                }
+            });
+            done.send(())
+        });
+        assert_eq!(outcome.recv_timeout(Duration::from_secs(60)), Ok(()));
     }
 
     #[test]
