@@ -26,6 +26,8 @@ pub struct Body {
     pub world: Section,
     /// Sections that are not part of the live world, such as unloaded scenes.
     pub stored: StoredSections,
+    /// Those that its file was read under. They also hold for what is unpacked later.
+    pub limits: Limits,
 }
 
 /// A section that stays compressed, and passes from one save to the next as it is.
@@ -137,6 +139,6 @@ impl Body {
             return Err(corrupt("the manifest does not match the file"));
         }
         let world = Section::read(&rest, options)?.with_baseline_values(is_shared, options)?;
-        Ok(Self { world, stored: stored.into() })
+        Ok(Self { world, stored: stored.into(), limits: options.limits })
     }
 }

@@ -147,15 +147,16 @@ impl Snapshot {
     /// Reads every value of every section without a type, and returns how many entities there are.
     #[doc(hidden)]
     pub fn verify(&self, threads: Threads) -> Result<u64> {
+        let body = self.body(threads)?;
+        let options = ReadOptions { limits: body.limits, threads, ..ReadOptions::default() };
         let check = |section: &Section| {
             section.verify(threads)?;
-            section.baselines(|_| true, &ReadOptions { threads, ..ReadOptions::default() })?;
+            section.baselines(|_| true, &options)?;
             for column in &section.columns {
                 column.map_blocks(threads, |_, columns| columns.to_values().map(drop))?;
             }
             Ok(u64::from(section.rows))
         };
-        let body = self.body(threads)?;
         let mut entities = check(&body.world)?;
         for (name, stored) in body.stored.iter() {
             let checked = stored.open(threads).and_then(|section| check(&section));
@@ -214,6 +215,7 @@ impl Snapshot {
             Ok(Body {
                 world: world.transpose()?.unwrap_or_default(),
                 stored: self.contents.stored.clone(),
+                ..Body::default()
             })
         });
         body.as_ref().map_err(Error::clone)

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use hecs::{Entity, World};
 use save_core::baseline::{BASELINE_PREFIX, Baseline, Baselines, Members, Template};
 use save_core::codec::Name;
-use save_core::file::ReadOptions;
+use save_core::file::{Limits, ReadOptions};
 use save_core::snapshot::{ScopeKind, Section};
 
 use super::{Part, Unmatched};
@@ -41,11 +41,12 @@ impl Arriving {
     /// `None` if it has no instance and no scene.
     pub(crate) fn take(
         section: &mut Section,
+        limits: Limits,
         settings: &Settings,
         run: Run<'_>,
     ) -> Result<Option<Box<Self>>> {
         let Run { registry, threads, .. } = run;
-        let options = ReadOptions { threads, ..ReadOptions::default() };
+        let options = ReadOptions { limits, threads, ..ReadOptions::default() };
         let saved = section.baseline_sections(|_| true, &options)?;
         let scenes = Scenes::take(section)?;
         // A copy of an entity is not the one that others wait for.
@@ -92,10 +93,7 @@ impl Arriving {
                 }),
             }
         }
-        // Those of prefabs were checked with the file, under its own limits.
-        let mut of_scenes = arriving.baselines.clone();
-        of_scenes.retain(|template, _| matches!(template, Template::Scene(_)));
-        arriving.members.check_size(&of_scenes, &options.limits)?;
+        arriving.members.check_size(&arriving.baselines, &limits)?;
         Ok(Some(arriving.into()))
     }
 

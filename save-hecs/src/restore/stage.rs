@@ -94,7 +94,7 @@ impl Staged {
         let mut migrated = prefab::with_dormant_exposed(&mut section, |section| {
             migrate(section, (!is_part).then_some(&mut stored), run)
         })?;
-        let arriving = Arriving::take(&mut section, &settings, run)?;
+        let arriving = Arriving::take(&mut section, body.limits, &settings, run)?;
         let mut pruned = prune::prune(&mut section, &registry, &settings)?;
         pruned.skipped.append(&mut migrated.skipped);
         let names: Vec<_> =

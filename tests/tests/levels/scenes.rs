@@ -1,7 +1,7 @@
 //! Leaving and entering, within one version of a game.
 
 use save_hecs::ErrorKind;
-use save_hecs::file::{Compression, WriteOptions};
+use save_hecs::file::{Compression, Format, Limits, ReadOptions, WriteOptions};
 
 use super::*;
 
@@ -170,4 +170,29 @@ fn a_wrong_call_is_a_named_error_that_changes_nothing() {
     (0..2).for_each(|_| _ = world.spawn((StableId::new("twin"), InScene::new("cave"))));
     assert_eq!(world.leave_scene("cave").unwrap_err().kind(), ErrorKind::DuplicateId);
     assert!(world.scene("cave").is_live() && count::<InScene>(&world) == 6);
+}
+
+#[test]
+fn what_a_live_scene_was_built_from_counts_against_the_limit() {
+    let game = Game::new().scene("library", |build| {
+        build.spawn("book", (name(&"a".repeat(30_000)),));
+    });
+    for (copies, limit) in [(0, 20_000), (3, 100_000)] {
+        let mut world = World::new();
+        let book = game.enter(&mut world, "library").spawned()[0];
+        set(&mut world, book, name("burnt"));
+        let part = get::<save_hecs::Part>(&world, book);
+        (0..copies).for_each(|_| _ = world.spawn((part.clone(),)));
+        for format in [Format::Binary, Format::Json] {
+            let options = WriteOptions { format, ..WriteOptions::default() };
+            let bytes = game.save(&world).to_bytes_with(&options).unwrap();
+            let load = |decoded_bytes| {
+                let limits = Limits { decoded_bytes, ..Limits::default() };
+                let options = ReadOptions { limits, ..ReadOptions::default() };
+                game.load(&Snapshot::from_bytes_with(bytes.clone(), &options)?).map(drop)
+            };
+            assert_eq!(load(limit).unwrap_err().kind(), ErrorKind::Limit, "{copies} {format:?}");
+            load(2 * limit).unwrap();
+        }
+    }
 }

@@ -101,7 +101,7 @@ fn contents(section: &Section) -> impl PartialEq + std::fmt::Debug + use<> {
 fn with_stored(world: &Section, stored: &Section) -> Snapshot {
     let stored = StoredSection::new(stored, &WriteOptions::default()).unwrap();
     let stored = BTreeMap::from([("$scene/cave".to_owned(), stored)]).into();
-    Snapshot::from_body(Meta::default(), Body { world: world.clone(), stored })
+    Snapshot::from_body(Meta::default(), Body { world: world.clone(), stored, ..Body::default() })
 }
 
 #[test]

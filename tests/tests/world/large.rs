@@ -135,7 +135,10 @@ fn large_stored_sections_give_one_file_on_any_thread_count_and_are_checked() {
     };
     let cave = StoredSection::new(&noise(1), &WriteOptions::default()).unwrap();
     let stored = BTreeMap::from([("cave".to_owned(), cave.clone())]).into();
-    let snapshot = Snapshot::from_body(Default::default(), Body { world: noise(2), stored });
+    let snapshot = Snapshot::from_body(
+        Default::default(),
+        Body { world: noise(2), stored, ..Body::default() },
+    );
     let mut bytes = snapshot.to_bytes().unwrap();
     let one_thread = WriteOptions { threads: Threads::ONE, ..WriteOptions::default() };
     assert!(snapshot.to_bytes_with(&one_thread).unwrap() == bytes);

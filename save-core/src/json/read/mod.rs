@@ -55,7 +55,8 @@ pub(crate) fn read(file: &[u8], options: &ReadOptions) -> Result<(Meta, Body)> {
             .map_err(|error| error.prefixed(format_args!("in section {name:?}")))?;
         stored.insert(name.into_owned(), section);
     }
-    Ok((meta, Body { world: section::read(outline, &text, options)?, stored: stored.into() }))
+    let world = section::read(outline, &text, options)?;
+    Ok((meta, Body { world, stored: stored.into(), limits: options.limits }))
 }
 
 /// The metadata of a whole JSON file, whose values are only checked for their syntax.
