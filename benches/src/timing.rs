@@ -27,6 +27,14 @@ pub fn time_after<P, R>(mut prepare: impl FnMut() -> P, mut run: impl FnMut(P) -
     times[(times.len() - 1) / 2]
 }
 
+/// Of five rounds that each time two contestants, the one with the median ratio. A machine whose
+/// speed changes now and then so favours neither.
+pub fn in_turns(mut round: impl FnMut() -> [f64; 2]) -> [f64; 2] {
+    let mut rounds = [(); 5].map(|()| round());
+    rounds.sort_by(|a, b| (a[0] / a[1]).total_cmp(&(b[0] / b[1])));
+    rounds[2]
+}
+
 /// Seconds, with a unit that suits them.
 pub fn show(seconds: f64) -> String {
     match seconds {

@@ -6,6 +6,7 @@ mod dumps;
 #[allow(dead_code, reason = "it is the main benchmark's")]
 #[path = "../../src/memory.rs"]
 mod memory;
+#[allow(dead_code, reason = "it is the main benchmark's")]
 #[path = "../../src/timing.rs"]
 mod timing;
 

@@ -8,7 +8,7 @@ use save_hecs::prelude::*;
 use twox_hash::XxHash3_64;
 
 use crate::is_wanted;
-use crate::timing::{head, row, show, time, time_after};
+use crate::timing::{head, in_turns, row, show, time, time_after};
 
 const KINDS: [&str; 3] = ["Goblin", "Skeleton", "Bandit"];
 const SCENES: usize = 1000;
@@ -73,7 +73,7 @@ fn play(world: &mut World, every: u32, rng: &mut Rng) {
 
 fn prefabs(are_placed: bool) {
     let registry = registry();
-    for with_prefabs in [false, true] {
+    let worlds = [false, true].map(|with_prefabs| {
         let (mut world, rng) = (World::new(), &mut Rng::with_seed(1));
         for _ in 0..10_000 {
             let (kind, options) = (rng.usize(..3), LevelOptions::new().registry(&registry));
@@ -86,22 +86,21 @@ fn prefabs(are_placed: bool) {
             }
         }
         play(&mut world, 10, rng);
-        let save = || world.snapshot().unwrap().to_bytes().unwrap();
-        let bytes = save();
+        world
+    });
+    let save = |world: &World| world.snapshot().unwrap().to_bytes().unwrap();
+    let saves = in_turns(|| worlds.each_ref().map(|world| time(|| save(world))));
+    for ((title, world), seconds) in ["plain", "instances"].iter().zip(&worlds).zip(saves) {
+        let bytes = save(world);
         let load = |mut world: World| {
             let options = RestoreOptions::new().registry(&registry);
             world.restore_with(&Snapshot::from_bytes(&bytes).unwrap(), options).unwrap();
             world
         };
-        let title = format!(
-            "{}{}",
-            if with_prefabs { "instances" } else { "plain" },
-            if are_placed { ", each at its own position" } else { "" }
-        );
         row(&[
-            &title,
+            &format!("{title}{}", if are_placed { ", each at its own position" } else { "" }),
             &format!("{} B", bytes.len()),
-            &show(time(save)),
+            &show(seconds),
             &show(time_after(World::new, load)),
         ]);
     }
@@ -122,17 +121,20 @@ fn scenes(every: u32) {
     let bytes = all.snapshot().unwrap().to_bytes().unwrap();
 
     head(&[&format!("scenes of 1,000 entities, one in {every} changed"), "time"]);
-    for (title, world) in [("one scene", &alone), ("1,000 scenes", &all)] {
-        row(&[&format!("snapshot, {title}"), &show(time(|| world.snapshot().unwrap()))]);
-        let write =
-            time_after(|| world.snapshot().unwrap(), |taken| (taken.to_bytes().unwrap(), taken));
-        row(&[&format!("write, {title}"), &show(write)]);
-    }
-    let copy = time(|| {
+    let snapshots = in_turns(|| [&alone, &all].map(|world| time(|| world.snapshot().unwrap())));
+    let write = |world: &World| {
+        time_after(|| world.snapshot().unwrap(), |taken| (taken.to_bytes().unwrap(), taken))
+    };
+    let copy = || {
         let copy = bytes.clone();
         (XxHash3_64::oneshot(&copy), copy)
-    });
-    row(&[&format!("copy and checksum of its {} B", bytes.len()), &show(copy)]);
+    };
+    let [written, copied] = in_turns(|| [write(&all), time(copy)]);
+    row(&[&"snapshot, one scene", &show(snapshots[0])]);
+    row(&[&"snapshot, 1,000 scenes", &show(snapshots[1])]);
+    row(&[&"write, one scene", &show(write(&alone))]);
+    row(&[&"write, 1,000 scenes", &show(written)]);
+    row(&[&format!("copy and checksum of its {} B", bytes.len()), &show(copied)]);
     let mut rooms = ["room/1", "room/0"].into_iter().cycle();
     let change = time(|| all.change_scene_with(rooms.next().unwrap(), options()).unwrap());
     row(&[&"leave one and enter another", &show(change)]);

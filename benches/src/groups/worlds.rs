@@ -11,7 +11,7 @@ use save_hecs::prelude::*;
 use save_hecs::{Bytes, Registry, Staged, Threads};
 
 use crate::memory;
-use crate::timing::{head, row, show, time, time_after};
+use crate::timing::{head, in_turns, row, show, time, time_after};
 
 /// What one contestant needs for one world.
 pub struct Figures {
@@ -28,14 +28,48 @@ impl Figures {
     }
 }
 
-/// Times save-hecs. `before` runs ahead of each run.
-pub fn ours(world: &World, registry: &Registry, threads: Threads, before: fn()) -> Figures {
-    let snapshot =
-        || world.snapshot_with(SnapshotOptions::new().registry(registry).threads(threads)).unwrap();
-    let save =
-        || snapshot().to_bytes_with(&WriteOptions { threads, ..WriteOptions::default() }).unwrap();
+#[derive(Clone, Copy)]
+enum Step {
+    Frame,
+    Save,
+    Load,
+}
+
+/// The size of a contestant's file, and what times its steps.
+struct Contestant<'a> {
+    size: usize,
+    time: Box<dyn FnMut(Step) -> f64 + 'a>,
+}
+
+const STEPS: [Step; 3] = [Step::Frame, Step::Save, Step::Load];
+
+impl Contestant<'_> {
+    fn with(&self, [frame, save, load]: [f64; 3]) -> Figures {
+        Figures { frame, save, load, size: self.size }
+    }
+
+    fn figures(mut self) -> Figures {
+        let times = STEPS.map(&mut self.time);
+        self.with(times)
+    }
+}
+
+/// save-hecs. `before` runs ahead of each run.
+fn ours<'a>(
+    world: &'a World,
+    registry: &'a Registry,
+    threads: Threads,
+    before: fn(),
+) -> Contestant<'a> {
+    let snapshot = move || {
+        world.snapshot_with(SnapshotOptions::new().registry(registry).threads(threads)).unwrap()
+    };
+    let save = move || {
+        snapshot().to_bytes_with(&WriteOptions { threads, ..WriteOptions::default() }).unwrap()
+    };
     let bytes = save();
-    let load = || {
+    let size = bytes.len();
+    let load = move || {
         let options = ReadOptions { threads, ..ReadOptions::default() };
         let snapshot = match threads {
             Threads::All => Snapshot::from_bytes(&bytes),
@@ -50,62 +84,58 @@ pub fn ours(world: &World, registry: &Registry, threads: Threads, before: fn()) 
         loaded
     };
     assert_eq!(load().len(), world.len());
-    Figures {
-        frame: time_after(before, |()| snapshot()),
-        save: time_after(before, |()| save()),
-        load: time_after(before, |()| load()),
-        size: bytes.len(),
-    }
+    let time = move |step| match step {
+        Step::Frame => time_after(before, |()| snapshot()),
+        Step::Save => time_after(before, |()| save()),
+        Step::Load => time_after(before, |()| load()),
+    };
+    Contestant { size, time: Box::new(time) }
 }
 
 #[derive(Clone, Copy)]
-pub enum Packer {
+enum Packer {
     Plain,
     Lz4,
     Zstd(i32),
 }
 
-/// Times `hecs::serialize::column` + postcard, with a buffer of the right size and zstd's
-/// contexts kept between runs.
-pub fn peer<L: Types>(world: &World, packer: Packer, before: fn()) -> Figures {
+/// `hecs::serialize::column` + postcard, with a buffer of the right size and zstd's contexts
+/// kept between runs.
+fn peer<L: Types>(world: &World, packer: Packer, before: fn()) -> Contestant<'_> {
     let len = peers::save_columns::<L>(world, 0).len();
-    let encode = || peers::save_columns::<L>(world, len);
+    let encode = move || peers::save_columns::<L>(world, len);
     let level = if let Packer::Zstd(level) = packer { level } else { 1 };
     let (mut zstd, mut unzstd) =
         (zstd::bulk::Compressor::new(level).unwrap(), zstd::bulk::Decompressor::new().unwrap());
-    let mut save = || match packer {
+    let mut save = move || match packer {
         Packer::Plain => encode(),
         Packer::Lz4 => lz4_flex::block::compress(&encode()),
         Packer::Zstd(_) => zstd.compress(&encode()).unwrap(),
     };
     let bytes = save();
-    let mut load = || match packer {
+    let size = bytes.len();
+    let mut load = move || match packer {
         Packer::Plain => peers::load_columns::<L>(&bytes),
         Packer::Lz4 => peers::load_columns::<L>(&lz4_flex::block::decompress(&bytes, len).unwrap()),
         Packer::Zstd(_) => peers::load_columns::<L>(&unzstd.decompress(&bytes, len).unwrap()),
     };
     let loads = load().is_some_and(|loaded| loaded.len() == world.len());
-    Figures {
-        frame: time_after(before, |()| encode()),
-        save: time_after(before, |()| save()),
-        load: if loads { time_after(before, |()| load()) } else { f64::NAN },
-        size: bytes.len(),
-    }
+    let time = move |step| match step {
+        Step::Frame => time_after(before, |()| encode()),
+        Step::Save => time_after(before, |()| save()),
+        Step::Load if loads => time_after(before, |()| load()),
+        Step::Load => f64::NAN,
+    };
+    Contestant { size, time: Box::new(time) }
 }
 
-/// save-hecs and the peer with zstd 1 in turns, each with its best of three medians, so that a
-/// noisy moment counts against neither.
+/// save-hecs and the peer with zstd 1, in turns.
 pub fn side_by_side<L: Types>(world: &World) -> (Figures, Figures) {
     let registry = L::registry();
-    let round =
-        |_| (ours(world, &registry, Threads::All, || ()), peer::<L>(world, Packer::Zstd(1), || ()));
-    let best = |a: Figures, b: Figures| Figures {
-        frame: a.frame.min(b.frame),
-        save: a.save.min(b.save),
-        load: a.load.min(b.load),
-        ..a
-    };
-    (0..3).map(round).reduce(|a, b| (best(a.0, b.0), best(a.1, b.1))).unwrap()
+    let mut ours = ours(world, &registry, Threads::All, || ());
+    let mut peer = peer::<L>(world, Packer::Zstd(1), || ());
+    let pairs = STEPS.map(|step| in_turns(|| [(ours.time)(step), (peer.time)(step)]));
+    (ours.with(pairs.map(|pair| pair[0])), peer.with(pairs.map(|pair| pair[1])))
 }
 
 fn json_gzip(world: &World) -> Figures {
@@ -143,7 +173,8 @@ pub fn run() {
             "bytes to world",
             "bytes",
         ]);
-        let measure = |name: &str, figures: Figures| {
+        let measure = |name: &str, contestant: Contestant<'_>| {
+            let figures = contestant.figures();
             figures.print(name);
             figures
         };
@@ -156,7 +187,7 @@ pub fn run() {
         if !std::env::args().any(|argument| argument == "--brief") {
             measure("column + postcard", peer::<Game>(&world, Packer::Plain, || ()));
             measure("column + postcard + lz4", peer::<Game>(&world, Packer::Lz4, || ()));
-            measure("row + JSON + gzip", json_gzip(&world));
+            json_gzip(&world).print("row + JSON + gzip");
             measure("save-hecs, cold buffers", ours(&world, &registry, Threads::All, memory::cool));
             measure(
                 "column + postcard + zstd 1, cold buffers",
