@@ -25,6 +25,7 @@ pub mod web;
 
 mod error;
 mod json_text;
+mod prefetch;
 
 pub use bytes::Bytes;
 #[doc(hidden)]

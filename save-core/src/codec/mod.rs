@@ -23,7 +23,6 @@ mod handles;
 mod kind;
 mod number;
 mod pack;
-mod prefetch;
 mod rows;
 mod serde_error;
 mod typed;

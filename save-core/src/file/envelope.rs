@@ -8,7 +8,7 @@ use twox_hash::XxHash3_64;
 
 use super::header::{self, Header, Part};
 use super::{Meta, ReadOptions, WriteOptions, seal};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, prefetch};
 
 /// Below this many bytes, waking another thread to copy or check them costs more than it saves.
 const PARALLEL_BYTES: usize = 1 << 20;
@@ -87,7 +87,9 @@ impl Unsealed {
 
     fn extend(&mut self, parts: &[impl AsRef<[u8]>]) {
         let mut hashed = self.bytes.len();
-        for piece in parts.iter().flat_map(|part| part.as_ref().chunks(HOT_BYTES)) {
+        let mut pieces = parts.iter().flat_map(|part| part.as_ref().chunks(HOT_BYTES)).peekable();
+        while let Some(piece) = pieces.next() {
+            pieces.peek().into_iter().for_each(|next| prefetch::start_of(next));
             self.bytes.extend_from_slice(piece);
             if self.bytes.len() - hashed >= HOT_BYTES {
                 self.body.write(&self.bytes[std::mem::replace(&mut hashed, self.bytes.len())..]);

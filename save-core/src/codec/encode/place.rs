@@ -9,8 +9,8 @@ use super::compound::{Elements, Members, Payload, Positions};
 use super::grow::Label;
 use super::references::{DOUBT, Marked, REFERENCE, via};
 use crate::codec::columns::type_mark;
-use crate::codec::{Kind, Node, Value, bulk, prefetch, varint};
-use crate::{Error, Result};
+use crate::codec::{Kind, Node, Value, bulk, varint};
+use crate::{Error, Result, prefetch};
 
 /// Longer tuples and arrays share one column, as sequences do.
 pub(super) const MAX_TUPLE: usize = 32;

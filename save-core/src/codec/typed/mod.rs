@@ -17,11 +17,11 @@ use std::collections::HashSet;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use super::decode::Notes;
-use super::{Columns, Decoder, Encoder, Handles, Kind, Remap, Value, prefetch};
+use super::{Columns, Decoder, Encoder, Handles, Kind, Remap, Value};
 #[cfg(feature = "compat")]
 use crate::codec::declared::Tracer;
 use crate::parallel::lock;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, prefetch};
 use audit::{Audit, Purpose};
 
 /// A `Vec` of some [`ValueType`]'s values.

@@ -1,4 +1,4 @@
-//! Asks the processor for the heap memory of a value that will soon be written.
+//! Asks the processor for memory that will soon be read.
 //!
 //! A column's strings and lists lie all over the heap, and waiting for each in turn is much of
 //! the time that a frame spends on them.
@@ -8,12 +8,13 @@
 const AHEAD: usize = 8;
 /// Only a value's first words are looked at.
 const MOST_WORDS: usize = 8;
-/// How many bytes ahead to ask in a recursive type.
-const NEXT_TREES: usize = 8 << 10;
+/// How many bytes ahead to ask. The processor follows longer stretches by itself.
+const BYTES_AHEAD: usize = 8 << 10;
+const CACHE_LINE: usize = 64;
 
 /// Asks for what a later one of the `values` that are left may point to.
 #[inline]
-pub(super) fn ahead<T>(values: &[T]) {
+pub(crate) fn ahead<T>(values: &[T]) {
     if values.len() > AHEAD {
         let words = const { size_of::<T>() / size_of::<usize>() };
         // SAFETY: the slice has a value there, which is at least that many words long.
@@ -25,10 +26,21 @@ pub(super) fn ahead<T>(values: &[T]) {
 ///
 /// Their own pointers cannot be known in time, as each is found only through its parent.
 #[inline]
-pub(super) fn beyond<T: ?Sized>(node: &T) {
-    let later = [std::ptr::from_ref(node).addr().wrapping_add(NEXT_TREES)];
-    // SAFETY: the array has that one word.
-    unsafe { pointees(later.as_ptr(), 1) }
+pub(crate) fn beyond<T: ?Sized>(node: &T) {
+    at(std::ptr::from_ref(node).addr().wrapping_add(BYTES_AHEAD));
+}
+
+/// Asks for the first of `bytes`.
+#[inline]
+pub(crate) fn start_of(bytes: &[u8]) {
+    let lines = bytes.chunks(CACHE_LINE).take(BYTES_AHEAD / CACHE_LINE);
+    lines.for_each(|line| at(line.as_ptr().addr()));
+}
+
+#[inline]
+fn at(address: usize) {
+    // SAFETY: it is one word.
+    unsafe { pointees(&address, 1) }
 }
 
 /// # Safety
