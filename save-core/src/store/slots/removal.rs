@@ -71,7 +71,7 @@ impl AsyncSlots {
         }
         if let Err(error) = self.storage.remove(&state.key, state.expect()).await {
             if let Ok(Some(_)) = self.storage.read_prefix(&state.key, 0).await {
-                log_untidy(self.forget_deletion(&state.slot).await);
+                log_untidy(self.forget_deletion(&state.slot, &deletion).await);
             }
             return Err(error);
         }
@@ -82,8 +82,17 @@ impl AsyncSlots {
         Ok(())
     }
 
-    pub(super) async fn forget_deletion(&self, slot: &str) -> Result<()> {
-        self.storage.remove(&self.key(DELETED, slot, MARK_SUFFIX)?, Expect::Any).await
+    /// Removes the record of `deletion`, but not that of a later one which has taken its place.
+    pub(super) async fn forget_deletion(&self, slot: &str, deletion: &Lineage) -> Result<()> {
+        let key = self.key(DELETED, slot, MARK_SUFFIX)?;
+        let Some(record) = self.storage.read(&key).await? else { return Ok(()) };
+        if !file::verify(&record.bytes).is_ok_and(|it| it.lineage.revision == deletion.revision) {
+            return Ok(());
+        }
+        match self.storage.remove(&key, Expect::Tag(record.tag)).await {
+            Err(error) if error.kind() == ErrorKind::Conflict => Ok(()),
+            outcome => outcome,
+        }
     }
 
     async fn record_deletion(&self, slot: &str, lineage: Lineage) -> Result<()> {
@@ -99,10 +108,10 @@ impl AsyncSlots {
         }
         let mut deletions = self.deletions().await?;
         deletions.sort_by_key(|(_, lineage)| std::cmp::Reverse(lineage.order));
-        for (slot, _) in deletions.iter().skip(MAX_DELETIONS) {
+        for (slot, deletion) in deletions.iter().skip(MAX_DELETIONS) {
             // Without the record, backups that are left would bring the slot back.
             if self.items_of(super::Shelf::Backups, slot).await?.is_empty() {
-                self.forget_deletion(slot).await?;
+                self.forget_deletion(slot, deletion).await?;
             }
         }
         Ok(())

@@ -184,8 +184,8 @@ impl AsyncSlots {
             log_untidy(self.unshelve(shelved, &state.key, &expect).await);
             return Err(error);
         }
-        if state.deletion.is_some() {
-            log_untidy(self.forget_deletion(&state.slot).await);
+        if let Some(deletion) = &state.deletion {
+            log_untidy(self.forget_deletion(&state.slot, deletion).await);
         }
         log_untidy(self.prune(&state.slot).await);
         Ok(())

@@ -16,7 +16,7 @@ use super::ledger::Ledger;
 use crate::support::snapshot;
 
 /// Polls at most `steps` times.
-fn advance<T>(future: impl Future<Output = T>, steps: usize) -> Option<T> {
+pub fn advance<T>(future: impl Future<Output = T>, steps: usize) -> Option<T> {
     let (mut future, mut context) = (pin!(future), Context::from_waker(Waker::noop()));
     (0..steps).find_map(|_| match future.as_mut().poll(&mut context) {
         Poll::Ready(outcome) => Some(outcome),
@@ -24,7 +24,7 @@ fn advance<T>(future: impl Future<Output = T>, steps: usize) -> Option<T> {
     })
 }
 
-fn finish<T>(future: impl Future<Output = Result<T>>) -> T {
+pub fn finish<T>(future: impl Future<Output = Result<T>>) -> T {
     advance(future, 10_000).expect("it ends").unwrap()
 }
 

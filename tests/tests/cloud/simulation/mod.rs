@@ -5,6 +5,7 @@
 mod device;
 mod faults;
 mod ledger;
+mod races;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
