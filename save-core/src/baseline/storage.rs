@@ -141,7 +141,7 @@ fn bases<'a>(
 }
 
 impl Members {
-    /// A small file could otherwise ask for any number of copies of a large baseline.
+    /// Keeps a small file from asking for any number of copies of a large baseline.
     ///
     /// # Errors
     ///
@@ -166,7 +166,7 @@ impl Members {
         }
         let limit = limits.decoded_bytes;
         let message =
-            format!("the save's prefabs decode to {total} bytes, and the limit is {limit}");
+            format!("its prefabs and scenes decode to {total} bytes, and the limit is {limit}");
         Err(Error::new(ErrorKind::Limit, message))
     }
 }
