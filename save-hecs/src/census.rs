@@ -18,8 +18,8 @@ pub(crate) struct Census {
 
 impl Census {
     pub(crate) fn take(world: &World) -> Self {
-        let mut entities = Vec::with_capacity(world.len() as usize);
-        world.query::<Entity>().iter().for_each(|entity| entities.push(entity));
+        let mut entities = Vec::new();
+        list(world, &mut entities);
         let lens = world.archetypes().map(|archetype| archetype.len() as usize);
         Self {
             entities,
@@ -53,6 +53,14 @@ impl Census {
     pub(crate) fn blank(&self) -> &[Entity] {
         &self.entities[..self.starts.get(1).copied().unwrap_or(self.entities.len())]
     }
+}
+
+/// Makes `entities` the handles of all of `world`, in the order of queries.
+pub(crate) fn list(world: &World, entities: &mut Vec<Entity>) {
+    // Overwriting is faster than pushing.
+    entities.resize(world.len() as usize, Entity::DANGLING);
+    let mut places = entities.iter_mut();
+    world.query::<Entity>().iter().for_each(|entity| _ = places.next().map(|it| *it = entity));
 }
 
 /// Every entity of a world.

@@ -16,48 +16,75 @@ const FIRST_GENERATION: u64 = 1 << 32;
 /// A handle is in order if it is below this many after it.
 const LOOKAHEAD: usize = 4;
 
+type Words = Vec<[u8; 4]>;
+
 fn node(kind: Kind, data: Vec<u8>, children: Vec<Node>) -> Node {
     Node { kind, data, children, ..Node::default() }
 }
 
+/// The id and the generation.
+fn halves(handle: u64) -> [[u8; 4]; 2] {
+    [handle as u32, (handle >> 32) as u32].map(u32::to_le_bytes)
+}
+
+fn are_consecutive(handles: &[u64]) -> bool {
+    let (Some(&first), Some(&last)) = (handles.first(), handles.last()) else { return false };
+    let odd_bits = |odd, (expected, handle): (u64, &u64)| odd | expected ^ handle;
+    (first >> 32, last >> 32) == (1, 1)
+        && last.wrapping_sub(first) == handles.len() as u64 - 1
+        && (first..).zip(handles).fold(0, odd_bits) == 0
+}
+
+// Despawns scatter the strays at random, so no branch in the next two depends on a handle.
+
+/// Tags the handles that are of a later generation or not in order.
+fn tag_strays(handles: &[u64], tags: &mut [u8]) {
+    let is_stray = |from: &[u64]| {
+        from[1..].iter().fold(from[0] >> 32 != 1, |stray, later| stray | (from[0] >= *later))
+    };
+    for (tag, from) in tags.iter_mut().zip(handles.windows(1 + LOOKAHEAD)) {
+        *tag |= u8::from(is_stray(from));
+    }
+    for at in handles.len().saturating_sub(LOOKAHEAD)..handles.len() {
+        tags[at] |= u8::from(is_stray(&handles[at..]));
+    }
+}
+
+/// The steps, and the ids and generations of the handles that are stored in full.
+fn split_by_tag(handles: &[u64], tags: &[u8]) -> (Words, [Words; 2]) {
+    let all_full: usize = tags.iter().map(|&tag| usize::from(tag)).sum();
+    // Every handle is written both ways, and the next one overwrites the wrong one.
+    let [mut steps, mut ids, mut generations] =
+        [handles.len() - all_full, all_full, all_full].map(|len| vec![[0; 4]; len + 1]);
+    // Steps start from the id of the first handle.
+    let (mut last, mut full) = (handles.first().map_or(0, |first| *first as u32), 0);
+    for (at, (&handle, &tag)) in handles.iter().zip(tags).enumerate() {
+        let step = (handle as u32).wrapping_sub(last) as i32;
+        steps[at - full] = ((step << 1) ^ (step >> 31)).to_le_bytes();
+        [ids[full], generations[full]] = halves(handle);
+        last = std::hint::select_unpredictable(tag == STEP, handle as u32, last);
+        full += usize::from(tag);
+    }
+    [&mut steps, &mut ids, &mut generations].into_iter().for_each(|words| _ = words.pop());
+    (steps, [ids, generations])
+}
+
 impl Columns {
     pub(crate) fn from_handles(handles: &[u64]) -> Self {
-        let (mut tags, mut steps) = (vec![STEP; handles.len()], Vec::with_capacity(handles.len()));
-        let (mut ids, mut generations) = (Vec::new(), Vec::new());
-        // Steps start from the id of the first handle, which is stored in full.
-        let mut last = handles.first().map_or(0, |first| *first as u32);
-        let consecutive = (0..).zip(handles).fold(0, |odd, (at, handle)| {
-            odd | handle ^ (FIRST_GENERATION | u64::from(last.wrapping_add(at)))
-        }) == 0;
-        for (at, &handle) in
-            handles.iter().enumerate().take(if consecutive { 1 } else { usize::MAX })
-        {
-            let later = &handles[at + 1..handles.len().min(at + 1 + LOOKAHEAD)];
-            if at > 0
-                && handle >> 32 == 1
-                && later.iter().fold(true, |all, later| all & (handle < *later))
-            {
-                let step = (handle as u32).wrapping_sub(std::mem::replace(&mut last, handle as u32))
-                    as i32;
-                steps.push(((step << 1) ^ (step >> 31)).to_le_bytes());
-            } else {
-                tags[at] = FULL;
-                ids.extend_from_slice(&(handle as u32).to_le_bytes());
-                generations.extend_from_slice(&((handle >> 32) as u32).to_le_bytes());
-            }
-        }
-        // Where all are consecutive, the loop has left their steps of one to this.
-        steps.resize(handles.len() - ids.len() / 4, ONE_UP.to_le_bytes());
-
-        let words = |data| node(Kind::U32, data, Vec::new());
+        let mut tags = vec![STEP; handles.len()];
+        tags.iter_mut().take(1).for_each(|first| *first = FULL);
+        let (steps, [ids, generations]) = if are_consecutive(handles) {
+            (vec![ONE_UP.to_le_bytes(); handles.len() - 1], halves(handles[0]).map(|it| vec![it]))
+        } else {
+            tag_strays(handles, &mut tags);
+            split_by_tag(handles, &tags)
+        };
+        let words = |data: Words| node(Kind::U32, data.into_flattened(), Vec::new());
         let full = Node {
-            count: ids.len() / 4,
+            count: ids.len(),
             ..node(Kind::Tuple, Vec::new(), vec![words(ids), words(generations)])
         };
-        Self {
-            root: node(Kind::Union, tags, vec![words(steps.into_flattened()), full]),
-            len: handles.len(),
-        }
+        Self { root: node(Kind::Union, tags, vec![words(steps), full]), len: handles.len() }
     }
 
     /// The ids, if the handles are consecutive and of the first generation.
@@ -90,5 +117,34 @@ impl Columns {
             last = last.wrapping_add((step >> 1) ^ (step & 1).wrapping_neg());
             Some(FIRST_GENERATION | u64::from(last))
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_handles_come_back() {
+        let rng = &mut fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let start = [0, 7, u32::MAX - 3][rng.usize(..3)];
+            let in_order = |at| FIRST_GENERATION | u64::from(start.wrapping_add(at));
+            let mut handles: Vec<u64> = (0..rng.u32(..12)).map(in_order).collect();
+            for _ in 0..rng.usize(..3).min(handles.len()) {
+                let at = rng.usize(..handles.len());
+                handles[at] = [0, in_order(rng.u32(..20)), rng.u64(..)][rng.usize(..3)];
+            }
+            let columns = Columns::from_handles(&handles);
+            assert_eq!(Vec::from_iter(columns.to_handles().unwrap()), handles);
+        }
+    }
+
+    #[test]
+    fn only_the_first_handle_and_strays_are_stored_in_full() {
+        let mut handles = [1, 2, 90, 4, 5, 6, 7, 9].map(|id| FIRST_GENERATION | id);
+        handles[5] += FIRST_GENERATION;
+        let tags = [FULL, STEP, FULL, STEP, STEP, FULL, STEP, STEP];
+        assert_eq!(Columns::from_handles(&handles).root.data, tags);
     }
 }

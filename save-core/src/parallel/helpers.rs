@@ -12,7 +12,7 @@ use std::thread;
 
 use super::lock;
 
-const MAX_THREADS: usize = 8;
+pub(super) const MAX_THREADS: usize = 8;
 const STACK_BYTES: usize = 8 << 20;
 
 type Work<'a> = &'a (dyn Fn() + Sync);
@@ -47,20 +47,27 @@ static CHANGED: Condvar = Condvar::new();
 thread_local! {
     /// The offer that this thread is helping with.
     static HELPING: Cell<Option<u64>> = const { Cell::new(None) };
+    /// Helpers count from 1.
+    static NUMBER: Cell<usize> = const { Cell::new(0) };
 }
 
 /// How many helpers run: none on one core or in a browser.
 static HELPERS: LazyLock<usize> = LazyLock::new(|| {
     let cores = thread::available_parallelism().map_or(1, usize::from);
-    let spawn = |_| {
+    let spawn = |number| {
         let builder = thread::Builder::new().name("save-helper".into());
-        builder.stack_size(STACK_BYTES).spawn(help).ok()
+        builder.stack_size(STACK_BYTES).spawn(move || help(number)).ok()
     };
     (1..cores.min(MAX_THREADS)).filter_map(spawn).count()
 });
 
 pub(super) fn count() -> usize {
     *HELPERS
+}
+
+/// Which helper this thread is, or 0.
+pub(super) fn number() -> usize {
+    NUMBER.get()
 }
 
 fn board() -> MutexGuard<'static, Board> {
@@ -105,7 +112,8 @@ pub(super) fn share(helpers: usize, work: Work<'_>) {
     }
 }
 
-fn help() {
+fn help(number: usize) {
+    NUMBER.set(number);
     let mut board = board();
     loop {
         board = help_or_wait(board, |_| true, &OFFERED);

@@ -5,6 +5,7 @@
 
 mod helpers;
 
+use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// How many threads a call may use, the calling one included. The results never depend on it.
@@ -15,6 +16,18 @@ pub enum Threads {
     All,
     /// At most this many.
     AtMost(usize),
+}
+
+/// The thread that made some data, and so may still have it in its cache. The default is the caller.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Maker(usize);
+
+impl Maker {
+    /// This thread.
+    pub fn current() -> Self {
+        Self(helpers::number())
+    }
 }
 
 impl Threads {
@@ -41,6 +54,17 @@ impl Threads {
     /// Runs `work` on every job, starting them in order, and returns the results in that order.
     #[doc(hidden)]
     pub fn map<J: Send, R: Send>(self, jobs: Vec<J>, work: impl Fn(J) -> R + Sync) -> Vec<R> {
+        self.map_by_maker(jobs, |_| Maker::default(), work)
+    }
+
+    /// [`Threads::map`], but each thread starts with the jobs that it made.
+    #[doc(hidden)]
+    pub fn map_by_maker<J: Send, R: Send>(
+        self,
+        jobs: Vec<J>,
+        maker: fn(&J) -> Maker,
+        work: impl Fn(J) -> R + Sync,
+    ) -> Vec<R> {
         let threads = match self {
             Self::All => jobs.len(),
             Self::AtMost(limit) => limit.min(jobs.len()),
@@ -49,14 +73,22 @@ impl Threads {
             return jobs.into_iter().map(work).collect();
         }
         let mut results: Vec<Option<R>> = jobs.iter().map(|_| None).collect();
-        let queue = Mutex::new(jobs.into_iter().zip(&mut results));
-        let next = || lock(&queue).next();
+        let mut queues = [const { VecDeque::new() }; helpers::MAX_THREADS];
+        for (job, result) in jobs.into_iter().zip(&mut results) {
+            queues[maker(&job).0].push_back((job, result));
+        }
+        let queues = Mutex::new(queues);
+        let next = || {
+            let mut queues = lock(&queues);
+            let own = queues[helpers::number()].pop_front();
+            own.or_else(|| queues.iter_mut().find_map(VecDeque::pop_front))
+        };
         helpers::share(threads - 1, &|| {
             while let Some((job, result)) = next() {
                 *result = Some(work(job));
             }
         });
-        drop(queue);
+        drop(queues);
         results.into_iter().flatten().collect()
     }
 
@@ -98,6 +130,13 @@ mod tests {
             Threads::All.map((0..=n).collect(), |i| i).iter().sum::<u64>()
         });
         assert_eq!(sums, (0..50).map(|n| n * (n + 1) / 2).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn every_job_is_done_whoever_made_it() {
+        let maker = |job: &usize| Maker(job % helpers::MAX_THREADS);
+        let doubled = Threads::All.map_by_maker((0..50).collect(), maker, |job| 2 * job);
+        assert_eq!(doubled, (0..50).map(|job| 2 * job).collect::<Vec<_>>());
     }
 
     #[test]

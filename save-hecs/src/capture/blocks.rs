@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use hecs::{Entity, World};
 use save_core::codec::{Columns, Encoder, Report, Values};
+use save_core::parallel::Maker;
 
 use super::Part;
 use crate::census::{self, Census};
@@ -19,7 +20,7 @@ const HEAVY_BLOCK: u64 = 512 << 10;
 
 /// A block, or only its first value if that turned out to be heavy.
 pub(super) struct Taken {
-    part: Part,
+    part: (Part, Maker),
     /// The blocks that are then left to take.
     rest: Vec<Vec<Span>>,
 }
@@ -28,7 +29,10 @@ pub(super) fn take(world: &World, entry: &Registration, spans: Vec<Span>) -> Res
     if let Access::Direct(Direct { passage: Passage::Copied(copy), .. }) = entry.access {
         let mut values: Values = Box::new(());
         copy(&mut values, Transfer::Take(world, &spans));
-        return Ok(Taken { part: Part::Copied(values, Span::total(&spans)), rest: Vec::new() });
+        return Ok(Taken {
+            part: Part::Copied(values, Span::total(&spans)).here(),
+            rest: Vec::new(),
+        });
     }
     let first = Span { len: 1, ..spans[0] };
     let others = Span { start: first.start + 1, len: spans[0].len - 1, ..first };
@@ -44,7 +48,7 @@ pub(super) fn take(world: &World, entry: &Registration, spans: Vec<Span>) -> Res
         ..HEAVY_VALUE => Vec::new(),
         weight => census::cut(others().collect(), HEAVY_BLOCK.div_ceil(weight) as usize),
     };
-    Ok(Taken { part: Part::Encoded(columns), rest })
+    Ok(Taken { part: Part::Encoded(columns).here(), rest })
 }
 
 impl Taken {
@@ -54,11 +58,13 @@ impl Taken {
         world: &World,
         entry: &Registration,
         threads: Threads,
-        parts: &mut Vec<Part>,
+        parts: &mut Vec<(Part, Maker)>,
     ) -> Result<()> {
         parts.push(self.part);
-        for columns in threads.map(self.rest, |spans| encode(world, entry, &spans)) {
-            parts.push(Part::Encoded(columns?));
+        let take =
+            |spans: Vec<Span>| encode(world, entry, &spans).map(Part::Encoded).map(Part::here);
+        for part in threads.map(self.rest, take) {
+            parts.push(part?);
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 
 use save_core::codec::{BLOCK_VALUES, Block, Columns, Report};
 use save_core::file::Compression;
+use save_core::parallel::Maker;
 use save_core::snapshot::{Column, Section};
 
 use super::blocks::locate;
@@ -12,9 +13,12 @@ use crate::handles::HANDLES;
 use crate::registry::access::Span;
 use crate::{Registration, Result, Threads, census};
 
-enum Job<'a> {
-    Handles(Vec<Span>),
-    Block { column: usize, entry: Option<&'a Registration>, first: usize, part: Part },
+struct Job<'a> {
+    column: usize,
+    entry: Option<&'a Registration>,
+    first: usize,
+    part: Part,
+    maker: Maker,
 }
 
 /// A block that may hold references stays open until all are numbered, in a fixed order.
@@ -51,59 +55,62 @@ impl Captured {
                 DraftInfo::Untyped(info) => (None, info),
             };
             let mut next = 0;
-            for part in draft.parts {
+            for (part, maker) in draft.parts {
                 let first = next;
                 next += part.len();
-                jobs.push(Job::Block { column, entry, first, part });
+                jobs.push(Job { column, entry, first, part, maker });
             }
             section.columns.push(Column { info, owners: draft.owners, blocks: Vec::new() });
         }
-        jobs.extend(
-            census::cut(self.selection.clone(), BLOCK_VALUES).into_iter().map(Job::Handles),
-        );
 
         // A few large values are still compressed in parallel, chunk by chunk.
         let spread = threads.when(is_large);
         let pack = |block: Block| {
             compression.map_or(Ok(block.clone()), |preset| block.compressed(preset, threads))
         };
-        let encoded = spread.map(jobs, |job| match job {
-            Job::Handles(spans) => {
-                let handles = self.census.bits(&spans);
-                Ok((None, Encoded::Done(pack(Section::handle_block(&handles))?)))
+        let encode = |Job { column, entry, first, part, .. }| {
+            let columns = self.encode(entry, part, &section.columns[column], first)?;
+            if columns.shape().may_refer() {
+                return Ok((column, Encoded::Refers(columns)));
             }
-            Job::Block { column, entry, first, part } => {
-                let columns = self.encode(entry, part, &section.columns[column], first)?;
-                let encoded = if columns.shape().may_refer() {
-                    Encoded::Refers(columns)
-                } else {
-                    Encoded::Done(pack(columns.into())?)
-                };
-                Ok((Some(column), encoded))
-            }
-        });
+            Ok((column, Encoded::Done(pack(columns.into())?)))
+        };
+        let encoded = spread.map_by_maker(jobs, |job| job.maker, encode);
 
-        let mut linker = Linker::new(&self);
+        // Linking takes one thread, so the others do the handles meanwhile.
+        let (linked, handle_blocks) = spread.join(
+            || {
+                self.link(encoded, &mut section)?;
+                merge_twins(&mut section, threads)?;
+                self.levels.append_to(&mut section)?;
+                compression.map_or(Ok(()), |preset| section.compress(preset, threads))
+            },
+            || {
+                spread.map(census::cut(self.selection.clone(), BLOCK_VALUES), |spans| {
+                    pack(Section::handle_block(&self.census.bits(&spans)))
+                })
+            },
+        );
+        linked?;
+        let handle_blocks: Vec<Block> = handle_blocks.into_iter().collect::<Result<_>>()?;
+        section.handle_blocks.splice(..0, handle_blocks);
+        Ok(section)
+    }
+
+    /// Adds the blocks to their columns, and the entities without components that they refer to.
+    fn link(&self, encoded: Vec<Result<(usize, Encoded)>>, section: &mut Section) -> Result<()> {
+        let mut linker = Linker::new(self);
         for encoded in encoded {
-            let (column, encoded): (Option<usize>, Encoded) = Result::<_>::from(encoded)?;
+            let (column, encoded) = encoded?;
             let block = match encoded {
                 Encoded::Done(block) => block,
                 Encoded::Refers(mut columns) => {
                     linker.link(&mut columns).map(|()| columns.into())?
                 }
             };
-            match column {
-                Some(column) => section.columns[column].blocks.push(block),
-                None => section.handle_blocks.push(block),
-            }
+            section.columns[column].blocks.push(block);
         }
-        linker.finish(&mut section)?;
-        merge_twins(&mut section, threads)?;
-        self.levels.append_to(&mut section)?;
-        if let Some(preset) = compression {
-            section.compress(preset, threads)?;
-        }
-        Ok(section)
+        linker.finish(section)
     }
 
     fn encode(

@@ -66,8 +66,8 @@ impl<'a> Linker<'a> {
 
     fn fill_slots(&mut self) {
         let Captured { census, selection, scope, .. } = self.captured;
-        let ids = census.all().iter().map(|entity| entity.id() as usize + 1).max();
-        self.slots = vec![Slot::default(); ids.unwrap_or(1)];
+        let last_id = census.all().iter().map(|entity| entity.id()).fold(0, u32::max);
+        self.slots = vec![Slot::default(); last_id as usize + 1];
         let mut set = |entity: Entity, row| {
             self.slots[entity.id() as usize] = Slot { generation: (bits(entity) >> 32) as u32, row }
         };

@@ -16,6 +16,7 @@ use std::collections::{BTreeMap, HashSet};
 use hecs::{Entity, World};
 use save_core::codec::{BLOCK_VALUES, Columns, Encoder, Report, Value, Values};
 use save_core::file::Meta;
+use save_core::parallel::Maker;
 use save_core::snapshot::{ColumnInfo, Role, RowSet, ScopeKind, Section, StoredSections};
 
 use crate::census::{self, Census, Extent};
@@ -50,7 +51,7 @@ pub(crate) struct Captured {
 pub(crate) struct Draft {
     pub info: DraftInfo,
     pub owners: RowSet,
-    pub parts: Vec<Part>,
+    pub parts: Vec<(Part, Maker)>,
 }
 
 pub(crate) enum DraftInfo {
@@ -67,6 +68,11 @@ pub(crate) enum Part {
 }
 
 impl Part {
+    /// It, as made by this thread.
+    pub(crate) fn here(self) -> (Self, Maker) {
+        (self, Maker::current())
+    }
+
     pub(crate) fn len(&self) -> usize {
         match self {
             Self::Copied(_, len) => *len,
@@ -147,7 +153,8 @@ pub(crate) fn capture(
                         Span::total(&spans),
                     )
                 };
-                parts.extend(census::cut(spans, BLOCK_VALUES).into_iter().map(save));
+                parts
+                    .extend(census::cut(spans, BLOCK_VALUES).into_iter().map(save).map(Part::here));
             }
         }
         columns.push(Draft { info: DraftInfo::Registered(entry, Role::Component), owners, parts });
@@ -269,7 +276,8 @@ impl Captured {
         let entry = &self.registry.entries()[position];
         let source = |encoder: &mut Encoder| entry.value.write(value, encoder);
         let columns = entry.value.encode(&HANDLES, 1, &mut Report::default(), &source);
-        let parts = vec![Part::Encoded(columns.map_err(|error| error.in_component(entry.key))?)];
+        let parts =
+            vec![Part::Encoded(columns.map_err(|error| error.in_component(entry.key))?).here()];
         self.columns.push(Draft {
             info: DraftInfo::Registered(position, role),
             owners: RowSet::default(),
@@ -315,7 +323,7 @@ impl Captured {
     fn add_values(&mut self, info: DraftInfo, owners: RowSet, values: &[Value]) -> Result<()> {
         let parts = values
             .chunks(BLOCK_VALUES)
-            .map(|values| Columns::from_values(values).map(Part::Encoded));
+            .map(|values| Columns::from_values(values).map(Part::Encoded).map(Part::here));
         self.columns.push(Draft { info, owners, parts: parts.collect::<Result<_>>()? });
         Ok(())
     }

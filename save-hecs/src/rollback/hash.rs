@@ -19,7 +19,7 @@ pub(crate) fn state_hash(world: &World, options: &SnapshotOptions<'_>) -> Result
         let mut blocks = Vec::new();
         for draft in columns {
             let mut first = 0;
-            for part in &draft.parts {
+            for (part, _) in &draft.parts {
                 blocks.push((draft, part, first));
                 first += part.len();
             }

@@ -144,7 +144,7 @@ pub(crate) fn add_record(world: &World, captured: &mut Captured) -> Result<()> {
     };
     record.check_size(rows as usize)?;
     let info = own_column(Role::Resource, RECORD_KEY.into(), captured.registry.data_version());
-    let parts = vec![capture::Part::Encoded(relink::encode(&Record::TYPE, &record, 1)?)];
+    let parts = vec![capture::Part::Encoded(relink::encode(&Record::TYPE, &record, 1)?).here()];
     captured.columns.push(Draft {
         info: DraftInfo::Untyped(info),
         owners: Default::default(),

@@ -23,6 +23,8 @@ use place::Place;
 const SAMPLE: usize = 32;
 /// The most room that one column is given on a guess.
 const MAX_GUESS: usize = 32 << 20;
+/// More of a column than this would not stay in cache.
+const MAX_SWEEP: usize = 128 << 10;
 
 /// Splits values into columns, and learns their shape as it goes.
 pub struct Encoder {
@@ -102,6 +104,10 @@ impl Encoder {
         fn visit(node: &mut Node, values: usize) {
             let bytes = node.data.len().saturating_mul(values + values / 8) / SAMPLE;
             node.data.reserve_exact(bytes.min(MAX_GUESS).saturating_sub(node.data.len()));
+            // One sweep brings the room into this core's cache far sooner than the values would.
+            let len = node.data.len();
+            node.data.resize(bytes.min(MAX_SWEEP).max(len), 0);
+            node.data.truncate(len);
             node.children.iter_mut().for_each(|child| visit(child, values));
         }
         visit(&mut self.root, self.expected);

@@ -14,7 +14,7 @@ use crate::registry::access::{Access, Span};
 use crate::registry::copy::Transfer;
 use crate::rollback::allocator::Allocator;
 use crate::rollback::id_table::{self, Slot};
-use crate::{Registration, Result, SnapshotOptions, relink};
+use crate::{Registration, Result, SnapshotOptions, census, relink};
 
 /// Which entity is where. Checkpoints share one for as long as it stays the same.
 #[derive(Default)]
@@ -32,9 +32,7 @@ impl Roster {
         self.slots.clear();
         self.slots.extend_from_slice(id_table::slots(world));
         self.allocator.read(world);
-        self.entities.resize(world.len() as usize, Entity::DANGLING);
-        let mut places = self.entities.iter_mut();
-        world.query::<Entity>().iter().for_each(|entity| _ = places.next().map(|it| *it = entity));
+        census::list(world, &mut self.entities);
         self.ends.clear();
         self.ends.extend(world.archetypes().scan(0, |end, archetype| {
             *end += archetype.len() as usize;
@@ -136,7 +134,7 @@ impl Contents {
         }
         // What a snapshot of an empty world holds comes from the options alone.
         for mut draft in capture::capture(&World::new(), options)?.0.columns {
-            if let (DraftInfo::Registered(entry, _), Some(Part::Encoded(columns))) =
+            if let (DraftInfo::Registered(entry, _), Some((Part::Encoded(columns), _))) =
                 (draft.info, draft.parts.pop())
             {
                 try_loading(&plan.registry.entries()[entry], &columns)?;
