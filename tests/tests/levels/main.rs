@@ -1,7 +1,7 @@
 //! Prefabs and scenes that remember, through the public API.
 
 mod autosave;
-#[path = "../shared/components.rs"]
+#[path = "../common/components.rs"]
 mod components;
 mod context;
 mod migrations;

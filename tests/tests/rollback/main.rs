@@ -1,7 +1,7 @@
 //! Exact saves, checkpoints, the state hash and replays, through the public API.
 
 mod checkpoints;
-#[path = "../shared/components.rs"]
+#[path = "../common/components.rs"]
 mod components;
 mod exact;
 mod game;

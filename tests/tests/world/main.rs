@@ -1,6 +1,6 @@
 //! Snapshots and restores, through the public API.
 
-#[path = "../shared/components.rs"]
+#[path = "../common/components.rs"]
 mod components;
 mod files;
 mod large;
