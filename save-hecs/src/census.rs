@@ -12,19 +12,34 @@ use crate::registry::access::Span;
 #[derive(Default)]
 pub(crate) struct Census {
     entities: Vec<Entity>,
-    /// Where each archetype starts in `entities`.
-    starts: Vec<usize>,
+    /// Where each archetype ends in `entities`.
+    ends: Vec<usize>,
 }
 
 impl Census {
     pub(crate) fn take(world: &World) -> Self {
-        let mut entities = Vec::new();
-        list(world, &mut entities);
-        let lens = world.archetypes().map(|archetype| archetype.len() as usize);
-        Self {
-            entities,
-            starts: lens.scan(0, |next, len| Some(std::mem::replace(next, *next + len))).collect(),
-        }
+        let mut census = Self::default();
+        census.read(world);
+        census
+    }
+
+    /// [`Census::take`], in the buffers of this one.
+    pub(crate) fn read(&mut self, world: &World) {
+        // Overwriting is faster than pushing.
+        self.entities.resize(world.len() as usize, Entity::DANGLING);
+        let mut places = self.entities.iter_mut();
+        world.query::<Entity>().iter().for_each(|entity| _ = places.next().map(|it| *it = entity));
+        self.ends.clear();
+        self.ends.extend(world.archetypes().scan(0, |end, archetype| {
+            *end += archetype.len() as usize;
+            Some(*end)
+        }));
+    }
+
+    /// The entities of the archetype at `index`, or none if there was no such archetype.
+    pub(crate) fn archetype(&self, index: usize) -> &[Entity] {
+        let Some(&end) = self.ends.get(index) else { return &[] };
+        &self.entities[index.checked_sub(1).map_or(0, |before| self.ends[before])..end]
     }
 
     pub(crate) fn all(&self) -> &[Entity] {
@@ -32,7 +47,7 @@ impl Census {
     }
 
     pub(crate) fn span(&self, span: Span) -> &[Entity] {
-        &self.entities[self.starts[span.archetype as usize]..][span.range()]
+        &self.archetype(span.archetype as usize)[span.range()]
     }
 
     pub(crate) fn spans<'a>(
@@ -51,16 +66,8 @@ impl Census {
 
     /// The entities without any component, which hecs keeps in its first archetype.
     pub(crate) fn blank(&self) -> &[Entity] {
-        &self.entities[..self.starts.get(1).copied().unwrap_or(self.entities.len())]
+        self.archetype(0)
     }
-}
-
-/// Makes `entities` the handles of all of `world`, in the order of queries.
-pub(crate) fn list(world: &World, entities: &mut Vec<Entity>) {
-    // Overwriting is faster than pushing.
-    entities.resize(world.len() as usize, Entity::DANGLING);
-    let mut places = entities.iter_mut();
-    world.query::<Entity>().iter().for_each(|entity| _ = places.next().map(|it| *it = entity));
 }
 
 /// Every entity of a world.

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use super::pack::Word;
 use super::{Columns, Kind, Node};
 
 const STEP: u8 = 0;
@@ -59,8 +60,7 @@ fn split_by_tag(handles: &[u64], tags: &[u8]) -> (Words, [Words; 2]) {
     // Steps start from the id of the first handle.
     let (mut last, mut full) = (handles.first().map_or(0, |first| *first as u32), 0);
     for (at, (&handle, &tag)) in handles.iter().zip(tags).enumerate() {
-        let step = (handle as u32).wrapping_sub(last) as i32;
-        steps[at - full] = ((step << 1) ^ (step >> 31)).to_le_bytes();
+        steps[at - full] = (handle as u32).step_from(last).to_le_bytes();
         [ids[full], generations[full]] = halves(handle);
         last = std::hint::select_unpredictable(tag == STEP, handle as u32, last);
         full += usize::from(tag);
@@ -113,8 +113,7 @@ impl Columns {
             if tag == FULL {
                 return Some(u64::from(ids.next()?) | u64::from(generations.next()?) << 32);
             }
-            let step = steps.next()?;
-            last = last.wrapping_add((step >> 1) ^ (step & 1).wrapping_neg());
+            last = last.take_step(steps.next()?);
             Some(FIRST_GENERATION | u64::from(last))
         }))
     }

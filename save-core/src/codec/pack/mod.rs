@@ -9,6 +9,7 @@ mod word;
 
 pub(crate) use plane::{compress, decompress};
 pub(super) use streams::{recount, weight};
+pub(super) use word::Word;
 
 use std::sync::Arc;
 

@@ -4,7 +4,9 @@
 pub(super) const SPARE: usize = 8;
 
 /// A value of `N` bytes as a number.
-pub(super) trait Word<const N: usize>: Copy + Eq + Default + Into<u64> {
+pub(in crate::codec) trait Word<const N: usize>:
+    Copy + Eq + Default + Into<u64>
+{
     fn load(bytes: [u8; N]) -> Self;
     fn store(self) -> [u8; N];
     fn byte(self, plane: usize) -> u8;

@@ -9,12 +9,13 @@ use save_core::codec::{Columns, Report, Values};
 use super::plan::{Covered, Group, Plan, Way};
 use super::ties::Ties;
 use crate::capture::{self, DraftInfo, Part};
+use crate::census::Census;
 use crate::handles::HANDLES;
 use crate::registry::access::{Access, Span};
 use crate::registry::copy::Transfer;
 use crate::rollback::allocator::Allocator;
 use crate::rollback::id_table::{self, Slot};
-use crate::{Registration, Result, SnapshotOptions, census, relink};
+use crate::{Registration, Result, SnapshotOptions, relink};
 
 /// Which entity is where. Checkpoints share one for as long as it stays the same.
 #[derive(Default)]
@@ -22,9 +23,7 @@ pub(super) struct Roster {
     slots: Vec<Slot>,
     pub allocator: Allocator,
     /// Every entity, saved or not, in the order of queries.
-    entities: Vec<Entity>,
-    /// Where each archetype ends in `entities`.
-    ends: Vec<usize>,
+    census: Census,
 }
 
 impl Roster {
@@ -32,12 +31,7 @@ impl Roster {
         self.slots.clear();
         self.slots.extend_from_slice(id_table::slots(world));
         self.allocator.read(world);
-        census::list(world, &mut self.entities);
-        self.ends.clear();
-        self.ends.extend(world.archetypes().scan(0, |end, archetype| {
-            *end += archetype.len() as usize;
-            Some(*end)
-        }));
+        self.census.read(world);
     }
 
     /// Whether every entity of `world` is where it was, and the same handles are to come.
@@ -53,8 +47,7 @@ impl Roster {
     }
 
     pub(super) fn archetype(&self, index: usize) -> &[Entity] {
-        let Some(&end) = self.ends.get(index) else { return &[] };
-        &self.entities[index.checked_sub(1).map_or(0, |before| self.ends[before])..end]
+        self.census.archetype(index)
     }
 }
 
