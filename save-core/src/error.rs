@@ -61,6 +61,8 @@ pub enum ErrorKind {
     Unavailable,
     /// The player's account changed after the request was made.
     ProfileChanged,
+    /// Another copy of the game, such as a newer tab, has taken the saves over.
+    TakenOver,
     /// A rule of the game forbids the request.
     Refused,
     /// Any other failure of the storage.

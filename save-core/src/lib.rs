@@ -23,9 +23,12 @@ pub mod text;
 #[cfg(target_family = "wasm")]
 pub mod web;
 
+mod documents;
 mod error;
 mod json_text;
 mod prefetch;
+mod slots;
+mod storage;
 
 pub use bytes::Bytes;
 #[doc(hidden)]

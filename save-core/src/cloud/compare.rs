@@ -2,7 +2,7 @@
 
 use super::objects::{Fetched, Listed};
 use crate::file::{Lineage, Meta, Revision};
-use crate::store::Head;
+use crate::slots::Head;
 use crate::{Error, ErrorKind};
 
 /// The last thing that happened to a slot on this device.

@@ -2,7 +2,7 @@
 
 use super::objects;
 use super::pass::{Pass, changed};
-use crate::store::Entry;
+use crate::storage::Entry;
 use crate::{Error, ErrorKind, Result};
 
 impl Pass<'_> {

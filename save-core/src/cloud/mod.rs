@@ -41,7 +41,8 @@ pub(crate) use schedule::Schedule;
 pub use steamworks;
 
 use crate::parallel::lock;
-use crate::store::{AsyncSlots, Slots, Status, block_on};
+use crate::slots::{AsyncSlots, Slots};
+use crate::storage::{Status, block_on};
 use crate::{Error, Result};
 
 /// How sync behaves.

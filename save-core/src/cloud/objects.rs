@@ -6,7 +6,7 @@ use bytes::Bytes;
 use twox_hash::XxHash3_64;
 
 use crate::file::{self, Lineage, Meta, Playthrough, ReadOptions, Revision, WriteOptions};
-use crate::store::{Entry, names};
+use crate::storage::{Entry, names};
 use crate::{Error, ErrorKind, Result};
 
 /// The names that belong to one profile. Profiles share a provider.

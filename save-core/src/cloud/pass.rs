@@ -10,7 +10,8 @@ use super::objects::{self, Fetched, Listed, Names};
 use super::remote::Remote;
 use super::{Cloud, SyncReport, lock};
 use crate::file::{self, Lineage, Playthrough, Revision};
-use crate::store::{AsyncSlots, Availability, Entry, MAX_DELETIONS};
+use crate::slots::{AsyncSlots, MAX_DELETIONS};
+use crate::storage::{Availability, Entry};
 use crate::{Error, ErrorKind, Result};
 
 /// How often a sync starts over because a side changed under it.

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::store::{Entry, Pending, Shareable, Status};
+use crate::storage::{Entry, Pending, Shareable, Status};
 
 /// One player's flat set of named files in some cloud.
 ///

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use bytes::Bytes;
 
 use super::{Cloud, Quota};
-use crate::store::{Availability, Entry, Pending};
+use crate::storage::{Availability, Entry, Pending};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Remote<'a> {

@@ -8,8 +8,8 @@ use super::dispute::{Dispute, Side};
 use super::objects::Fetched;
 use super::pass::Pass;
 use crate::file::{self, Lineage, Meta};
-use crate::store::Head;
-use crate::store::names::MAX_BYTES;
+use crate::slots::Head;
+use crate::storage::names::MAX_BYTES;
 use crate::{ErrorKind, Result};
 
 impl Pass<'_> {

@@ -4,7 +4,7 @@ use super::{Outcome, RequestId};
 use crate::Error;
 use crate::cloud::CloudEvent;
 use crate::file::Meta;
-use crate::store::SlotInfo;
+use crate::slots::SlotInfo;
 
 /// Something that happened since the last frame. Each request ends in exactly one of
 /// `Saved`, `Loaded`, `Done`, `NotFound`, `Unavailable` and `Failed`.

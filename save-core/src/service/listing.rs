@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Load, Outcome, Request, Service};
-use crate::store::SlotInfo;
+use crate::slots::SlotInfo;
 
 /// A menu that has not asked for this long was closed, and another process may have saved since.
 const CLOSED_AFTER: Duration = Duration::from_secs(1);

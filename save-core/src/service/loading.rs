@@ -7,7 +7,7 @@ use super::worker::{Job, Report, Run, Source};
 use super::{
     Action, Event, Host, Load, LoadedSave, Outcome, Refusal, Request, Service, Ticket, Trigger,
 };
-use crate::store::Loaded;
+use crate::slots::Loaded;
 use crate::{Error, ErrorKind, Result};
 
 /// The one load that may still reach the world.

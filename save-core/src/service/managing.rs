@@ -4,7 +4,8 @@ use super::remote::{Account, profile_changed};
 use super::worker::{Job, Operation, Report};
 use super::{Action, Load, Outcome, Refusal, Request, Service};
 use crate::Result;
-use crate::store::{AsyncSlots, Pending, SlotInfo};
+use crate::slots::{AsyncSlots, SlotInfo};
+use crate::storage::Pending;
 
 /// `Send`, except on wasm, where everything stays on one thread.
 #[cfg(not(target_family = "wasm"))]

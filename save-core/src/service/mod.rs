@@ -46,7 +46,7 @@ pub use worker::SaveKind;
 use worker::{Job, Queue, Report, Worker};
 
 use crate::parallel::lock;
-use crate::store::{AsyncSlots, Slots};
+use crate::slots::{AsyncSlots, Slots};
 use crate::{Error, ErrorKind, Result};
 
 /// The part of `save_hecs::service::Saves` that needs no world.

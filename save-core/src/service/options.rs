@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{AutosaveOptions, QuicksaveOptions};
-use crate::store::Replace;
+use crate::slots::Replace;
 
 /// How the service behaves. Any of it can change while the game runs.
 #[derive(Clone, Debug, PartialEq, Eq)]

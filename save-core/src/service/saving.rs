@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::playing::Playing;
 use super::worker::{Job, Report, Rotation, Run, Save, Target};
 use super::{Action, Host, Indicator, Load, Refusal, Request, SaveAs, Service, Ticket, Trigger};
-use crate::store::SlotInfo;
+use crate::slots::SlotInfo;
 use crate::{Error, ErrorKind};
 
 impl<L: Load> Service<L> {

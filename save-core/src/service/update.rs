@@ -6,7 +6,7 @@ use super::remote::{Account, Observed};
 use super::worker::Report;
 use super::{Action, Blocker, Event, Host, Load, Outcome, Service, Ticket};
 use crate::cloud::CloudState;
-use crate::store::Availability;
+use crate::storage::Availability;
 
 impl<L: Load> Service<L> {
     #[doc(hidden)]

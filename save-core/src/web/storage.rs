@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use bytes::Bytes;
 
 use super::bridge::{self, Parts};
-use crate::store::{Availability, Entry, Expect, Pending, Prefix, Status, Storage, Stored, Tag};
+use crate::storage::{Availability, Entry, Expect, Pending, Prefix, Status, Storage, Stored, Tag};
 use crate::{Error, ErrorKind, Result};
 
 const INDEXED_DB: &str = "indexedDb";

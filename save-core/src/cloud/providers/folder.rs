@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use bytes::Bytes;
 
 use crate::cloud::Provider;
-use crate::store::{DirStorage, Entry, Expect, Pending, Storage};
+use crate::storage::{DirStorage, Entry, Expect, Pending, Storage};
 use crate::{Error, ErrorKind, Result};
 
 /// A folder that devices share: on a network drive, on a USB stick, or one that a

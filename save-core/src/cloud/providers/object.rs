@@ -10,7 +10,7 @@ use object_store::{Error as StoreError, ObjectStore, ObjectStoreExt, RetryError}
 use tokio::runtime::{Builder, Runtime};
 
 use crate::cloud::Provider;
-use crate::store::{Entry, Pending};
+use crate::storage::{Entry, Pending};
 use crate::{Error, ErrorKind, Result};
 
 /// One player's folder in an object store. It brings its own runtime, on one thread.

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 
-use crate::store::{Availability, Entry, Expect, Pending, Prefix, Status, Storage, Stored};
+use crate::storage::{Availability, Entry, Expect, Pending, Prefix, Status, Storage, Stored};
 use crate::{Error, ErrorKind, Result};
 
 pub(crate) fn profile_changed() -> Error {

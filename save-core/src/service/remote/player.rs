@@ -5,7 +5,8 @@ use std::sync::Arc;
 use twox_hash::XxHash3_64;
 
 use super::guard::{Guard, unavailable};
-use crate::store::{AsyncSlots, Availability, Expect};
+use crate::slots::AsyncSlots;
+use crate::storage::{Availability, Expect};
 use crate::{Error, ErrorKind, Result};
 
 /// Holds the account that was last reported, for a start without a network.

@@ -11,7 +11,7 @@ use player::PlayerSync;
 use super::worker::{HAS_THREAD, Report};
 use super::{Action, Event, Load, Service};
 use crate::cloud::{Cloud, CloudState, Conflict};
-use crate::store::{Availability, Status};
+use crate::storage::{Availability, Status};
 
 pub(super) struct CloudLink {
     cloud: Cloud,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::task::{Ended, Start, Task};
 use crate::cloud::{Cloud, CloudEvent, CloudState, Conflict, Schedule};
 use crate::service::Event;
-use crate::store::AsyncSlots;
+use crate::slots::AsyncSlots;
 use crate::{Error, ErrorKind};
 
 pub(super) struct PlayerSync {

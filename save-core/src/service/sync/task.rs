@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::Result;
 use crate::cloud::{Cloud, SyncReport};
 use crate::service::worker::without_panic;
-use crate::store::AsyncSlots;
+use crate::slots::AsyncSlots;
 
 pub(super) type Ended = (SyncReport, Result<()>);
 
@@ -45,7 +45,7 @@ impl Task {
 #[cfg(not(target_family = "wasm"))]
 fn spawn(task: impl Future<Output = ()> + Send + 'static) -> Result<()> {
     let run = || {
-        crate::store::block_on(async {
+        crate::storage::block_on(async {
             task.await;
             Ok(())
         })

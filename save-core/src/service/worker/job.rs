@@ -6,7 +6,8 @@ use super::{Report, Rotation, Run};
 use crate::service::event::Ticket;
 use crate::service::request::Reply;
 use crate::service::{Action, Sendable, Stage};
-use crate::store::{AsyncSlots, Head, Loaded, Pending, Replace, SaveOptions, SlotInfo};
+use crate::slots::{AsyncSlots, Head, Loaded, Replace, SaveOptions, SlotInfo};
+use crate::storage::Pending;
 use crate::{Error, ErrorKind, Result, Snapshot};
 
 /// A job may be run again after an outage, and keeps its value until it is finished.

@@ -22,7 +22,7 @@ pub(super) use run::Run;
 use super::event::Ticket;
 use super::remote::{Player, profile_changed};
 use super::{Load, lock};
-use crate::store::AsyncSlots;
+use crate::slots::AsyncSlots;
 use crate::{Error, ErrorKind, Result};
 
 /// Whether the game thread can wait for the worker.
@@ -51,7 +51,7 @@ impl<L: Load> Worker<L> {
             .name("save-service".into())
             // As much as a main thread has, for deeply nested values.
             .stack_size(8 << 20)
-            .spawn(|| crate::store::block_on(task))
+            .spawn(|| crate::storage::block_on(task))
             .expect("the system can start a thread");
         worker
     }

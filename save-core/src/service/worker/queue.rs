@@ -8,7 +8,7 @@ use crate::service::event::Ticket;
 use crate::service::remote::{Opened, Player, unavailable};
 use crate::service::request::Reply;
 use crate::service::{Action, Outcome, Refusal, Stage};
-use crate::store::{AsyncSlots, Loaded, SlotInfo};
+use crate::slots::{AsyncSlots, Loaded, SlotInfo};
 use crate::{Error, ErrorKind, Result};
 
 /// News for the next `update`.

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::file::Playthrough;
-use crate::store::{AsyncSlots, Head, Loaded, SaveOptions, SlotInfo, SlotStatus};
+use crate::slots::{AsyncSlots, Head, Loaded, SaveOptions, SlotInfo, SlotStatus};
 use crate::{Error, ErrorKind, Result, Snapshot};
 
 /// How many slots a save passes over after finding that it may not replace their files.

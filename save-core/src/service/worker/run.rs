@@ -5,7 +5,7 @@ use std::sync::{Mutex, OnceLock};
 use crate::Result;
 use crate::file::Playthrough;
 use crate::service::lock;
-use crate::store::{AsyncSlots, Loaded};
+use crate::slots::{AsyncSlots, Loaded};
 
 /// From a new game or a load until the next. Each save carries the run that it was
 /// captured in, so none is filed under another game however long it has queued.

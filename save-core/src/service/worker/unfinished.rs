@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Rotation, Save, Target};
 use crate::file::{Lineage, Revision};
-use crate::store::{AsyncSlots, Expect, SaveOptions, SlotInfo, Storage};
+use crate::slots::{AsyncSlots, SaveOptions, SlotInfo};
+use crate::storage::{Expect, Storage};
 use crate::{Error, ErrorKind, Result, Snapshot, web};
 
 const FOLDER: &str = "unfinished/";

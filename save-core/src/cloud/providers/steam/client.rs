@@ -13,7 +13,7 @@ use steamworks::{Client, sys};
 
 use super::RemoteStorage;
 use crate::cloud::{Quota, lock};
-use crate::store::Entry;
+use crate::storage::Entry;
 
 /// Asking Steam is a call into another process, which is too much for every frame.
 const ASK_EVERY: Duration = Duration::from_secs(1);

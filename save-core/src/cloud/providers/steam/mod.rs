@@ -13,7 +13,7 @@ use bytes::Bytes;
 pub use client::SteamProvider;
 
 use crate::cloud::{Provider, Quota};
-use crate::store::{Availability, Entry, Pending, Shareable, Status};
+use crate::storage::{Availability, Entry, Pending, Shareable, Status};
 use crate::{Error, ErrorKind, Result};
 
 /// `k_unMaxCloudFileChunkSize`.

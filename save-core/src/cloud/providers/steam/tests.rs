@@ -6,7 +6,8 @@ use std::sync::Mutex;
 use super::*;
 use crate::Snapshot;
 use crate::cloud::Cloud;
-use crate::store::{MemoryStorage, Slots, block_on};
+use crate::slots::Slots;
+use crate::storage::{MemoryStorage, block_on};
 
 #[derive(Default)]
 struct Client {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::file_system::FileSystem;
-use crate::store::{Entry, Prefix};
+use crate::storage::{Entry, Prefix};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Call {

@@ -31,8 +31,9 @@ pub(crate) use removal::MAX_DELETIONS;
 use session::Session;
 pub use sync::Head;
 
-use super::{Documents, Storage, names};
+use crate::documents::Documents;
 use crate::parallel::lock;
+use crate::storage::{Storage, names};
 use crate::{Error, ErrorKind, Result};
 
 const SAVE_SUFFIX: &str = ".save";

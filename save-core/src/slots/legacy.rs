@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use super::manage::Arrival;
 use super::{AsyncSlots, Replace, Slots, in_slot};
-use crate::store::{Expect, block_on};
+use crate::storage::{Expect, block_on};
 use crate::{Error, ErrorKind, Result, Snapshot};
 
 /// The folder that has an entry for each slot that has had its import.

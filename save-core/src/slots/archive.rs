@@ -10,7 +10,7 @@ use twox_hash::XxHash3_64;
 
 use super::inspect::Held;
 use super::{Archived, AsyncSlots, SAVE_SUFFIX, Shelf, in_slot};
-use crate::store::{Expect, names};
+use crate::storage::{Expect, names};
 use crate::{Error, ErrorKind, Result, file};
 
 pub(super) struct Item {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::{AsyncSlots, SAVE_SUFFIX, Shelf, SlotInfo, SlotStatus, in_slot, not_found};
 use crate::file::{self, Lineage, Peek};
-use crate::store::{Expect, Stored};
+use crate::storage::{Expect, Stored};
 use crate::{Error, ErrorKind, Result};
 
 /// Holds the header and any ordinary metadata but for the thumbnail.

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::inspect::{Held, SlotState};
 use super::{Archived, AsyncSlots, Replace, Shelf, SlotInfo, in_slot, log_untidy, not_found};
 use crate::file::{self, Lineage, Playthrough};
-use crate::store::Expect;
+use crate::storage::Expect;
 use crate::{Error, ErrorKind, Result};
 
 /// How a file comes into a slot.

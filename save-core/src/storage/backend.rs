@@ -81,6 +81,30 @@ pub trait Storage: Shareable + 'static {
         Status::default()
     }
 
+    /// Whether this copy of the game is the one that may write. Cheap enough to ask every frame.
+    ///
+    /// A backend that lets any number of copies write, as a folder does, keeps the default.
+    fn ownership(&self) -> Ownership {
+        Ownership::Held
+    }
+
+    /// Lets the copy that asked for the saves have them. [`Self::ownership`] is then
+    /// [`Ownership::Lost`].
+    fn release(&self) -> Pending<'_, ()> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// Asks the copy that has the saves to finish its writes and stop, and waits for that.
+    fn take_over(&self) -> Pending<'_, ()> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// Whether the platform is known to discard what is written here, or may do so without
+    /// asking, as Safari does for a game in another site's frame. Asked after [`Self::start`].
+    fn may_not_last(&self) -> bool {
+        false
+    }
+
     /// The wall clock. On wasm the default has none, so a backend there supplies it.
     fn now(&self) -> SystemTime {
         system_clock()
@@ -217,6 +241,19 @@ pub enum Availability {
     Ready,
     /// Not for now.
     Unavailable,
+}
+
+/// Which copy of the game may write, on a backend that lets one play at a time, as a browser's
+/// tabs do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Ownership {
+    /// This one.
+    #[default]
+    Held,
+    /// This one, but another is waiting for it to save and call [`Storage::release`].
+    Requested,
+    /// Another one. Reads work, and writes fail with [`ErrorKind::TakenOver`].
+    Lost,
 }
 
 /// Waits for `operation` on this thread.

@@ -6,7 +6,9 @@ use std::io::ErrorKind as IoKind;
 
 use super::atomic::{Folder, TEMPORARY};
 use super::simulation::{Call, Disk, Fault};
-use crate::store::{Json, Replace, SaveOptions, Shelf, SlotOptions, Slots, block_on};
+use crate::documents::Json;
+use crate::slots::{Replace, SaveOptions, Shelf, SlotOptions, Slots};
+use crate::storage::block_on;
 use crate::{ErrorKind, Result, Snapshot};
 
 const POWER_LOSSES: u64 = 8;

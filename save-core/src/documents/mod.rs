@@ -18,10 +18,11 @@ pub use profile::{Achievement, Profile};
 /// A document's contents without their type.
 pub use serde_json::Value as Json;
 
-use super::{AsyncSlots, Slots, Storage, block_on};
 #[cfg(doc)]
 use crate::ErrorKind;
 use crate::Result;
+use crate::slots::{AsyncSlots, Slots};
+use crate::storage::{Storage, block_on};
 
 /// A place for documents, such as the settings and the player's profile.
 ///
@@ -66,7 +67,7 @@ impl Documents {
         #[cfg(target_family = "wasm")]
         return Ok(Slots::for_game(studio, game)?.documents());
         #[cfg(not(target_family = "wasm"))]
-        Self::in_dir(super::directory::platform::config_folder(studio, game)?)
+        Self::in_dir(crate::storage::directory::platform::config_folder(studio, game)?)
     }
 
     /// Opens `NAME.json`, which the first run writes from `T::default()`.

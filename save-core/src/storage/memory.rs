@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 
-use super::storage::system_clock;
+use super::backend::system_clock;
 use super::{Availability, Entry, Expect, Pending, Status, Storage, Stored};
 use crate::parallel::lock;
 use crate::{Error, ErrorKind, Result};

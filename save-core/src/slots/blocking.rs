@@ -7,8 +7,9 @@ use bytes::Bytes;
 use super::{Archived, AsyncSlots, Loaded, Replace, SaveOptions, Shelf, SlotInfo, SlotOptions};
 #[cfg(doc)]
 use crate::ErrorKind;
+use crate::documents::Documents;
 use crate::file::Playthrough;
-use crate::store::{Documents, Storage, block_on};
+use crate::storage::{Storage, block_on};
 use crate::{Result, Snapshot};
 
 /// Named saves, each with backups. Every call waits until its work is durable.
@@ -46,7 +47,7 @@ impl Slots {
     /// [`ErrorKind::Io`] if `path` cannot be a folder.
     #[cfg(not(target_family = "wasm"))]
     pub fn in_dir(path: impl AsRef<std::path::Path>) -> Result<Self> {
-        crate::store::DirStorage::new(path).map(Self::new)
+        crate::storage::DirStorage::new(path).map(Self::new)
     }
 
     /// The slots in `STUDIO/GAME/saves` of the platform's data folder. In a browser they are
@@ -60,7 +61,7 @@ impl Slots {
         #[cfg(target_family = "wasm")]
         return Ok(Self::new(crate::web::WebStorage::indexed_db(studio, game)));
         #[cfg(not(target_family = "wasm"))]
-        Self::in_dir(crate::store::directory::platform::data_folder(studio, game)?.join("saves"))
+        Self::in_dir(crate::storage::directory::platform::data_folder(studio, game)?.join("saves"))
     }
 
     /// The same slots with other options.

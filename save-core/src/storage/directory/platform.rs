@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::store::names::is_windows_device;
+use crate::storage::names::is_windows_device;
 use crate::{Error, ErrorKind, Result};
 
 /// Where the game's saves and profile go.

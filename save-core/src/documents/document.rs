@@ -12,7 +12,7 @@ use super::source::Source;
 use super::writer::Writer;
 use super::{Json, json, merge};
 use crate::file::to_exact_json;
-use crate::store::block_on;
+use crate::storage::block_on;
 use crate::{Error, ErrorKind, Result};
 
 /// A value that is saved in the background whenever it changes. It reads as a `&T`.

@@ -7,7 +7,8 @@ use zeroize::Zeroizing;
 use super::atomic::{Folder, failed};
 use super::file_system::Os;
 use crate::file::Key;
-use crate::store::{Expect, Slots, block_on};
+use crate::slots::Slots;
+use crate::storage::{Expect, block_on};
 use crate::{Error, ErrorKind, Result, text};
 
 const KEY_BYTES: usize = 32;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::inspect::SlotState;
 use super::{AsyncSlots, log_untidy};
 use crate::file::{self, Lineage, Meta, Playthrough, WriteOptions};
-use crate::store::Expect;
+use crate::storage::Expect;
 use crate::{ErrorKind, Result};
 
 const DELETED: &str = "deleted/";

@@ -14,7 +14,7 @@ use bytes::Bytes;
 
 use super::file_system::FileSystem;
 use crate::parallel::lock;
-use crate::store::{Entry, Expect, Pending, Prefix, Storage, Stored, Tag};
+use crate::storage::{Entry, Expect, Pending, Prefix, Storage, Stored, Tag};
 use crate::{Error, ErrorKind, Result};
 
 const LOCK: &str = ".save-lock";

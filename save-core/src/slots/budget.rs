@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use super::archive::Item;
 use super::{AsyncSlots, Shelf};
-use crate::store::{Expect, Pending};
+use crate::storage::{Expect, Pending};
 use crate::{ErrorKind, Result};
 
 impl AsyncSlots {

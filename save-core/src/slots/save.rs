@@ -6,7 +6,7 @@ use super::inspect::SlotState;
 use super::session::seen_in;
 use super::{AsyncSlots, Replace, SaveOptions, Shelf, SlotInfo, SlotStatus, in_slot, log_untidy};
 use crate::file::{Lineage, Meta};
-use crate::store::Expect;
+use crate::storage::Expect;
 use crate::{Error, ErrorKind, Result, Snapshot};
 
 impl AsyncSlots {

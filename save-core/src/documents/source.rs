@@ -6,7 +6,8 @@ use serde::de::DeserializeOwned;
 
 use super::{DocumentOptions, Json, json, merge};
 use crate::file::to_exact_json;
-use crate::store::{AsyncSlots, Expect, Stored, Tag, names};
+use crate::slots::AsyncSlots;
+use crate::storage::{Expect, Stored, Tag, names};
 use crate::{Error, ErrorKind, Result, text};
 
 const VERSION_KEY: &str = "$version";

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use crate::parallel::lock;
-use crate::store::{Entry, Prefix};
+use crate::storage::{Entry, Prefix};
 
 /// How long another process may hold a folder's lock, in steps of a millisecond.
 const LOCK_ATTEMPTS: u32 = 30_000;

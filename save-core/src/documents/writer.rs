@@ -130,7 +130,7 @@ impl Writer {
                 writer.run().await;
                 Ok(())
             };
-            if let Err(panic) = Error::catch_panic(|| crate::store::block_on(run)) {
+            if let Err(panic) = Error::catch_panic(|| crate::storage::block_on(run)) {
                 Self::stop(writer.state(), Some(panic));
             }
         };

@@ -1,0 +1,15 @@
+//! Where saves are kept: storage backends, slots and small documents.
+
+pub use crate::documents::{
+    Achievement, Document, DocumentEvent, DocumentOptions, Documents, Json, Profile,
+};
+pub use crate::slots::{
+    Archived, AsyncSlots, Head, Loadable, Loaded, Replace, SaveOptions, Shelf, SlotInfo,
+    SlotOptions, SlotStatus, Slots,
+};
+#[cfg(not(target_family = "wasm"))]
+pub use crate::storage::DirStorage;
+pub use crate::storage::{
+    Availability, Entry, Expect, MemoryStorage, Ownership, Pending, Prefix, Shareable, Status,
+    Storage, Stored, Tag, block_on,
+};
