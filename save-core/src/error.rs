@@ -80,7 +80,7 @@ pub enum ErrorKind {
 /// A failure, with the slot, component, entity and field it concerns.
 ///
 /// ```
-/// use save_core::{Error, ErrorKind};
+/// use save_hecs::{Error, ErrorKind};
 ///
 /// let error = Error::new(ErrorKind::Mismatch, "expected u8, found 300")
 ///     .in_field("max")

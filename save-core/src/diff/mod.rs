@@ -126,14 +126,14 @@ impl Snapshot {
     /// their entities are paired. Numbers are equal only in type and in every bit.
     ///
     /// ```
-    /// use save_core::{Snapshot, diff::DiffOptions};
+    /// use save_hecs::{Snapshot, diff::DiffOptions};
     ///
     /// let (old, mut new) = (Snapshot::default(), Snapshot::default());
     /// new.meta_mut().scene = "cave".into();
     /// assert_eq!(old.diff(&new, &DiffOptions::default())?, []);
     /// let found = old.diff(&new, &DiffOptions { metadata: true, ..Default::default() })?;
     /// assert_eq!(found[0].to_string(), r#"metadata, field `scene`: "" -> "cave""#);
-    /// # Ok::<(), save_core::Error>(())
+    /// # Ok::<(), save_hecs::Error>(())
     /// ```
     ///
     /// # Errors

@@ -12,10 +12,10 @@ use crate::{Error, ErrorKind, Result};
 /// Typed values that a save menu shows without loading the save.
 ///
 /// ```
-/// let mut meta = save_core::file::Meta::default();
+/// let mut meta = save_hecs::file::Meta::default();
 /// meta.fields.set("level", &12u32)?;
 /// assert_eq!(meta.fields.get::<u32>("level")?, Some(12));
-/// # Ok::<(), save_core::Error>(())
+/// # Ok::<(), save_hecs::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fields(BTreeMap<String, String>);

@@ -12,8 +12,8 @@ pub enum Format {
     /// Text that people can read and edit, for debugging. It cannot be encrypted.
     ///
     /// ```
-    /// use save_core::Snapshot;
-    /// use save_core::file::{Format, WriteOptions};
+    /// use save_hecs::Snapshot;
+    /// use save_hecs::file::{Format, WriteOptions};
     ///
     /// let as_json = WriteOptions { format: Format::Json, ..Default::default() };
     /// let text = String::from_utf8(Snapshot::default().to_bytes_with(&as_json)?)?;

@@ -37,13 +37,13 @@ pub type Finish = Box<dyn FnOnce(Option<Compression>, Threads) -> Result<Section
 /// Capturing only copies what it can; the first call that needs the contents encodes them.
 ///
 /// ```
-/// use save_core::Snapshot;
+/// use save_hecs::Snapshot;
 ///
 /// let mut snapshot = Snapshot::default();
 /// snapshot.meta_mut().name = "Before the boss".into();
 /// let bytes = snapshot.to_bytes()?;
 /// assert_eq!(Snapshot::from_bytes(&bytes)?.meta().name, "Before the boss");
-/// # Ok::<(), save_core::Error>(())
+/// # Ok::<(), save_hecs::Error>(())
 /// ```
 #[derive(Clone, Default)]
 pub struct Snapshot {
