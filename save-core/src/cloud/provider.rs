@@ -38,6 +38,17 @@ pub trait Provider: Shareable + 'static {
     fn status(&self) -> Status {
         Status::default()
     }
+
+    /// Whether the player has switched this cloud off, which is no outage. Asked every frame.
+    fn is_switched_off(&self) -> bool {
+        false
+    }
+
+    /// A count that grows when the cloud announces that its files have changed, upon which the
+    /// service syncs. Asked every frame.
+    fn changes(&self) -> u64 {
+        0
+    }
 }
 
 /// The room that a player has in a cloud.
