@@ -8,7 +8,7 @@ use std::time::Duration;
 use hecs::World;
 use save_hecs::prelude::*;
 use save_hecs::service::{AutosaveOptions, Outcome, Request, ServiceOptions};
-use save_hecs::store::{Document, DocumentOptions, Documents, Replace};
+use save_hecs::store::{Document, DocumentOptions, Replace};
 use serde::{Deserialize, Serialize};
 
 /// The slot that downloads and uploads pass through.
@@ -38,10 +38,8 @@ impl Game {
         };
         let mut saves =
             Saves::with_options(slots, ServiceOptions { autosave, ..Default::default() });
-        let opening_settings = saves.with_slots(|slots| async {
-            Documents::from(slots)
-                .open_async("settings", DocumentOptions::default().recover())
-                .await
+        let opening_settings = saves.with_slots(|slots| async move {
+            slots.documents().open_async("settings", DocumentOptions::default().recover()).await
         });
         saves.load_newest();
         let (world, status) = (mine::new_world(), "Loading".into());

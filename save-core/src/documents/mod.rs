@@ -7,6 +7,9 @@ mod profile;
 mod source;
 mod writer;
 
+use std::fmt;
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -21,7 +24,6 @@ pub use serde_json::Value as Json;
 #[cfg(doc)]
 use crate::ErrorKind;
 use crate::Result;
-use crate::slots::{AsyncSlots, Slots};
 use crate::storage::{Storage, block_on};
 
 /// A place for documents, such as the settings and the player's profile.
@@ -39,33 +41,43 @@ use crate::storage::{Storage, block_on};
 /// assert_eq!(documents.open::<Settings>("settings")?.volume, 80);
 /// # Ok::<(), save_core::Error>(())
 /// ```
-#[derive(Clone, Debug)]
-pub struct Documents(AsyncSlots);
+#[derive(Clone)]
+pub struct Documents {
+    storage: Arc<dyn Storage>,
+    /// What every key begins with: nothing, or a folder and `/`.
+    prefix: String,
+}
 
 impl Documents {
     /// The documents in `storage`.
     pub fn new(storage: impl Storage) -> Self {
-        Slots::new(storage).documents()
+        Self::within(Arc::new(storage), "")
+    }
+
+    /// The documents whose keys begin with `prefix`, which is empty or ends in `/`.
+    pub(crate) fn within(storage: Arc<dyn Storage>, prefix: &str) -> Self {
+        Self { storage, prefix: prefix.to_owned() }
     }
 
     /// The documents in the folder `path`, which is made if need be.
     ///
     /// # Errors
     ///
-    /// Those of [`Slots::in_dir`].
+    /// [`ErrorKind::Io`] if `path` cannot be a folder.
     #[cfg(not(target_family = "wasm"))]
     pub fn in_dir(path: impl AsRef<std::path::Path>) -> Result<Self> {
-        Ok(Slots::in_dir(path)?.documents())
+        crate::storage::DirStorage::new(path).map(Self::new)
     }
 
     /// The documents in `STUDIO/GAME` of the platform's config folder.
     ///
     /// # Errors
     ///
-    /// Those of [`Slots::for_game`].
+    /// [`ErrorKind::InvalidName`] for a name that some platform forbids in a folder, and
+    /// [`ErrorKind::Unavailable`] where there is no such folder, as on Android.
     pub fn for_game(studio: &str, game: &str) -> Result<Self> {
         #[cfg(target_family = "wasm")]
-        return Ok(Slots::for_game(studio, game)?.documents());
+        return Ok(Self::new(crate::web::WebStorage::indexed_db(studio, game)));
         #[cfg(not(target_family = "wasm"))]
         Self::in_dir(crate::storage::directory::platform::config_folder(studio, game)?)
     }
@@ -100,8 +112,8 @@ impl Documents {
     where
         T: Clone + Default + Serialize + DeserializeOwned,
     {
-        self.0.storage().start().await?;
-        Document::open(source::Source::new::<T>(self.0.clone(), name, options)?).await
+        self.storage.start().await?;
+        Document::open(source::Source::new::<T>(self.clone(), name, options)?).await
     }
 
     /// Opens `profile.json`, from its backup if it is damaged, and counts a launch.
@@ -122,8 +134,8 @@ impl Documents {
     }
 }
 
-impl From<AsyncSlots> for Documents {
-    fn from(slots: AsyncSlots) -> Self {
-        Self(slots)
+impl fmt::Debug for Documents {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Documents").field("prefix", &self.prefix).finish_non_exhaustive()
     }
 }

@@ -4,9 +4,8 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{DocumentOptions, Json, json, merge};
+use super::{DocumentOptions, Documents, Json, json, merge};
 use crate::file::to_exact_json;
-use crate::slots::AsyncSlots;
 use crate::storage::{Expect, Stored, Tag, names};
 use crate::{Error, ErrorKind, Result, text};
 
@@ -15,7 +14,7 @@ const VERSION_KEY: &str = "$version";
 const ATTEMPTS: usize = 16;
 
 pub(super) struct Source {
-    slots: AsyncSlots,
+    documents: Documents,
     /// The file's name without `.json`.
     stem: String,
     options: DocumentOptions,
@@ -31,12 +30,12 @@ pub(super) struct Contents {
 }
 
 impl Source {
-    pub fn new<T>(slots: AsyncSlots, name: &str, options: DocumentOptions) -> Result<Self>
+    pub fn new<T>(documents: Documents, name: &str, options: DocumentOptions) -> Result<Self>
     where
         T: Default + Serialize + DeserializeOwned,
     {
         Ok(Self {
-            slots,
+            documents,
             stem: names::escape(name)?,
             options,
             defaults: to_exact_json(&T::default())?,
@@ -45,7 +44,7 @@ impl Source {
     }
 
     fn key(&self, subfolder: &str) -> String {
-        format!("{}{subfolder}{}.json", self.slots.folder(), self.stem)
+        format!("{}{subfolder}{}.json", self.documents.prefix, self.stem)
     }
 
     fn version(&self) -> u64 {
@@ -54,7 +53,7 @@ impl Source {
 
     /// The contents to start from, and the damage that they make up for.
     pub async fn load(&self) -> Result<(Json, Option<Error>)> {
-        let stored = self.slots.storage().read(&self.key("")).await?;
+        let stored = self.documents.storage.read(&self.key("")).await?;
         let damage = match stored.as_ref().map(|stored| self.interpret(&stored.bytes)) {
             Some(Ok(contents)) => return Ok((contents.json, None)),
             Some(Err(error)) if self.may_recover_from(&error) => Some(error),
@@ -62,7 +61,7 @@ impl Source {
             None => None,
         };
         let backup = match self.options.recover {
-            true => self.slots.storage().read(&self.key("backups/")).await?,
+            true => self.documents.storage.read(&self.key("backups/")).await?,
             false => None,
         };
         Ok(match backup.and_then(|backup| self.interpret(&backup.bytes).ok()) {
@@ -87,7 +86,7 @@ impl Source {
     }
 
     async fn try_store(&self, last_good: &Json, old: &Json, new: &Json) -> Result<Json> {
-        let stored = self.slots.storage().read(&self.key("")).await?;
+        let stored = self.documents.storage.read(&self.key("")).await?;
         let found = match stored.as_ref().map(|stored| self.interpret(&stored.bytes)) {
             Some(Err(error)) if self.may_recover_from(&error) => None,
             found => found.transpose()?,
@@ -99,15 +98,15 @@ impl Source {
         }
         if let (Some(Stored { bytes, .. }), None) = (&stored, &current) {
             let key =
-                format!("{}kept/{}.{}.json", self.slots.folder(), self.stem, Tag::of(bytes).0);
-            self.slots.write_making_room(&key, bytes.clone(), Expect::Any).await?;
+                format!("{}kept/{}.{}.json", self.documents.prefix, self.stem, Tag::of(bytes).0);
+            self.documents.storage.write(&key, bytes.clone(), Expect::Any).await?;
         }
         let expect = Expect::unchanged(stored.as_ref());
-        self.slots.write_making_room(&self.key(""), self.encode(merged.clone())?, expect).await?;
+        self.documents.storage.write(&self.key(""), self.encode(merged.clone())?, expect).await?;
 
         if let (Some(Stored { bytes, .. }), Some(_)) = (stored, current)
             && let Err(error) =
-                self.slots.storage().write(&self.key("backups/"), bytes, Expect::Any).await
+                self.documents.storage.write(&self.key("backups/"), bytes, Expect::Any).await
         {
             log::warn!("no backup was made of {}", self.named(error));
         }

@@ -82,7 +82,7 @@ impl AsyncSlots {
 
     /// See [`Slots::documents`].
     pub fn documents(&self) -> Documents {
-        self.clone().into()
+        Documents::within(self.storage.clone(), &self.folder)
     }
 
     /// The backend.
