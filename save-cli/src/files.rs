@@ -62,7 +62,7 @@ pub fn summarise(path: &Path, options: &ReadOptions) -> Result<Summary, String> 
 pub fn passphrase(path: &Path) -> Result<Key, String> {
     step("reading", path, || {
         let bytes = read(path)?;
-        let text = save_core::text::decode(&bytes)?;
+        let text = save_core::text::decode_secret(&bytes)?;
         let line = text.lines().next().filter(|line| !line.is_empty());
         let empty = || Error::new(ErrorKind::Syntax, "its first line holds no passphrase");
         line.map(Key::from_passphrase).ok_or_else(empty)

@@ -6,19 +6,36 @@ use std::fmt;
 use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value as Json;
 
+use crate::text::Position;
 use crate::{Error, ErrorKind, Result};
 
 /// Parses `text`, and refuses a key that is given twice.
 pub(crate) fn parse(text: &str) -> Result<Json> {
     let checked = serde_json::from_str::<UniqueKeys>(text).and_then(|_| serde_json::from_str(text));
-    checked.map_err(|error| Error::new(ErrorKind::Syntax, describe(&error)))
+    checked.map_err(|error| syntax_error(text, &error))
 }
 
-/// The parser's message, with a hint at the usual causes.
-pub(crate) fn describe(error: &serde_json::Error) -> String {
-    let cause = error.to_string();
-    let is_stray_text = cause.starts_with("expected value") || cause.starts_with("key must be");
-    cause + if is_stray_text { " (JSON has no comments, NaN or unquoted text)" } else { "" }
+/// What serde_json found wrong with `text`, with the line quoted.
+pub(crate) fn syntax_error(text: &str, error: &serde_json::Error) -> Error {
+    let message = error.to_string();
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    let cause = message.strip_suffix(&position).unwrap_or(&message);
+    Error::new(ErrorKind::Syntax, cause).prefixed(Position::new(text, offset_of(text, error)))
+}
+
+/// The byte of `text` that `error` is about.
+fn offset_of(text: &str, error: &serde_json::Error) -> usize {
+    if error.is_eof() {
+        return text.trim_end().len();
+    }
+    let earlier_lines = text.split_inclusive('\n').take(error.line().saturating_sub(1));
+    let line_start: usize = earlier_lines.map(str::len).sum();
+    // The column counts bytes from 1, and is 0 for the line break before the line.
+    let offset = (line_start + error.column()).saturating_sub(1);
+    // In a string that it only skips, serde_json stops one byte short of a control character.
+    let stopped_short = error.to_string().starts_with("control character")
+        && text.as_bytes().get(offset).is_some_and(|&byte| byte >= b' ');
+    offset + usize::from(stopped_short)
 }
 
 /// `json` as a `T`. A missing field is taken from `defaults`, and `100.0` passes for `100`.

@@ -1,10 +1,11 @@
 //! The metadata as JSON.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use chrono::DateTime;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -112,9 +113,8 @@ impl<'a> MetaText<'a> {
             let value = json::parse(text.get()).map_err(|it| it.in_field(name).in_field("fields"));
             fields.set(name, &value?)?;
         }
-        let time = "a time like \"2030-01-31T18:00:00Z\"";
-        let saved_at =
-            read("saved_at", self.saved_at, time, |it| humantime::parse_rfc3339_weak(it).ok());
+        let time = "a time like \"2030-01-31T18:00:00Z\" or \"2030-01-31T19:00:00+01:00\"";
+        let saved_at = read("saved_at", self.saved_at, time, parse_time);
         let span = "a span like \"2h 5m 30s\"";
         let play_time =
             read("play_time", self.play_time, span, |it| humantime::parse_duration(it).ok());
@@ -142,6 +142,15 @@ impl<'a> MetaText<'a> {
             ..Meta::default()
         })
     }
+}
+
+/// A time in RFC 3339, from 1970 on. One without an offset is in UTC, as exports are.
+fn parse_time(text: &str) -> Option<SystemTime> {
+    let time = DateTime::parse_from_rfc3339(text)
+        .or_else(|_| DateTime::parse_from_rfc3339(&format!("{text}Z")))
+        .ok()?;
+    let seconds = u64::try_from(time.timestamp()).ok()?;
+    UNIX_EPOCH.checked_add(Duration::new(seconds, time.timestamp_subsec_nanos()))
 }
 
 fn expected(what: &str) -> Error {

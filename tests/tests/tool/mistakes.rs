@@ -24,9 +24,70 @@ fn place(text: &str, part: &str) -> String {
 fn a_syntax_error_gives_line_and_column() {
     let text = edited(": 7,", ": seven,");
     refused(&text, Syntax, &[&place(&text, "seven")]);
-    refused(format!("// mine\n{text}"), Syntax, &["line 1 column 1", "no comments"]);
+    refused(format!("// mine\n{text}"), Syntax, &["line 1 column 1", "`>>// mine`"]);
     refused(&text[..text.find("seven").unwrap()], Truncated, &["line"]);
     refused(edited("\"components\"", "\"componets\""), Syntax, &["componets", "line"]);
+}
+
+#[test]
+fn a_syntax_error_quotes_the_line_and_points_at_the_character() {
+    for (typo, shown) in [
+        (": “7”,", "at `“` (U+201C) in `"),
+        (": 7,5,", "\"current\": 7,>>5,"),
+        (": \u{2212}7,", "at `\u{2212}` (U+2212)"),
+        (":\u{a0}7,", "at U+00A0 in `"),
+        (": 7\u{200b},", "\"current\": 7>><U+200B>,"),
+        (": \"a\tb\",", "\"a>><U+0009>b"),
+        (": \"a\nb\",", "at the end of the line"),
+        (": \u{1b}[2J\u{202e},", ">><U+001B>[2J<U+202E>,"),
+    ] {
+        refused(edited(": 7,", typo), Syntax, &[shown]);
+    }
+    refused(edited("\"scope\"", "\"sco\tpe\""), Syntax, &["`\"sco>><U+0009>pe"]);
+}
+
+#[test]
+fn a_save_that_was_pasted_badly_is_still_known_as_one() {
+    let text = to_json(&sample());
+    refused(format!("```json\n{text}```"), Syntax, &["line 1 column 1", "`>>```json`"]);
+    refused(format!("Here is my save:\n{text}"), Syntax, &[">>Here is my save:"]);
+    refused(format!("\u{200b}{text}"), Syntax, &["at U+200B"]);
+    refused(format!("{text}\nThanks!"), Syntax, &[">>Thanks!"]);
+    refused(text.replace('"', "”"), Syntax, &["line 2", ">>”save-hecs”"]);
+
+    let unmarked_utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    refused(unmarked_utf16, Syntax, &["at U+0000"]);
+    let (before, after) = text.split_once("hero").unwrap();
+    let latin_1 = [before.as_bytes(), b"h\xe9ro", after.as_bytes()].concat();
+    refused(latin_1, Syntax, &["h>>\u{fffd}ro", "not UTF-8"]);
+}
+
+#[test]
+fn a_huge_line_is_quoted_only_around_the_mistake() {
+    let padding = "\"é\", ".repeat(100_000);
+    let text = format!("{{\"save-hecs\": 1, \"known_keys\": [{padding}oops, {padding}]}}");
+    let message = Snapshot::from_bytes(text.as_bytes()).unwrap_err().to_string();
+    assert!(message.starts_with("line 1 column 500033, at `o` in `..."), "{message}");
+    assert!(message.contains("\"é\", >>oops, \"é\"") && message.len() < 200, "{message}");
+}
+
+#[test]
+fn a_time_takes_an_offset() {
+    let saved_at = |time: &str| edited("\"saved_at\": null", &format!("\"saved_at\": \"{time}\""));
+    for (time, millis) in [
+        ("1970-01-02T00:00:00Z", 86_400_000),
+        ("1970-01-02 00:00:00", 86_400_000),
+        ("1970-01-02T05:30:00+05:30", 86_400_000),
+        ("1970-01-02T05:30:00.25+05:30", 86_400_250),
+        ("1970-01-01T16:00:00-08:00", 86_400_000),
+    ] {
+        let snapshot = Snapshot::from_bytes(saved_at(time).as_bytes()).unwrap();
+        let expected = std::time::UNIX_EPOCH + std::time::Duration::from_millis(millis);
+        assert_eq!(snapshot.meta().saved_at, Some(expected), "{time}");
+    }
+    for time in ["1970-01-02T00:00:00.5+99:00", "1970-01-01T00:00:00+01:00", "01/02/2030"] {
+        refused(saved_at(time), Mismatch, &["meta.saved_at", time]);
+    }
 }
 
 #[test]

@@ -20,25 +20,28 @@ use super::VERSION;
 use super::meta::Implied;
 use crate::file::{Meta, ReadOptions, WriteOptions};
 use crate::snapshot::{Body, StoredSection};
-use crate::text;
-use crate::{Error, ErrorKind, Result};
+use crate::text::{self, Position};
+use crate::{Error, ErrorKind, Result, json_text};
 
-const MARKER: &str = "\"save-hecs\"";
+/// Without its quotes, which a word processor may have curled.
+const MARKER: &str = "save-hecs";
+/// How much of a file tells text from binary.
+const SAMPLE_BYTES: usize = 16;
 
-/// Whether a file that starts with `front` can be JSON: an object, after any byte-order mark.
+/// Whether a file that starts with `front` is text, and so is for this reader to judge.
+///
+/// That is more than JSON: a save that was pasted with something in front of it must get an
+/// error that shows what that is.
 pub(crate) fn is_json(front: &[u8]) -> bool {
-    match front {
-        // A binary file whose first byte is damaged.
-        [_, b'H', b'S', ..] => false,
-        [0xff, 0xfe, rest @ ..]
-        | [0xfe, 0xff, rest @ ..]
-        | [0xef, 0xbb, 0xbf, rest @ ..]
-        | rest => {
-            // A slash starts a comment, which deserves to be named as the mistake.
-            let first = rest.iter().find(|&&byte| byte != 0 && !byte.is_ascii_whitespace());
-            matches!(first, Some(b'{' | b'/'))
-        }
+    // A binary file that is cut short within its magic number, or whose first byte is damaged.
+    if matches!(front, [] | [0x89, ..] | [_, b'H', b'S', ..]) {
+        return false;
     }
+    let (start, _) = text::decode_lossy(&front[..front.len().min(SAMPLE_BYTES)]);
+    // UTF-16 that is read as UTF-8 has a zero beside each letter.
+    let start = start.replace('\0', "");
+    let has_controls = start.chars().any(|c| c.is_ascii_control() && !c.is_whitespace());
+    start.trim_start().starts_with('{') || !(start.is_empty() || has_controls)
 }
 
 /// The metadata and the contents of a whole JSON file.
@@ -65,10 +68,17 @@ pub(crate) fn read_meta(file: &[u8]) -> Result<Meta> {
 }
 
 fn decode(file: &[u8]) -> Result<Cow<'_, str>> {
-    text::decode(file).map_err(|error| {
-        let is_ours = String::from_utf8_lossy(file).contains(MARKER);
-        if is_ours { error } else { Error::new(ErrorKind::Foreign, "not a save file") }
-    })
+    match text::decode(file) {
+        Err(_) if !has_marker(&text::decode_lossy(file).0) => {
+            Err(Error::new(ErrorKind::Foreign, "not a save file"))
+        }
+        outcome => outcome,
+    }
+}
+
+/// Whether a text that does not parse was meant as one of our files, in whatever encoding.
+fn has_marker(text: &str) -> bool {
+    text.replace('\0', "").contains(MARKER)
 }
 
 fn read_outline(text: &str) -> Result<(Meta, Outline<'_>)> {
@@ -99,11 +109,12 @@ fn check_marker(version: Option<u32>) -> Result<()> {
 fn explain(text: &str, error: &serde_json::Error) -> Error {
     let marker = match serde_json::from_str::<Marker>(text) {
         Ok(found) => found.marker.map(|marker| marker.0),
-        Err(_) => text.contains(MARKER).then_some(VERSION),
+        Err(_) if has_marker(text) => Some(VERSION),
+        Err(_) => return Error::new(ErrorKind::Foreign, "not a save file"),
     };
     let kind = if error.is_eof() { ErrorKind::Truncated } else { ErrorKind::Syntax };
     match check_marker(marker) {
-        Ok(()) => Error::new(kind, crate::json_text::describe(error)),
+        Ok(()) => json_text::syntax_error(text, error).with_kind(kind),
         Err(refusal) => refusal,
     }
 }
@@ -111,10 +122,7 @@ fn explain(text: &str, error: &serde_json::Error) -> Error {
 /// Says in `error` where `part`, a slice of `text`, begins.
 #[cold]
 fn locate(error: Error, text: &str, part: &str) -> Error {
-    let before = &text[..part.as_ptr().addr() - text.as_ptr().addr()];
-    let line = before.matches('\n').count() + 1;
-    let column = before.rsplit('\n').next().unwrap_or_default().len() + 1;
-    error.prefixed(format_args!("line {line} column {column}"))
+    error.prefixed(Position::new(text, part.as_ptr().addr() - text.as_ptr().addr()))
 }
 
 fn mismatch(message: impl std::fmt::Display) -> Error {
