@@ -1,39 +1,57 @@
-//! Atomic, durable and conditional changes to files.
+//! Durable and conditional changes to the files of a game's own folder.
 //!
-//! A write holds the folder's lock while it compares the old file, writes a
-//! temporary beside it, syncs that, renames it into place and syncs the folder.
-//! Readers take no lock: they see the old file or the new one.
+//! A change holds the folder's lock while it compares the old file, replaces it and syncs
+//! the folder. Readers take no lock.
 
 use std::collections::HashSet;
-use std::io::{self, ErrorKind as IoKind};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard};
 
 use bytes::Bytes;
 
+use super::file_names::{is_usable, path_of};
 use super::file_system::FileSystem;
+use super::files::{Files, Temporary};
+use super::os_errors::{failed, lacks_locks};
 use crate::parallel::lock;
 use crate::storage::{Entry, Expect, Pending, Prefix, Storage, Stored, Tag};
-use crate::{Error, ErrorKind, Result};
+use crate::{ErrorKind, Result};
 
 const LOCK: &str = ".save-lock";
-/// One name is enough under the lock, and the next write clears what a crash left.
-pub(super) const TEMPORARY: &str = ".save-temporary";
-const RETRIES: u32 = 10;
-const RETRY_STEP: Duration = Duration::from_millis(25);
 
 #[derive(Debug)]
 pub(super) struct Folder<F> {
-    files: F,
+    files: Files<F>,
     root: PathBuf,
     /// The folders whose own names are known to be on disk.
     durable: Mutex<HashSet<PathBuf>>,
 }
 
+/// Shuts out other writers until it is dropped.
+enum Guard<L> {
+    AllProcesses {
+        _lock: L,
+    },
+    /// The most that a file system without locks allows.
+    ThisProcess {
+        _lock: MutexGuard<'static, ()>,
+    },
+}
+
+impl<L> Guard<L> {
+    fn temporary(&self) -> Temporary {
+        match self {
+            // With one name, a process could rename another's half-written file into place.
+            // Android runs only one process of a game.
+            Self::ThisProcess { .. } if !cfg!(target_os = "android") => Temporary::Unique,
+            _ => Temporary::Fixed,
+        }
+    }
+}
+
 impl<F: FileSystem> Folder<F> {
-    pub fn new(files: F, root: PathBuf) -> Self {
-        Self { files, root, durable: Mutex::default() }
+    pub fn new(system: F, root: PathBuf) -> Self {
+        Self { files: Files { system }, root, durable: Mutex::default() }
     }
 
     #[cfg(feature = "encryption")]
@@ -41,41 +59,79 @@ impl<F: FileSystem> Folder<F> {
         &self.root
     }
 
-    fn path(&self, key: &str) -> Result<PathBuf> {
-        let allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' | b'.' | b'%');
-        let is_name = |name: &str| {
-            !name.is_empty() && name.trim_matches('.') == name && name.bytes().all(allowed)
-        };
-        if !key.split('/').all(is_name) {
-            return Err(Error::new(
-                ErrorKind::InvalidName,
-                format_args!("{key:?} is not a storage key"),
-            ));
-        }
-        Ok(key.split('/').fold(self.root.clone(), |path, name| path.join(name)))
-    }
-
-    fn retry<T>(&self, call: impl Fn() -> io::Result<T>) -> io::Result<T> {
-        for attempt in 1..=RETRIES {
-            match call() {
-                Err(error) if self.files.is_passing(&error) => {
-                    self.files.pause(RETRY_STEP * attempt)
-                }
-                outcome => return outcome,
-            }
-        }
-        call()
-    }
-
     pub fn read_file(&self, path: &Path, limit: u64) -> Result<Option<Prefix>> {
-        if_found(self.retry(|| self.files.read(path, limit))).map_err(failed("read", path))
+        self.files.read(path, limit)
+    }
+
+    pub fn sync_folder(&self, folder: &Path) -> Result<()> {
+        self.files.sync_folder(folder)
+    }
+
+    /// Sets the file at `path` to `new`, or removes it.
+    ///
+    /// If `path` is a symbolic link, a write replaces the file that it leads to, and a
+    /// removal takes only the link.
+    pub fn change(&self, path: &Path, new: Option<&[u8]>, expect: &Expect) -> Result<()> {
+        if new.is_none() && self.read_file(path, 0).is_ok_and(|found| found.is_none()) {
+            return expect.check(None);
+        }
+        let guard = self.lock_for(path)?;
+        let target = if new.is_some() { self.files.follow_links(path)? } else { path.to_owned() };
+        // A link can lead out of the folder, to where its lock shuts out nobody.
+        let temporary = if target == path { guard.temporary() } else { Temporary::Unique };
+
+        let is_plain_removal = new.is_none() && *expect == Expect::Any;
+        let old = if is_plain_removal { None } else { self.read_file(&target, u64::MAX)? };
+        let old = old.as_ref().map(|old| &old.bytes[..]);
+        expect.check(old.map(Tag::of).as_ref())?;
+
+        if temporary == Temporary::Unique {
+            self.remove_abandoned(self.folder_of(&target));
+        }
+        self.set(&target, new, temporary)?;
+        self.sync_or_undo(&target, old, temporary)
+    }
+
+    /// Gives the file at `from` the second name `to`, if it still holds `bytes` and the file
+    /// system can. No file is ever changed in place, so that is as good as a copy.
+    fn hard_link(&self, from: &Path, bytes: &[u8], to: &Path) -> Result<bool> {
+        let guard = self.lock_for(to)?;
+        // A second name for a symbolic link would show every later save, and back up none.
+        if self.files.follow_links(from)? != from {
+            return Ok(false);
+        }
+        let is_unchanged = self.read_file(from, u64::MAX)?.is_some_and(|file| file.bytes == bytes);
+        if !is_unchanged || self.files.system.hard_link(from, to).is_err() {
+            return Ok(false);
+        }
+        self.sync_or_undo(to, None, guard.temporary())?;
+        Ok(true)
+    }
+
+    fn folder_of<'a>(&'a self, file: &'a Path) -> &'a Path {
+        file.parent().unwrap_or(&self.root)
+    }
+
+    /// Makes the folder of `file`, and takes the lock.
+    fn lock_for(&self, file: &Path) -> Result<Guard<F::Lock>> {
+        static THIS_PROCESS: Mutex<()> = Mutex::new(());
+
+        self.make_durable(self.folder_of(file))?;
+        let path = self.root.join(LOCK);
+        match self.files.retry(|| self.files.system.lock(&path)) {
+            Ok(held) => Ok(Guard::AllProcesses { _lock: held }),
+            Err(error) if lacks_locks(&error) => {
+                Ok(Guard::ThisProcess { _lock: lock(&THIS_PROCESS) })
+            }
+            Err(error) => Err(failed("lock", &path)(error)),
+        }
     }
 
     /// Makes `folder` and those above it, and sees that their names are on disk.
     /// That they exist is not enough: whoever made them may have been killed before syncing.
     fn make_durable(&self, folder: &Path) -> Result<()> {
         let mut durable = lock(&self.durable);
-        if self.files.ensure_folder(folder).map_err(failed("make the folder", folder))? {
+        if self.files.system.ensure_folder(folder).map_err(failed("make the folder", folder))? {
             durable.retain(|known| !folder.starts_with(known));
         }
         for (child, parent) in folder.ancestors().zip(folder.ancestors().skip(1)) {
@@ -93,97 +149,55 @@ impl<F: FileSystem> Folder<F> {
         Ok(())
     }
 
-    pub fn sync_folder(&self, folder: &Path) -> Result<()> {
-        self.files.sync_folder(folder).map_err(failed("sync the folder", folder))
-    }
-
-    /// Sets the file at `path` to `new`, or removes it.
-    pub fn change(&self, path: &Path, new: Option<&[u8]>, expect: &Expect) -> Result<()> {
-        let folder = path.parent().unwrap_or(&self.root);
-        if new.is_none() && self.read_file(path, 0).is_ok_and(|found| found.is_none()) {
-            return expect.check(None);
+    fn remove_abandoned(&self, folder: &Path) {
+        match self.files.list(folder) {
+            Ok(entries) => self.files.remove_abandoned(folder, &entries.unwrap_or_default()),
+            Err(error) => log::warn!("{error}"),
         }
-        let _lock = self.lock_for(folder)?;
-        let is_plain_removal = new.is_none() && *expect == Expect::Any;
-        let old = if is_plain_removal { None } else { self.read_file(path, u64::MAX)? };
-        let old = old.as_ref().map(|old| &old.bytes[..]);
-        expect.check(old.map(Tag::of).as_ref())?;
-
-        self.set(path, new)?;
-        self.sync_or_undo(folder, path, old)
     }
 
-    /// Gives the file at `from` the second name `to`, if it still holds `bytes` and the file
-    /// system can. No file is ever changed in place, so that is as good as a copy.
-    fn link(&self, from: &Path, bytes: &[u8], to: &Path) -> Result<bool> {
-        let folder = to.parent().unwrap_or(&self.root);
-        let _lock = self.lock_for(folder)?;
-        let is_unchanged = self.read_file(from, u64::MAX)?.is_some_and(|file| file.bytes == bytes);
-        if !is_unchanged || self.files.link(from, to).is_err() {
-            return Ok(false);
+    fn set(&self, path: &Path, bytes: Option<&[u8]>, temporary: Temporary) -> Result<()> {
+        match bytes {
+            Some(bytes) => self.files.replace(path, bytes, temporary),
+            None => self.files.remove(path),
         }
-        self.sync_or_undo(folder, to, None).map(|()| true)
     }
 
-    fn lock_for(&self, folder: &Path) -> Result<F::Lock> {
-        self.make_durable(folder)?;
-        let path = self.root.join(LOCK);
-        self.retry(|| self.files.lock(&path)).map_err(failed("lock", &path))
-    }
-
-    fn sync_or_undo(&self, folder: &Path, path: &Path, old: Option<&[u8]>) -> Result<()> {
-        self.sync_folder(folder).inspect_err(|_| {
-            // The change is visible but may not last, so the caller is better off without it.
-            if self.set(path, old).is_ok() {
-                let _ = self.sync_folder(folder);
-            }
-        })
-    }
-
-    fn set(&self, path: &Path, bytes: Option<&[u8]>) -> Result<()> {
-        let Some(bytes) = bytes else {
-            return self.remove_file(path).map_err(failed("remove", path));
-        };
-        let temporary = path.with_file_name(TEMPORARY);
-        let outcome = self.write_synced(&temporary, bytes);
-        let outcome = outcome.and_then(|()| self.retry(|| self.files.rename(&temporary, path)));
-        if outcome.is_err() {
-            let _ = self.remove_file(&temporary);
+    /// Makes the change to `path` durable, or else puts `old` back.
+    fn sync_or_undo(&self, path: &Path, old: Option<&[u8]>, temporary: Temporary) -> Result<()> {
+        let folder = self.folder_of(path);
+        let outcome = self.sync_folder(folder);
+        // The change is visible but may not last, so the caller is better off without it.
+        if outcome.is_err()
+            && let Err(error) =
+                self.set(path, old, temporary).and_then(|()| self.sync_folder(folder))
+        {
+            log::warn!("a failed change could not be undone: {error}");
         }
-        outcome.map_err(failed("write", path))
-    }
-
-    fn write_synced(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        self.remove_file(path)?;
-        let mut file = self.retry(|| self.files.create_new(path))?;
-        self.files.write(&mut file, bytes)?;
-        self.files.sync(&file)
-    }
-
-    fn remove_file(&self, path: &Path) -> io::Result<()> {
-        if_found(self.retry(|| self.files.remove(path))).map(drop)
+        outcome
     }
 }
 
 impl<F: FileSystem> Storage for Folder<F> {
     fn read<'a>(&'a self, key: &'a str) -> Pending<'a, Option<Stored>> {
         Box::pin(async move {
-            Ok(self.read_file(&self.path(key)?, u64::MAX)?.map(|whole| Stored::new(whole.bytes)))
+            let whole = self.read_file(&path_of(&self.root, key)?, u64::MAX)?;
+            Ok(whole.map(|whole| Stored::new(whole.bytes)))
         })
     }
 
     fn read_prefix<'a>(&'a self, key: &'a str, len: usize) -> Pending<'a, Option<Prefix>> {
-        Box::pin(async move { self.read_file(&self.path(key)?, len as u64) })
+        Box::pin(async move { self.read_file(&path_of(&self.root, key)?, len as u64) })
     }
 
     fn write<'a>(&'a self, key: &'a str, bytes: Bytes, expect: Expect) -> Pending<'a, ()> {
-        Box::pin(async move { self.change(&self.path(key)?, Some(&bytes), &expect) })
+        Box::pin(async move { self.change(&path_of(&self.root, key)?, Some(&bytes), &expect) })
     }
 
     fn copy<'a>(&'a self, from: &'a str, value: &'a Stored, to: &'a str) -> Pending<'a, ()> {
         Box::pin(async move {
-            let (from, to) = (self.path(from)?, self.path(to)?);
-            if self.link(&from, &value.bytes, &to)? {
+            let (from, to) = (path_of(&self.root, from)?, path_of(&self.root, to)?);
+            if self.hard_link(&from, &value.bytes, &to)? {
                 return Ok(());
             }
             self.change(&to, Some(&value.bytes), &Expect::Absent)
@@ -191,38 +205,18 @@ impl<F: FileSystem> Storage for Folder<F> {
     }
 
     fn remove<'a>(&'a self, key: &'a str, expect: Expect) -> Pending<'a, ()> {
-        Box::pin(async move { self.change(&self.path(key)?, None, &expect) })
+        Box::pin(async move { self.change(&path_of(&self.root, key)?, None, &expect) })
     }
 
     fn list<'a>(&'a self, folder: &'a str) -> Pending<'a, Vec<Entry>> {
         Box::pin(async move {
             let path = match folder {
                 "" => self.root.clone(),
-                _ => self.path(folder.strip_suffix('/').unwrap_or(folder))?,
+                _ => path_of(&self.root, folder.strip_suffix('/').unwrap_or(folder))?,
             };
-            let listed = if_found(self.retry(|| self.files.list(&path)));
-            let mut entries = listed.map_err(failed("list", &path))?.unwrap_or_default();
-            entries.retain(|entry| !entry.name.starts_with('.'));
+            let mut entries = self.files.list(&path)?.unwrap_or_default();
+            entries.retain(|entry| is_usable(entry.name.trim_end_matches('/')));
             Ok(entries)
         })
-    }
-}
-
-fn if_found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
-    match outcome {
-        Err(error) if error.kind() == IoKind::NotFound => Ok(None),
-        outcome => outcome.map(Some),
-    }
-}
-
-/// Adds to an I/O error what was being done, and to which file.
-pub(super) fn failed(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |cause| {
-        let message = format!("cannot {verb} {}: {cause}", path.display());
-        let kind = match cause.kind() {
-            IoKind::TimedOut => ErrorKind::Unavailable,
-            kind => Error::from(io::Error::from(kind)).kind(),
-        };
-        Error::new(kind, message).with_source(cause)
     }
 }

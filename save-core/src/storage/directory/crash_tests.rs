@@ -3,12 +3,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io::ErrorKind as IoKind;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use super::atomic::{Folder, TEMPORARY};
+use super::atomic::Folder;
+use super::files::is_temporary;
 use super::simulation::{Call, Disk, Fault};
 use crate::documents::Json;
 use crate::slots::{Replace, SaveOptions, Shelf, SlotOptions, Slots};
-use crate::storage::block_on;
+use crate::storage::{Expect, Storage, block_on};
 use crate::{ErrorKind, Result, Snapshot};
 
 const POWER_LOSSES: u64 = 8;
@@ -75,6 +78,25 @@ fn view(disk: &Disk) -> View {
     View { slots: found, backups_and_trash, everywhere }
 }
 
+fn is_temporary_file(path: &Path) -> bool {
+    is_temporary(path.file_name().unwrap().to_str().unwrap())
+}
+
+fn temporaries(disk: &Disk) -> usize {
+    disk.file_names().iter().filter(|path| is_temporary_file(path)).count()
+}
+
+/// The disk's file names, with the random ones of temporaries made alike.
+fn shape(disk: &Disk) -> Vec<PathBuf> {
+    let mut paths = disk.file_names();
+    for path in &mut paths {
+        if is_temporary_file(path) {
+            path.set_file_name("temporary");
+        }
+    }
+    paths
+}
+
 fn attempt(start: &Disk, case: Case, fault: Fault) -> (Disk, Result<()>) {
     let disk = start.after_kill();
     disk.state().fault = fault;
@@ -114,20 +136,24 @@ fn torment(start: &Disk, case: Case, power_losses: u64) -> Vec<Disk> {
             assert_eq!(now.slots, before.slots, "an error at step {step} changed a slot");
             assert_eq!(now.backups_and_trash, before.backups_and_trash, "step {step} rotated");
         }
-        let litter =
-            |disk: &Disk| disk.file_names().iter().filter(|it| it.ends_with(TEMPORARY)).count();
-        assert!(litter(&disk) <= litter(start), "an error at step {step} left a temporary");
+        assert!(
+            temporaries(&disk) <= temporaries(start),
+            "an error at step {step} left a temporary"
+        );
         check(&disk.after_power_loss(step as u64 % 2), outcome.is_ok(), Fault::Error(step));
 
         // Dying in a call that only looks leaves the disk that dying in the next one does.
-        if matches!(calls.get(step), Some(Call::Read | Call::List | Call::Lock)) {
+        if matches!(
+            calls.get(step),
+            Some(Call::Read | Call::List | Call::Age | Call::LinkTarget | Call::Lock)
+        ) {
             continue;
         }
         let (disk, outcome) = attempt(start, case, Fault::Death(step));
         let power_losses = (0..power_losses).map(|seed| disk.after_power_loss(seed));
         for (kind, wreck) in [disk.after_kill()].into_iter().chain(power_losses).enumerate() {
             check(&wreck, outcome.is_ok(), Fault::Death(step));
-            if shapes.insert((kind == 0, wreck.file_names(), view(&wreck).slots)) {
+            if shapes.insert((kind == 0, shape(&wreck), view(&wreck).slots)) {
                 wrecks.push(wreck);
             }
         }
@@ -164,6 +190,43 @@ fn overwrite() {
 #[test]
 fn overwrite_without_hard_links() {
     survives(OVERWRITE, Some(Call::Link));
+}
+
+#[test]
+fn overwrite_without_locks() {
+    survives(OVERWRITE, Some(Call::Lock));
+}
+
+fn played_through_a_link(disk: &Disk) {
+    let elsewhere = Folder::new(disk.clone(), "/elsewhere".into());
+    block_on(elsewhere.write("other", "file".into(), Expect::Any)).unwrap();
+    disk.state().symbolic_links.insert("/game/saves/a.save".into(), "/elsewhere/real".into());
+    played(disk);
+}
+
+#[test]
+fn overwrite_through_a_symbolic_link() {
+    survives(Case { prepare: played_through_a_link, ..OVERWRITE }, None);
+}
+
+#[test]
+fn a_temporary_that_may_be_another_writers_is_removed_only_once_it_is_old() {
+    let linked = Disk::default();
+    played_through_a_link(&linked);
+    let without_locks = Disk::default();
+    without_locks.state().ignored = Some(Call::Lock);
+    played(&without_locks);
+
+    for start in [linked, without_locks] {
+        let calls = attempt(&start, OVERWRITE, Fault::None).0.state().calls.clone();
+        let last_rename = calls.iter().rposition(|call| *call == Call::Rename).unwrap();
+        let disk = attempt(&start, OVERWRITE, Fault::Death(last_rename)).0.after_kill();
+        for (hours_later, left) in [(0, 1), (2, 0)] {
+            disk.state().now = Duration::from_secs(hours_later * 3600);
+            save(&open(&disk), "a", "next").unwrap();
+            assert_eq!(temporaries(&disk), left);
+        }
+    }
 }
 
 #[test]
@@ -258,6 +321,7 @@ fn lasting_failures_reach_the_caller_and_spare_the_save() {
         (Call::Write, IoKind::StorageFull, ErrorKind::Full),
         (Call::Lock, IoKind::PermissionDenied, ErrorKind::Denied),
         (Call::Create, IoKind::ReadOnlyFilesystem, ErrorKind::Denied),
+        (Call::Create, IoKind::StaleNetworkFileHandle, ErrorKind::Unavailable),
         (Call::Sync, IoKind::Other, ErrorKind::Io),
         (Call::Rename, IoKind::Other, ErrorKind::Io),
         (Call::Rename, IoKind::ResourceBusy, ErrorKind::Io),

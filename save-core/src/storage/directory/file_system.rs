@@ -2,11 +2,10 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
-use std::path::Path;
-use std::sync::{Mutex, MutexGuard};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::parallel::lock;
+use super::os_errors::is_unsupported;
 use crate::storage::{Entry, Prefix};
 
 /// How long another process may hold a folder's lock, in steps of a millisecond.
@@ -19,6 +18,10 @@ pub(super) trait FileSystem: Send + Sync + 'static {
     /// The first `limit` bytes of a file.
     fn read(&self, path: &Path, limit: u64) -> io::Result<Prefix>;
     fn list(&self, folder: &Path) -> io::Result<Vec<Entry>>;
+    /// How long ago a file was last written.
+    fn age(&self, path: &Path) -> io::Result<Duration>;
+    /// What the symbolic link at `path` says, or `None` if no link is there.
+    fn link_target(&self, path: &Path) -> io::Result<Option<PathBuf>>;
     /// Whether the folder had to be made.
     fn ensure_folder(&self, folder: &Path) -> io::Result<bool>;
     fn create_new(&self, path: &Path) -> io::Result<Self::File>;
@@ -27,7 +30,7 @@ pub(super) trait FileSystem: Send + Sync + 'static {
     fn sync_folder(&self, folder: &Path) -> io::Result<()>;
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// A hard link to a file whose bytes are on disk. Fails if `to` exists.
-    fn link(&self, from: &Path, to: &Path) -> io::Result<()>;
+    fn hard_link(&self, from: &Path, to: &Path) -> io::Result<()>;
     fn remove(&self, path: &Path) -> io::Result<()>;
     /// Shuts out other threads and processes until the lock is dropped or this process dies.
     fn lock(&self, path: &Path) -> io::Result<Self::Lock>;
@@ -45,7 +48,6 @@ pub(super) struct Os {
 
 pub(super) struct OsLock {
     file: File,
-    _in_process: Option<MutexGuard<'static, ()>>,
 }
 
 impl Drop for OsLock {
@@ -84,6 +86,22 @@ impl FileSystem for Os {
             }
         }
         Ok(entries)
+    }
+
+    fn age(&self, path: &Path) -> io::Result<Duration> {
+        match fs::metadata(path)?.modified()?.elapsed() {
+            Ok(age) => Ok(age),
+            // A file from a device whose clock is years ahead must not stay young for years.
+            Err(in_the_future) => Ok(in_the_future.duration()),
+        }
+    }
+
+    fn link_target(&self, path: &Path) -> io::Result<Option<PathBuf>> {
+        match fs::symlink_metadata(path) {
+            Ok(found) if found.is_symlink() => fs::read_link(path).map(Some),
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+            _ => Ok(None),
+        }
     }
 
     fn ensure_folder(&self, folder: &Path) -> io::Result<bool> {
@@ -135,10 +153,7 @@ impl FileSystem for Os {
         fs::rename(from, to)
     }
 
-    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
-        if from.is_symlink() {
-            return Err(ErrorKind::Unsupported.into());
-        }
+    fn hard_link(&self, from: &Path, to: &Path) -> io::Result<()> {
         // The player may have put the file there a moment ago.
         self.sync(&File::options().write(true).open(from)?)?;
         fs::hard_link(from, to)
@@ -152,14 +167,8 @@ impl FileSystem for Os {
         let file = File::options().write(true).create(true).truncate(false).open(path)?;
         for _ in 0..LOCK_ATTEMPTS {
             match file.try_lock() {
-                Ok(()) => return Ok(OsLock { file, _in_process: None }),
+                Ok(()) => return Ok(OsLock { file }),
                 Err(TryLockError::WouldBlock) => self.pause(Duration::from_millis(1)),
-                // Android has no file locks in std, and runs one process of a game.
-                Err(TryLockError::Error(error)) if is_unsupported(&error) => {
-                    static IN_PROCESS: Mutex<()> = Mutex::new(());
-                    let guard = lock(&IN_PROCESS);
-                    return Ok(OsLock { file, _in_process: Some(guard) });
-                }
                 Err(TryLockError::Error(error)) => return Err(error),
             }
         }
@@ -174,14 +183,4 @@ impl FileSystem for Os {
     fn pause(&self, span: Duration) {
         std::thread::sleep(span);
     }
-}
-
-fn is_unsupported(error: &io::Error) -> bool {
-    // ENOTTY and ENOTSUP on Apple's systems; "invalid function" and "not supported" on Windows.
-    let by_number = match error.raw_os_error() {
-        Some(25 | 45) => cfg!(target_vendor = "apple"),
-        Some(1 | 50) => cfg!(windows),
-        _ => false,
-    };
-    by_number || matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::InvalidInput)
 }

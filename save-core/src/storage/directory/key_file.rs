@@ -4,8 +4,9 @@ use std::path::Path;
 
 use zeroize::Zeroizing;
 
-use super::atomic::{Folder, failed};
+use super::atomic::Folder;
 use super::file_system::Os;
+use super::os_errors::failed;
 use crate::file::Key;
 use crate::slots::Slots;
 use crate::storage::{Expect, block_on};

@@ -1,25 +1,39 @@
 //! Storage in a folder, one file for each key.
+//!
+//! `file_system` names the calls to the operating system, so that the crash tests can put
+//! `simulation` behind them. `files` builds the atomic replacement of a file from those,
+//! and `atomic` adds the lock and the conditions that a game's own folder needs.
 
 mod atomic;
 #[cfg(test)]
 mod crash_tests;
+mod file_names;
 mod file_system;
+mod files;
 #[cfg(feature = "encryption")]
 mod key_file;
+mod os_errors;
 pub(crate) mod platform;
 #[cfg(test)]
 mod simulation;
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 
 use atomic::Folder;
 use bytes::Bytes;
 use file_system::Os;
+use os_errors::failed;
 
 use super::{Entry, Expect, Pending, Prefix, Storage, Stored};
 use crate::{ErrorKind, Result};
 
 /// Storage in a folder. Any number of threads and processes may share one.
+///
+/// Besides the keys of every [`Storage`], it takes any name that its listing gives, such as
+/// `Demo (1).save`. Hidden files are neither listed nor taken. A write to a symbolic link
+/// replaces the file that it leads to, and a removal takes only the link.
 ///
 /// Its operations do their work when first polled, and block meanwhile.
 #[derive(Debug)]
@@ -34,8 +48,8 @@ impl DirStorage {
     /// gives [`ErrorKind::Denied`] later, when something is written.
     pub fn new(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let root: PathBuf = std::path::absolute(path).map_err(atomic::failed("use", path))?;
-        match std::fs::create_dir_all(&root).map_err(atomic::failed("make the folder", &root)) {
+        let root: PathBuf = std::path::absolute(path).map_err(failed("use", path))?;
+        match std::fs::create_dir_all(&root).map_err(failed("make the folder", &root)) {
             Err(error) if error.kind() == ErrorKind::Io => Err(error),
             _ => Ok(Self(Folder::new(Os { owner_only: false }, root))),
         }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::storage::names::is_windows_device;
+use super::file_names::windows_allows;
 use crate::{Error, ErrorKind, Result};
 
 /// Where the game's saves and profile go.
@@ -17,13 +17,7 @@ pub(crate) fn config_folder(studio: &str, game: &str) -> Result<PathBuf> {
 
 fn within(base: Option<PathBuf>, studio: &str, game: &str) -> Result<PathBuf> {
     for name in [studio, game] {
-        let forbidden = |c: char| c.is_control() || r#"<>:"/\|?*"#.contains(c);
-        let stem = name.split('.').next().unwrap_or(name).trim_end().to_ascii_lowercase();
-        if name.is_empty()
-            || name.contains(forbidden)
-            || name.ends_with(['.', ' '])
-            || is_windows_device(&stem)
-        {
+        if !windows_allows(name) {
             let message = format!("{name:?} is not a folder name that every platform allows");
             return Err(Error::new(ErrorKind::InvalidName, message));
         }

@@ -13,6 +13,8 @@ use crate::storage::{Entry, Prefix};
 pub enum Call {
     Read,
     List,
+    Age,
+    LinkTarget,
     MakeFolder,
     Create,
     Write,
@@ -50,6 +52,7 @@ type NameChange = Vec<(PathBuf, Option<Node>)>;
 struct File {
     bytes: Vec<u8>,
     is_synced: bool,
+    written_at: Duration,
 }
 
 #[derive(Clone, Default)]
@@ -58,9 +61,13 @@ pub struct State {
     names: Names,
     durable_names: Names,
     unsynced: Vec<NameChange>,
+    /// Symbolic links to absolute paths. A test makes them, so they are durable.
+    pub symbolic_links: BTreeMap<PathBuf, PathBuf>,
+    pub now: Duration,
     pub calls: Vec<Call>,
     pub fault: Fault,
-    /// Calls of this kind do nothing: a sync as if the code left it out, a link as on FAT.
+    /// Calls of this kind do nothing: a sync as if the code left it out, a link as on FAT,
+    /// a lock as on NFS without its daemon.
     pub ignored: Option<Call>,
 }
 
@@ -170,6 +177,7 @@ impl FileSystem for Disk {
 
     fn read(&self, path: &Path, limit: u64) -> io::Result<Prefix> {
         let state = self.call(Call::Read)?;
+        let path = state.symbolic_links.get(path).map_or(path, PathBuf::as_path);
         let whole = &state.files[state.file(path)?].bytes;
         let size = whole.len() as u64;
         Ok(Prefix { bytes: whole[..size.min(limit) as usize].to_vec().into(), size })
@@ -188,7 +196,25 @@ impl FileSystem for Disk {
                 Node::File(file) => Entry { name, size: state.files[file].bytes.len() as u64 },
             }
         });
-        Ok(entries.collect())
+        let mut entries: Vec<Entry> = entries.collect();
+        for (link, target) in &state.symbolic_links {
+            if link.parent() == Some(folder)
+                && let Ok(file) = state.file(target)
+            {
+                let name = link.file_name().unwrap().to_str().unwrap().to_owned();
+                entries.push(Entry { name, size: state.files[file].bytes.len() as u64 });
+            }
+        }
+        Ok(entries)
+    }
+
+    fn age(&self, path: &Path) -> io::Result<Duration> {
+        let state = self.call(Call::Age)?;
+        Ok(state.now - state.files[state.file(path)?].written_at)
+    }
+
+    fn link_target(&self, path: &Path) -> io::Result<Option<PathBuf>> {
+        Ok(self.call(Call::LinkTarget)?.symbolic_links.get(path).cloned())
     }
 
     fn ensure_folder(&self, folder: &Path) -> io::Result<bool> {
@@ -204,7 +230,8 @@ impl FileSystem for Disk {
         let mut state = self.call(Call::Create)?;
         assert!(state.has_folder(path.parent().unwrap()) && !state.names.contains_key(path));
         let file = state.files.len();
-        state.files.push(File::default());
+        let written_at = state.now;
+        state.files.push(File { written_at, ..File::default() });
         state.change(vec![(path.into(), Some(Node::File(file)))]);
         Ok(file)
     }
@@ -238,13 +265,15 @@ impl FileSystem for Disk {
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         let mut state = self.call(Call::Rename)?;
         assert_eq!(from.parent(), to.parent());
+        assert!(!state.symbolic_links.contains_key(to), "a link was replaced");
         let file = Node::File(state.file(from)?);
         state.change(vec![(from.into(), None), (to.into(), Some(file))]);
         Ok(())
     }
 
-    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+    fn hard_link(&self, from: &Path, to: &Path) -> io::Result<()> {
         let mut state = self.call(Call::Link)?;
+        assert!(!state.symbolic_links.contains_key(from), "a link got a second name");
         if state.ignored == Some(Call::Link) || state.names.contains_key(to) {
             return Err(ErrorKind::Unsupported.into());
         }
@@ -261,7 +290,13 @@ impl FileSystem for Disk {
     }
 
     fn lock(&self, _: &Path) -> io::Result<()> {
-        self.call(Call::Lock).map(drop)
+        if self.call(Call::Lock)?.ignored != Some(Call::Lock) {
+            return Ok(());
+        }
+        #[cfg(unix)]
+        return Err(io::Error::from_raw_os_error(libc::ENOLCK));
+        #[cfg(not(unix))]
+        Err(ErrorKind::Unsupported.into())
     }
 
     fn is_passing(&self, error: &io::Error) -> bool {
