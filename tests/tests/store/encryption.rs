@@ -90,6 +90,29 @@ fn a_passphrase_opens_its_files_at_a_capped_cost() {
     }
 }
 
+const COMPOSED: &str = "caf\u{e9} cr\u{e8}me";
+const DECOMPOSED: &str = "cafe\u{301} cre\u{300}me";
+const MIXED: &str = "cafe\u{301} cr\u{e8}me";
+
+#[test]
+fn a_passphrase_is_the_same_however_its_accents_were_typed() {
+    let keys = [COMPOSED, DECOMPOSED, MIXED].map(Key::from_passphrase);
+    let file = seal(&keys[2], &[b"body"]);
+    for typed in &keys {
+        assert_eq!(open(&file, &[key(1).with_recovery(typed)]).unwrap(), "body");
+    }
+    assert_eq!(kind(open(&file, &[Key::from_passphrase("cafe creme")])), ErrorKind::WrongKey);
+}
+
+#[test]
+fn files_that_version_0_1_sealed_with_a_passphrase_as_typed_still_open() {
+    let decomposed = include_bytes!("passphrases/decomposed.save");
+    for typed in [COMPOSED, DECOMPOSED] {
+        open(decomposed, &[Key::from_passphrase(typed)]).unwrap();
+    }
+    open(include_bytes!("passphrases/mixed.save"), &[Key::from_passphrase(MIXED)]).unwrap();
+}
+
 #[test]
 fn a_recovery_key_opens_what_the_main_one_does() {
     let file = seal(&key(1).with_recovery(&key(2)), &[b"body"]);

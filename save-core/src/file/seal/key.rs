@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use argon2::{Algorithm, Argon2, Params, Version};
+use unicode_normalization::UnicodeNormalization;
 use zeroize::Zeroizing;
 
 use crate::parallel::lock;
@@ -20,21 +21,24 @@ pub(super) type KeyBytes = Zeroizing<[u8; 32]>;
 /// What encrypts and opens saves. Cloning is cheap, and `Debug` shows no secret.
 ///
 /// ```
-/// use save_core::file::{Key, ReadOptions, WriteOptions};
-/// use save_core::{ErrorKind, Snapshot};
+/// use save_hecs::file::{Key, ReadOptions, WriteOptions};
+/// use save_hecs::{ErrorKind, Snapshot};
 ///
 /// let key = Key::from_bytes([7; 32]);
 /// let writing = WriteOptions { key: Some(key.clone()), ..Default::default() };
 /// let file = Snapshot::default().to_bytes_with(&writing)?;
 /// assert_eq!(Snapshot::from_bytes(&file).unwrap_err().kind(), ErrorKind::WrongKey);
 /// Snapshot::from_bytes_with(file, &ReadOptions { keys: vec![key], ..Default::default() })?;
-/// # Ok::<(), save_core::Error>(())
+/// # Ok::<(), save_hecs::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Key {
-    main: Arc<Secret>,
-    recovery: Option<Arc<Secret>>,
+    main: Spellings,
+    recovery: Option<Spellings>,
 }
+
+/// One secret, in each form that may have sealed a file. The first seals new ones.
+type Spellings = Arc<[Secret]>;
 
 pub(super) enum Secret {
     Bytes(KeyBytes),
@@ -53,13 +57,26 @@ pub(super) struct Stretch {
 impl Key {
     /// A key of 32 random bytes.
     pub fn from_bytes(bytes: [u8; 32]) -> Self {
-        Self { main: Arc::new(Secret::Bytes(bytes.into())), recovery: None }
+        Self { main: Arc::new([Secret::Bytes(bytes.into())]), recovery: None }
     }
 
     /// A key derived from `passphrase` with Argon2id, when it is first used.
+    ///
+    /// An accented letter counts the same whether it was typed as one character or as a
+    /// letter and a combining accent.
     pub fn from_passphrase(passphrase: &str) -> Self {
-        let secret = Secret::Passphrase(passphrase.to_owned().into(), Mutex::default());
-        Self { main: Arc::new(secret), recovery: None }
+        // Version 0.1 sealed with the passphrase as typed: here, or on a device that
+        // decomposes accents. A spelling costs nothing until those before it have failed.
+        let composed = passphrase.nfc().collect();
+        let mut spellings: Vec<Zeroizing<String>> = Vec::new();
+        for spelling in [composed, passphrase.to_owned(), passphrase.nfd().collect()] {
+            let spelling = Zeroizing::new(spelling);
+            if !spellings.contains(&spelling) {
+                spellings.push(spelling);
+            }
+        }
+        let secrets = spellings.into_iter().map(|text| Secret::Passphrase(text, Mutex::default()));
+        Self { main: secrets.collect(), recovery: None }
     }
 
     /// A key tied to this installation of the operating system. What it encrypts also
@@ -97,23 +114,28 @@ impl Key {
         Ok(bytes)
     }
 
-    pub(super) fn secrets(&self) -> impl Iterator<Item = &Secret> {
-        std::iter::once(&*self.main).chain(self.recovery.as_deref())
+    pub(super) fn secrets_for_writing(&self) -> impl Iterator<Item = &Secret> {
+        std::iter::once(&self.main).chain(&self.recovery).map(|spellings| &spellings[0])
+    }
+
+    pub(super) fn secrets_for_reading(&self) -> impl Iterator<Item = &Secret> {
+        self.main.iter().chain(self.recovery.as_deref().unwrap_or_default())
     }
 
     /// Reuses a salt that is already derived, so that a player's saves come to share
     /// one and a menu opens them all for the cost of one derivation.
     pub(super) fn stretch_for_writing(&self) -> Result<Stretch> {
-        let Some(derived) = self.secrets().find_map(|secret| match secret {
-            Secret::Passphrase(_, derived) => Some(derived),
-            Secret::Bytes(_) => None,
-        }) else {
-            return Ok(Stretch::default());
-        };
-        let fresh = Stretch { salt: Self::random_bytes()?, memory_kib: MEMORY_KIB, passes: PASSES };
-        let derived = lock(derived);
-        let mut known = derived.iter().map(|&(stretch, _)| stretch);
-        Ok(known.find(|known| *known == Stretch { salt: known.salt, ..fresh }).unwrap_or(fresh))
+        for secret in self.secrets_for_writing() {
+            let Secret::Passphrase(_, derived) = secret else { continue };
+            for (known, _) in lock(derived).iter() {
+                if (known.memory_kib, known.passes) == (MEMORY_KIB, PASSES) {
+                    return Ok(*known);
+                }
+            }
+            let salt = Self::random_bytes()?;
+            return Ok(Stretch { salt, memory_kib: MEMORY_KIB, passes: PASSES });
+        }
+        Ok(Stretch::default())
     }
 }
 

@@ -131,7 +131,7 @@ fn seal_front(front: &mut [u8], key: &Key) -> Result<Cipher> {
     fields.put_u32_le(stretch.passes);
 
     let file_key = KeyBytes::new(Key::random_bytes()?);
-    for (secret, number) in key.secrets().zip(0..) {
+    for (secret, number) in key.secrets_for_writing().zip(0..) {
         let bytes = secret.bytes(stretch)?.expect("a key with a passphrase writes a salt");
         let cipher = Cipher::new(&bytes, front);
         let wrapped = &mut front[WRAPPED_KEYS][number as usize * WRAPPED..][..WRAPPED];
@@ -158,7 +158,7 @@ fn unwrap_file_key(front: &[u8], keys: &[Key]) -> Result<KeyBytes> {
     fields.copy_to_slice(&mut stretch.salt);
     (stretch.memory_kib, stretch.passes) = (fields.get_u32_le(), fields.get_u32_le());
 
-    for secret in keys.iter().flat_map(Key::secrets) {
+    for secret in keys.iter().flat_map(Key::secrets_for_reading) {
         let Some(bytes) = secret.bytes(stretch)? else { continue };
         let cipher = Cipher::new(&bytes, front);
         for (wrapped, number) in front[WRAPPED_KEYS].chunks(WRAPPED).zip(0..) {
