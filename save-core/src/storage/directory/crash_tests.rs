@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::atomic::Folder;
 use super::files::is_temporary;
+use super::shared::SharedFolder;
 use super::simulation::{Call, Disk, Fault};
 use crate::documents::Json;
 use crate::slots::{Replace, SaveOptions, Shelf, SlotOptions, Slots};
@@ -334,6 +335,53 @@ fn lasting_failures_reach_the_caller_and_spare_the_save() {
         files
             .retain(|file| expected != ErrorKind::Full || !file.starts_with("/game/saves/backups"));
         assert_eq!(failed.file_names(), files, "{call:?}");
+    }
+}
+
+#[test]
+fn an_upload_to_a_shared_folder_is_whole_or_absent_and_leaves_nothing_for_long() {
+    fn shared(disk: &Disk) -> SharedFolder<Disk> {
+        SharedFolder::on(disk.clone(), Path::new("/shared"))
+    }
+    let start = Disk::default();
+    let folder = Folder::new(start.clone(), "/shared".into());
+    block_on(folder.write("other", "file".into(), Expect::Any)).unwrap();
+    let save = vec![7; 200];
+    let clean = start.after_kill();
+    shared(&clean).write("save", &save).unwrap();
+
+    let steps = clean.state().calls.len();
+    for fault in (0..=steps).flat_map(|step| [Fault::Error(step), Fault::Death(step)]) {
+        let disk = start.after_kill();
+        disk.state().fault = fault;
+        let outcome = shared(&disk).write("save", &save);
+        for seed in 0..POWER_LOSSES {
+            let wreck = disk.after_power_loss(seed);
+            match shared(&wreck).read("save").unwrap() {
+                Some(found) => assert_eq!(found, save, "after {fault:?}"),
+                None => assert!(outcome.is_err(), "after {fault:?}"),
+            }
+            wreck.state().now = Duration::from_secs(2 * 3600);
+            shared(&wreck).list().unwrap();
+            assert_eq!(temporaries(&wreck), 0);
+        }
+    }
+}
+
+#[test]
+fn a_share_that_is_down_stale_or_gone_is_unavailable_and_not_empty() {
+    let disk = Disk::default();
+    let shared = SharedFolder::on(disk.clone(), Path::new("/gone"));
+    assert_eq!(shared.list().unwrap_err().kind(), ErrorKind::Unavailable);
+    for cause in [IoKind::HostUnreachable, IoKind::StaleNetworkFileHandle, IoKind::NotConnected] {
+        disk.state().fault = Fault::Repeated(Call::Read, cause, 1);
+        assert_eq!(shared.read("save").unwrap_err().kind(), ErrorKind::Unavailable);
+    }
+    #[cfg(unix)]
+    {
+        let host_down = std::io::Error::from_raw_os_error(libc::EHOSTDOWN);
+        let error = super::failed("read", Path::new("save"))(host_down);
+        assert_eq!(error.kind(), ErrorKind::Unavailable);
     }
 }
 

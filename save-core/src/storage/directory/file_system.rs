@@ -11,7 +11,7 @@ use crate::storage::{Entry, Prefix};
 /// How long another process may hold a folder's lock, in steps of a millisecond.
 const LOCK_ATTEMPTS: u32 = 30_000;
 
-pub(super) trait FileSystem: Send + Sync + 'static {
+pub(crate) trait FileSystem: Send + Sync + 'static {
     type File;
     type Lock;
 
@@ -40,13 +40,13 @@ pub(super) trait FileSystem: Send + Sync + 'static {
 }
 
 #[derive(Debug)]
-pub(super) struct Os {
+pub(crate) struct Os {
     /// Hides new files from other users. On Windows the folder decides that.
     #[cfg_attr(not(unix), expect(dead_code))]
     pub owner_only: bool,
 }
 
-pub(super) struct OsLock {
+pub(crate) struct OsLock {
     file: File,
 }
 

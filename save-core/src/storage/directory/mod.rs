@@ -2,7 +2,8 @@
 //!
 //! `file_system` names the calls to the operating system, so that the crash tests can put
 //! `simulation` behind them. `files` builds the atomic replacement of a file from those,
-//! and `atomic` adds the lock and the conditions that a game's own folder needs.
+//! and `atomic` adds the lock and the conditions that a game's own folder needs. `shared` is
+//! the folder without either, which the cloud's `FolderProvider` uses.
 
 mod atomic;
 #[cfg(test)]
@@ -14,6 +15,7 @@ mod files;
 mod key_file;
 mod os_errors;
 pub(crate) mod platform;
+mod shared;
 #[cfg(test)]
 mod simulation;
 #[cfg(test)]
@@ -24,7 +26,8 @@ use std::path::{Path, PathBuf};
 use atomic::Folder;
 use bytes::Bytes;
 use file_system::Os;
-use os_errors::failed;
+pub(crate) use os_errors::failed;
+pub(crate) use shared::SharedFolder;
 
 use super::{Entry, Expect, Pending, Prefix, Storage, Stored};
 use crate::{ErrorKind, Result};
