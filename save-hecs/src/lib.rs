@@ -38,32 +38,34 @@ pub mod reference;
 pub mod rollback;
 pub mod service;
 
-mod batch;
 mod capture;
-mod census;
-mod handles;
-mod ledger;
+mod ecs;
 mod levels;
 mod markers;
-mod prefab;
 mod registry;
 mod relink;
+mod report;
 mod restore;
-mod scene;
-mod scope;
-mod sift;
+mod save_world;
 mod structure;
-mod unknown;
 mod world;
 
-pub use capture::{Forgotten, SnapshotNotes, SnapshotOptions};
-pub use levels::{LevelOptions, Levels};
+pub use capture::notes::{Forgotten, SnapshotNotes};
+pub use capture::options::SnapshotOptions;
+pub use levels::methods::{LevelOptions, Levels};
+pub use levels::prefab::builder::Builder;
+pub use levels::prefab::{Part, Prefab, Unmatched};
+pub use levels::scene::InScene;
+pub use levels::state::Scene;
 pub use markers::{Persistent, StableId, Transient};
 pub use migrate::{migration, save_check};
-pub use prefab::{Builder, Part, Prefab, Unmatched};
-pub use registry::{Registration, Registry, Saveable, SavedForm};
-pub use restore::{Context, Decoded, OnDuplicate, Reserved, RestoreOptions, Staged};
-pub use restore::{Dropped, Missing, Restored, Skipped, Unresolved, Warning, WarningKind};
+pub use registry::Registry;
+pub use registry::registration::{Registration, Saveable, SavedForm};
+pub use report::{Dropped, Missing, Restored, Skipped, Unresolved, Warning, WarningKind};
+pub use restore::decode::Decoded;
+pub use restore::options::{Context, OnDuplicate, RestoreOptions};
+pub use restore::reserve::Reserved;
+pub use restore::stage::Staged;
 pub use save_core::codec::Findings;
 pub use save_core::parallel::Threads;
 pub use save_core::store::Slots;
@@ -86,10 +88,10 @@ pub use save_derive::Saveable;
 pub use save_derive::register;
 /// Takes what [`register!`] does, and makes a [`Registration`] for a [`Registry`] of your own.
 pub use save_derive::registration;
-pub use scene::{InScene, Scene};
-pub use scope::Scope;
-pub use structure::{Relation, SavedSystem};
-pub use world::SaveWorld;
+pub use save_world::SaveWorld;
+pub use structure::relation::Relation;
+pub use structure::system::SavedSystem;
+pub use world::scope::Scope;
 
 /// What most games need: `use save_hecs::prelude::*;`.
 pub mod prelude {
@@ -107,7 +109,7 @@ pub mod __private {
     pub use save_core::codec::{Form, Plain};
     pub use {inventory, serde};
 
-    pub use crate::prefab::templates::Declared;
+    pub use crate::levels::prefab::templates::Declared;
     pub use crate::registry::copy::{Copier, NotCopy};
     pub use crate::registry::macros::Unsaved;
 

@@ -4,7 +4,10 @@ use std::borrow::Borrow;
 use std::fmt;
 use std::sync::Arc;
 
+use hecs::{Entity, World};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::Result;
 
 /// A name that identifies an entity across saves, loads and processes.
 ///
@@ -31,6 +34,12 @@ impl StableId {
     /// The name.
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// The first entity of `world` that has this name.
+    pub(crate) fn find(world: &World, name: &str) -> Option<Entity> {
+        let mut named = world.query::<(Entity, &Self)>();
+        named.iter().find(|(_, id)| id.as_str() == name).map(|(entity, _)| entity)
     }
 }
 

@@ -10,16 +10,22 @@ use save_core::codec::{BLOCK_VALUES, Columns, Plain, Report, Value, ValueType};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::batch::Refill;
-use crate::census::{self, Census};
-use crate::handles::{HANDLES, bits, placeholder};
-use crate::ledger::Ledger;
+use crate::capture::{self, blocks};
+use crate::ecs::batch::Refill;
+use crate::ecs::handles::{HANDLES, bits, placeholder};
+use crate::ecs::index::{self, EntityIndex};
+use crate::levels::scene::Lasting;
+use crate::markers::StableId;
+use crate::registry::Registry;
 use crate::registry::access::{Access, Converted, Span};
-use crate::restore::{Missing, Unresolved};
-use crate::scene::Lasting;
-use crate::structure::{Sharer, Structure};
-use crate::unknown::Unknown;
-use crate::{Context, Error, Registration, Registry, Result, StableId, Threads, capture};
+use crate::registry::registration::Registration;
+use crate::report::{Missing, Unresolved};
+use crate::restore::options::Context;
+use crate::structure::Structure;
+use crate::structure::shared::Sharer;
+use crate::world::ledger::Ledger;
+use crate::world::unknown::{self, Unknown};
+use crate::{Error, Result, Threads};
 
 /// The handle that replaces each of some others, as bits.
 pub(crate) type Links = HashMap<u64, u64>;
@@ -49,13 +55,13 @@ fn search<'a>(
         Ok((!hits.is_empty()).then_some(Found { entry, spans, columns, hits }))
     };
     let (mut found, mut direct) = (Vec::new(), Vec::new());
-    let census = std::cell::LazyCell::new(|| Census::take(world));
-    for mut extent in census::extents(world, registry, within, |_, _| {}) {
+    let entity_index = std::cell::LazyCell::new(|| EntityIndex::take(world));
+    for mut extent in index::extents(world, registry, within, |_, _| {}) {
         let entry = &registry.entries()[extent.entry];
         if let Structure::Shared(shared, ..) = entry.structure {
-            sharers.append(&mut shared.split(world, &census, &mut extent));
+            sharers.append(&mut shared.split(world, &entity_index, &mut extent));
         }
-        for spans in census::cut(extent.spans, BLOCK_VALUES) {
+        for spans in index::cut(extent.spans, BLOCK_VALUES) {
             match (entry.access, context) {
                 (Access::Direct(_), _) => direct.push((entry, spans)),
                 (Access::Converted(form), Some(game)) if accepts(form, context) => {
@@ -69,7 +75,7 @@ fn search<'a>(
     }
     let threads = Threads::All.when(Span::total(within) >= capture::PARALLEL_ENTITIES);
     found.extend(threads.map(direct, |(entry, spans)| {
-        let columns = capture::encode(world, entry, &spans);
+        let columns = blocks::encode(world, entry, &spans);
         look(entry, spans, columns)
     }));
     found.into_iter().filter_map(Result::transpose).collect()
@@ -103,7 +109,7 @@ pub(crate) fn referred(
     );
     let hits = found.into_iter().flatten().flat_map(|found| found.hits);
     let mut referred: HashSet<u64> = hits.map(|(_, bits)| bits).collect();
-    for (_, values) in crate::unknown::columns(world, registry, within).values() {
+    for (_, values) in unknown::columns(world, registry, within).values() {
         for value in values {
             value.visit_refs(&mut |bits| referred.extend(candidates.get(&bits)));
         }
@@ -115,13 +121,13 @@ impl Found<'_> {
     /// The components that were hit, with their new references.
     fn relinked(
         self,
-        census: &Census,
+        entity_index: &EntityIndex,
         links: &Links,
         context: Option<&dyn Context>,
     ) -> Result<Refill<'static>> {
         let Self { entry, spans, columns, hits } = self;
         let hit: HashSet<usize> = hits.into_iter().map(|(index, _)| index).collect();
-        let all = census.spans(&spans).zip(columns.to_values()?).enumerate();
+        let all = entity_index.spans(&spans).zip(columns.to_values()?).enumerate();
         let (owners, values): (Vec<Entity>, Vec<Value>) =
             all.filter(|(index, _)| hit.contains(index)).map(|(_, pair)| pair).unzip();
 
@@ -139,11 +145,11 @@ fn relink(
     links: &Links,
     mut context: Option<&mut dyn Context>,
 ) -> Result<Vec<Entity>> {
-    let (census, wanted) = (Census::take(world), |bits| links.contains_key(&bits));
-    let (all, mut sharers) = (census::everything(world), Vec::new());
+    let (entity_index, wanted) = (EntityIndex::take(world), |bits| links.contains_key(&bits));
+    let (all, mut sharers) = (index::everything(world), Vec::new());
     let found = search(world, registry, &all, &wanted, context.as_deref(), &mut sharers);
     let relinked =
-        found.into_iter().map(|found| found?.relinked(&census, links, context.as_deref()));
+        found.into_iter().map(|found| found?.relinked(&entity_index, links, context.as_deref()));
 
     let mut changed = Vec::new();
     for refill in relinked.collect::<Result<Vec<_>>>()? {

@@ -6,12 +6,14 @@ use hecs::{Entity, World};
 use save_core::codec::{Columns, Encoder, Report, Values};
 use save_core::parallel::Maker;
 
-use super::Part;
-use crate::census::{self, Census};
-use crate::handles::HANDLES;
+use super::PendingBlock;
+use crate::ecs::handles::HANDLES;
+use crate::ecs::index::{self, EntityIndex};
+use crate::markers::StableId;
 use crate::registry::access::{Access, Direct, Passage, Span};
 use crate::registry::copy::Transfer;
-use crate::{Error, Registration, Result, StableId, Threads};
+use crate::registry::registration::Registration;
+use crate::{Error, Result, Threads};
 
 /// Values of this many bytes each are worth spreading over threads, however few they are.
 const HEAVY_VALUE: u64 = 32 << 10;
@@ -20,7 +22,7 @@ const HEAVY_BLOCK: u64 = 512 << 10;
 
 /// A block, or only its first value if that turned out to be heavy.
 pub(super) struct Taken {
-    part: (Part, Maker),
+    part: (PendingBlock, Maker),
     /// The blocks that are then left to take.
     rest: Vec<Vec<Span>>,
 }
@@ -30,7 +32,7 @@ pub(super) fn take(world: &World, entry: &Registration, spans: Vec<Span>) -> Res
         let mut values: Values = Box::new(());
         copy(&mut values, Transfer::Take(world, &spans));
         return Ok(Taken {
-            part: Part::Copied(values, Span::total(&spans)).here(),
+            part: PendingBlock::Copied(values, Span::total(&spans)).here(),
             rest: Vec::new(),
         });
     }
@@ -46,9 +48,9 @@ pub(super) fn take(world: &World, entry: &Registration, spans: Vec<Span>) -> Res
     })?;
     let rest = match weight.get() {
         ..HEAVY_VALUE => Vec::new(),
-        weight => census::cut(others().collect(), HEAVY_BLOCK.div_ceil(weight) as usize),
+        weight => index::cut(others().collect(), HEAVY_BLOCK.div_ceil(weight) as usize),
     };
-    Ok(Taken { part: Part::Encoded(columns).here(), rest })
+    Ok(Taken { part: PendingBlock::Encoded(columns).here(), rest })
 }
 
 impl Taken {
@@ -58,11 +60,12 @@ impl Taken {
         world: &World,
         entry: &Registration,
         threads: Threads,
-        parts: &mut Vec<(Part, Maker)>,
+        parts: &mut Vec<(PendingBlock, Maker)>,
     ) -> Result<()> {
         parts.push(self.part);
-        let take =
-            |spans: Vec<Span>| encode(world, entry, &spans).map(Part::Encoded).map(Part::here);
+        let take = |spans: Vec<Span>| {
+            encode(world, entry, &spans).map(PendingBlock::Encoded).map(PendingBlock::here)
+        };
         for part in threads.map(self.rest, take) {
             parts.push(part?);
         }
@@ -96,7 +99,8 @@ fn encode_with(
 ) -> Result<Columns> {
     let mut report = Report::default();
     entry.value.encode(&HANDLES, Span::total(spans), &mut report, source).map_err(|error| {
-        let entity = report.failed.and_then(|index| Census::take(world).spans(spans).nth(index));
+        let entity =
+            report.failed.and_then(|index| EntityIndex::take(world).spans(spans).nth(index));
         let name = entity.and_then(|entity| world.get::<&StableId>(entity).ok());
         locate(error, entry.key, entity, name.as_deref())
     })

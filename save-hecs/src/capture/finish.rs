@@ -8,16 +8,18 @@ use save_core::snapshot::{Column, Section};
 
 use super::blocks::locate;
 use super::link::Linker;
-use super::{Captured, DraftInfo, PARALLEL_ENTITIES, Part};
-use crate::handles::HANDLES;
+use super::{Captured, ColumnSource, PARALLEL_ENTITIES, PendingBlock};
+use crate::ecs::handles::HANDLES;
+use crate::ecs::index;
 use crate::registry::access::Span;
-use crate::{Registration, Result, Threads, census};
+use crate::registry::registration::Registration;
+use crate::{Result, Threads};
 
 struct Job<'a> {
     column: usize,
     entry: Option<&'a Registration>,
     first: usize,
-    part: Part,
+    part: PendingBlock,
     maker: Maker,
 }
 
@@ -48,11 +50,11 @@ impl Captured {
         let mut jobs = Vec::new();
         for (column, draft) in std::mem::take(&mut self.columns).into_iter().enumerate() {
             let (entry, info) = match draft.info {
-                DraftInfo::Registered(entry, role) => {
+                ColumnSource::Registered(entry, role) => {
                     let entry = &self.registry.entries()[entry];
                     (Some(entry), self.registry.column_info(entry, role))
                 }
-                DraftInfo::Untyped(info) => (None, info),
+                ColumnSource::Untyped(info) => (None, info),
             };
             let mut next = 0;
             for (part, maker) in draft.parts {
@@ -86,8 +88,8 @@ impl Captured {
                 compression.map_or(Ok(()), |preset| section.compress(preset, threads))
             },
             || {
-                spread.map(census::cut(self.selection.clone(), BLOCK_VALUES), |spans| {
-                    pack(Section::handle_block(&self.census.bits(&spans)))
+                spread.map(index::cut(self.selection.clone(), BLOCK_VALUES), |spans| {
+                    pack(Section::handle_block(&self.entity_index.bits(&spans)))
                 })
             },
         );
@@ -116,19 +118,19 @@ impl Captured {
     fn encode(
         &self,
         entry: Option<&Registration>,
-        part: Part,
+        part: PendingBlock,
         column: &Column,
         first: usize,
     ) -> Result<Columns> {
         let mut report = Report::default();
         let columns = match (part, entry) {
-            (Part::Encoded(columns), _) => Ok(columns),
-            (Part::Copied(values, len), Some(entry)) => {
+            (PendingBlock::Encoded(columns), _) => Ok(columns),
+            (PendingBlock::Copied(values, len), Some(entry)) => {
                 entry.value.encode(&HANDLES, len, &mut report, &|encoder| {
                     entry.value.write(&*values, encoder)
                 })
             }
-            (Part::Copied(..), None) => unreachable!("only registered types are copied"),
+            (PendingBlock::Copied(..), None) => unreachable!("only registered types are copied"),
         };
         // The library's own types load whatever they hold.
         let entry = entry.filter(|entry| !entry.is_built_in());
@@ -139,7 +141,8 @@ impl Captured {
         };
         columns.and_then(tried).map_err(|error| {
             let row = column.rows_at(report.failed.map(|index| first + index)).next().flatten();
-            let entity = row.and_then(|row| self.census.spans(&self.selection).nth(row as usize));
+            let entity =
+                row.and_then(|row| self.entity_index.spans(&self.selection).nth(row as usize));
             let name =
                 self.names.iter().find(|(named, _)| Some(*named) == entity).map(|(_, name)| name);
             locate(error, &column.info.key, entity, name)

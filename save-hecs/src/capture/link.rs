@@ -8,9 +8,10 @@ use save_core::codec::Columns;
 use save_core::snapshot::{Outside, Reference, ScopeKind, Section, Target};
 
 use super::{Captured, duplicate_among};
-use crate::handles::{bits, is_placeholder, placeholder};
+use crate::Result;
+use crate::ecs::handles::{bits, is_placeholder, placeholder};
+use crate::markers::StableId;
 use crate::registry::access::Span;
-use crate::{Result, StableId};
 
 const UNSAVED: u32 = u32::MAX;
 /// An entity without components, which is saved if something refers to it.
@@ -65,21 +66,25 @@ impl<'a> Linker<'a> {
     }
 
     fn fill_slots(&mut self) {
-        let Captured { census, selection, scope, .. } = self.captured;
-        let last_id = census.all().iter().map(|entity| entity.id()).fold(0, u32::max);
+        let Captured { entity_index, selection, scope, .. } = self.captured;
+        let last_id = entity_index.all().iter().map(|entity| entity.id()).fold(0, u32::max);
         self.slots = vec![Slot::default(); last_id as usize + 1];
         let mut set = |entity: Entity, row| {
             self.slots[entity.id() as usize] = Slot { generation: (bits(entity) >> 32) as u32, row }
         };
-        if census.all().len() > self.rows as usize {
-            census.all().iter().for_each(|entity| set(*entity, UNSAVED));
+        if entity_index.all().len() > self.rows as usize {
+            entity_index.all().iter().for_each(|entity| set(*entity, UNSAVED));
         }
         if *scope == ScopeKind::All {
-            census.blank().iter().for_each(|entity| set(*entity, BLANK));
+            entity_index.blank().iter().for_each(|entity| set(*entity, BLANK));
         }
         let mut rows = 0..;
         for span in selection {
-            census.span(*span).iter().zip(&mut rows).for_each(|(entity, row)| set(*entity, row));
+            entity_index
+                .span(*span)
+                .iter()
+                .zip(&mut rows)
+                .for_each(|(entity, row)| set(*entity, row));
         }
     }
 

@@ -1,15 +1,11 @@
 //! World to snapshot. This part runs while the frame waits, so it only copies what it can
 //! and encodes the rest; `finish` runs when the bytes are wanted.
 
-mod blocks;
-mod finish;
-mod link;
-mod notes;
-mod options;
-
-pub(crate) use blocks::encode;
-pub use notes::{Forgotten, SnapshotNotes};
-pub use options::SnapshotOptions;
+pub(crate) mod blocks;
+pub(crate) mod finish;
+pub(crate) mod link;
+pub(crate) mod notes;
+pub(crate) mod options;
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -19,14 +15,20 @@ use save_core::file::Meta;
 use save_core::parallel::Maker;
 use save_core::snapshot::{ColumnInfo, Role, RowSet, ScopeKind, Section, StoredSections};
 
-use crate::census::{self, Census, Extent};
-use crate::handles::HANDLES;
-use crate::ledger::Ledger;
+use crate::ecs::handles::HANDLES;
+use crate::ecs::index::{self, EntityIndex, Extent};
+use crate::levels::scene::Lasting;
+use crate::levels::state::LevelState;
+use crate::markers::StableId;
+use crate::registry::Registry;
 use crate::registry::access::{Access, Direct, Passage, Span};
-use crate::scene::{Lasting, LevelState};
-use crate::structure::{self, StandIn};
-use crate::{Error, ErrorKind, Registry, Result, Snapshot, StableId, unknown};
+use crate::structure::{self, StandIn, system};
+use crate::world::ledger::Ledger;
+use crate::world::unknown;
+use crate::{Error, ErrorKind, Result, Snapshot};
 use blocks::Taken;
+use notes::Forgotten;
+use options::SnapshotOptions;
 
 /// With fewer entities, waking another thread costs more than it saves.
 pub(crate) const PARALLEL_ENTITIES: usize = 1500;
@@ -36,38 +38,38 @@ pub(crate) struct Captured {
     pub registry: Registry,
     pub scope: ScopeKind,
     pub exact: bool,
-    pub census: Census,
+    pub entity_index: EntityIndex,
     /// The saved entities, in the order of their rows.
     pub selection: Vec<Span>,
     /// Every named entity, saved or not.
     pub names: Vec<(Entity, StableId)>,
     pub waiting: BTreeMap<Entity, StableId>,
-    pub columns: Vec<Draft>,
+    pub columns: Vec<PendingColumn>,
     pub stored: StoredSections,
     pub levels: LevelState,
 }
 
 /// A column before its blocks are final.
-pub(crate) struct Draft {
-    pub info: DraftInfo,
+pub(crate) struct PendingColumn {
+    pub info: ColumnSource,
     pub owners: RowSet,
-    pub parts: Vec<(Part, Maker)>,
+    pub parts: Vec<(PendingBlock, Maker)>,
 }
 
-pub(crate) enum DraftInfo {
+pub(crate) enum ColumnSource {
     /// A position in the registry.
     Registered(usize, Role),
     Untyped(ColumnInfo),
 }
 
 /// The values of one block.
-pub(crate) enum Part {
+pub(crate) enum PendingBlock {
     /// A `Vec` of that many, still to be encoded.
     Copied(Values, usize),
     Encoded(Columns),
 }
 
-impl Part {
+impl PendingBlock {
     /// It, as made by this thread.
     pub(crate) fn here(self) -> (Self, Maker) {
         (self, Maker::current())
@@ -84,7 +86,7 @@ impl Part {
 pub(crate) fn snapshot(world: &World, options: &SnapshotOptions<'_>) -> Result<Snapshot> {
     let (mut captured, forgotten) = Error::catch_panic(|| capture(world, options))?;
     if options.exact {
-        crate::rollback::add_record(world, &mut captured)?;
+        crate::rollback::record::add_record(world, &mut captured)?;
     }
     let meta = captured.meta();
     let notes = (!forgotten.is_empty()).then(|| Box::new(forgotten) as _);
@@ -106,13 +108,13 @@ pub(crate) fn section(world: &World, options: &SnapshotOptions<'_>) -> Result<Se
 }
 
 enum Job {
-    Census,
+    EntityIndex,
     Names,
     Block { draft: usize, entry: usize, spans: Vec<Span> },
 }
 
 enum Done {
-    Census(Census),
+    EntityIndex(EntityIndex),
     Names(Vec<(Entity, StableId)>),
     Block(usize, usize, Taken),
 }
@@ -125,56 +127,61 @@ pub(crate) fn capture(
     let selection = options.scope.select(world, &registry);
     let mut forgotten = Vec::new();
     let mut extents =
-        census::extents(world, &registry, &selection, |id, span| forgotten.push((id, span)));
+        index::extents(world, &registry, &selection, |id, span| forgotten.push((id, span)));
     let stand_ins =
         structure::stand_ins(world, &registry, &selection, &mut extents, !options.unshared);
 
     let mut columns = Vec::with_capacity(extents.len());
-    let (mut jobs, mut copies) = (vec![Job::Census, Job::Names], Vec::new());
+    let (mut jobs, mut copies) = (vec![Job::EntityIndex, Job::Names], Vec::new());
     for Extent { entry, spans, owners } in extents {
         let (draft, registration) = (columns.len(), &registry.entries()[entry]);
         let block = |spans| Job::Block { draft, entry, spans };
         let mut parts = Vec::new();
         match registration.access {
             Access::Direct(Direct { passage: Passage::Copied(_), .. }) => {
-                copies.extend(census::cut(spans, BLOCK_VALUES).into_iter().map(block))
+                copies.extend(index::cut(spans, BLOCK_VALUES).into_iter().map(block))
             }
             Access::Direct(_) => {
                 // Values that are encoded at once come in smaller blocks, to spread over threads.
                 let most = (owners.len() / 4).clamp(BLOCK_VALUES / 32, BLOCK_VALUES / 4);
-                jobs.extend(census::cut(spans, most).into_iter().map(block))
+                jobs.extend(index::cut(spans, most).into_iter().map(block))
             }
             Access::Converted(converted) => {
                 (converted.accepts)(options.context)
                     .map_err(|error| error.in_component(registration.key))?;
                 let save = |spans: Vec<Span>| {
-                    Part::Copied(
+                    PendingBlock::Copied(
                         (converted.save)(world, &spans, options.context.unwrap_or(&())),
                         Span::total(&spans),
                     )
                 };
-                parts
-                    .extend(census::cut(spans, BLOCK_VALUES).into_iter().map(save).map(Part::here));
+                parts.extend(
+                    index::cut(spans, BLOCK_VALUES).into_iter().map(save).map(PendingBlock::here),
+                );
             }
         }
-        columns.push(Draft { info: DraftInfo::Registered(entry, Role::Component), owners, parts });
+        columns.push(PendingColumn {
+            info: ColumnSource::Registered(entry, Role::Component),
+            owners,
+            parts,
+        });
     }
     // Copies are quick, so they go last and even out the threads' shares.
     jobs.append(&mut copies);
 
     let threads = options.threads.when(world.len() as usize >= PARALLEL_ENTITIES);
     let done = threads.map(jobs, |job| match job {
-        Job::Census => Ok(Done::Census(Census::take(world))),
+        Job::EntityIndex => Ok(Done::EntityIndex(EntityIndex::take(world))),
         Job::Names => take_names(world, &selection).map(Done::Names),
         Job::Block { draft, entry, spans } => {
             blocks::take(world, &registry.entries()[entry], spans)
                 .map(|taken| Done::Block(draft, entry, taken))
         }
     });
-    let (mut census, mut names) = (Census::default(), Vec::new());
+    let (mut entity_index, mut names) = (EntityIndex::default(), Vec::new());
     for done in done {
         match done? {
-            Done::Census(taken) => census = taken,
+            Done::EntityIndex(taken) => entity_index = taken,
             Done::Names(taken) => names = taken,
             Done::Block(draft, entry, taken) => taken.complete(
                 world,
@@ -184,12 +191,12 @@ pub(crate) fn capture(
             )?,
         }
     }
-    let forgotten = notes::forgotten(world, &registry, &census, forgotten, options.strict)?;
+    let forgotten = notes::forgotten(world, &registry, &entity_index, forgotten, options.strict)?;
 
     let mut captured = Captured {
         scope: options.scope.kind(),
         exact: options.exact,
-        census,
+        entity_index,
         names,
         waiting: BTreeMap::new(),
         columns,
@@ -203,12 +210,12 @@ pub(crate) fn capture(
         .iter()
         .try_for_each(|(resource, name)| captured.add_resource(*resource, name))?;
     if captured.scope != ScopeKind::Custom {
-        for (entry, state) in structure::save_systems(&captured.registry, options.context)? {
+        for (entry, state) in system::save_systems(&captured.registry, options.context)? {
             captured.add_single(entry, Role::System, &*state)?;
         }
     }
     for StandIn { entry, owners, values } in stand_ins {
-        captured.add_values(DraftInfo::Registered(entry, Role::Component), owners, &values)?;
+        captured.add_values(ColumnSource::Registered(entry, Role::Component), owners, &values)?;
     }
     captured.add_carried(world)?;
     Ok((captured, forgotten))
@@ -239,7 +246,7 @@ fn take_names(world: &World, selection: &[Span]) -> Result<Vec<(Entity, StableId
     }
 }
 
-fn duplicate_among(names: &[(Entity, StableId)], twice: &StableId) -> Error {
+pub(super) fn duplicate_among(names: &[(Entity, StableId)], twice: &StableId) -> Error {
     duplicate(
         names.iter().filter(|(_, name)| name == twice).map(|(entity, _)| *entity),
         twice.as_str(),
@@ -276,10 +283,11 @@ impl Captured {
         let entry = &self.registry.entries()[position];
         let source = |encoder: &mut Encoder| entry.value.write(value, encoder);
         let columns = entry.value.encode(&HANDLES, 1, &mut Report::default(), &source);
-        let parts =
-            vec![Part::Encoded(columns.map_err(|error| error.in_component(entry.key))?).here()];
-        self.columns.push(Draft {
-            info: DraftInfo::Registered(position, role),
+        let parts = vec![
+            PendingBlock::Encoded(columns.map_err(|error| error.in_component(entry.key))?).here(),
+        ];
+        self.columns.push(PendingColumn {
+            info: ColumnSource::Registered(position, role),
             owners: RowSet::default(),
             parts,
         });
@@ -287,7 +295,7 @@ impl Captured {
     }
 
     fn has_resource(&self, entry: usize, role: Role) -> bool {
-        self.columns.iter().any(|draft| matches!(draft.info, DraftInfo::Registered(at, as_role) if (at, as_role) == (entry, role)))
+        self.columns.iter().any(|draft| matches!(draft.info, ColumnSource::Registered(at, as_role) if (at, as_role) == (entry, role)))
     }
 
     /// Adds what earlier restores could not give to the game.
@@ -304,7 +312,7 @@ impl Captured {
                 self.stored = ledger.stored.clone();
             }
             for resource in ledger.resources.iter().filter(|resource| resource.custom == custom) {
-                let unknown::Carried { info, value } = &resource.carried;
+                let unknown::UnknownValue { info, value } = &resource.carried;
                 if !self
                     .registry
                     .by_key(&info.key)
@@ -315,25 +323,25 @@ impl Captured {
             }
         });
         for (info, (owners, values)) in carried {
-            self.add_values(DraftInfo::Untyped((*info).clone()), owners, &values)?;
+            self.add_values(ColumnSource::Untyped((*info).clone()), owners, &values)?;
         }
         Ok(())
     }
 
-    fn add_values(&mut self, info: DraftInfo, owners: RowSet, values: &[Value]) -> Result<()> {
-        let parts = values
-            .chunks(BLOCK_VALUES)
-            .map(|values| Columns::from_values(values).map(Part::Encoded).map(Part::here));
-        self.columns.push(Draft { info, owners, parts: parts.collect::<Result<_>>()? });
+    fn add_values(&mut self, info: ColumnSource, owners: RowSet, values: &[Value]) -> Result<()> {
+        let parts = values.chunks(BLOCK_VALUES).map(|values| {
+            Columns::from_values(values).map(PendingBlock::Encoded).map(PendingBlock::here)
+        });
+        self.columns.push(PendingColumn { info, owners, parts: parts.collect::<Result<_>>()? });
         Ok(())
     }
 
     fn meta(&self) -> Meta {
         let versions = self.columns.iter().map(|draft| match &draft.info {
-            DraftInfo::Registered(entry, _) => {
+            ColumnSource::Registered(entry, _) => {
                 (self.registry.entries()[*entry].key, self.registry.entries()[*entry].version)
             }
-            DraftInfo::Untyped(info) => (&*info.key, info.version),
+            ColumnSource::Untyped(info) => (&*info.key, info.version),
         });
         let mut component_versions: Vec<_> = versions
             .filter(|(key, _)| !key.starts_with('$'))

@@ -8,9 +8,11 @@ use std::sync::{Mutex, PoisonError};
 use hecs::{Entity, World};
 use save_core::snapshot::Target;
 
-use crate::census::Census;
+use crate::ecs::index::EntityIndex;
+use crate::markers::StableId;
 use crate::registry::access::Span;
-use crate::{Error, ErrorKind, Missing, Result, Snapshot, StableId, Threads, Unresolved};
+use crate::report::{Missing, Unresolved};
+use crate::{Error, ErrorKind, Result, Snapshot, Threads};
 
 const EXAMPLES: usize = 3;
 
@@ -85,7 +87,7 @@ impl SnapshotNotes for Snapshot {
 pub(super) fn forgotten(
     world: &World,
     registry: &crate::Registry,
-    census: &Census,
+    entity_index: &EntityIndex,
     mut found: Vec<(TypeId, Span)>,
     strict: bool,
 ) -> Result<Vec<Forgotten>> {
@@ -101,7 +103,7 @@ pub(super) fn forgotten(
     let mut list = Vec::new();
     for group in found.chunk_by(|a, b| a.0 == b.0) {
         let spans: Vec<Span> = group.iter().map(|(_, span)| *span).collect();
-        let examples: Vec<Entity> = census.spans(&spans).take(EXAMPLES).collect();
+        let examples: Vec<Entity> = entity_index.spans(&spans).take(EXAMPLES).collect();
         let described = examples.iter().map(describe).collect::<Vec<_>>().join(" and ");
         let forgotten =
             Forgotten { type_id: group[0].0, count: Span::total(&spans), examples, described };

@@ -2,7 +2,9 @@
 
 use std::any::{Any, type_name};
 
-use crate::{Registry, Scope, Threads};
+use crate::Threads;
+use crate::registry::Registry;
+use crate::world::scope::Scope;
 
 /// What [`snapshot_with`](crate::SaveWorld::snapshot_with) takes, and how.
 ///

@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use save_core::baseline::own_column;
 use save_core::codec::declared::Shape;
 use save_core::codec::{Plain, Report, Value, ValueType};
+use save_core::file::ReadOptions;
 use save_core::snapshot::{Column, Role, RowSet};
 use serde::{Deserialize, Serialize};
 
-use crate::file::ReadOptions;
-use crate::handles::HANDLES;
-use crate::{Registry, Result, Snapshot, Threads, relink};
+use crate::ecs::handles::HANDLES;
+use crate::registry::Registry;
+use crate::{Result, Snapshot, Threads, relink};
 
 const SHAPES_KEY: &str = "$shapes";
 

@@ -8,9 +8,12 @@ use save_core::codec::{MISSING, Report};
 use save_core::snapshot::{Column, ScopeKind, Section, StoredSections};
 
 use super::fixture::Shapes;
-use crate::handles::HANDLES;
-use crate::migrate::{Run, migrate};
-use crate::{Error, ErrorKind, Registry, RestoreOptions, Result, Snapshot, Staged, Threads};
+use crate::ecs::handles::HANDLES;
+use crate::migrate::run::{Run, migrate};
+use crate::registry::Registry;
+use crate::restore::options::RestoreOptions;
+use crate::restore::stage::Staged;
+use crate::{Error, ErrorKind, Result, Snapshot, Threads};
 
 /// What broke, and the advice.
 type Finding = (String, String);

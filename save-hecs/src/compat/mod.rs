@@ -17,16 +17,17 @@
 //! # Ok::<(), save_hecs::Error>(())
 //! ```
 
-mod fixture;
-mod judge;
+pub(crate) mod fixture;
+pub(crate) mod judge;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use save_core::Escaped;
+use save_core::file::ReadOptions;
 
-use crate::file::ReadOptions;
-use crate::{Error, Registry, Snapshot};
+use crate::registry::Registry;
+use crate::{Error, Result, Snapshot};
 use fixture::{Coverage, Shapes};
 
 /// How [`check_with`] works.

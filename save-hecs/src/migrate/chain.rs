@@ -5,9 +5,12 @@ use std::sync::Arc;
 use save_core::file::Meta;
 use save_core::store::Loadable;
 
-use super::check::Check;
-use super::{Migration, SaveView};
-use crate::{Dropped, Error, ErrorKind, Findings, Registration, Registry, Result};
+use super::check::{Check, SaveView};
+use super::step::Migration;
+use crate::registry::Registry;
+use crate::registry::registration::Registration;
+use crate::report::Dropped;
+use crate::{Error, ErrorKind, Findings, Result};
 
 /// What a registry knows about the game's past.
 #[derive(Clone, Default)]

@@ -8,11 +8,14 @@ use save_core::codec::Report;
 use save_core::file::Meta;
 use save_core::snapshot::{Column, Role, Section};
 
+use super::report::Applied;
+use super::run::Run;
 use super::standins::StandIns;
-use super::{Applied, Run};
-use crate::handles::HANDLES;
+use crate::ecs::handles::HANDLES;
+use crate::markers::StableId;
 use crate::registry::access::Access;
-use crate::{Error, ErrorKind, Findings, Result, StableId, Warning, WarningKind};
+use crate::report::{Warning, WarningKind};
+use crate::{Error, ErrorKind, Findings, Result};
 
 pub(super) type Check = Arc<dyn Fn(&SaveView<'_>, &mut Findings) -> Result<()> + Send + Sync>;
 

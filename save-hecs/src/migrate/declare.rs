@@ -2,7 +2,8 @@
 
 use save_core::migrate::LoadableByGame;
 
-use crate::{Registry, Result};
+use crate::Result;
+use crate::registry::Registry;
 
 /// Declares saved data that the game no longer wants.
 ///

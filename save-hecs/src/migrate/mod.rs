@@ -10,15 +10,15 @@
 //! When a step of the save asks for a component at some version, that component's steps up to
 //! that version run first. So every step sees what it was written for, however old the save is.
 
-mod chain;
-mod check;
-mod declare;
-mod report;
-mod run;
-mod standins;
-mod step;
-mod typed;
-mod view;
+pub(crate) mod chain;
+pub(crate) mod check;
+pub(crate) mod declare;
+pub(crate) mod report;
+pub(crate) mod run;
+pub(crate) mod standins;
+pub(crate) mod step;
+pub(crate) mod typed;
+pub(crate) mod view;
 
 pub use chain::Loadability;
 pub use check::SaveView;
@@ -28,12 +28,6 @@ pub use view::{SaveData, SavedValue, Versioned, WholeSave};
 
 #[doc(hidden)]
 pub use declare::Declaration;
-
-pub(crate) use chain::Evolution;
-pub(crate) use check::check_save;
-pub(crate) use declare::declare_all;
-pub(crate) use report::Migrated;
-pub(crate) use run::{Run, migrate};
 
 /// Registers a function as a migration step.
 ///

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::{Dropped, Error};
+use crate::Error;
+use crate::report::Dropped;
 
 /// A migration step that a load ran.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,9 +2,12 @@
 
 use save_core::snapshot::{Column, ColumnInfo, Section, StoredSections};
 
-use super::step::{Work, step_error};
-use super::{Loadability, Migrated, Migration, SaveData};
-use crate::{Error, ErrorKind, Registry, Result, Threads};
+use super::chain::Loadability;
+use super::report::Migrated;
+use super::step::{Migration, Work, step_error};
+use super::view::SaveData;
+use crate::registry::Registry;
+use crate::{Error, ErrorKind, Result, Threads};
 
 /// How to migrate.
 #[derive(Clone, Copy)]

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use hecs::Entity;
 use save_core::snapshot::{Outside, Reference, Section, Target};
 
-use crate::handles::{bits, handle};
+use crate::ecs::handles::{bits, handle};
 use crate::{Error, ErrorKind, Result};
 
 const GENERATIONS: u32 = 0xf500_0000;

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::report::Applied;
 use super::typed::Conversion;
-use super::{Applied, SaveData};
-use crate::{Error, ErrorKind};
+use super::view::SaveData;
+use crate::{Error, ErrorKind, Result};
 
 /// What a step returns. `?` works on any error, and `Err("text".into())` makes one.
 pub type StepResult<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;

@@ -7,9 +7,9 @@ use save_core::snapshot::Column;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::step::step_error;
-use super::{Migration, SaveData, StepResult};
-use crate::handles::HANDLES;
+use super::step::{Migration, StepResult, step_error};
+use super::view::SaveData;
+use crate::ecs::handles::HANDLES;
 use crate::registry::access::Access;
 use crate::{Error, Result};
 

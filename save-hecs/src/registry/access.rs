@@ -4,11 +4,12 @@ use std::any::{Any, type_name};
 use std::ops::Range;
 
 use hecs::{Archetype, BatchWriter, ColumnBatchBuilder, Component, Entity, World};
-use save_core::codec::{Decoder, Encoder, Form, Report, ValueType, Values, WriteAll};
-use save_core::codec::{DenseRun, read_next};
+use save_core::codec::{
+    Decoder, DenseRun, Encoder, Form, Report, ValueType, Values, WriteAll, read_next,
+};
 
-use super::SavedForm;
 use super::copy::{CopyFn, Transfer, vec_in};
+use super::registration::SavedForm;
 use crate::{Error, ErrorKind, Result};
 
 /// Neighbouring entities of one archetype.

@@ -3,9 +3,7 @@
 pub(crate) mod access;
 pub(crate) mod copy;
 pub(crate) mod macros;
-mod registration;
-
-pub use registration::{Registration, Saveable, SavedForm};
+pub(crate) mod registration;
 
 use std::any::TypeId;
 use std::sync::{Arc, LazyLock};
@@ -16,15 +14,18 @@ use save_core::baseline::{PART_KEY, PREFAB_KEY};
 use save_core::codec::Plain;
 use save_core::snapshot::{ColumnInfo, NAME_KEY, Role};
 
-use crate::markers::{Emptied, RestoredFrom};
-use crate::migrate::{self, Evolution};
-use crate::prefab::templates::Templates;
-use crate::prefab::{DORMANT_KEY, Dormant, Part, Prefab};
-use crate::scene::{IN_SCENE_KEY, InScene, LASTING_KEY, Lasting};
+use crate::levels::dormant::{DORMANT_KEY, Dormant};
+use crate::levels::prefab::templates::Templates;
+use crate::levels::prefab::{Part, Prefab};
+use crate::levels::scene::{IN_SCENE_KEY, InScene, LASTING_KEY, Lasting};
+use crate::markers::{Emptied, Persistent, RestoredFrom, StableId, Transient};
+use crate::migrate::chain::Evolution;
+use crate::migrate::declare;
 use crate::structure::Structure;
-use crate::unknown::Unknown;
-use crate::{Error, ErrorKind, Persistent, Result, StableId, Transient};
+use crate::world::unknown::Unknown;
+use crate::{Error, ErrorKind, Result};
 use copy::Copier;
+use registration::Registration;
 
 pub(crate) const PERSISTENT_KEY: &str = "$persistent";
 pub(crate) const EMPTIED_KEY: &str = "$emptied";
@@ -47,7 +48,7 @@ static GLOBAL: LazyLock<Result<Registry>> = LazyLock::new(|| {
     found.sort_by_key(|registration| (registration.key, registration.type_name()));
     found.into_iter().try_for_each(|registration| registry.register(*registration))?;
     inventory::iter::<macros::Unsaved>().for_each(|unsaved| registry.ignore(unsaved.0()));
-    migrate::declare_all(&mut registry)?;
+    declare::declare_all(&mut registry)?;
     *registry.templates_mut() = Templates::declared()?;
     Ok(registry)
 });
@@ -76,7 +77,7 @@ pub struct Registry(Arc<Tables>);
 #[derive(Clone, Default)]
 struct Tables {
     entries: Vec<Registration>,
-    by_type: TypeIdMap<Standing>,
+    by_type: TypeIdMap<TypeStatus>,
     by_key: HashMap<&'static str, usize>,
     evolution: Evolution,
     templates: Templates,
@@ -84,7 +85,7 @@ struct Tables {
 
 /// What a registry knows of a component type.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Standing {
+pub(crate) enum TypeStatus {
     /// Its position in [`Registry::entries`].
     Saved(usize),
     Unsaved,
@@ -189,13 +190,13 @@ impl Registry {
     }
 
     fn ignore(&mut self, id: TypeId) {
-        Arc::make_mut(&mut self.0).by_type.entry(id).or_insert(Standing::Unsaved);
+        Arc::make_mut(&mut self.0).by_type.entry(id).or_insert(TypeStatus::Unsaved);
     }
 
     fn insert(&mut self, registration: Registration) {
         let tables = Arc::make_mut(&mut self.0);
         let position = tables.entries.len();
-        tables.by_type.insert(registration.component_id(), Standing::Saved(position));
+        tables.by_type.insert(registration.component_id(), TypeStatus::Saved(position));
         tables.by_key.extend(registration.keys().map(|key| (key, position)));
         tables.entries.push(registration);
     }
@@ -218,12 +219,12 @@ impl Registry {
     }
 
     #[inline]
-    pub(crate) fn standing(&self, id: TypeId) -> Standing {
-        self.0.by_type.get(&id).copied().unwrap_or(Standing::Forgotten)
+    pub(crate) fn status(&self, id: TypeId) -> TypeStatus {
+        self.0.by_type.get(&id).copied().unwrap_or(TypeStatus::Forgotten)
     }
 
     pub(crate) fn by_type(&self, id: TypeId) -> Option<&Registration> {
-        if let Standing::Saved(position) = self.standing(id) {
+        if let TypeStatus::Saved(position) = self.status(id) {
             Some(&self.0.entries[position])
         } else {
             None

@@ -7,12 +7,14 @@ use hecs::ColumnBatchBuilder;
 use save_core::codec::{Block, Columns, Decoder, Report, Values};
 use save_core::snapshot::{Column, Role};
 
-use super::layout::Layout;
-use super::{Missing, Staged};
-use crate::handles::HANDLES;
+use super::stage::Staged;
+use crate::ecs::handles::HANDLES;
 use crate::registry::access::{Access, Direct, Sink};
-use crate::unknown::Carried;
-use crate::{Error, ErrorKind, Registration, Result};
+use crate::registry::registration::Registration;
+use crate::report::Missing;
+use crate::world::layout::Layout;
+use crate::world::unknown::UnknownValue;
+use crate::{Error, ErrorKind, Result};
 
 /// What the stored references load as.
 pub(super) struct Links<'a> {
@@ -26,7 +28,7 @@ pub(super) struct Links<'a> {
 pub(super) struct Outcome {
     /// The blocks that did not go into batches.
     pub typed: Vec<Values>,
-    pub unknown: Vec<Carried>,
+    pub unknown: Vec<UnknownValue>,
     pub dropped: Vec<String>,
     pub warnings: Vec<(usize, String)>,
     pub unresolved: Vec<(usize, u64)>,
@@ -163,7 +165,7 @@ impl Staged {
 }
 
 /// The values of an unknown type, with live references.
-fn carry(column: &Column, mut columns: Columns, links: &Links<'_>) -> Result<Vec<Carried>> {
+fn carry(column: &Column, mut columns: Columns, links: &Links<'_>) -> Result<Vec<UnknownValue>> {
     let mut valid = true;
     columns.map_refs(|stored| {
         let live = (links.remap)(stored);
@@ -177,6 +179,6 @@ fn carry(column: &Column, mut columns: Columns, links: &Links<'_>) -> Result<Vec
     Ok(columns
         .to_values()?
         .into_iter()
-        .map(|value| Carried { info: info.clone(), value })
+        .map(|value| UnknownValue { info: info.clone(), value })
         .collect())
 }

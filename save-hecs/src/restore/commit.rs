@@ -7,18 +7,21 @@ use std::sync::Arc;
 use hecs::{ColumnBatch, Entity, World};
 use save_core::snapshot::ScopeKind;
 
-use super::decode::Built;
-use super::going::Going;
-use super::layout::Batch;
-use super::reserve::spawn_all;
-use super::{Context, Decoded, OnDuplicate, Reserved, Restored, Staged};
-use crate::ledger::{CarriedResource, Ledger};
-use crate::markers::RestoredFrom;
-use crate::prefab::Prepared;
-use crate::sift::Sieve;
-use crate::structure::{self, Restoring};
-use crate::unknown::Unknown;
-use crate::{Error, Result, StableId, batch, relink};
+use super::decode::{Built, Decoded};
+use super::options::{Context, OnDuplicate};
+use super::removals::Removals;
+use super::reserve::{Reserved, spawn_all};
+use super::stage::Staged;
+use crate::ecs::batch;
+use crate::ecs::filter::ComponentFilter;
+use crate::levels::prefab::prepared::Prepared;
+use crate::markers::{RestoredFrom, StableId};
+use crate::report::Restored;
+use crate::structure::system::Restoring;
+use crate::world::layout::Batch;
+use crate::world::ledger::{Ledger, UnknownResource};
+use crate::world::unknown::Unknown;
+use crate::{Error, Result, relink, structure};
 
 impl Staged {
     /// All remaining steps at once.
@@ -27,7 +30,7 @@ impl Staged {
         world: &mut World,
         context: Option<&mut dyn Context>,
     ) -> Result<Restored> {
-        self.foresee(world)?.decode().finish(world, context)
+        self.pick_handles(world)?.decode().finish(world, context)
     }
 }
 
@@ -75,7 +78,7 @@ impl Decoded {
             });
         let Reserved { staged, matches, mut ids } = reserved;
         let checked = built.and_then(|mut built| {
-            let going = Going::find(&staged, world, &built, context.as_deref()).and(in_the_way);
+            let going = Removals::find(&staged, world, &built, context.as_deref()).and(in_the_way);
             staged.check_context(
                 world,
                 &built,
@@ -202,14 +205,14 @@ impl Staged {
     /// Gives live entities the components of a batch, in place of their saved ones.
     /// The free list must be set aside, as `spawn_at` searches it.
     fn overwrite(&self, world: &mut World, (entities, batch): (Cow<'_, [Entity]>, ColumnBatch)) {
-        let mut sieve = Sieve::default();
+        let mut filter = ComponentFilter::default();
         batch::deal(batch, &entities, |entity, new, coming| {
             let stays = |id| coming.contains(&id) || !self.is_replaced(id);
             let Ok(live) = world.entity(entity) else { return };
             if live.component_types().all(stays) {
                 world.insert(entity, new).ok();
             } else {
-                let components = sieve.sift(world, entity, stays).add_bundle(new).build();
+                let components = filter.take(world, entity, stays).add_bundle(new).build();
                 world.spawn_at(entity, components);
             }
         });
@@ -219,7 +222,7 @@ impl Staged {
         &self,
         world: &mut World,
         built: &mut Built,
-        going: &Going,
+        going: &Removals,
         context: Option<&mut dyn Context>,
     ) {
         let custom = self.section.scope == ScopeKind::Custom;
@@ -246,14 +249,14 @@ impl Staged {
                 });
             }
             for carried in built.unknown_resources.drain(..) {
-                let same = |old: &CarriedResource| {
+                let same = |old: &UnknownResource| {
                     (old.custom, old.carried.info.role, &old.carried.info.key)
                         == (custom, carried.info.role, &carried.info.key)
                 };
                 match ledger.resources.iter().position(same) {
                     Some(at) if replaces => ledger.resources[at].carried = carried,
                     Some(_) => {}
-                    None => ledger.resources.push(CarriedResource { carried, custom }),
+                    None => ledger.resources.push(UnknownResource { carried, custom }),
                 }
             }
             had_waiting

@@ -9,12 +9,15 @@ use save_core::snapshot::{Reference, Role, Target};
 use twox_hash::XxHash3_64;
 
 use super::column::{Links, Outcome};
-use super::layout::Layout;
 use super::matching::Matches;
-use super::{Missing, Reserved, Restored, Skipped, Staged, Unresolved, Warning};
-use crate::handles::{bits, lost, placeholder};
-use crate::unknown::{Carried, Unknown};
-use crate::{Error, Result, StableId, WarningKind};
+use super::reserve::Reserved;
+use super::stage::Staged;
+use crate::ecs::handles::{bits, lost, placeholder};
+use crate::markers::StableId;
+use crate::report::{Missing, Restored, Skipped, Unresolved, Warning, WarningKind};
+use crate::world::layout::Layout;
+use crate::world::unknown::{Unknown, UnknownValue};
+use crate::{Error, Result};
 
 /// With fewer bytes to decode, waking another thread costs more than it saves.
 const PARALLEL_WEIGHT: u64 = 96 << 10;
@@ -34,7 +37,7 @@ pub(super) struct Built {
     pub waiting: BTreeMap<Entity, StableId>,
     /// The decoded blocks of each column of saved forms, by its position.
     pub forms: Vec<(usize, Vec<Values>)>,
-    pub unknown_resources: Vec<Carried>,
+    pub unknown_resources: Vec<UnknownValue>,
     pub restored: Restored,
 }
 

@@ -7,12 +7,16 @@ use save_core::snapshot::{Reference, Target};
 
 use super::decode::Built;
 use super::matching::Matches;
-use super::reserve::Ids;
-use super::{Context, Missing, Reserved, Restored, Staged};
-use crate::census::{self, Census};
-use crate::handles::placeholder;
-use crate::ledger::Ledger;
-use crate::{Part, Result, StableId, Transient, prefab};
+use super::options::Context;
+use super::reserve::{Ids, Reserved};
+use super::stage::Staged;
+use crate::Result;
+use crate::ecs::handles::placeholder;
+use crate::ecs::index::{self, EntityIndex};
+use crate::levels::prefab::{Part, scratch};
+use crate::markers::{StableId, Transient};
+use crate::report::{Missing, Restored};
+use crate::world::ledger::Ledger;
 
 impl Reserved {
     /// Checks that the handles can be had, and returns the entities that must go although they
@@ -20,20 +24,20 @@ impl Reserved {
     pub(super) fn clear_way(&mut self, world: &mut World) -> Result<Vec<Entity>> {
         let Self { staged, matches, .. } = self;
         let Some(exact) = &staged.exact else { return Ok(Vec::new()) };
-        let census = Census::take(world);
+        let entity_index = EntityIndex::take(world);
         let kept: HashSet<Entity> = matches.kept.iter().map(|(_, entity)| *entity).collect();
         let going: HashSet<Entity> = staged.transients(world).into_iter().collect();
         let outside =
-            census::without(census::everything(world), &staged.in_scope(world, &census).0);
+            index::without(index::everything(world), &staged.in_scope(world, &entity_index).0);
         let is_unsaved = |entity: &Entity| {
             let is_ours = |it: hecs::EntityRef<'_>| it.is_empty() || it.has::<Ledger>();
             !(kept.contains(entity)
                 || going.contains(entity)
                 || world.entity(*entity).is_ok_and(is_ours))
         };
-        let unsaved: Vec<Entity> = census.spans(&outside).filter(is_unsaved).collect();
+        let unsaved: Vec<Entity> = entity_index.spans(&outside).filter(is_unsaved).collect();
         let mut evicted = exact.in_the_way(world, &unsaved, staged.settings.evict_unsaved)?;
-        evicted.extend(census.blank());
+        evicted.extend(entity_index.blank());
         self.ids = Ids::all_below(world, exact.next_id());
         Ok(evicted)
     }
@@ -110,7 +114,7 @@ impl Staged {
             !exact.rebuilds(*entity) && world.satisfies::<(&Part, &Transient)>(*entity)
         };
         let extra: Vec<Entity> = restored.spawned.extract_if(.., is_extra).collect();
-        prefab::despawn(world, &self.registry, &extra, context);
+        scratch::despawn(world, &self.registry, &extra, context);
         restored.spawned.extend(exact.arrange(world, &self.registry, waiting));
     }
 }

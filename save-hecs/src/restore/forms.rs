@@ -4,11 +4,12 @@ use std::any::Any;
 
 use hecs::{Entity, World};
 
-use super::Staged;
 use super::decode::Built;
-use super::going::Going;
+use super::removals::Removals;
+use super::stage::Staged;
+use crate::Result;
 use crate::registry::access::{Access, Converted};
-use crate::{Registration, Result};
+use crate::registry::registration::Registration;
 
 fn with_form(entry: &Registration) -> Option<(&Registration, Converted)> {
     if let Access::Converted(converted) = entry.access { Some((entry, converted)) } else { None }
@@ -20,7 +21,7 @@ impl Staged {
         &'a self,
         world: &'a World,
         built: &'a Built,
-        going: &'a Going,
+        going: &'a Removals,
     ) -> impl Iterator<Item = (Entity, &'a Registration, Converted)> {
         let converted = self.registry.entries().iter().filter_map(with_form);
         converted.flat_map(move |(entry, converted)| {
@@ -49,7 +50,7 @@ impl Staged {
         &self,
         world: &World,
         built: &Built,
-        going: &Going,
+        going: &Removals,
         context: Option<&dyn Any>,
     ) -> Result<()> {
         let coming = built.forms.iter().filter_map(|(column, _)| self.form_of(*column));
@@ -66,7 +67,7 @@ impl Staged {
         &self,
         world: &World,
         built: &mut Built,
-        going: &Going,
+        going: &Removals,
         context: &mut dyn Any,
     ) {
         self.released(world, built, going)

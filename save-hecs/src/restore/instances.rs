@@ -3,11 +3,16 @@
 use hecs::{Entity, World};
 use save_core::snapshot::ScopeKind;
 
-use super::{Context, Reserved, Restored, Staged};
-use crate::ledger::Ledger;
-use crate::prefab::{Prepared, Site};
-use crate::scene::{Lasting, LevelState};
-use crate::{Result, StableId};
+use super::options::Context;
+use super::reserve::Reserved;
+use super::stage::Staged;
+use crate::Result;
+use crate::levels::prefab::prepared::{Prepared, RestoreView};
+use crate::levels::scene::Lasting;
+use crate::levels::state::LevelState;
+use crate::markers::StableId;
+use crate::report::Restored;
+use crate::world::ledger::Ledger;
 
 impl Reserved {
     /// Runs the builders of the save's prefabs and scenes, and returns whether a patch has
@@ -32,8 +37,14 @@ impl Reserved {
         };
         let Staged { registry, settings, .. } = staged;
         let exact = staged.exact.as_deref();
-        let site =
-            Site { registry, settings, exact, handles: &handles, kept: &self.matches.kept, find };
+        let site = RestoreView {
+            registry,
+            settings,
+            exact,
+            handles: &handles,
+            kept: &self.matches.kept,
+            find,
+        };
         let mut section = staged.section.clone();
         let linked = prepared.build(arriving, &mut section, world, &site, context);
         world.flush();

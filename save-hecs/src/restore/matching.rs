@@ -4,12 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use hecs::{Entity, World};
 
-use super::{OnDuplicate, Staged};
-use crate::census::Census;
-use crate::markers::RestoredFrom;
+use super::options::OnDuplicate;
+use super::stage::Staged;
+use crate::ecs::index::EntityIndex;
+use crate::levels::scene::Lasting;
+use crate::markers::{RestoredFrom, StableId};
 use crate::registry::access::Span;
-use crate::scene::Lasting;
-use crate::{Error, ErrorKind, Result, StableId, capture};
+use crate::{Error, ErrorKind, Result, capture};
 
 /// All that decoding needs to know of the live world.
 #[derive(Default, PartialEq, Eq)]
@@ -26,14 +27,18 @@ pub(super) struct Matches {
 
 impl Staged {
     /// The live entities that the restore replaces, or keeps and overwrites.
-    pub(super) fn in_scope(&self, world: &World, census: &Census) -> (Vec<Span>, Vec<Entity>) {
+    pub(super) fn in_scope(
+        &self,
+        world: &World,
+        entity_index: &EntityIndex,
+    ) -> (Vec<Span>, Vec<Entity>) {
         let spans = self
             .scope
             .as_ref()
             .map(|scope| scope.select(world, &self.registry))
             .unwrap_or_default();
         let mut entities = Vec::with_capacity(Span::total(&spans));
-        spans.iter().for_each(|span| entities.extend_from_slice(census.span(*span)));
+        spans.iter().for_each(|span| entities.extend_from_slice(entity_index.span(*span)));
         if let Some(fingerprint) = self.fingerprint {
             let mut earlier = world.query::<(Entity, &RestoredFrom)>();
             entities.extend(

@@ -7,32 +7,28 @@
 //! | `decode` | any | builds the components |
 //! | `commit` | the game's | swaps them in |
 
-mod column;
-mod commit;
-mod decode;
-mod exact;
-mod forms;
-mod going;
-mod instances;
-mod layout;
-mod matching;
-mod options;
-mod prune;
-mod reserve;
-mod restored;
-mod sharing;
-mod stage;
+pub(crate) mod column;
+pub(crate) mod commit;
+pub(crate) mod decode;
+pub(crate) mod exact;
+pub(crate) mod forms;
+pub(crate) mod instances;
+pub(crate) mod removals;
 
-pub use decode::Decoded;
-pub(crate) use options::Settings;
-pub use options::{Context, MaybeContext, OnDuplicate, RestoreOptions};
-pub use reserve::Reserved;
-pub use restored::{Dropped, Missing, Restored, Skipped, Unresolved, Warning, WarningKind};
-pub use stage::Staged;
+pub(crate) mod matching;
+pub(crate) mod options;
+pub(crate) mod prune;
+pub(crate) mod reserve;
+
+pub(crate) mod sharing;
+pub(crate) mod stage;
 
 use hecs::World;
 
+use crate::report::Restored;
 use crate::{Result, Snapshot};
+use options::Context;
+use stage::Staged;
 
 pub(crate) fn restore(
     world: &mut World,

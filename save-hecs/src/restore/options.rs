@@ -5,7 +5,10 @@ use std::any::Any;
 use hecs::{Entity, World};
 use save_core::codec::Name;
 
-use crate::{Registry, Restored, Scope, Threads};
+use crate::Threads;
+use crate::registry::Registry;
+use crate::report::Restored;
+use crate::world::scope::Scope;
 
 /// The game's side of a restore. Its hooks see what goes and what comes, and
 /// [saved forms](crate::SavedForm) get it to convert with.

@@ -6,13 +6,14 @@ use save_core::codec::{Block, Columns, Report, Value};
 use save_core::snapshot::{Column, Reference, Role, RowSet, ScopeKind, Section, Target};
 
 use super::options::Settings;
-use crate::handles::HANDLES;
-use crate::registry::EMPTIED_KEY;
-use crate::{Error, Registration, Registry, Result, Threads};
+use crate::ecs::handles::HANDLES;
+use crate::registry::registration::Registration;
+use crate::registry::{EMPTIED_KEY, Registry};
+use crate::{Error, Result, Threads};
 
 /// What was taken out, by row; a resource has none.
 #[derive(Default)]
-pub(super) struct Pruned {
+pub(crate) struct Pruned {
     pub skipped: Vec<(Option<u32>, String, Error)>,
     /// The components that referred to an entity which was alive and not saved.
     pub lost: Vec<(Option<u32>, String)>,

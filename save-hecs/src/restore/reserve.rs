@@ -9,10 +9,10 @@ use std::ops::Range;
 
 use hecs::{ColumnBatch, Entity, World};
 
-use super::Staged;
 use super::matching::Matches;
+use super::stage::Staged;
 use crate::Result;
-use crate::handles::handle;
+use crate::ecs::handles::handle;
 
 /// A restore that has its handles, and can be decoded on any thread. See [`Staged`].
 #[must_use = "cancel it to give the handles back"]
@@ -37,13 +37,13 @@ impl Staged {
     ///
     /// [`DuplicateId`](crate::ErrorKind::DuplicateId) if a name is ambiguous, or is live in a merge.
     pub fn reserve(self, world: &mut World) -> Result<Reserved> {
-        let mut reserved = self.foresee(world)?;
+        let mut reserved = self.pick_handles(world)?;
         reserved.ids.hold(world);
         Ok(reserved)
     }
 
     /// Like [`Staged::reserve`], but only right until the world next spawns or despawns.
-    pub(super) fn foresee(self, world: &mut World) -> Result<Reserved> {
+    pub(super) fn pick_handles(self, world: &mut World) -> Result<Reserved> {
         world.flush();
         let matches = self.matches(world)?;
         // An exact restore knows its handles, and sees at its commit whether it can have them.

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use save_core::codec::Value;
 use save_core::snapshot::{Column, NAME_KEY, Reference, Section};
 
-use super::OnDuplicate;
-use super::options::Settings;
+use super::options::{OnDuplicate, Settings};
 use super::prune::Pruned;
-use crate::structure::SAME_AS;
-use crate::{Error, ErrorKind, Registry, Result};
+use crate::registry::Registry;
+use crate::structure::shared::SAME_AS;
+use crate::{Error, ErrorKind, Result};
 
 /// Runs once all values that will not be loaded are out of `section`.
 pub(super) fn secure(

@@ -6,15 +6,20 @@ use foldhash::HashSet;
 use save_core::file::Origin;
 use save_core::snapshot::{Column, ScopeKind, Section, StoredSections};
 
-use super::options::Settings;
+use super::options::{RestoreOptions, Settings};
 use super::prune::{self, Pruned};
-use super::{Restored, Warning};
-use crate::migrate::{Applied, Migrated, Run, check_save, migrate};
-use crate::prefab::{self, Arriving};
-use crate::rollback::{Detached, Exact};
-use crate::{
-    Error, ErrorKind, Registration, Registry, RestoreOptions, Result, Scope, Snapshot, StableId,
-};
+use crate::levels::dormant;
+use crate::levels::prefab::instances::SavedInstances;
+use crate::markers::StableId;
+use crate::migrate::check::check_save;
+use crate::migrate::report::{Applied, Migrated};
+use crate::migrate::run::{Run, migrate};
+use crate::registry::Registry;
+use crate::registry::registration::Registration;
+use crate::report::{Restored, Warning};
+use crate::rollback::exact::{Detached, Exact};
+use crate::world::scope::Scope;
+use crate::{Error, ErrorKind, Result, Snapshot};
 
 /// A restore that is ready to be given handles: the first of the steps that let the decoding
 /// run on another thread.
@@ -38,23 +43,23 @@ use crate::{
 /// # Ok::<(), save_hecs::Error>(())
 /// ```
 pub struct Staged {
-    pub(super) section: Section,
-    pub(super) stored: StoredSections,
-    pub(super) registry: Registry,
-    pub(super) settings: Settings,
+    pub(crate) section: Section,
+    pub(crate) stored: StoredSections,
+    pub(crate) registry: Registry,
+    pub(crate) settings: Settings,
     /// The entities to replace; none for a merge.
-    pub(super) scope: Option<Scope>,
-    pub(super) names: Vec<(u32, StableId)>,
+    pub(crate) scope: Option<Scope>,
+    pub(crate) names: Vec<(u32, StableId)>,
     /// See [`Staged::knew`].
     known: OnceLock<HashSet<&'static str>>,
     migrated: Migrated,
     warnings: Vec<Warning>,
-    pub(super) pruned: Pruned,
+    pub(crate) pruned: Pruned,
     /// Identifies a section of a custom scope.
-    pub(super) fingerprint: Option<u64>,
-    pub(super) origin: Origin,
-    pub(super) exact: Option<Box<Exact>>,
-    pub(super) arriving: Option<Box<Arriving>>,
+    pub(crate) fingerprint: Option<u64>,
+    pub(crate) origin: Origin,
+    pub(crate) exact: Option<Box<Exact>>,
+    pub(crate) arriving: Option<Box<SavedInstances>>,
 }
 
 impl Staged {
@@ -91,10 +96,10 @@ impl Staged {
         let mut stored = body.stored.clone();
         let is_part =
             settings.entering.is_some() || settings.merge && section.scope == ScopeKind::Custom;
-        let mut migrated = prefab::with_dormant_exposed(&mut section, |section| {
+        let mut migrated = dormant::with_dormant_exposed(&mut section, |section| {
             migrate(section, (!is_part).then_some(&mut stored), run)
         })?;
-        let arriving = Arriving::take(&mut section, body.limits, &settings, run)?;
+        let arriving = SavedInstances::take(&mut section, body.limits, &settings, run)?;
         let mut pruned = prune::prune(&mut section, &registry, &settings)?;
         pruned.skipped.append(&mut migrated.skipped);
         let names: Vec<_> =
@@ -134,7 +139,7 @@ impl Staged {
     }
 
     /// What is known before decoding.
-    pub(super) fn first_report(&self) -> Restored {
+    pub(crate) fn first_report(&self) -> Restored {
         Restored {
             migrations: self.migrated.applied.clone(),
             dropped: self.migrated.dropped.clone(),
@@ -144,12 +149,12 @@ impl Staged {
     }
 
     /// Whether the saving game knew the registry's entry with this key.
-    pub(super) fn knew(&self, key: &str) -> bool {
+    pub(crate) fn knew(&self, key: &str) -> bool {
         self.known().contains(key)
     }
 
     /// Takes `section` as a patch has changed it, which changes nothing of what was known.
-    pub(super) fn replace_section(&mut self, section: Section) {
+    pub(crate) fn replace_section(&mut self, section: Section) {
         self.known();
         self.section = section;
     }
@@ -166,7 +171,7 @@ impl Staged {
     }
 
     /// The type that reads `column`, if it is registered.
-    pub(super) fn entry(&self, column: &Column) -> Option<&Registration> {
+    pub(crate) fn entry(&self, column: &Column) -> Option<&Registration> {
         self.registry.by_key(&column.info.key).map(|(_, entry)| entry)
     }
 }

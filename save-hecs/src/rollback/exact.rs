@@ -7,15 +7,17 @@ use hecs::{Entity, World};
 use save_core::baseline::Template;
 use save_core::snapshot::Section;
 
-use super::allocator::{Allocator, Rebuilt};
-use super::record::{Placed, RECORD_KEY, Record};
+use super::record::{EmptyArchetype, RECORD_KEY, Record};
 use super::replay::LOG_KEY;
 use super::require_whole_world;
-use crate::census::Census;
-use crate::handles::{handle, is_placeholder};
-use crate::ledger::Ledger;
-use crate::restore::Settings;
-use crate::{Error, ErrorKind, Registry, Result, StableId};
+use crate::ecs::allocator::{Allocator, Rebuilt};
+use crate::ecs::handles::{handle, is_placeholder};
+use crate::ecs::index::EntityIndex;
+use crate::markers::StableId;
+use crate::registry::Registry;
+use crate::restore::options::Settings;
+use crate::world::ledger::Ledger;
+use crate::{Error, ErrorKind, Result};
 
 /// The record of an exact snapshot, before its section is migrated.
 pub(crate) struct Detached(Record);
@@ -29,7 +31,7 @@ pub(crate) struct Exact {
     /// The handles of `Transient` parts, by their template's name, their root and their key.
     built: BTreeMap<(String, Option<Entity>, String), Entity>,
     waiting: BTreeMap<Entity, StableId>,
-    archetypes: Vec<Placed>,
+    archetypes: Vec<EmptyArchetype>,
     allocator: Allocator,
     /// For each id, whether the record or a row has it.
     claimed: Vec<bool>,
@@ -190,7 +192,7 @@ impl Exact {
                 world.despawn(part).ok();
             }
         }
-        let live = Census::take(world);
+        let live = EntityIndex::take(world);
         let mut allocator = self.allocator.clone();
         let past_live = live.all().iter().map(|entity| entity.id() + 1).max();
         allocator.next_id = allocator.next_id.max(past_live.unwrap_or(0));
@@ -220,7 +222,7 @@ impl Exact {
             new.adopt(world, *entity);
         }
         ledger.into_iter().for_each(|(entity, ledger)| new.add(entity, (ledger,)));
-        let mut unsaved = Census::take(world).all().to_vec();
+        let mut unsaved = EntityIndex::take(world).all().to_vec();
         unsaved.sort_by_key(|entity| self.rebuilt.get(entity));
         unsaved.into_iter().for_each(|entity| new.adopt(world, entity));
         *world = new.finish(&allocator);

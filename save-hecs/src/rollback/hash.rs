@@ -4,17 +4,20 @@ use hecs::World;
 use save_core::codec::Report;
 use save_core::snapshot::{Role, ScopeKind, StateHash};
 
-use crate::capture::{self, Captured, Draft, DraftInfo, PARALLEL_ENTITIES, Part};
-use crate::handles::{HANDLES, bits};
-use crate::scene::{SCENES_KEY, Scenes};
-use crate::{Error, Result, SnapshotOptions, relink};
+use crate::capture::options::SnapshotOptions;
+use crate::capture::{
+    self, Captured, ColumnSource, PARALLEL_ENTITIES, PendingBlock, PendingColumn,
+};
+use crate::ecs::handles::{HANDLES, bits};
+use crate::levels::state::{SCENES_KEY, Scenes};
+use crate::{Error, Result, relink};
 
 pub(crate) fn state_hash(world: &World, options: &SnapshotOptions<'_>) -> Result<u64> {
     Error::catch_panic(|| {
         let (captured, _) =
             capture::capture(world, &SnapshotOptions { unshared: true, ..options.clone() })?;
-        let Captured { census, selection, columns, scope, stored, levels, .. } = &captured;
-        let handles = census.bits(selection);
+        let Captured { entity_index, selection, columns, scope, stored, levels, .. } = &captured;
+        let handles = entity_index.bits(selection);
 
         let mut blocks = Vec::new();
         for draft in columns {
@@ -30,7 +33,7 @@ pub(crate) fn state_hash(world: &World, options: &SnapshotOptions<'_>) -> Result
             hash_block(&captured, draft, part, rows.map(|row| handles[row as usize]))
         });
 
-        let blank = if *scope == ScopeKind::All { census.blank() } else { &[] };
+        let blank = if *scope == ScopeKind::All { entity_index.blank() } else { &[] };
         let entities = handles.iter().copied().chain(blank.iter().copied().map(bits));
         parts.push(Ok(StateHash::of_entities(entities)));
         if *scope != ScopeKind::Custom && !levels.scenes.is_empty() {
@@ -44,25 +47,25 @@ pub(crate) fn state_hash(world: &World, options: &SnapshotOptions<'_>) -> Result
 
 fn hash_block(
     captured: &Captured,
-    draft: &Draft,
-    part: &Part,
+    draft: &PendingColumn,
+    part: &PendingBlock,
     owners: impl Iterator<Item = u64>,
 ) -> Result<StateHash> {
     let (entry, role, key): (_, Role, &str) = match &draft.info {
-        DraftInfo::Registered(entry, role) => {
+        ColumnSource::Registered(entry, role) => {
             let entry = &captured.registry.entries()[*entry];
             (Some(entry), *role, entry.key)
         }
-        DraftInfo::Untyped(info) => (None, info.role, &info.key),
+        ColumnSource::Untyped(info) => (None, info.role, &info.key),
     };
     match (part, entry) {
-        (Part::Encoded(columns), _) => StateHash::of_values(role, key, columns, owners),
-        (Part::Copied(values, len), Some(entry)) => {
+        (PendingBlock::Encoded(columns), _) => StateHash::of_values(role, key, columns, owners),
+        (PendingBlock::Copied(values, len), Some(entry)) => {
             let source = |encoder: &mut _| entry.value.write(&**values, encoder);
             let columns = entry.value.encode(&HANDLES, *len, &mut Report::default(), &source);
             columns.and_then(|columns| StateHash::of_values(role, key, &columns, owners))
         }
-        (Part::Copied(..), None) => unreachable!("only registered types are copied"),
+        (PendingBlock::Copied(..), None) => unreachable!("only registered types are copied"),
     }
     .map_err(|error| error.in_component(key))
 }

@@ -8,29 +8,24 @@
 //! | find out where | [`first_difference`] |
 //! | record a run and verify it | [`CommandLog`] |
 
-mod allocator;
-mod checkpoint;
-mod difference;
-mod exact;
-mod hash;
-mod id_table;
-mod record;
-mod replay;
-mod resource;
+pub(crate) mod checkpoint;
+pub(crate) mod difference;
+pub(crate) mod exact;
+pub(crate) mod hash;
+
+pub(crate) mod record;
+pub(crate) mod replay;
+pub(crate) mod resource;
 
 pub use checkpoint::Checkpoints;
 pub use difference::first_difference;
 pub use replay::{CommandLog, Replayed};
 
-pub(crate) use exact::{Detached, Exact};
-pub(crate) use hash::state_hash;
-pub(crate) use record::add_record;
-
 use save_core::snapshot::ScopeKind;
 
 use crate::{Error, ErrorKind, Result};
 
-fn require_whole_world(scope: ScopeKind) -> Result<()> {
+pub(crate) fn require_whole_world(scope: ScopeKind) -> Result<()> {
     let message = "exact snapshots and checkpoints hold the whole world, so they take no scope; \
                    mark the other entities `Transient`";
     (scope == ScopeKind::All).then_some(()).ok_or_else(|| Error::new(ErrorKind::Scope, message))

@@ -8,13 +8,16 @@ use save_core::codec::{Plain, ValueType};
 use save_core::snapshot::{Role, Section};
 use serde::{Deserialize, Serialize};
 
-use super::allocator::Allocator;
 use super::{require_whole_world, resource};
-use crate::capture::{Captured, Draft, DraftInfo};
-use crate::handles::bits;
-use crate::ledger::Ledger;
-use crate::unknown::Unknown;
-use crate::{Error, ErrorKind, Part, Registry, Result, Transient, capture, relink};
+use crate::capture::{Captured, ColumnSource, PendingBlock, PendingColumn};
+use crate::ecs::allocator::Allocator;
+use crate::ecs::handles::bits;
+use crate::levels::prefab::Part;
+use crate::markers::Transient;
+use crate::registry::Registry;
+use crate::world::ledger::Ledger;
+use crate::world::unknown::Unknown;
+use crate::{Error, ErrorKind, Result, relink};
 
 pub(super) const RECORD_KEY: &str = "$exact";
 
@@ -30,22 +33,22 @@ pub(super) struct Record {
     /// The entities without components, in order. Those that something refers to are rows too.
     pub blank: Vec<u64>,
     /// The archetypes that the rows would not bring about in their place.
-    pub archetypes: Vec<Placed>,
+    pub archetypes: Vec<EmptyArchetype>,
     pub ledger: Option<u64>,
     pub waiting: Vec<(u64, String)>,
     /// The `Transient` entities that the builders of prefabs and scenes will make again.
-    pub built: Vec<Built>,
+    pub built: Vec<TransientPart>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Placed {
+pub(super) struct EmptyArchetype {
     /// How many rows come before it.
     pub row: u32,
     pub keys: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Built {
+pub(super) struct TransientPart {
     pub handle: u64,
     /// The name of its scene, or of its prefab if it has a root.
     pub of: String,
@@ -62,7 +65,7 @@ fn unregistered() -> [(&'static str, TypeInfo); 3] {
     ]
 }
 
-impl Placed {
+impl EmptyArchetype {
     fn of(archetype: &Archetype, row: u32, registry: &Registry) -> Option<Self> {
         let key = |id: TypeId| {
             let own = || unregistered().into_iter().find(|(_, info)| info.id() == id);
@@ -118,14 +121,14 @@ pub(crate) fn add_record(world: &World, captured: &mut Captured) -> Result<()> {
     for (index, archetype) in (0..).zip(world.archetypes()).skip(1) {
         match selection.next_if(|span| span.archetype == index) {
             Some(span) => rows += span.len,
-            None => archetypes.extend(Placed::of(archetype, rows, &captured.registry)),
+            None => archetypes.extend(EmptyArchetype::of(archetype, rows, &captured.registry)),
         }
     }
     let mut parts = world.query::<(Entity, &Part)>().with::<&Transient>();
     let is_saved = |root| world.satisfies::<hecs::Without<(), &Transient>>(root);
     let built =
         parts.iter().filter(|(_, part)| part.root().is_none_or(is_saved)).map(|(entity, part)| {
-            Built {
+            TransientPart {
                 handle: bits(entity),
                 of: part.template().name().to_string(),
                 root: part.root().map(bits),
@@ -136,7 +139,7 @@ pub(crate) fn add_record(world: &World, captured: &mut Captured) -> Result<()> {
     let record = Record {
         free: allocator.free.iter().copied().map(bits).collect(),
         next_id: allocator.next_id,
-        blank: captured.census.blank().iter().copied().map(bits).collect(),
+        blank: captured.entity_index.blank().iter().copied().map(bits).collect(),
         archetypes,
         ledger: world.query::<Entity>().with::<&Ledger>().iter().next().map(bits),
         waiting: waiting.collect(),
@@ -144,9 +147,9 @@ pub(crate) fn add_record(world: &World, captured: &mut Captured) -> Result<()> {
     };
     record.check_size(rows as usize)?;
     let info = own_column(Role::Resource, RECORD_KEY.into(), captured.registry.data_version());
-    let parts = vec![capture::Part::Encoded(relink::encode(&Record::TYPE, &record, 1)?).here()];
-    captured.columns.push(Draft {
-        info: DraftInfo::Untyped(info),
+    let parts = vec![PendingBlock::Encoded(relink::encode(&Record::TYPE, &record, 1)?).here()];
+    captured.columns.push(PendingColumn {
+        info: ColumnSource::Untyped(info),
         owners: Default::default(),
         parts,
     });

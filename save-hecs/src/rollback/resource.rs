@@ -8,7 +8,7 @@ use save_core::snapshot::{Column, Outside, Reference, Role, RowSet, Section, Tar
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::handles::HANDLES;
+use crate::ecs::handles::HANDLES;
 use crate::{Error, ErrorKind, Result, Threads, relink};
 
 /// Puts `value` in `section`, in place of any that has its key.

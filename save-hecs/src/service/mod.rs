@@ -16,8 +16,8 @@ pub use save_core::service::{
     ServiceOptions, Stage, Trigger,
 };
 
-use crate::ledger::Ledger;
 use crate::store::SlotInfo;
+use crate::world::ledger::Ledger;
 use crate::{Restored, Slots};
 
 /// What [`Saves::update`] tells the game.

@@ -1,16 +1,9 @@
 //! State that is more than one value on one entity: game systems, another crate's relations,
 //! and data that entities share.
 
-mod relation;
-mod shared;
-mod system;
-
-pub use relation::Relation;
-pub(crate) use relation::RelationFns;
-pub(crate) use shared::SharedFns;
-pub(crate) use shared::{SAME_AS, Sharer};
-pub use system::SavedSystem;
-pub(crate) use system::{Restoring, SystemFns, save_systems};
+pub(crate) mod relation;
+pub(crate) mod shared;
+pub(crate) mod system;
 
 use std::collections::HashMap;
 
@@ -18,9 +11,12 @@ use hecs::{Entity, World};
 use save_core::codec::Value;
 use save_core::snapshot::RowSet;
 
-use crate::Registry;
-use crate::census::{Census, Extent};
+use crate::ecs::index::{EntityIndex, Extent};
+use crate::registry::Registry;
 use crate::registry::access::Span;
+use relation::RelationFns;
+use shared::SharedFns;
+use system::SystemFns;
 
 /// What a registered type is besides a component.
 #[derive(Clone, Copy)]
@@ -48,21 +44,22 @@ pub(crate) fn stand_ins(
     extents: &mut [Extent],
     shares: bool,
 ) -> Vec<StandIn> {
-    let mut census = None;
+    let mut entity_index = None;
     let mut rows: Option<HashMap<Entity, u32>> = None;
     let mut columns = Vec::new();
     for (entry, registration) in registry.entries().iter().enumerate() {
         match registration.structure {
             Structure::Relation(relation) => {
-                let census = census.get_or_insert_with(|| Census::take(world));
-                let rows = rows.get_or_insert_with(|| census.spans(selection).zip(0..).collect());
+                let entity_index = entity_index.get_or_insert_with(|| EntityIndex::take(world));
+                let rows =
+                    rows.get_or_insert_with(|| entity_index.spans(selection).zip(0..).collect());
                 columns.push(relation.column(world, entry, rows));
             }
             Structure::Shared(shared, key, _) if shares => {
-                let census = census.get_or_insert_with(|| Census::take(world));
+                let entity_index = entity_index.get_or_insert_with(|| EntityIndex::take(world));
                 let extent = extents.iter_mut().find(|extent| extent.entry == entry);
                 columns.extend(extent.zip(registry.by_key(key)).map(|(extent, (entry, _))| {
-                    shared::column(entry, &shared.split(world, census, extent))
+                    shared::column(entry, &shared.split(world, entity_index, extent))
                 }));
             }
             _ => {}

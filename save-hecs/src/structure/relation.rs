@@ -9,8 +9,8 @@ use save_core::codec::Value;
 use serde::{Deserialize, Serialize};
 
 use super::{StandIn, Structure};
-use crate::Registration;
-use crate::handles::bits;
+use crate::ecs::handles::bits;
+use crate::registry::registration::Registration;
 
 /// A parent-child relation that is reached only through functions, as in a hierarchy crate
 /// whose components are private. Register it with [`relation!`](crate::relation).

@@ -10,10 +10,10 @@ use save_core::codec::Value;
 use serde::{Deserialize, Serialize};
 
 use super::{StandIn, Structure};
-use crate::Registration;
-use crate::census::{Census, Extent};
-use crate::handles::bits;
+use crate::ecs::handles::bits;
+use crate::ecs::index::{EntityIndex, Extent};
 use crate::registry::access::Span;
+use crate::registry::registration::Registration;
 
 /// What the derive appends to a shared type's key, for the entities that only share.
 pub(crate) const SAME_AS: &str = "/same-as";
@@ -111,7 +111,7 @@ impl SharedFns {
     pub(crate) fn split(
         &'static self,
         world: &World,
-        census: &Census,
+        entity_index: &EntityIndex,
         extent: &mut Extent,
     ) -> Vec<Sharer> {
         let (spans, owners) =
@@ -120,7 +120,7 @@ impl SharedFns {
             (span.start..span.start + span.len).map(|start| Span { start, len: 1, ..*span })
         });
         let (mut first, mut sharers) = (HashMap::new(), Vec::new());
-        for ((place, entity), row) in places.zip(census.spans(&spans)).zip(owners.iter()) {
+        for ((place, entity), row) in places.zip(entity_index.spans(&spans)).zip(owners.iter()) {
             let holder = *first.entry((self.address)(world, entity)).or_insert(entity);
             if holder == entity {
                 extent.spans.push(place);

@@ -6,8 +6,11 @@ use hecs::World;
 use save_core::codec::Values;
 
 use super::Structure;
+use crate::registry::Registry;
 use crate::registry::access::needs_context;
-use crate::{Error, ErrorKind, Registration, Registry, Restored, Result};
+use crate::registry::registration::Registration;
+use crate::report::Restored;
+use crate::{Error, ErrorKind, Result};
 
 /// The saved state of a game system: an economy, an AI planner, an RNG.
 ///

@@ -4,9 +4,9 @@ use hecs::Entity;
 use save_core::codec::dotted as path;
 use save_core::snapshot::Role;
 
-use super::{Place, SaveData, SavedValue, Versioned};
-use crate::migrate::StepResult;
-use crate::migrate::step::step_error;
+use super::value::SavedValue;
+use super::{Place, SaveData, Versioned};
+use crate::migrate::step::{StepResult, step_error};
 use crate::{Error, ErrorKind, Result};
 
 impl SaveData<'_> {

@@ -6,9 +6,10 @@ use hecs::Entity;
 use save_core::codec::Value;
 use save_core::snapshot::{NAME_KEY, Outside, Reference, Role, Target};
 
-use super::{SaveData, SavedValue, Versioned};
+use super::value::SavedValue;
+use super::{SaveData, Versioned};
+use crate::levels::scene::IN_SCENE_KEY;
 use crate::registry::PERSISTENT_KEY;
-use crate::scene::IN_SCENE_KEY;
 use crate::{Error, ErrorKind, Result};
 
 const NAMES: Versioned<'static> = (NAME_KEY, 1);

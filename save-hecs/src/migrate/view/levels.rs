@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use save_core::baseline::{PART_KEY, PREFAB_KEY, Template};
-use save_core::codec::Value;
-use save_core::codec::dotted as path;
+use save_core::codec::{Value, dotted as path};
 
 use super::SaveData;
-use crate::scene::{IN_SCENE_KEY, SCENES_KEY};
+use crate::levels::scene::IN_SCENE_KEY;
+use crate::levels::state::SCENES_KEY;
 use crate::{Error, ErrorKind, Result};
 
 impl SaveData<'_> {

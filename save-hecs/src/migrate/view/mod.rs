@@ -1,10 +1,10 @@
 //! The untyped view that a step works on. This file has the decoding and the writing back.
 
-mod components;
-mod entities;
-mod levels;
-mod value;
-mod whole;
+pub(crate) mod components;
+pub(crate) mod entities;
+pub(crate) mod levels;
+pub(crate) mod value;
+pub(crate) mod whole;
 
 pub use value::SavedValue;
 pub use whole::WholeSave;
@@ -14,8 +14,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use save_core::codec::Value;
 use save_core::snapshot::{Column, ColumnInfo, Role, RowSet, Section, StoredSections};
 
+use super::report::{Applied, Migrated};
+use super::run::Run;
 use super::standins::StandIns;
-use super::{Applied, Migrated, Run};
 use crate::{Error, ErrorKind, Result};
 
 /// A key, and the version that its values had when the step was written: `("health", 1)`.
@@ -78,7 +79,7 @@ pub struct SaveData<'a> {
 }
 
 /// Where a value is: the role, and for a component its row.
-type Place = (Role, u32);
+pub(super) type Place = (Role, u32);
 
 struct Open {
     version: u32,

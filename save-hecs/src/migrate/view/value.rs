@@ -2,14 +2,12 @@
 
 use std::fmt;
 
-use save_core::codec::dotted as path;
-use save_core::codec::{Columns, Plain, Report, Value, ValueType};
+use save_core::codec::{Columns, Plain, Report, Value, ValueType, dotted as path};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::handles::HANDLES;
-use crate::migrate::StepResult;
-use crate::migrate::step::step_error;
+use crate::ecs::handles::HANDLES;
+use crate::migrate::step::{StepResult, step_error};
 use crate::{Error, ErrorKind, Result};
 
 /// A saved value without its type. Any part of it can be read or written as any serde type that

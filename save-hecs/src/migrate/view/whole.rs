@@ -8,12 +8,12 @@ use save_core::codec::Value;
 use save_core::file::WriteOptions;
 use save_core::snapshot::{Role, ScopeKind, StoredSection, StoredSections};
 
-use super::{SaveData, SavedValue, Versioned};
+use super::value::SavedValue;
+use super::{SaveData, Versioned};
 use crate::Result;
-use crate::migrate::run::run_save_steps;
-use crate::migrate::step::step_error;
-use crate::migrate::{Run, StepResult};
-use crate::prefab::with_dormant_exposed;
+use crate::levels::dormant::with_dormant_exposed;
+use crate::migrate::run::{Run, run_save_steps};
+use crate::migrate::step::{StepResult, step_error};
 use crate::registry::PERSISTENT_KEY;
 
 /// The live world's part of a save, with all that exists once for a save. It has the methods

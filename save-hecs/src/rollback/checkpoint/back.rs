@@ -6,14 +6,16 @@ use hecs::{Entity, World};
 
 use super::changes::Changes;
 use super::plan::{Plan, Way};
-use super::state::{self, Checkpoint, Held, Roster, occupied, whole};
-use crate::batch::{Refill, deal};
+use super::state::{self, Checkpoint, EntityLayout, Held, occupied, whole};
+use crate::Result;
+use crate::ecs::allocator::Rebuilt;
+use crate::ecs::batch::{Refill, deal};
+use crate::ecs::filter::ComponentFilter;
 use crate::registry::access::{Access, Converted};
 use crate::registry::copy::Transfer;
-use crate::rollback::allocator::Rebuilt;
-use crate::sift::Sieve;
-use crate::structure::Restoring;
-use crate::{Context, Restored, Result};
+use crate::report::Restored;
+use crate::restore::options::Context;
+use crate::structure::system::Restoring;
 
 type Game<'a, 'b> = Option<&'a mut (dyn Context + 'b)>;
 
@@ -35,13 +37,13 @@ impl Checkpoint {
     pub(super) fn overwrite(
         &mut self,
         world: &mut World,
-        moved: Option<(&Roster, Changes)>,
+        moved: Option<(&EntityLayout, Changes)>,
         restored: &mut Restored,
         mut game: Game,
     ) -> Result<Restoring> {
-        let (plan, roster) = (&self.plan.clone(), &self.roster.clone());
+        let (plan, layout) = (&self.plan.clone(), &self.layout.clone());
         let mut refills = Vec::new();
-        for (index, group, entities) in occupied(plan, roster) {
+        for (index, group, entities) in occupied(plan, layout) {
             for (covered, held) in group.covered.iter().zip(&self.contents.columns[index]) {
                 let (Way::Encoded(entry), Some(columns)) = (covered.way, &held.encoded) else {
                     continue;
@@ -67,7 +69,7 @@ impl Checkpoint {
             restored.spawned = changes.revived;
         }
         let contents = &mut self.contents;
-        for (index, group, entities) in occupied(plan, roster) {
+        for (index, group, entities) in occupied(plan, layout) {
             let archetype = whole(index, entities)[0].archetype(world);
             for (covered, held) in group.covered.iter().zip(&mut contents.columns[index]) {
                 if let Way::Copied(copy) = covered.way {
@@ -76,8 +78,8 @@ impl Checkpoint {
             }
         }
         refills.into_iter().for_each(|refill| refill.insert(world, game.as_deref_mut()));
-        let loosened = contents.ties.loosen(world);
-        contents.ties.tie(world, plan, roster, loosened);
+        let loosened = contents.connections.loosen(world);
+        contents.connections.tie(world, plan, layout, loosened);
         Ok(systems)
     }
 
@@ -85,16 +87,16 @@ impl Checkpoint {
     pub(super) fn rebuild(
         &mut self,
         world: &mut World,
-        (live, now): (&Plan, &Roster),
+        (live, now): (&Plan, &EntityLayout),
         changes: Changes,
         restored: &mut Restored,
         mut game: Game,
     ) -> Result<Restoring> {
         let carrying = changes.carrying(live, now);
         let released = forms_to_release(live, now, &changes, &game)?;
-        let Self { plan, roster, contents, .. } = self;
+        let Self { plan, layout, contents, .. } = self;
         let mut refills = Vec::new();
-        for (index, group, entities) in occupied(plan, roster) {
+        for (index, group, entities) in occupied(plan, layout) {
             let mut refill = Refill::new(entities.into(), group.infos());
             for (covered, held) in group.covered.iter().zip(&mut contents.columns[index]) {
                 match (covered.way, held) {
@@ -118,8 +120,8 @@ impl Checkpoint {
             game.removing(world, &changes.removed);
             released.into_iter().for_each(|(form, entity)| (form.release)(world, entity, *game));
         }
-        let loosened = contents.ties.loosen(world);
-        let (mut new, mut sieve) = (Rebuilt::new(&roster.allocator), Sieve::default());
+        let loosened = contents.connections.loosen(world);
+        let (mut new, mut filter) = (Rebuilt::new(&layout.allocator), ComponentFilter::default());
         let mut refills = refills.into_iter().peekable();
         for (index, group) in plan.groups.iter().enumerate() {
             let Some((_, refill)) = refills.next_if(|(own, _)| *own == index) else {
@@ -143,13 +145,13 @@ impl Checkpoint {
                 };
                 new.add(
                     entity,
-                    sieve.sift(world, entity, is_carried).add_bundle(components).build(),
+                    filter.take(world, entity, is_carried).add_bundle(components).build(),
                 );
             });
         }
         changes.unsaved.iter().for_each(|entity| new.adopt(world, *entity));
-        *world = new.finish(&roster.allocator);
-        contents.ties.tie(world, plan, roster, loosened);
+        *world = new.finish(&layout.allocator);
+        contents.connections.tie(world, plan, layout, loosened);
         restored.spawned = changes.revived;
         Ok(systems)
     }
@@ -158,7 +160,7 @@ impl Checkpoint {
 /// Each live component with a saved form that is replaced, or goes with its entity.
 fn forms_to_release(
     live: &Plan,
-    now: &Roster,
+    now: &EntityLayout,
     changes: &Changes,
     game: &Game,
 ) -> Result<Vec<(Converted, Entity)>> {

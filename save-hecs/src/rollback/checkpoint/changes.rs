@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 use hecs::{Entity, World};
 
 use super::plan::Plan;
-use super::state::{Checkpoint, Roster, occupied};
+use super::state::{Checkpoint, EntityLayout, occupied};
 use crate::Result;
 
 /// An entity in scope, with its place.
@@ -37,10 +37,10 @@ impl Changes {
     pub(super) fn since(
         checkpoint: &Checkpoint,
         world: &World,
-        (live, now): (&Plan, &Roster),
+        (live, now): (&Plan, &EntityLayout),
         evict: bool,
     ) -> Result<Self> {
-        let (plan, then) = (&*checkpoint.plan, &*checkpoint.roster);
+        let (plan, then) = (&*checkpoint.plan, &*checkpoint.layout);
         // Most entities are in the row they were in, so only the others are looked up.
         let past = misplaced((plan, then), (live, now));
         let present = misplaced((live, now), (plan, then));
@@ -74,7 +74,7 @@ impl Changes {
     }
 
     /// Those that stay and have components which checkpoints do not hold, with their archetype.
-    pub(super) fn carrying(&self, live: &Plan, now: &Roster) -> HashMap<Entity, usize> {
+    pub(super) fn carrying(&self, live: &Plan, now: &EntityLayout) -> HashMap<Entity, usize> {
         let mut carrying = self.emptied.clone();
         for (index, _, entities) in occupied(live, now).filter(|(_, group, _)| !group.is_complete())
         {
@@ -86,7 +86,7 @@ impl Changes {
 }
 
 /// The entities in scope on `one` side that are not in the same row and in scope on the `other`.
-fn misplaced(one: (&Plan, &Roster), other: (&Plan, &Roster)) -> Vec<Placed> {
+fn misplaced(one: (&Plan, &EntityLayout), other: (&Plan, &EntityLayout)) -> Vec<Placed> {
     let mut found = Vec::new();
     for (archetype, _, entities) in occupied(one.0, one.1) {
         let in_scope = other.0.groups.get(archetype).is_some_and(|group| group.in_scope);

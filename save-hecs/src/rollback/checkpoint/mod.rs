@@ -6,12 +6,12 @@
 //! | only entities of copied components did, no id is new and no relation changed | moves those back first |
 //! | otherwise | builds a new `World`, and moves over what checkpoints do not hold |
 
-mod back;
-mod changes;
-mod plan;
-mod rows;
-mod state;
-mod ties;
+pub(crate) mod back;
+pub(crate) mod changes;
+pub(crate) mod connections;
+pub(crate) mod plan;
+pub(crate) mod rows;
+pub(crate) mod state;
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -20,17 +20,20 @@ use std::sync::Arc;
 use hecs::{Component, World};
 use save_core::codec::Report;
 
-use crate::handles::HANDLES;
-use crate::restore::MaybeContext;
-use crate::{Error, ErrorKind, Registry, RestoreOptions, Restored, Result, SnapshotOptions};
-use crate::{Warning, WarningKind, prefab};
+use crate::capture::options::SnapshotOptions;
+use crate::ecs::handles::HANDLES;
+use crate::levels::prefab::spawn;
+use crate::registry::Registry;
+use crate::report::{Restored, Warning, WarningKind};
+use crate::restore::options::{MaybeContext, RestoreOptions};
+use crate::{Error, ErrorKind, Result};
 use changes::Changes;
 use plan::{Cloned, Plan};
-use state::{Checkpoint, Contents, Given, Roster};
+use state::{Checkpoint, Contents, EntityLayout, Given};
 
 /// The last so many states of a world, for rewind, undo and rollback netcode.
 ///
-/// Going back is exact: the same handles, the same handles for future spawns and, where
+/// Removals back is exact: the same handles, the same handles for future spawns and, where
 /// checkpoints hold all components, the same order in queries. Scenes, systems and waiting
 /// references go back too. An entity that lived throughout keeps its unsaved components as they are.
 ///
@@ -57,7 +60,7 @@ pub struct Checkpoints {
     ring: VecDeque<Checkpoint>,
     /// Buffers to fill again.
     spare_contents: Vec<Contents>,
-    spare_rosters: Vec<Roster>,
+    spare_layouts: Vec<EntityLayout>,
 }
 
 impl Checkpoints {
@@ -68,7 +71,7 @@ impl Checkpoints {
             cloned: Cloned::built_in(),
             ring: VecDeque::new(),
             spare_contents: Vec::new(),
-            spare_rosters: Vec::new(),
+            spare_layouts: Vec::new(),
         }
     }
 
@@ -110,13 +113,13 @@ impl Checkpoints {
         let previous = earlier.checked_sub(1).map(|index| &self.ring[index]);
         let plan = previous.map(|previous| &previous.plan);
         let plan = plan.filter(|plan| plan.registry.is(&registry) && plan.fits(world)).cloned();
-        let roster = previous.filter(|previous| plan.is_some() && previous.roster.fits(world));
-        let roster = roster.map(|previous| previous.roster.clone());
-        let roster = roster.unwrap_or_else(|| self.read_roster(world).into());
+        let layout = previous.filter(|previous| plan.is_some() && previous.layout.fits(world));
+        let layout = layout.map(|previous| previous.layout.clone());
+        let layout = layout.unwrap_or_else(|| self.read_layout(world).into());
         let plan = plan.unwrap_or_else(|| Plan::new(world, &registry, &self.cloned).into());
 
         let mut contents = self.spare_contents.pop().unwrap_or_default();
-        Error::catch_panic(|| contents.read(world, &plan, &roster, &options))?;
+        Error::catch_panic(|| contents.read(world, &plan, &layout, &options))?;
         while self.ring.len() > earlier {
             let later = self.ring.pop_back();
             self.recycle(later);
@@ -125,7 +128,7 @@ impl Checkpoints {
             let oldest = self.ring.pop_front();
             self.recycle(oldest);
         }
-        self.ring.push_back(Checkpoint { tick, plan, roster, contents });
+        self.ring.push_back(Checkpoint { tick, plan, layout, contents });
         Ok(())
     }
 
@@ -159,7 +162,7 @@ impl Checkpoints {
         let position = self.position(tick)?;
         let (evict, mut game) = (options.settings.evict_unsaved, options.context.get());
         world.flush();
-        let Checkpoint { plan, roster, contents, .. } = &self.ring[position];
+        let Checkpoint { plan, layout, contents, .. } = &self.ring[position];
         let (plan, mut restored) = (plan.clone(), Restored::default());
         for Given { entry, columns } in &contents.given {
             let entry = &plan.registry.entries()[*entry];
@@ -168,11 +171,11 @@ impl Checkpoints {
         }
 
         let same_archetypes = plan.fits(world);
-        let systems = if same_archetypes && roster.fits(world) {
+        let systems = if same_archetypes && layout.fits(world) {
             self.ring[position].overwrite(world, None, &mut restored, game.as_deref_mut())?
         } else {
             let other = (!same_archetypes).then(|| Plan::new(world, &plan.registry, &self.cloned));
-            let now = self.read_roster(world);
+            let now = self.read_layout(world);
             let live = (other.as_ref().unwrap_or(&plan), &now);
             let (checkpoint, game) = (&mut self.ring[position], game.as_deref_mut());
             let systems = Changes::since(checkpoint, world, live, evict).and_then(|changes| {
@@ -181,11 +184,11 @@ impl Checkpoints {
                     false => checkpoint.rebuild(world, live, changes, &mut restored, game),
                 }
             });
-            self.spare_rosters.push(now);
+            self.spare_layouts.push(now);
             systems?
         };
         let furnished =
-            prefab::spawn::refurnish(world, &restored.spawned, &plan.registry, game.as_deref_mut());
+            spawn::rebuild_unsaved(world, &restored.spawned, &plan.registry, game.as_deref_mut());
         restored.warnings.extend(furnished.err().map(|error| Warning {
             kind: WarningKind::Prefab,
             entity: None,
@@ -221,16 +224,16 @@ impl Checkpoints {
         })
     }
 
-    fn read_roster(&mut self, world: &World) -> Roster {
-        let mut roster = self.spare_rosters.pop().unwrap_or_default();
-        roster.read(world);
-        roster
+    fn read_layout(&mut self, world: &World) -> EntityLayout {
+        let mut layout = self.spare_layouts.pop().unwrap_or_default();
+        layout.read(world);
+        layout
     }
 
     fn recycle(&mut self, checkpoint: Option<Checkpoint>) {
-        let Some(Checkpoint { roster, contents, .. }) = checkpoint else { return };
+        let Some(Checkpoint { layout, contents, .. }) = checkpoint else { return };
         self.spare_contents.push(contents);
-        self.spare_rosters.extend(Arc::into_inner(roster));
+        self.spare_layouts.extend(Arc::into_inner(layout));
     }
 }
 

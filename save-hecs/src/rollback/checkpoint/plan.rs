@@ -4,14 +4,16 @@ use std::any::TypeId;
 
 use hecs::{Archetype, Component, TypeIdMap, TypeInfo, World};
 
-use crate::ledger::Ledger;
-use crate::prefab::Dormant;
+use crate::levels::dormant::Dormant;
+use crate::levels::prefab::{Part, Prefab};
+use crate::levels::scene::{InScene, Lasting};
+use crate::markers::{StableId, Transient};
+use crate::registry::Registry;
 use crate::registry::access::{Access, Direct, Passage};
 use crate::registry::copy::{CopyFn, transfer};
-use crate::scene::Lasting;
 use crate::structure::Structure;
-use crate::unknown::Unknown;
-use crate::{InScene, Part, Prefab, Registry, StableId, Transient};
+use crate::world::ledger::Ledger;
+use crate::world::unknown::Unknown;
 
 /// A component type that checkpoints hold.
 #[derive(Clone, Copy)]

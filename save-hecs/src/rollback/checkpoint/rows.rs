@@ -8,10 +8,10 @@ use hecs::{Entity, World};
 
 use super::changes::{Changes, Placed};
 use super::plan::Way;
-use super::state::{Checkpoint, Roster};
-use crate::batch;
+use super::state::{Checkpoint, EntityLayout};
+use crate::ecs::allocator::spawn_as;
+use crate::ecs::batch;
 use crate::registry::copy::Transfer;
-use crate::rollback::allocator::spawn_as;
 
 impl Checkpoint {
     /// Whether [`Checkpoint::reseat`] can undo `changes` to a world with the same archetypes.
@@ -19,31 +19,31 @@ impl Checkpoint {
     /// hecs cannot forget that an id was used, and a row that is spawned anew needs all its
     /// components from the checkpoint's copies. A relation that has changed must be taken apart
     /// before any of its entities goes, and that moves rows.
-    pub(super) fn can_reseat(&self, world: &World, now: &Roster, changes: &Changes) -> bool {
+    pub(super) fn can_reseat(&self, world: &World, now: &EntityLayout, changes: &Changes) -> bool {
         let is_copied = |run: &[Placed]| {
             let group = &self.plan.groups[run[0].archetype];
             group.is_complete() && group.covered.iter().all(|it| matches!(it.way, Way::Copied(_)))
         };
-        now.has_same_ids(&self.roster)
+        now.has_same_ids(&self.layout)
             && changes.evicted.is_empty()
             && changes.emptied.is_empty()
             && by_archetype(&changes.past).chain(by_archetype(&changes.present)).all(is_copied)
-            && self.contents.ties.has_same_links(world)
+            && self.contents.connections.has_same_links(world)
     }
 
     /// Makes every archetype hold the checkpoint's entities in their order. The values of an
     /// archetype that changed must be overwritten afterwards.
-    pub(super) fn reseat(&mut self, world: &mut World, now: &Roster, changes: &Changes) {
+    pub(super) fn reseat(&mut self, world: &mut World, now: &EntityLayout, changes: &Changes) {
         // This forgets any entity that a hook has reserved.
         world.set_freelist(&[]);
         // All at once, since an entity or its id may be wanted in another archetype.
         changes.present.iter().rev().for_each(|placed| _ = world.despawn(placed.entity));
-        let roster = self.roster.clone();
+        let layout = self.layout.clone();
         for past in by_archetype(&changes.past) {
             let index = past[0].archetype;
             let [start, end] = [index, index + 1]
                 .map(|index| changes.present.partition_point(|placed| placed.archetype < index));
-            let (wanted, before) = (roster.archetype(index), now.archetype(index));
+            let (wanted, before) = (layout.archetype(index), now.archetype(index));
             let len = before.len() - (end - start);
 
             // The gaps below `len` now hold the entities that were rightly above it.
@@ -57,7 +57,7 @@ impl Checkpoint {
             fillers.into_iter().rev().for_each(|filler| _ = world.despawn(filler));
             self.spawn(world, index, &wanted[len..]);
         }
-        world.set_freelist(&roster.allocator.free);
+        world.set_freelist(&layout.allocator.free);
     }
 
     /// Adds `entities` to the archetype at `index`, with any of its values.

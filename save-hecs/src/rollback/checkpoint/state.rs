@@ -6,32 +6,34 @@ use std::sync::Arc;
 use hecs::{Entity, World};
 use save_core::codec::{Columns, Report, Values};
 
+use super::connections::Connections;
 use super::plan::{Covered, Group, Plan, Way};
-use super::ties::Ties;
-use crate::capture::{self, DraftInfo, Part};
-use crate::census::Census;
-use crate::handles::HANDLES;
+use crate::capture::options::SnapshotOptions;
+use crate::capture::{self, ColumnSource, PendingBlock, blocks};
+use crate::ecs::allocator::Allocator;
+use crate::ecs::handles::HANDLES;
+use crate::ecs::id_table::{self, Slot};
+use crate::ecs::index::EntityIndex;
 use crate::registry::access::{Access, Span};
 use crate::registry::copy::Transfer;
-use crate::rollback::allocator::Allocator;
-use crate::rollback::id_table::{self, Slot};
-use crate::{Registration, Result, SnapshotOptions, relink};
+use crate::registry::registration::Registration;
+use crate::{Result, relink};
 
 /// Which entity is where. Checkpoints share one for as long as it stays the same.
 #[derive(Default)]
-pub(super) struct Roster {
+pub(super) struct EntityLayout {
     slots: Vec<Slot>,
     pub allocator: Allocator,
     /// Every entity, saved or not, in the order of queries.
-    census: Census,
+    entity_index: EntityIndex,
 }
 
-impl Roster {
+impl EntityLayout {
     pub(super) fn read(&mut self, world: &World) {
         self.slots.clear();
         self.slots.extend_from_slice(id_table::slots(world));
         self.allocator.read(world);
-        self.census.read(world);
+        self.entity_index.read(world);
     }
 
     /// Whether every entity of `world` is where it was, and the same handles are to come.
@@ -47,7 +49,7 @@ impl Roster {
     }
 
     pub(super) fn archetype(&self, index: usize) -> &[Entity] {
-        self.census.archetype(index)
+        self.entity_index.archetype(index)
     }
 }
 
@@ -65,29 +67,29 @@ pub(super) struct Given {
     pub columns: Columns,
 }
 
-/// All but the plan and the roster, which are shared.
+/// All but the plan and the layout, which are shared.
 #[derive(Default)]
 pub(super) struct Contents {
     /// For each archetype, one for each covered type.
     pub columns: Vec<Vec<Held>>,
     pub given: Vec<Given>,
-    pub ties: Ties,
+    pub connections: Connections,
 }
 
 pub(super) struct Checkpoint {
     pub tick: u64,
     pub plan: Arc<Plan>,
-    pub roster: Arc<Roster>,
+    pub layout: Arc<EntityLayout>,
     pub contents: Contents,
 }
 
 /// The archetypes whose entities are rolled back, if they have any.
 pub(super) fn occupied<'a>(
     plan: &'a Plan,
-    roster: &'a Roster,
+    layout: &'a EntityLayout,
 ) -> impl Iterator<Item = (usize, &'a Group, &'a [Entity])> + Clone {
     let groups = plan.groups.iter().enumerate().filter(|(_, group)| group.in_scope);
-    let groups = groups.map(|(index, group)| (index, group, roster.archetype(index)));
+    let groups = groups.map(|(index, group)| (index, group, layout.archetype(index)));
     groups.filter(|(.., entities)| !entities.is_empty())
 }
 
@@ -100,11 +102,11 @@ impl Contents {
         &mut self,
         world: &World,
         plan: &Plan,
-        roster: &Roster,
+        layout: &EntityLayout,
         options: &SnapshotOptions<'_>,
     ) -> Result<()> {
         self.columns.resize_with(plan.groups.len(), Vec::new);
-        for (index, group, entities) in occupied(plan, roster) {
+        for (index, group, entities) in occupied(plan, layout) {
             let (spans, columns) = (whole(index, entities), &mut self.columns[index]);
             let empty = || Held { copied: Box::new(()), encoded: None };
             columns.resize_with(group.covered.len(), empty);
@@ -120,14 +122,14 @@ impl Contents {
                 }
             }
         }
-        self.ties = Ties::read(world, plan, roster);
+        self.connections = Connections::read(world, plan, layout);
         self.given.clear();
         if options.resources.is_empty() && !plan.has_systems {
             return Ok(());
         }
         // What a snapshot of an empty world holds comes from the options alone.
         for mut draft in capture::capture(&World::new(), options)?.0.columns {
-            if let (DraftInfo::Registered(entry, _), Some((Part::Encoded(columns), _))) =
+            if let (ColumnSource::Registered(entry, _), Some((PendingBlock::Encoded(columns), _))) =
                 (draft.info, draft.parts.pop())
             {
                 try_loading(&plan.registry.entries()[entry], &columns)?;
@@ -145,7 +147,7 @@ pub(super) fn encode(
     spans: &[Span],
     context: Option<&dyn Any>,
 ) -> Result<Columns> {
-    let Access::Converted(form) = entry.access else { return capture::encode(world, entry, spans) };
+    let Access::Converted(form) = entry.access else { return blocks::encode(world, entry, spans) };
     let columns = (form.accepts)(context).and_then(|()| {
         let saved = (form.save)(world, spans, context.unwrap_or(&()));
         relink::encode(&entry.value, &*saved, Span::total(spans))

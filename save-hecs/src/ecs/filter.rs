@@ -1,0 +1,56 @@
+//! Takes components from an entity by their `TypeId`.
+//!
+//! hecs removes them only by type, and compiling that for each saved type would add a quarter to
+//! the code that a game builds for it.
+#![allow(unsafe_code)]
+
+use std::any::TypeId;
+
+use hecs::{DynamicBundle, Entity, EntityBuilder, TypeInfo, World};
+
+/// One component that is on its way out of a bundle.
+struct Moving(*mut u8, TypeInfo);
+
+// SAFETY: all three methods describe the one value, which only `take` provides.
+unsafe impl DynamicBundle for Moving {
+    fn with_ids<T>(&self, f: impl FnOnce(&[TypeId]) -> T) -> T {
+        f(&[self.1.id()])
+    }
+
+    fn type_info(&self) -> Vec<TypeInfo> {
+        vec![self.1]
+    }
+
+    unsafe fn put(self, mut f: impl FnMut(*mut u8, TypeInfo)) {
+        f(self.0, self.1);
+    }
+}
+
+/// Sorts the components of entities into those that stay and those that are dropped.
+#[derive(Default)]
+pub(crate) struct ComponentFilter {
+    staying: EntityBuilder,
+    going: EntityBuilder,
+}
+
+impl ComponentFilter {
+    /// Despawns `entity`, and returns its components whose type `stays`.
+    pub(crate) fn take(
+        &mut self,
+        world: &mut World,
+        entity: Entity,
+        stays: impl Fn(TypeId) -> bool,
+    ) -> &mut EntityBuilder {
+        self.staying.clear();
+        self.going.clear();
+        if let Ok(components) = world.take(entity) {
+            let sort = |value, info: TypeInfo| {
+                let builder = if stays(info.id()) { &mut self.staying } else { &mut self.going };
+                builder.add_bundle(Moving(value, info));
+            };
+            // SAFETY: `put` gives up each value, and a builder moves it before the next comes.
+            unsafe { components.put(sort) };
+        }
+        &mut self.staying
+    }
+}

@@ -1,0 +1,277 @@
+//! The methods for prefabs and scenes that a game calls on its world.
+
+use hecs::{DynamicBundle, Entity, World};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::dormant::Dormant;
+use super::prefab::{Part, spawn};
+use super::scene::{InScene, transition};
+use super::state::Scene;
+use crate::Result;
+use crate::registry::Registry;
+use crate::relink::Linkable;
+use crate::report::Restored;
+use crate::restore::options::{Context, RestoreOptions};
+use crate::world::ledger::Ledger;
+
+/// Prefabs and scenes that remember, as methods of [`World`]. Snapshots, restores and
+/// checkpoints cover both without being told.
+///
+/// ```standalone_crate
+/// use save_hecs::prelude::*;
+/// # use serde::{Deserialize, Serialize};
+/// # #[derive(Saveable, Serialize, Deserialize)]
+/// # #[saveable("health")]
+/// # struct Health(u32);
+///
+/// save_hecs::prefab!("goblin", |build| {
+///     build.root((Health(10),));
+///     Ok(())
+/// });
+/// save_hecs::scene!("cave", |build| {
+///     build.prefab("guard", "goblin", ())?;
+///     Ok(())
+/// });
+///
+/// let mut world = hecs::World::new();
+/// world.enter_scene("cave")?;
+/// world.despawn(world.find_authored("cave", "guard").unwrap()).unwrap();
+/// world.leave_scene("cave")?;
+///
+/// world.enter_scene("cave")?;
+/// assert_eq!(world.find_authored("cave", "guard"), None);
+/// # Ok::<(), save_hecs::Error>(())
+/// ```
+pub trait Levels {
+    /// Spawns an instance of a [`prefab!`](crate::prefab), with `components` laid over its root.
+    /// If those include [`InScene`], `Persistent` or `Transient`, its children get that too.
+    ///
+    /// # Errors
+    ///
+    /// [`NotFound`](crate::ErrorKind::NotFound) if there is no such prefab,
+    /// [`Registry`](crate::ErrorKind::Registry) if its builder misuses a key or lacks its
+    /// context, or what the builder returns. Nothing has been spawned then.
+    fn spawn_prefab(&mut self, name: &str, components: impl DynamicBundle) -> Result<Entity> {
+        self.spawn_prefab_with(name, components, LevelOptions::new())
+    }
+
+    /// [`Levels::spawn_prefab`] with a context or a registry.
+    ///
+    /// # Errors
+    ///
+    /// As [`Levels::spawn_prefab`].
+    fn spawn_prefab_with(
+        &mut self,
+        name: &str,
+        components: impl DynamicBundle,
+        options: LevelOptions<'_>,
+    ) -> Result<Entity>;
+
+    /// Despawns `root` and its [`Levels::parts`].
+    fn despawn_prefab(&mut self, root: Entity);
+
+    /// The live entities that the prefab of `root` built with it, wherever they are now.
+    /// Like the two `find` methods, it looks through all entities that were built under a key.
+    fn parts(&self, root: Entity) -> Vec<Entity>;
+
+    /// The entity that the prefab of `root` built under `key`.
+    fn find_part(&self, root: Entity, key: &str) -> Option<Entity>;
+
+    /// The entity that `scene` built under `key`, wherever it is now.
+    fn find_authored(&self, scene: &str, key: &str) -> Option<Entity>;
+
+    /// Builds a [`scene!`](crate::scene) as authored, and applies what it remembers.
+    /// Other live scenes stay.
+    ///
+    /// # Errors
+    ///
+    /// [`AlreadyExists`](crate::ErrorKind::AlreadyExists) if it is live, and those of
+    /// [`Levels::spawn_prefab`] and [`merge`](crate::SaveWorld::merge). The world is then as it was.
+    fn enter_scene(&mut self, name: &str) -> Result<Restored> {
+        self.enter_scene_with(name, LevelOptions::new())
+    }
+
+    /// [`Levels::enter_scene`] with options.
+    ///
+    /// # Errors
+    ///
+    /// As [`Levels::enter_scene`].
+    fn enter_scene_with(&mut self, name: &str, options: LevelOptions<'_>) -> Result<Restored>;
+
+    /// Records how the entities [`InScene`] differ from the scene as authored, and despawns
+    /// them. References to them wait until it is entered again.
+    ///
+    /// # Errors
+    ///
+    /// [`NotFound`](crate::ErrorKind::NotFound) if it is not live, and those of
+    /// [`snapshot`](crate::SaveWorld::snapshot). The world is then as it was.
+    fn leave_scene(&mut self, name: &str) -> Result<()> {
+        self.leave_scene_with(name, LevelOptions::new())
+    }
+
+    /// [`Levels::leave_scene`] with options.
+    ///
+    /// # Errors
+    ///
+    /// As [`Levels::leave_scene`].
+    fn leave_scene_with(&mut self, name: &str, options: LevelOptions<'_>) -> Result<()>;
+
+    /// Makes `name` the only live scene: enters it unless it is live, then leaves the others.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be entered nothing has changed. A scene that cannot be left stays live.
+    fn change_scene(&mut self, name: &str) -> Result<Restored> {
+        self.change_scene_with(name, LevelOptions::new())
+    }
+
+    /// [`Levels::change_scene`] with options.
+    ///
+    /// # Errors
+    ///
+    /// As [`Levels::change_scene`].
+    fn change_scene_with(&mut self, name: &str, options: LevelOptions<'_>) -> Result<Restored>;
+
+    /// Puts `entity` in a scene, or with `None` in none, along with those of its
+    /// [`Levels::parts`] that are where it was. In a scene that is not live it stays in the
+    /// world until that has been entered and left.
+    fn move_to_scene(&mut self, entity: Entity, scene: Option<&str>);
+
+    /// The names of the live scenes, in order.
+    fn live_scenes(&self) -> Vec<String>;
+
+    /// A scene's flags, counters and visited mark.
+    fn scene(&self, name: &str) -> Scene;
+
+    /// [`Levels::scene`], to change it.
+    fn scene_mut(&mut self, name: &str) -> &mut Scene;
+}
+
+/// How prefabs are spawned, and scenes entered and left.
+#[derive(Default)]
+#[must_use]
+pub struct LevelOptions<'a> {
+    pub(crate) restore: RestoreOptions,
+    pub(crate) context: Option<&'a mut dyn Context>,
+    pub(crate) resources: Vec<&'a mut dyn Linkable>,
+}
+
+impl<'a> LevelOptions<'a> {
+    /// The options of the calls that take none.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives `context` to builders and saved forms, and calls its hooks.
+    pub fn context(self, context: &'a mut dyn Context) -> Self {
+        Self { context: Some(context), ..self }
+    }
+
+    /// Treats the references in a value outside the world like those inside it: they wait when
+    /// their scene is left, and link when it is entered.
+    pub fn resource<T>(mut self, resource: &'a mut T) -> Self
+    where
+        T: Serialize + DeserializeOwned + Send + Sync + 'static,
+    {
+        self.resources.push(resource);
+        self
+    }
+
+    /// Uses this registry, not the program-wide one.
+    pub fn registry(self, registry: &Registry) -> Self {
+        Self { restore: self.restore.registry(registry), ..self }
+    }
+
+    /// Does for a scene's record what [`RestoreOptions::salvage`] does for a save.
+    pub fn salvage(self) -> Self {
+        Self { restore: self.restore.salvage(), ..self }
+    }
+
+    /// Does for a scene's record what [`RestoreOptions::keep_unknown_prefabs`] does for a save.
+    pub fn keep_unknown_prefabs(self) -> Self {
+        Self { restore: self.restore.keep_unknown_prefabs(), ..self }
+    }
+
+    pub(crate) fn active_registry(&self) -> Result<Registry> {
+        Registry::or_global(self.restore.settings.registry.as_ref())
+    }
+}
+
+fn is_shown(world: &World, entity: Entity) -> bool {
+    !world.satisfies::<&Dormant>(entity)
+}
+
+impl Levels for World {
+    fn spawn_prefab_with(
+        &mut self,
+        name: &str,
+        components: impl DynamicBundle,
+        options: LevelOptions<'_>,
+    ) -> Result<Entity> {
+        spawn::spawn(self, name, components, &options.active_registry()?, options.context)
+    }
+
+    fn despawn_prefab(&mut self, root: Entity) {
+        let parts = spawn::parts(self, root).into_iter().map(|(part, _)| part);
+        parts.chain([root]).for_each(|entity| drop(self.despawn(entity)));
+    }
+
+    fn parts(&self, root: Entity) -> Vec<Entity> {
+        let parts = spawn::parts(self, root).into_iter().map(|(part, _)| part);
+        parts.filter(|part| is_shown(self, *part)).collect()
+    }
+
+    fn find_part(&self, root: Entity, key: &str) -> Option<Entity> {
+        let mut parts = spawn::parts(self, root).into_iter();
+        parts.find(|(part, own)| own == key && is_shown(self, *part)).map(|(part, _)| part)
+    }
+
+    fn find_authored(&self, scene: &str, key: &str) -> Option<Entity> {
+        let mut parts = self.query::<(Entity, &Part)>().without::<&Dormant>();
+        let found = parts.iter().find(|(_, part)| part.key() == key && part.scene() == Some(scene));
+        found.map(|(entity, _)| entity)
+    }
+
+    fn enter_scene_with(&mut self, name: &str, mut options: LevelOptions<'_>) -> Result<Restored> {
+        transition::enter(self, name, &mut options)
+    }
+
+    fn leave_scene_with(&mut self, name: &str, mut options: LevelOptions<'_>) -> Result<()> {
+        transition::leave(self, name, &mut options)
+    }
+
+    fn change_scene_with(&mut self, name: &str, mut options: LevelOptions<'_>) -> Result<Restored> {
+        let is_away = !self.scene(name).is_live();
+        let restored = is_away.then(|| transition::enter(self, name, &mut options)).transpose()?;
+        let others = self.live_scenes().into_iter().filter(|other| other != name);
+        others.into_iter().try_for_each(|other| transition::leave(self, &other, &mut options))?;
+        Ok(restored.unwrap_or_default())
+    }
+
+    fn move_to_scene(&mut self, entity: Entity, scene: Option<&str>) {
+        let place = |entity| self.get::<&InScene>(entity).ok().map(|of| (*of).clone());
+        let parts = spawn::parts(self, entity).into_iter().map(|(part, _)| part);
+        let moving: Vec<Entity> = parts.filter(|part| place(*part) == place(entity)).collect();
+        let scene = scene.map(InScene::new);
+        for entity in moving.into_iter().chain([entity]) {
+            match &scene {
+                Some(scene) => drop(self.insert_one(entity, scene.clone())),
+                None => drop(self.remove_one::<InScene>(entity)),
+            }
+        }
+    }
+
+    fn live_scenes(&self) -> Vec<String> {
+        let live = |ledger: &Ledger| ledger.levels.scenes.live().map(String::from).collect();
+        Ledger::read(self, live).unwrap_or_default()
+    }
+
+    fn scene(&self, name: &str) -> Scene {
+        Ledger::read(self, |ledger| ledger.levels.scenes.get(name)).unwrap_or_default()
+    }
+
+    fn scene_mut(&mut self, name: &str) -> &mut Scene {
+        Ledger::get_mut(self).levels.scenes.get_mut(name)
+    }
+}

@@ -1,0 +1,302 @@
+//! Where built entities stay until it is certain what becomes of them.
+
+use std::collections::HashMap;
+
+use hecs::{Entity, EntityBuilder, World};
+use save_core::baseline::{Baseline, Link, Template};
+use save_core::codec::Name;
+use save_core::snapshot::Reference;
+
+use super::builder::{self, Draft, Made, Tools, Wanted};
+use super::{Part, Prefab, Text};
+use crate::capture::options::SnapshotOptions;
+use crate::ecs::filter::ComponentFilter;
+use crate::ecs::handles::{bits, handle};
+use crate::levels::scene::InScene;
+use crate::markers::{Persistent, Transient};
+use crate::registry::Registry;
+use crate::registry::access::Access;
+use crate::restore::options::Context;
+use crate::world::scope::Scope;
+use crate::{Result, capture, structure};
+
+/// What becomes of an entity that a builder made.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Placement {
+    /// It goes into the world as it is.
+    New,
+    /// The world has its saved components, and gets the others.
+    Saved,
+    /// The world has all of it already.
+    Live,
+    /// It was destroyed, or is elsewhere.
+    Unwanted,
+}
+
+pub(super) struct Piece {
+    pub key: Name,
+    /// The handle that the builder knows it by.
+    pub entity: Entity,
+    /// Its handle in the scratch.
+    holder: Entity,
+    pub placement: Placement,
+}
+
+/// The instances of one template.
+pub(super) struct ScratchWorld {
+    pub template: Template,
+    /// The pieces of each. A prefab's root comes first.
+    pub instances: Vec<Vec<Piece>>,
+    /// The handles that the first was given for entities outside.
+    named: Vec<(Entity, Name)>,
+    held: World,
+    tools: Tools,
+}
+
+/// A handle that no world gives out. It also stands for a part that is not wanted.
+fn holder(index: u32) -> Entity {
+    handle(index, u32::MAX)
+}
+
+impl ScratchWorld {
+    pub(super) fn new(template: Template) -> Self {
+        Self {
+            template,
+            instances: Vec::new(),
+            named: Vec::new(),
+            held: World::new(),
+            tools: Tools::default(),
+        }
+    }
+
+    /// Builds an instance. `place` gives the handle and placement of each key that is wanted.
+    pub(super) fn build(
+        &mut self,
+        registry: &Registry,
+        context: Option<&mut dyn Context>,
+        place: &mut dyn FnMut(&str) -> Option<(Entity, Placement)>,
+        named: &mut dyn FnMut(&str) -> Entity,
+    ) -> Result<()> {
+        let (first, mut placements) = (self.held.len(), Vec::new());
+        let handles = &mut |wanted: Wanted<'_>| match wanted {
+            Wanted::Named(name) => named(name),
+            Wanted::Part(key) => {
+                let unwanted = (holder(first + placements.len() as u32), Placement::Unwanted);
+                let (entity, placement) = place(key).unwrap_or(unwanted);
+                placements.push(placement);
+                entity
+            }
+        };
+        let (made, result) =
+            builder::run(&self.template, registry, context, handles, &mut self.tools);
+        self.hold(made, placements.into_iter());
+        result
+    }
+
+    /// Adds an instance that has been built.
+    pub(super) fn hold(&mut self, made: Made, placements: impl Iterator<Item = Placement>) {
+        if self.instances.is_empty() {
+            self.named = made.named;
+        }
+        let pieces = made.drafts.into_iter().zip(placements).map(|(mut draft, placement)| {
+            let holder = holder(self.held.len());
+            self.held.spawn_at(holder, draft.components.build());
+            self.tools.spare.push(draft.components);
+            Piece { key: draft.key, entity: draft.entity, holder, placement }
+        });
+        self.instances.push(pieces.collect());
+    }
+
+    /// The reverse of [`ScratchWorld::hold`].
+    pub(super) fn into_made(mut self) -> Made {
+        let draft = |Piece { key, entity, holder, .. }| {
+            let mut components = EntityBuilder::new();
+            self.held.take(holder).into_iter().for_each(|all| _ = components.add_bundle(all));
+            Draft { key, entity, components, is_spawned: true }
+        };
+        Made {
+            drafts: self.instances.into_iter().flatten().map(draft).collect(),
+            named: self.named,
+        }
+    }
+
+    /// The saved components of the first instance, while that is the only one.
+    pub(super) fn baseline(
+        &self,
+        registry: &Registry,
+        context: Option<&dyn Context>,
+    ) -> Result<Baseline> {
+        let pieces = &self.instances[0];
+        let scope = Scope::entities(pieces.iter().map(|piece| piece.holder));
+        let mut options = SnapshotOptions::new().registry(registry).scope(scope);
+        options.unshared = true;
+        options.context = context.map(|context| context as _);
+        let captured = capture::section(&self.held, &options).and_then(|mut section| {
+            Ok((section.take_rows(|_| true)?, section.handles()?, section))
+        });
+        let (mut rows, handles, section) =
+            captured.map_err(|error| error.prefixed(&self.template))?;
+
+        let row_of: HashMap<u64, u32> = handles.iter().copied().zip(0..).collect();
+        let saved = pieces.iter().filter(|piece| !self.held.satisfies::<&Transient>(piece.holder));
+        let parts = saved.map(|piece| {
+            let row = row_of.get(&bits(piece.holder)).and_then(|row| rows.remove(row));
+            (piece.key.clone(), row.unwrap_or_default())
+        });
+        let named = self.named.iter().map(|(entity, name)| (*entity, Link::Named(name.clone())));
+        let own = pieces.iter().map(|piece| (piece.entity, Link::Part(piece.key.clone())));
+        let links: HashMap<u64, Link> =
+            named.chain(own).map(|(to, link)| (bits(to), link)).collect();
+        Ok(Baseline::new(section.data_version, parts, |stored| {
+            let handle = match Reference::from_bits(stored) {
+                Some(Reference::Row(row)) => handles[row as usize],
+                Some(Reference::Outside(index)) => section.outside[index as usize].handle,
+                _ => return Link::Dangling,
+            };
+            links.get(&handle).cloned().unwrap_or(Link::Nothing)
+        }))
+    }
+
+    fn pieces(&self) -> impl Iterator<Item = &Piece> {
+        self.instances.iter().flatten()
+    }
+
+    /// Gives each piece its placement, and returns the new entities.
+    pub(super) fn deliver(
+        mut self,
+        world: &mut World,
+        registry: &Registry,
+        mut context: Option<&mut dyn Context>,
+    ) -> Vec<Entity> {
+        let spare = self
+            .pieces()
+            .filter(|piece| matches!(piece.placement, Placement::Live | Placement::Unwanted));
+        let spare: Vec<Entity> = spare.map(|piece| piece.holder).collect();
+        dispose(&self.held, registry, &spare, context.as_deref_mut());
+
+        let (mut new, mut filter) = (Vec::new(), ComponentFilter::default());
+        for pieces in &self.instances {
+            let root = matches!(self.template, Template::Prefab(_)).then(|| pieces[0].entity);
+            for &Piece { ref key, entity, holder, placement } in pieces {
+                match placement {
+                    Placement::New => {
+                        if let Ok(components) = self.held.take(holder) {
+                            world.insert(entity, components).ok();
+                        }
+                        mark_as_part(world, entity, &self.template, key.clone(), root);
+                        new.push(entity);
+                    }
+                    Placement::Saved => {
+                        release(&self.held, registry, holder, context.as_deref_mut());
+                        let is_unsaved = |id| registry.by_type(id).is_none();
+                        let all = self.held.entity(holder);
+                        if all.is_ok_and(|all| all.component_types().any(is_unsaved)) {
+                            let unsaved = filter.take(&mut self.held, holder, is_unsaved);
+                            world.insert(entity, unsaved.build()).ok();
+                        }
+                    }
+                    Placement::Live | Placement::Unwanted => {}
+                }
+            }
+        }
+        new
+    }
+
+    /// Disposes of every piece, and gives back the handles of those that were to be new.
+    pub(super) fn abandon(
+        mut self,
+        world: &mut World,
+        registry: &Registry,
+        mut context: Option<&mut dyn Context>,
+    ) {
+        let mut pieces: Vec<Piece> = self.instances.into_iter().flatten().collect();
+        for piece in pieces.iter().filter(|piece| piece.placement == Placement::New) {
+            // In an exact restore the handle was not reserved, and can be a live entity's.
+            if world.entity(piece.entity).map_or(true, |entity| entity.is_empty()) {
+                world.despawn(piece.entity).ok();
+            }
+        }
+        if context.is_none() {
+            return;
+        }
+        // The hook must see them under the handles that the builder knew, unless those are live.
+        pieces.retain(|piece| {
+            piece.placement != Placement::Unwanted && !world.contains(piece.entity)
+        });
+        pieces.sort_unstable_by_key(|piece| piece.entity.id());
+        let mut known = World::new();
+        for piece in pieces {
+            if let Ok(components) = self.held.take(piece.holder) {
+                known.spawn_at(piece.entity, components);
+            }
+        }
+        for held in [known, self.held] {
+            let all: Vec<Entity> = held.iter().map(|entity| entity.entity()).collect();
+            dispose(&held, registry, &all, context.as_deref_mut());
+        }
+    }
+}
+
+/// Marks `entity` as the part `key` of an instance. A child is where its root is.
+pub(super) fn mark_as_part(
+    world: &mut World,
+    entity: Entity,
+    template: &Template,
+    key: Name,
+    root: Option<Entity>,
+) {
+    fn inherit<T: hecs::Component + Clone>(world: &mut World, child: Entity, root: Entity) {
+        if let Ok(component) = world.get::<&T>(root).map(|component| (*component).clone()) {
+            world.insert_one(child, component).ok();
+        }
+    }
+    if root == Some(entity) {
+        world.insert_one(entity, Prefab(Text::new(template.name().clone()))).ok();
+        return;
+    }
+    world.insert_one(entity, Part::new(template, key, root)).ok();
+    if let Some(root) = root {
+        inherit::<InScene>(world, entity, root);
+        inherit::<Persistent>(world, entity, root);
+        inherit::<Transient>(world, entity, root);
+    }
+}
+
+fn release(world: &World, registry: &Registry, entity: Entity, context: Option<&mut dyn Context>) {
+    let (Ok(components), Some(context)) = (world.entity(entity), context) else { return };
+    for entry in components.component_types().filter_map(|id| registry.by_type(id)) {
+        match entry.access {
+            Access::Converted(form) if (form.accepts)(Some(&*context)).is_ok() => {
+                (form.release)(world, entity, context)
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Lets the game free what `entities` hold.
+fn dispose(
+    world: &World,
+    registry: &Registry,
+    entities: &[Entity],
+    context: Option<&mut dyn Context>,
+) {
+    if let Some(context) = context.filter(|_| !entities.is_empty()) {
+        context.removing(world, entities);
+        entities.iter().for_each(|entity| release(world, registry, *entity, Some(context)));
+    }
+}
+
+/// Despawns `entities` as a restore would.
+pub(crate) fn despawn(
+    world: &mut World,
+    registry: &Registry,
+    entities: &[Entity],
+    context: Option<&mut dyn Context>,
+) {
+    dispose(world, registry, entities, context);
+    if !entities.is_empty() {
+        structure::detach(world, registry, entities, |_| Vec::new());
+    }
+    entities.iter().for_each(|entity| drop(world.despawn(*entity)));
+}

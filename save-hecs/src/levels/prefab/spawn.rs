@@ -1,0 +1,168 @@
+//! Prefab instances in a running game.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use hecs::{DynamicBundle, Entity, World};
+use save_core::baseline::Template;
+
+use super::builder::{self, Wanted};
+use super::scratch::{self, Placement, ScratchWorld};
+use super::{Part, Prefab};
+use crate::Result;
+use crate::ecs::handles::placeholder;
+use crate::levels::dormant::Dormant;
+use crate::markers::StableId;
+use crate::registry::Registry;
+use crate::restore::options::Context;
+use crate::world::ledger::Ledger;
+
+/// The handles of the names that builders ask for.
+#[derive(Default)]
+pub(super) struct Named {
+    handles: HashMap<StableId, Entity>,
+    waiting: Vec<(Entity, StableId)>,
+}
+
+impl Named {
+    pub(super) fn get(&mut self, name: &str, find: impl FnOnce(&str) -> Option<Entity>) -> Entity {
+        *self.handles.entry(StableId::new(name)).or_insert_with_key(|id| {
+            find(name).unwrap_or_else(|| {
+                self.waiting.push((placeholder(name), id.clone()));
+                placeholder(name)
+            })
+        })
+    }
+
+    /// Makes the references to names that were not found wait.
+    pub(super) fn wait(self, world: &mut World, registry: &Registry) {
+        if !self.waiting.is_empty() {
+            Ledger::edit(world, registry, |ledger| ledger.wait(self.waiting));
+        }
+    }
+}
+
+pub(crate) fn spawn(
+    world: &mut World,
+    name: &str,
+    components: impl DynamicBundle,
+    registry: &Registry,
+    context: Option<&mut dyn Context>,
+) -> Result<Entity> {
+    let template = Template::Prefab(name.into());
+    let entities = build(world, &template, registry, context)?;
+    let root = entities[0].0;
+    world.insert(root, components).ok();
+    entities
+        .into_iter()
+        .for_each(|(entity, key)| scratch::mark_as_part(world, entity, &template, key, Some(root)));
+    Ok(root)
+}
+
+/// Spawns an instance, root first.
+fn build(
+    world: &mut World,
+    template: &Template,
+    registry: &Registry,
+    mut context: Option<&mut dyn Context>,
+) -> Result<Vec<(Entity, Arc<str>)>> {
+    let mut named = Named::default();
+    let handles = &mut |wanted: Wanted<'_>| match wanted {
+        Wanted::Part(_) => world.reserve_entity(),
+        Wanted::Named(name) => named.get(name, |name| StableId::find(world, name)),
+    };
+    registry.templates().get(template)?;
+    let (mut made, result) = builder::run(
+        template,
+        registry,
+        context.as_deref_mut(),
+        handles,
+        &mut builder::Tools::default(),
+    );
+    let is_known = Ledger::read(world, |ledger| ledger.levels.baselines.contains_key(template));
+    if result.is_err() || is_known != Some(true) {
+        let mut scratch = ScratchWorld::new(template.clone());
+        scratch.hold(made, std::iter::repeat(Placement::New));
+        let baseline = match result.and_then(|()| scratch.baseline(registry, context.as_deref())) {
+            Ok(baseline) => baseline,
+            Err(error) => {
+                scratch.abandon(world, registry, context);
+                return Err(error);
+            }
+        };
+        made = scratch.into_made();
+        Ledger::edit(world, registry, |ledger| {
+            ledger.registry = registry.clone();
+            Arc::make_mut(&mut ledger.levels.baselines).insert(template.clone(), baseline.into())
+        });
+    }
+    named.wait(world, registry);
+    let place = |mut draft: builder::Draft| {
+        world.insert(draft.entity, draft.components.build()).ok();
+        (draft.entity, draft.key)
+    };
+    Ok(made.drafts.into_iter().map(place).collect())
+}
+
+/// The parts of the prefab instance whose root is `entity`, with their keys within it.
+pub(crate) fn parts(world: &World, entity: Entity) -> Vec<(Entity, String)> {
+    let Ok(components) = world.entity(entity) else { return Vec::new() };
+    let Some(prefab) = components.get::<&Prefab>() else { return Vec::new() };
+    let outer = components.get::<&Part>();
+    let (of, root, start) = match &outer {
+        Some(outer) => (&outer.of, outer.root, format!("{}/", outer.key())),
+        None => (&prefab.0, Some(entity), String::new()),
+    };
+    let mut all = world.query::<(Entity, &Part)>();
+    let own = all.iter().filter(|(_, part)| part.root == root && part.of == *of);
+    own.filter_map(|(entity, part)| Some((entity, part.key().strip_prefix(&start)?.into())))
+        .collect()
+}
+
+/// Gives `entities`, which have come back with only their saved components, the others that
+/// their prefab or scene has for them. It spawns nothing.
+pub(crate) fn rebuild_unsaved(
+    world: &mut World,
+    entities: &[Entity],
+    registry: &Registry,
+    mut context: Option<&mut dyn Context>,
+) -> Result<()> {
+    let origin = |entity: Entity| {
+        let components = world.entity(entity).ok().filter(|of| !of.has::<Dormant>())?;
+        Some(match components.get::<&Part>() {
+            Some(part) => ((part.template(), part.root), part.key().to_owned()),
+            None => {
+                let prefab = Template::Prefab(components.get::<&Prefab>()?.name().into());
+                ((prefab, Some(entity)), String::new())
+            }
+        })
+    };
+    let mut instances: BTreeMap<_, HashMap<String, (Entity, Placement)>> = BTreeMap::new();
+    for (entity, (instance, key)) in entities.iter().filter_map(|&e| Some((e, origin(e)?))) {
+        instances.entry(instance).or_default().insert(key, (entity, Placement::Saved));
+    }
+    instances.retain(|(template, _), _| registry.templates().get(template).is_ok());
+    if instances.is_empty() {
+        return Ok(());
+    }
+    let mut built = world.query::<(Entity, hecs::Or<&Part, &Prefab>)>();
+    for (entity, (instance, key)) in built.iter().filter_map(|(e, _)| Some((e, origin(e)?))) {
+        instances
+            .get_mut(&instance)
+            .map(|parts| parts.entry(key).or_insert((entity, Placement::Live)));
+    }
+    drop(built);
+
+    let mut named = Named::default();
+    for ((template, _), parts) in instances {
+        let mut scratch = ScratchWorld::new(template);
+        let named = &mut |name: &str| named.get(name, |name| StableId::find(world, name));
+        let place = &mut |key: &str| parts.get(key).copied();
+        if let Err(error) = scratch.build(registry, context.as_deref_mut(), place, named) {
+            scratch.abandon(world, registry, context);
+            return Err(error);
+        }
+        scratch.deliver(world, registry, context.as_deref_mut());
+    }
+    Ok(())
+}

@@ -1,0 +1,180 @@
+//! Entering and leaving a scene.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use hecs::{Entity, World};
+use save_core::baseline::{Baseline, Row, Rows, Template, own_column};
+use save_core::codec::Value;
+use save_core::file::{Meta, WriteOptions};
+use save_core::snapshot::{Body, Role, ScopeKind, Section, StoredSection, Target};
+
+use super::{InScene, LASTING_KEY, Lasting, record};
+use crate::capture::options::SnapshotOptions;
+use crate::ecs::handles::{bits, placeholder};
+use crate::ecs::index;
+use crate::levels::methods::LevelOptions;
+use crate::levels::prefab::scratch;
+use crate::levels::state::{LevelState, Scene};
+use crate::markers::StableId;
+use crate::registry::Registry;
+use crate::relink::{self, Links};
+use crate::report::Restored;
+use crate::world::ledger::Ledger;
+use crate::world::scope::Scope;
+use crate::{Error, ErrorKind, Result, Snapshot, capture, restore};
+
+pub(crate) fn enter(
+    world: &mut World,
+    name: &str,
+    options: &mut LevelOptions<'_>,
+) -> Result<Restored> {
+    let (registry, template) = (options.active_registry()?, Template::Scene(name.into()));
+    registry.templates().get(&template)?;
+    if crate::Levels::scene(world, name).is_live() {
+        return Err(Error::new(ErrorKind::AlreadyExists, format_args!("the {template} is live")));
+    }
+    let mut settings = options.restore.settings.clone();
+    (settings.merge, settings.entering) = (true, Some(name.into()));
+    let record = match Ledger::read(world, |ledger| ledger.stored.get(name).cloned()).flatten() {
+        Some(stored) => stored.open(settings.threads),
+        None => untouched(&template, &registry),
+    };
+    let record =
+        record.map_err(|error| error.prefixed(format_args!("the record of the {template}")))?;
+    let meta = Meta { data_version: record.data_version, ..Meta::default() };
+    let snapshot = Snapshot::from_body(meta, Body { world: record, ..Body::default() });
+    let restored = restore::restore(world, &snapshot, settings, options.context.as_deref_mut())?;
+    for resource in &mut options.resources {
+        // If this fails its references go on waiting, and `resolve_references_in` says why.
+        relink::resolve_in(world, *resource).ok();
+    }
+    Ok(restored)
+}
+
+/// The record of a scene in which nothing has changed.
+fn untouched(scene: &Template, registry: &Registry) -> Result<Section> {
+    let data_version = registry.data_version();
+    let baseline = Baseline::new(data_version, [], |_| save_core::baseline::Link::Nothing);
+    let columns = vec![baseline.column(scene)?];
+    Ok(Section { scope: ScopeKind::Custom, data_version, columns, ..Section::default() })
+}
+
+pub(crate) fn leave(world: &mut World, name: &str, options: &mut LevelOptions<'_>) -> Result<()> {
+    let (registry, template) = (options.active_registry()?, Template::Scene(name.into()));
+    let levels = Ledger::read(world, |ledger| ledger.levels.clone()).unwrap_or_default();
+    let mut names = Names { scene: name, state: levels.scenes.get(name), given: Vec::new() };
+    if !names.state.is_live() {
+        return Err(Error::new(ErrorKind::NotFound, format_args!("the {template} is not live")));
+    }
+    let members = world.query_mut::<(Entity, &InScene)>().into_iter();
+    let members: Vec<Entity> =
+        members.filter(|(_, of)| of.name() == name).map(|(e, _)| e).collect();
+    let scope = Scope::entities(members.iter().copied());
+    let mut snapshot = SnapshotOptions::new().registry(&registry).scope(scope.clone());
+    snapshot.context = options.context.as_deref().map(|context| context as _);
+    let mut section = capture::section(world, &snapshot)?;
+
+    names.name_targets(world, &registry, &mut section);
+    let referred = referred(world, &registry, &scope, &members, options)?;
+    let (waiting, added) = names.name_members(world, &section, &members, &referred)?;
+    let record = record::record(&template, section, added, &levels.baselines)?;
+    let record = StoredSection::new(&record, &WriteOptions::default())?;
+
+    // A resource is linked later than the world, by when only a placeholder can be traced.
+    let to_placeholder =
+        |(entity, name): &(Entity, StableId)| (bits(*entity), bits(placeholder(name.as_str())));
+    let links: Links = waiting.iter().map(to_placeholder).collect();
+    let mut placeholders = Vec::new();
+    for resource in &mut options.resources {
+        // If this fails it keeps the old handles, which wait too.
+        if resource.relink(&links).unwrap_or(false) {
+            placeholders =
+                waiting.iter().map(|(_, of)| (placeholder(of.as_str()), of.clone())).collect();
+        }
+    }
+    scratch::despawn(world, &registry, &members, options.context.as_deref_mut());
+    names
+        .given
+        .into_iter()
+        .for_each(|(entity, name)| drop(world.insert_one(entity, Lasting(name))));
+    Ledger::edit(world, &registry, |ledger| {
+        ledger.registry = registry.clone();
+        ledger.wait(waiting.into_iter().chain(placeholders));
+        Arc::make_mut(&mut ledger.stored).insert(name.into(), record);
+        ledger.levels.leave(name, names.state);
+    });
+    LevelState::tidy(world, &registry);
+    Ok(())
+}
+
+/// The members that something which stays refers to.
+fn referred(
+    world: &World,
+    registry: &Registry,
+    scope: &Scope,
+    members: &[Entity],
+    options: &LevelOptions<'_>,
+) -> Result<HashSet<u64>> {
+    let members: HashSet<u64> = members.iter().copied().map(bits).collect();
+    let staying = index::without(index::everything(world), &scope.select(world, registry));
+    let mut referred =
+        relink::referred(world, registry, &staying, &members, options.context.as_deref());
+    let mut note = |bits| referred.extend(members.get(&bits));
+    for resource in &options.resources {
+        resource.columns()?.visit_refs(|_, bits| note(bits))?;
+    }
+    Ledger::read(world, |ledger| {
+        ledger.resources.iter().for_each(|resource| resource.carried.value.visit_refs(&mut note))
+    });
+    Ok(referred)
+}
+
+/// Names the entities at both ends of the references that cross a scene's edge.
+struct Names<'a> {
+    scene: &'a str,
+    state: Scene,
+    /// The entities that stay, and have yet to be given their new name.
+    given: Vec<(Entity, StableId)>,
+}
+
+impl Names<'_> {
+    fn name_targets(&mut self, world: &World, registry: &Registry, section: &mut Section) {
+        for outside in
+            section.outside.iter_mut().filter(|outside| outside.target == Target::Unsaved)
+        {
+            let is_saved =
+                |entity: &Entity| Scope::entities([*entity]).contains(world, registry, *entity);
+            if let Some(entity) = Entity::from_bits(outside.handle).filter(is_saved) {
+                let name = self.state.lasting_name(self.scene);
+                outside.target = Target::Named(name.as_str().into());
+                self.given.push((entity, name));
+            }
+        }
+    }
+
+    /// The name of each member that is referred to, and the new names as components.
+    fn name_members(
+        &mut self,
+        world: &World,
+        section: &Section,
+        members: &[Entity],
+        referred: &HashSet<u64>,
+    ) -> Result<(Vec<(Entity, StableId)>, Rows)> {
+        let rows: HashMap<u64, u32> = section.handles()?.into_iter().zip(0..).collect();
+        let info = Arc::new(own_column(Role::Component, LASTING_KEY.into(), section.data_version));
+        let mut added = Rows::new();
+        let name = |&entity: &Entity| {
+            let stable = world.get::<&StableId>(entity).map(|name| (*name).clone());
+            let name = stable.or_else(|_| world.get::<&Lasting>(entity).map(|name| name.0.clone()));
+            let name = name.ok().or_else(|| {
+                let (row, name) = (*rows.get(&bits(entity))?, self.state.lasting_name(self.scene));
+                added.insert(row, Row(vec![(info.clone(), Value::Str(name.as_str().into()))]));
+                Some(name)
+            });
+            Some((entity, name?))
+        };
+        let referred = members.iter().filter(|entity| referred.contains(&bits(**entity)));
+        Ok((referred.filter_map(name).collect(), added))
+    }
+}

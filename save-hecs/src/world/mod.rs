@@ -1,0 +1,6 @@
+//! What saving needs to know of a live world.
+
+pub(crate) mod layout;
+pub(crate) mod ledger;
+pub(crate) mod scope;
+pub(crate) mod unknown;
