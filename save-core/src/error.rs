@@ -75,6 +75,8 @@ pub enum ErrorKind {
 
     /// Code of the game panicked.
     Panic,
+    /// The call cannot do what one of its options asks, or this version of hecs cannot be used.
+    Unsupported,
 }
 
 /// A failure, with the slot, component, entity and field it concerns.
