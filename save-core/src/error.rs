@@ -4,6 +4,8 @@ use std::fmt::{self, Display};
 use std::io;
 use std::sync::Arc;
 
+use crate::field_path;
+
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -73,6 +75,9 @@ pub enum ErrorKind {
     /// A key is set, and the file is not encrypted.
     NotEncrypted,
 
+    /// This build of the game cannot do that: a Cargo feature is off, or a dependency does not
+    /// behave as this release expects.
+    Unsupported,
     /// Code of the game panicked.
     Panic,
     /// The call cannot do what one of its options asks, or this version of hecs cannot be used.
@@ -112,6 +117,11 @@ impl Error {
     /// An error of the given kind.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self::with_message(kind, &message)
+    }
+
+    /// [`Error::new`], compiled once rather than for each type of message.
+    fn with_message(kind: ErrorKind, message: &dyn Display) -> Self {
         Self(Box::new(Details {
             kind,
             message: message.to_string(),
@@ -169,12 +179,25 @@ impl Error {
     pub fn field(&self) -> Option<String> {
         let mut path = String::new();
         for step in self.0.path.iter().rev() {
-            if !path.is_empty() && !step.starts_with('[') {
-                path.push('.');
-            }
-            path.push_str(step);
+            field_path::push(&mut path, step);
         }
         (!path.is_empty()).then_some(path)
+    }
+
+    /// The underlying error, if it is an `E`.
+    ///
+    /// [`source`](std::error::Error::source) leaves out an error whose text is already in the
+    /// message, so that a reporter prints it once. This finds it all the same.
+    ///
+    /// ```
+    /// use std::io;
+    ///
+    /// let error = save_hecs::Error::from(io::Error::from(io::ErrorKind::TimedOut));
+    /// assert_eq!(error.caused_by::<io::Error>().unwrap().kind(), io::ErrorKind::TimedOut);
+    /// ```
+    pub fn caused_by<E: std::error::Error + 'static>(&self) -> Option<&E> {
+        let cause = self.0.source.as_deref()?;
+        cause.downcast_ref().or_else(|| cause.downcast_ref::<Self>()?.caused_by())
     }
 
     /// Changes the kind.
@@ -240,14 +263,25 @@ impl Error {
     }
 }
 
+/// The error for bytes that contradict themselves.
+#[cold]
+pub(crate) fn corrupt(what: impl Display) -> Error {
+    Error::new(ErrorKind::Corrupt, what)
+}
+
 /// Text from a save or a player, shown with its control characters escaped.
 pub struct Escaped<'a>(pub &'a str);
 
 impl Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
-            .chars()
-            .try_for_each(|c| if is_control(c) { c.escape_default().fmt(f) } else { c.fmt(f) })
+        for c in self.0.chars() {
+            if is_control(c) {
+                c.escape_default().fmt(f)?;
+            } else {
+                c.fmt(f)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -280,7 +314,13 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.0.source.as_deref().map(|source| source as _)
+        // Most games print only the message, so it quotes the cause. A reporter that walks the
+        // sources as well must not print that a second time.
+        let mut source: &dyn std::error::Error = self.0.source.as_deref()?;
+        while self.0.message.contains(&source.to_string()) {
+            source = source.source()?;
+        }
+        Some(source)
     }
 }
 
@@ -294,5 +334,29 @@ impl From<io::Error> for Error {
             _ => ErrorKind::Io,
         };
         Self::new(kind, &error).with_source(error)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What a reporter such as anyhow prints: the error, and then each source.
+    fn report(error: &Error) -> Vec<String> {
+        let chain = std::iter::successors(Some(error as &dyn std::error::Error), |it| it.source());
+        chain.map(ToString::to_string).collect()
+    }
+
+    #[test]
+    fn a_cause_is_reported_once_whether_or_not_the_message_quotes_it() {
+        let cause = || io::Error::other("the disk is on fire");
+        assert_eq!(report(&cause().into()), ["the disk is on fire"]);
+
+        let quoting = Error::new(ErrorKind::Io, format!("no save: {}", cause()));
+        assert_eq!(report(&quoting.with_source(cause())), ["no save: the disk is on fire"]);
+
+        let silent = Error::new(ErrorKind::Io, "no save").with_source(Error::from(cause()));
+        assert_eq!(report(&silent), ["no save", "the disk is on fire"]);
+        assert_eq!(silent.caused_by::<io::Error>().unwrap().kind(), io::ErrorKind::Other);
     }
 }

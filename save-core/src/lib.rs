@@ -13,9 +13,13 @@ pub mod json;
 #[doc(hidden)]
 pub mod migrate;
 pub mod parallel;
+#[doc(hidden)]
+pub mod section;
 pub mod service;
 #[doc(hidden)]
 pub mod snapshot;
+#[doc(hidden)]
+pub mod sort;
 pub mod store;
 pub mod summary;
 #[doc(hidden)]
@@ -23,8 +27,11 @@ pub mod text;
 #[cfg(target_family = "wasm")]
 pub mod web;
 
+mod body;
 mod documents;
+mod envelope;
 mod error;
+mod field_path;
 mod json_text;
 mod prefetch;
 mod slots;

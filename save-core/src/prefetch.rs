@@ -33,8 +33,9 @@ pub(crate) fn beyond<T: ?Sized>(node: &T) {
 /// Asks for the first of `bytes`.
 #[inline]
 pub(crate) fn start_of(bytes: &[u8]) {
-    let lines = bytes.chunks(CACHE_LINE).take(BYTES_AHEAD / CACHE_LINE);
-    lines.for_each(|line| at(line.as_ptr().addr()));
+    for line in bytes.chunks(CACHE_LINE).take(BYTES_AHEAD / CACHE_LINE) {
+        at(line.as_ptr().addr());
+    }
 }
 
 #[inline]
@@ -49,7 +50,8 @@ fn at(address: usize) {
 #[inline]
 unsafe fn pointees(value: *const usize, words: usize) {
     for word in (0..words.min(MOST_WORDS)).map(|at| value.wrapping_add(at)) {
-        #[cfg(all(target_arch = "x86_64", target_pointer_width = "64"))]
+        // Miri cannot run assembly, and a prefetch changes no result.
+        #[cfg(all(target_arch = "x86_64", target_pointer_width = "64", not(miri)))]
         // SAFETY: the word can be read. It may be padding or change meanwhile, which is why Rust
         // never sees it, and a prefetch has no effect and cannot fault, whatever the address.
         unsafe {

@@ -2,13 +2,13 @@
 
 use std::io::{Cursor, Read, Seek, SeekFrom};
 
-use crate::codec::corrupt;
+use crate::body::Manifest;
+use crate::error::corrupt;
 use crate::file::{self, Format, Meta, Peek, ReadOptions};
 use crate::json::{self, Shape};
-use crate::snapshot::{
-    Column, ColumnInfo, Manifest, Outside, ScopeKind, index_end, malformed, survey,
-};
-use crate::{ErrorKind, Result};
+use crate::section::layout::{index_end, malformed, survey};
+use crate::section::{Column, ColumnInfo, Outside, ScopeKind};
+use crate::{ErrorKind, Result, envelope};
 
 /// Holds the header, and most metadata and manifests.
 const FIRST_READ: u64 = 4096;
@@ -86,7 +86,7 @@ impl Summary {
                 access => access?,
             }
             if !found.encrypted {
-                summary.sections = sections(&mut source, file::body_start(&front), bytes)?;
+                summary.sections = sections(&mut source, envelope::body_start(&front), bytes)?;
                 return Ok(summary);
             }
         }

@@ -6,11 +6,12 @@ use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Baseline, Link, PART_KEY, PREFAB_KEY, Row, Template};
-use crate::Result;
-use crate::codec::{Columns, Decoder, Head, Name, Reader, Value, corrupt};
+use super::{Baseline, Baselines, Link, PART_KEY, PREFAB_KEY, Row, Template};
+use crate::codec::{Columns, Decoder, Head, Name, Reader, Value};
+use crate::error::corrupt;
 use crate::parallel::Threads;
-use crate::snapshot::{Reference, Section};
+use crate::section::{Limits, Reference, Section};
+use crate::{Error, ErrorKind, Result};
 
 /// An entity that a template built.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,8 +29,11 @@ pub struct Members {
     pub parts: Vec<(Template, Name)>,
     /// By row. Empty if there is no member.
     rows: Vec<Option<Member>>,
+    /// The position of each of `parts`.
     numbers: HashMap<(Template, Name), u32>,
+    /// The row of each member.
     by_member: OnceLock<HashMap<Member, u32>>,
+    /// The reference to each entity that has a `StableId`, within the section or outside.
     names: HashMap<String, u64>,
 }
 
@@ -46,7 +50,7 @@ fn template(is_scene: bool, name: &str) -> Template {
     if is_scene { Template::Scene(name.into()) } else { Template::Prefab(name.into()) }
 }
 
-fn malformed() -> crate::Error {
+fn malformed() -> Error {
     corrupt("it does not say which prefab or scene built the entity")
 }
 
@@ -103,31 +107,26 @@ impl<'de> Labels<'de> {
 
 impl Members {
     /// Finds the members of `section`.
-    ///
-    /// # Errors
-    ///
-    /// If a block is corrupt.
     pub fn of(section: &Section, threads: Threads) -> Result<Self> {
         let mut members = Self::default();
         for (key, read) in COLUMNS {
             members.read(section, key, read, threads)?;
         }
         if !members.rows.is_empty() {
-            let outside = (0..).zip(&section.outside).filter_map(|(index, outside)| {
-                Some((outside.target.name()?.to_owned(), Reference::Outside(index)))
-            });
-            let rows = section.names()?.into_iter().map(|(row, name)| (name, Reference::Row(row)));
-            members.names = outside.chain(rows).map(|(name, to)| (name, to.to_bits())).collect();
+            for (index, outside) in (0..).zip(&section.outside) {
+                if let Some(name) = outside.target.name() {
+                    members.names.insert(name.to_owned(), Reference::Outside(index).to_bits());
+                }
+            }
+            for (row, name) in section.names()? {
+                members.names.insert(name, Reference::Row(row).to_bits());
+            }
         }
         Ok(members)
     }
 
     /// Takes the templates that the entities of `section` name out of `unused`, and stops
     /// when none is left.
-    ///
-    /// # Errors
-    ///
-    /// If a block is corrupt.
     pub fn strike_used(section: &Section, unused: &mut BTreeSet<&Template>) -> Result<()> {
         for (key, read) in COLUMNS {
             for block in section.component(key).flat_map(|column| &column.blocks) {
@@ -214,14 +213,18 @@ impl Members {
                 *base = if is_lost { *mine } else { 0 };
             }
             for (at, mine) in mine.children().enumerate() {
-                base.child_mut(at).into_iter().for_each(|base| align(base, mine, section));
+                if let Some(base) = base.child_mut(at) {
+                    align(base, mine, section);
+                }
             }
         }
         let mut base =
             base.with_refs(|bits| self.resolve(member, baseline.link(bits)).unwrap_or(0));
         if let Cow::Owned(Row(components)) = &mut base {
             for (info, base) in components {
-                mine.get(&info.key).into_iter().for_each(|mine| align(base, mine, section));
+                if let Some(mine) = mine.get(&info.key) {
+                    align(base, mine, section);
+                }
             }
         }
         base
@@ -239,5 +242,37 @@ impl Members {
             Link::Dangling => Some(Reference::Dangling.to_bits()),
             Link::Nothing => None,
         }
+    }
+
+    /// Keeps a small file from asking for any number of copies of a large baseline: the members'
+    /// parts in `baselines` must together keep within the limit on decoded size.
+    pub fn check_size(&self, baselines: &Baselines, limits: &Limits) -> Result<()> {
+        let mut part_sizes = Vec::with_capacity(self.parts.len());
+        for (template, key) in &self.parts {
+            let row = baselines.get(template).and_then(|baseline| baseline.parts().get(key));
+            part_sizes
+                .push(row.map_or(0, |row| row.0.iter().map(|(_, it)| decoded_size(it)).sum()));
+        }
+        let mut total = 0u64;
+        for (_, member) in self.iter() {
+            total = total.saturating_add(part_sizes[member.part as usize]);
+        }
+        let limit = limits.decoded_bytes;
+        if total > limit {
+            let message =
+                format!("its prefabs and scenes decode to {total} bytes, and the limit is {limit}");
+            return Err(Error::new(ErrorKind::Limit, message));
+        }
+        Ok(())
+    }
+}
+
+/// About what `value` counts for against the limit on decoded size.
+fn decoded_size(value: &Value) -> u64 {
+    match value {
+        Value::Str(text) => 1 + text.len() as u64,
+        Value::Bytes(bytes) => 1 + bytes.len() as u64,
+        Value::Number(_) | Value::Ref(_) => 4,
+        _ => 1 + value.children().map(decoded_size).sum::<u64>(),
     }
 }

@@ -1,27 +1,31 @@
 //! What a prefab or an authored scene was when a save was made.
 //!
 //! In memory a [`Section`] holds whole values, and beside them the [`Baseline`] of each
-//! [`Template`] that built some of its entities. Only its bytes leave out what the baselines say.
+//! [`Template`] that built some of its entities. Only its bytes leave out what the baselines say:
+//! `deltas` subtracts them on the way out and adds them on the way in. [`Members`] finds which
+//! row is which part of which instance, and [`merge`] carries what the player changed over to a
+//! template that a patch has changed too.
 
+mod deltas;
 mod members;
 mod merge;
-mod rows;
-mod storage;
 
+pub(crate) use deltas::{with_values, without_values};
 pub use members::{Member, Members};
 pub use merge::{merge, merge_with};
-pub use rows::{Row, Rows};
+
+pub use crate::section::{Row, Rows};
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use crate::Result;
-use crate::codec::{Name, Value, corrupt};
-use crate::file::{ReadOptions, WriteOptions};
+use crate::codec::{Compression, Name, Value};
+use crate::error::corrupt;
 use crate::parallel::Threads;
-use crate::snapshot::{Column, ColumnInfo, Outside, Reference, Role, RowSet};
-use crate::snapshot::{ScopeKind, Section, Target};
+use crate::section::{Column, ColumnInfo, Limits, Outside, Reference, Role, RowSet};
+use crate::section::{ScopeKind, Section, Target, layout};
 
 /// The key of the component that names the prefab of an instance's root.
 pub const PREFAB_KEY: &str = "$prefab";
@@ -108,15 +112,28 @@ impl Baseline {
         parts: impl IntoIterator<Item = (Name, Row)>,
         mut link: impl FnMut(u64) -> Link,
     ) -> Self {
-        let (mut links, mut numbers) = (Vec::new(), HashMap::new());
-        let mut number = |bits| {
-            *numbers.entry(link(bits)).or_insert_with_key(|link| {
-                links.push(link.clone());
-                Reference::Outside(links.len() as u32 - 1).to_bits()
-            })
-        };
-        let parts = parts.into_iter().map(|(key, row)| (key, row.map_refs(&mut number))).collect();
-        Self { data_version, parts, links, column: OnceLock::new() }
+        Self::from_parts(data_version, &mut parts.into_iter(), &mut link)
+    }
+
+    /// [`Baseline::new`], compiled once for all its callers.
+    fn from_parts(
+        data_version: u32,
+        parts: &mut dyn Iterator<Item = (Name, Row)>,
+        link: &mut dyn FnMut(u64) -> Link,
+    ) -> Self {
+        let mut baseline = Self { data_version, ..Self::default() };
+        let mut references = HashMap::new();
+        for (key, row) in parts {
+            // Each distinct link gets one entry in `links`, which the references then name.
+            let row = row.map_refs(|bits| {
+                *references.entry(link(bits)).or_insert_with_key(|link| {
+                    baseline.links.push(link.clone());
+                    Reference::Outside(baseline.links.len() as u32 - 1).to_bits()
+                })
+            });
+            baseline.parts.insert(key, row);
+        }
+        baseline
     }
 
     /// The parts by key. Their references are for [`Baseline::link`].
@@ -156,13 +173,14 @@ impl Baseline {
         let (data_version, scope) = (self.data_version, ScopeKind::Custom);
         let mut section = Section { data_version, scope, ..Section::default() };
         section.push_rows(&vec![0; self.parts.len()]);
-        let target = |link: &Link| match link {
-            Link::Part(key) => Target::Named(format!("{PART_LINK}{key}")),
-            Link::Named(name) => Target::Named(name.to_string()),
-            Link::Dangling | Link::Nothing => Target::Dead,
-        };
-        section.outside =
-            self.links.iter().map(|link| Outside { handle: 0, target: target(link) }).collect();
+        for link in &self.links {
+            let target = match link {
+                Link::Part(key) => Target::Named(format!("{PART_LINK}{key}")),
+                Link::Named(name) => Target::Named(name.to_string()),
+                Link::Dangling | Link::Nothing => Target::Dead,
+            };
+            section.outside.push(Outside { handle: 0, target });
+        }
         let keys = Arc::new(own_column(Role::Component, KEYS.into(), data_version));
         section.put_rows((0..).zip(self.parts.iter().map(|(key, row)| {
             let mut row = row.clone().map_refs(|bits| match self.link(bits) {
@@ -175,45 +193,52 @@ impl Baseline {
         Ok(section)
     }
 
-    /// The baseline in one of a save's [`Section::baseline_sections`].
-    ///
-    /// # Errors
-    ///
-    /// If a block is corrupt.
+    /// The baseline in one of the sections that [`sections_in`] finds.
     pub fn read(template: &Template, mut section: Section) -> Result<Self> {
         let rows = section.take_rows(|_| true);
         let mut rows = rows.map_err(|error| error.in_component(&template.baseline_key()))?;
-        let key = |(row, part): (&u32, &mut Row)| Some((*row, part.take(KEYS)?.1.as_str()?.into()));
-        let keys: HashMap<u32, Name> = rows.iter_mut().filter_map(key).collect();
+        let mut keys: HashMap<u32, Name> = HashMap::new();
+        for (row, part) in &mut rows {
+            if let Some((_, Value::Str(key))) = part.take(KEYS) {
+                keys.insert(*row, key.into());
+            }
+        }
         let parts =
             rows.into_iter().filter_map(|(row, part)| Some((keys.get(&row)?.clone(), part)));
-        let link = |bits| match Reference::from_bits(bits)? {
-            Reference::Row(row) => keys.get(&row).cloned().map(Link::Part),
-            Reference::Dangling => Some(Link::Dangling),
-            Reference::Outside(_) => {
-                let name = section.target(bits)?.name()?;
-                let part = name.strip_prefix(PART_LINK).map(|key| Link::Part(key.into()));
-                part.or_else(|| Some(Link::Named(name.into())))
-            }
-        };
-        Ok(Self::new(section.data_version, parts, |bits| link(bits).unwrap_or(Link::Nothing)))
+        Ok(Self::new(section.data_version, parts, |bits| {
+            read_link(bits, &section, &keys).unwrap_or(Link::Nothing)
+        }))
     }
 
     /// The resource that holds it in a section. A baseline only ever has one `template`.
-    ///
-    /// # Errors
-    ///
-    /// If a value nests too deeply.
     pub fn column(&self, template: &Template) -> Result<Column> {
-        let build = || {
-            let options = WriteOptions { threads: Threads::ONE, ..WriteOptions::default() };
-            let bytes = Value::Bytes(self.to_section()?.write(&options)?.concat());
-            let info = own_column(Role::Resource, template.baseline_key(), self.data_version);
-            let mut column = Column::from_values(info, RowSet::default(), &[bytes])?;
-            column.blocks[0] = column.blocks[0].compressed(options.compression, Threads::ONE)?;
-            Ok(column)
-        };
-        self.column.get_or_init(build).clone()
+        self.column.get_or_init(|| self.build_column(template)).clone()
+    }
+
+    fn build_column(&self, template: &Template) -> Result<Column> {
+        let section = self.to_section()?;
+        let pieces =
+            layout::write(&section, Compression::Default, Limits::default(), Threads::ONE)?;
+        let info = own_column(Role::Resource, template.baseline_key(), self.data_version);
+        let bytes = Value::Bytes(pieces.concat());
+        let mut column = Column::from_values(info, RowSet::default(), &[bytes])?;
+        column.blocks[0] = column.blocks[0].compressed(Compression::Default, Threads::ONE)?;
+        Ok(column)
+    }
+}
+
+/// What a reference in a baseline's own `section` stands for. `keys` has the key of each row.
+fn read_link(bits: u64, section: &Section, keys: &HashMap<u32, Name>) -> Option<Link> {
+    match Reference::from_bits(bits)? {
+        Reference::Row(row) => keys.get(&row).cloned().map(Link::Part),
+        Reference::Dangling => Some(Link::Dangling),
+        Reference::Outside(_) => {
+            let name = section.target(bits)?.name()?;
+            Some(match name.strip_prefix(PART_LINK) {
+                Some(key) => Link::Part(key.into()),
+                None => Link::Named(name.into()),
+            })
+        }
     }
 }
 
@@ -222,45 +247,48 @@ pub fn own_column(role: Role, key: String, data_version: u32) -> ColumnInfo {
     ColumnInfo { role, key, version: 1, data_version }
 }
 
-impl Section {
-    /// The baselines that it holds of the templates that are `wanted`, each as a section that can
-    /// be migrated.
-    ///
-    /// # Errors
-    ///
-    /// If one is corrupt, or together they are past the limits of `options`.
-    pub fn baseline_sections(
-        &self,
-        wanted: fn(&Template) -> bool,
-        options: &ReadOptions,
-    ) -> Result<Vec<(Template, Section)>> {
-        let (mut sections, mut options) = (Vec::new(), options.clone());
-        for column in &self.columns {
-            let Some(template) = Template::of_column(&column.info).filter(wanted) else { continue };
-            let mut read = || {
-                let Some(Value::Bytes(bytes)) = column.values(Threads::ONE)?.pop() else {
-                    return Err(corrupt("it is not a baseline"));
-                };
-                let section = Section::read(&bytes.into(), &options)?;
-                options.limits.decoded_bytes -= section.weight();
-                Ok(section)
-            };
-            sections
-                .push((template, read().map_err(|error| error.in_component(&column.info.key))?));
-        }
-        Ok(sections)
-    }
+/// Whether a `member` has just the components of `base`, besides the one that makes it a member.
+pub fn is_as_built(member: &Row, base: &Row) -> bool {
+    member.0.len() == base.0.len() + 1 && member.get(PART_KEY).is_some() && base.is_within(member)
+}
 
-    /// [`Section::baseline_sections`], read.
-    pub(crate) fn baselines(
-        &self,
-        wanted: fn(&Template) -> bool,
-        options: &ReadOptions,
-    ) -> Result<Baselines> {
-        let read = |(template, section): (Template, Section)| {
-            let baseline = Baseline::read(&template, section)?;
-            Ok((template, baseline.into()))
-        };
-        self.baseline_sections(wanted, options)?.into_iter().map(read).collect()
+/// The baselines that `section` holds of the templates that are `wanted`, each as a section that
+/// can be migrated. Together they must keep within `limits`.
+pub fn sections_in(
+    section: &Section,
+    wanted: fn(&Template) -> bool,
+    mut limits: Limits,
+    threads: Threads,
+) -> Result<Vec<(Template, Section)>> {
+    let mut found = Vec::new();
+    for column in &section.columns {
+        let Some(template) = Template::of_column(&column.info).filter(wanted) else { continue };
+        let inner = section_in_column(column, limits, threads)
+            .map_err(|error| error.in_component(&column.info.key))?;
+        limits.decoded_bytes -= inner.weight();
+        found.push((template, inner));
     }
+    Ok(found)
+}
+
+fn section_in_column(column: &Column, limits: Limits, threads: Threads) -> Result<Section> {
+    match column.values(Threads::ONE)?.pop() {
+        Some(Value::Bytes(bytes)) => layout::read(&bytes.into(), limits, threads),
+        _ => Err(corrupt("it is not a baseline")),
+    }
+}
+
+/// The baselines in the sections that [`sections_in`] finds.
+pub(crate) fn read_all(
+    section: &Section,
+    wanted: fn(&Template) -> bool,
+    limits: Limits,
+    threads: Threads,
+) -> Result<Baselines> {
+    let mut baselines = Baselines::new();
+    for (template, inner) in sections_in(section, wanted, limits, threads)? {
+        let baseline = Baseline::read(&template, inner)?;
+        baselines.insert(template, baseline.into());
+    }
+    Ok(baselines)
 }

@@ -1,7 +1,8 @@
 //! A hash of each value in a block, worked out a column at a time.
 //!
 //! It depends on the value alone: not on its neighbours, which decide the shape, nor on the
-//! order of fields, sets and maps, nor on the platform.
+//! order of fields, sets and maps, nor on the platform. The same hash of one untyped value serves
+//! wherever values are compared without regard to that order.
 
 use twox_hash::XxHash3_64;
 
@@ -175,7 +176,8 @@ fn add(node: &Node, salt: Salt, out: &mut [u64]) -> Result<()> {
             let columns = Columns { root: node.clone(), len: out.len() };
             let decoder = Decoder::new(&columns, &Some)?;
             for sum in out {
-                *sum = sum.wrapping_add(of_payload(decoder.reader().payload()?.as_ref(), salt));
+                let value = decoder.reader().payload()?;
+                *sum = sum.wrapping_add(Leaves::AsState.of_payload(value.as_ref(), salt));
             }
         }
         (Kind::F32, _) => add_leaves::<4>(out, own, Kind::F32, &node.data),
@@ -190,38 +192,67 @@ fn add(node: &Node, salt: Salt, out: &mut [u64]) -> Result<()> {
     Ok(())
 }
 
-fn of_payload(payload: Option<&Value>, salt: Salt) -> u64 {
-    payload.map_or(salt.of_kind(Kind::Bare).mix(0), |value| of_value(value, salt))
+/// A hash that is equal for two values just if they differ at most in the order of fields, sets
+/// and unordered maps. `identify` says which references count as equal.
+pub(crate) fn fingerprint(value: &Value, identify: &dyn Fn(u64) -> u64) -> u64 {
+    Leaves::Exact(identify).of_value(value, INNER)
 }
 
-/// What [`add`] adds, for a value that lies in rows.
-fn of_value(value: &Value, salt: Salt) -> u64 {
-    let kind = value.kind();
-    let hash = match value {
-        Value::Unit | Value::Option(None) => 0,
-        Value::Bool(value) => u64::from(*value),
-        Value::Number(number) => number.with_bytes(|bytes| leaf(kind, bytes)),
-        Value::Char(value) => u64::from(*value),
-        Value::Str(text) => XxHash3_64::oneshot(text.as_bytes()),
-        Value::Bytes(bytes) => XxHash3_64::oneshot(bytes),
-        Value::Ref(bits) => *bits,
-        Value::Option(Some(inner)) => of_value(inner, INNER),
-        Value::Seq(items) | Value::Set(items) => {
-            collection(kind, items.iter().map(|item| of_value(item, INNER)))
+/// How numbers and references count in the hash of an untyped value.
+#[derive(Clone, Copy)]
+enum Leaves<'a> {
+    /// As [`add`] counts them: all NaNs are equal, and a reference is a `u64`.
+    AsState,
+    /// A number by all its bits, and a reference by what the function makes of its bits.
+    Exact(&'a dyn Fn(u64) -> u64),
+}
+
+impl Leaves<'_> {
+    /// `None` is the payload of a variant that has none.
+    fn of_payload(self, payload: Option<&Value>, salt: Salt) -> u64 {
+        match payload {
+            Some(value) => self.of_value(value, salt),
+            None => salt.of_kind(Kind::Bare).mix(0),
         }
-        Value::Map(pairs) | Value::OrderedMap(pairs) => {
-            let entry = |(key, value): &(_, _)| sum([of_value(key, KEY), of_value(value, INNER)]);
-            collection(kind, pairs.iter().map(entry))
-        }
-        Value::Tuple(items) => {
-            sum((0..).zip(items).map(|(position, item)| of_value(item, Salt::numbered(position))))
-        }
-        Value::Struct(fields) => {
-            sum(fields.iter().map(|(name, field)| of_value(field, Salt::named(name))))
-        }
-        Value::Variant(name, payload) => of_payload(payload.as_deref(), Salt::named(name)),
-    };
-    salt.of_kind(kind).mix(hash)
+    }
+
+    fn of_value(self, value: &Value, salt: Salt) -> u64 {
+        let kind = value.kind();
+        let hash = match value {
+            Value::Unit | Value::Option(None) => 0,
+            Value::Bool(value) => u64::from(*value),
+            Value::Number(number) => match self {
+                Self::AsState => number.with_bytes(|bytes| leaf(kind, bytes)),
+                Self::Exact(_) => number.with_bytes(XxHash3_64::oneshot),
+            },
+            Value::Char(value) => u64::from(*value),
+            Value::Str(text) => XxHash3_64::oneshot(text.as_bytes()),
+            Value::Bytes(bytes) => XxHash3_64::oneshot(bytes),
+            Value::Ref(bits) => match self {
+                Self::AsState => *bits,
+                Self::Exact(identify) => scramble(identify(*bits)),
+            },
+            Value::Option(Some(inner)) => self.of_value(inner, INNER),
+            Value::Seq(items) | Value::Set(items) => {
+                collection(kind, items.iter().map(|item| self.of_value(item, INNER)))
+            }
+            Value::Map(pairs) | Value::OrderedMap(pairs) => {
+                collection(kind, pairs.iter().map(|(key, value)| self.of_entry(key, value)))
+            }
+            Value::Tuple(items) => {
+                sum((0..).zip(items).map(|(at, item)| self.of_value(item, Salt::numbered(at))))
+            }
+            Value::Struct(fields) => {
+                sum(fields.iter().map(|(name, field)| self.of_value(field, Salt::named(name))))
+            }
+            Value::Variant(name, payload) => self.of_payload(payload.as_deref(), Salt::named(name)),
+        };
+        salt.of_kind(kind).mix(hash)
+    }
+
+    fn of_entry(self, key: &Value, value: &Value) -> u64 {
+        self.of_value(key, KEY).wrapping_add(self.of_value(value, INNER))
+    }
 }
 
 #[cfg(test)]
@@ -268,10 +299,26 @@ mod tests {
             let columns = Columns::from_values(&values).unwrap();
             rows |= columns.shape().any(&|node| node.kind == Kind::Rows);
             for (value, hash) in values.into_iter().zip(columns.hashes(KEY).unwrap()) {
-                assert_eq!(hash, of_value(&value, KEY), "{value:?}");
+                assert_eq!(hash, Leaves::AsState.of_value(&value, KEY), "{value:?}");
                 assert_eq!(seen.entry(hash).or_insert_with(|| value.clone()), &value);
             }
         }
         assert!(rows && seen.len() > 2000);
+    }
+
+    #[test]
+    fn a_fingerprint_tells_apart_just_the_values_that_are_not_the_same() {
+        let mut rng = Rng::with_seed(2);
+        let nan = |bits: u32| Value::Number(f32::from_bits(0x7fc0_0000 | bits).into());
+        let mut values: Vec<Value> = (0..400).map(|_| random(&mut rng, 3)).collect();
+        values.extend([nan(0), nan(1), Value::Ref(7), Value::Number(7u64.into())]);
+        values.extend([Value::Set(vec![nan(0), nan(1)]), Value::Set(vec![nan(1), nan(0)])]);
+        let prints: Vec<u64> = values.iter().map(|it| fingerprint(it, &|bits| bits)).collect();
+        for (a, print_a) in values.iter().zip(&prints) {
+            for (b, print_b) in values.iter().zip(&prints) {
+                assert_eq!(print_a == print_b, a.is_same(b), "{a:?} and {b:?}");
+            }
+        }
+        assert_eq!(prints[404], prints[405]);
     }
 }

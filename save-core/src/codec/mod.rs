@@ -45,9 +45,4 @@ pub use serde_error::MISSING;
 pub use typed::{Findings, Form, Plain, Report, ValueType, Values, WriteAll, read_next};
 pub use value::{Name, Value};
 
-use crate::{Error, ErrorKind};
-
-#[cold]
-pub(crate) fn corrupt(what: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Corrupt, what)
-}
+pub(crate) use crate::error::corrupt;

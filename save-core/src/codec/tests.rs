@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::file::Compression;
+use crate::codec::Compression;
 use crate::parallel::Threads;
 
 const PRESETS: [Compression; 3] = [Compression::None, Compression::Default, Compression::Smallest];

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use super::hash::{Salt, fingerprint, scramble};
 use super::{Kind, Number};
+use crate::sort;
 
 /// The name of a field or variant.
 pub type Name = Arc<str>;
@@ -69,12 +71,38 @@ impl Value {
         if let Self::Str(text) = self { Some(text) } else { None }
     }
 
+    /// Whether the two differ at most in the order of fields, sets and unordered maps.
+    #[doc(hidden)]
+    pub fn is_same(&self, other: &Self) -> bool {
+        use Value::*;
+        match (self, other) {
+            (Set(a), Set(b)) => same_in_any_order(a, b, rank, Self::is_same),
+            (Map(a), Map(b)) => same_in_any_order(a, b, rank_entry, same_entry),
+            (Struct(a), Struct(b)) => {
+                if same_in_order(a, b, |a, b| a.0 == b.0) {
+                    same_in_order(a, b, |a, b| a.1.is_same(&b.1))
+                } else {
+                    same_in_any_order(a, b, |(name, _)| Salt::named(name).mix(0), same_field)
+                }
+            }
+            (Seq(a), Seq(b)) | (Tuple(a), Tuple(b)) => same_in_order(a, b, Self::is_same),
+            (OrderedMap(a), OrderedMap(b)) => same_in_order(a, b, same_entry),
+            (Option(Some(a)), Option(Some(b))) => a.is_same(b),
+            (Variant(name, Some(a)), Variant(other, Some(b))) => name == other && a.is_same(b),
+            _ => self == other,
+        }
+    }
+
     /// The value at `index` directly inside this one. Maps count keys and values in turn.
     #[doc(hidden)]
     pub fn child(&self, index: usize) -> Option<&Self> {
         match self {
             Self::Option(inner) | Self::Variant(_, inner) => {
-                inner.as_deref().filter(|_| index == 0)
+                if index == 0 {
+                    inner.as_deref()
+                } else {
+                    None
+                }
             }
             Self::Seq(items) | Self::Set(items) | Self::Tuple(items) => items.get(index),
             Self::Map(pairs) | Self::OrderedMap(pairs) => {
@@ -90,7 +118,11 @@ impl Value {
     pub fn child_mut(&mut self, index: usize) -> Option<&mut Self> {
         match self {
             Self::Option(inner) | Self::Variant(_, inner) => {
-                inner.as_deref_mut().filter(|_| index == 0)
+                if index == 0 {
+                    inner.as_deref_mut()
+                } else {
+                    None
+                }
             }
             Self::Seq(items) | Self::Set(items) | Self::Tuple(items) => items.get_mut(index),
             Self::Map(pairs) | Self::OrderedMap(pairs) => pairs
@@ -112,9 +144,17 @@ impl Value {
     pub fn visit_refs(&self, visit: &mut impl FnMut(u64)) {
         match self {
             Self::Ref(bits) => visit(*bits),
-            Self::Struct(fields) => fields.iter().for_each(|(_, value)| value.visit_refs(visit)),
+            Self::Struct(fields) => {
+                for (_, value) in fields {
+                    value.visit_refs(visit);
+                }
+            }
             Self::Number(_) => {}
-            _ => self.children().for_each(|child| child.visit_refs(visit)),
+            _ => {
+                for child in self.children() {
+                    child.visit_refs(visit);
+                }
+            }
         }
     }
 
@@ -125,7 +165,9 @@ impl Value {
             match value {
                 Value::Ref(bits) => *bits = map(*bits),
                 Value::Struct(fields) => {
-                    fields.iter_mut().for_each(|field| visit(&mut field.1, map))
+                    for (_, value) in fields {
+                        visit(value, map);
+                    }
                 }
                 Value::Number(_) => {}
                 _ => {
@@ -139,4 +181,36 @@ impl Value {
         }
         visit(self, &mut map);
     }
+}
+
+/// A number to sort by, which is equal for values that are the same.
+fn rank(value: &Value) -> u64 {
+    fingerprint(value, &|bits| bits)
+}
+
+fn rank_entry((key, value): &(Value, Value)) -> u64 {
+    scramble(rank(key)) ^ rank(value)
+}
+
+fn same_entry(a: &(Value, Value), b: &(Value, Value)) -> bool {
+    a.0.is_same(&b.0) && a.1.is_same(&b.1)
+}
+
+fn same_field(a: &(Name, Value), b: &(Name, Value)) -> bool {
+    a.0 == b.0 && a.1.is_same(&b.1)
+}
+
+fn same_in_order<T>(a: &[T], b: &[T], same: impl Fn(&T, &T) -> bool) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b))
+}
+
+fn same_in_any_order<T>(a: &[T], b: &[T], rank: fn(&T) -> u64, same: fn(&T, &T) -> bool) -> bool {
+    if a.len() != b.len() {
+        return false;
+    }
+    let mut sorted = [Vec::from_iter(a), Vec::from_iter(b)];
+    for items in &mut sorted {
+        sort::by_number(items, |item| rank(item));
+    }
+    same_in_order(&sorted[0], &sorted[1], |a, b| same(a, b))
 }

@@ -1,10 +1,8 @@
 //! Who each row and each reference is, in terms that both sides share.
 
-use std::collections::BTreeSet;
-
-use super::Matching;
+use super::{Matching, distinct};
 use crate::Result;
-use crate::snapshot::{Outside, Reference, Section, Target};
+use crate::section::{Outside, Reference, Section, Target};
 
 /// Equal on the two sides for the same entity. Differences are listed in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -42,8 +40,7 @@ impl<'a> Entities<'a> {
         let names = [sections[0].names()?, sections[1].names()?];
         let outside = sections.iter().flat_map(|section| &section.outside);
         let all = names.iter().flatten().map(|(_, name)| &**name);
-        let all: BTreeSet<&str> = all.chain(outside.filter_map(|it| it.target.name())).collect();
-        let all = Vec::from_iter(all);
+        let all = distinct(all.chain(outside.filter_map(|it| it.target.name())).collect());
         let named = |name: &str| Identity::Name(all.partition_point(|other| *other < name));
         Ok([
             Self::new(sections[0], names[0].clone(), matching, &named)?,

@@ -1,16 +1,20 @@
 //! What differs between two snapshots, field by field and without the game's types.
+//!
+//! The entities of two sections are paired, and each value is reduced to a fingerprint. Only where
+//! two fingerprints differ are the values held and compared down to their fields. Start at
+//! [`Snapshot::diff`](crate::Snapshot::diff).
 
 mod entities;
 mod section;
 mod show;
 mod value;
 
-use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::file::Meta;
+use crate::body::Body;
+use crate::envelope::Meta;
 use crate::parallel::Threads;
-use crate::{Escaped, Result, Snapshot};
+use crate::{Escaped, Result, sort};
 
 /// How the entities of two snapshots are paired.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -118,51 +122,43 @@ impl fmt::Display for Difference {
     }
 }
 
-impl Snapshot {
-    /// Lists where `self` (the left side) and `other` differ: entity by entity, then resources
-    /// and systems, then each stored section.
-    ///
-    /// The order within sets, maps and structs does not count, and two references are equal if
-    /// their entities are paired. Numbers are equal only in type and in every bit.
-    ///
-    /// ```
-    /// use save_hecs::{Snapshot, diff::DiffOptions};
-    ///
-    /// let (old, mut new) = (Snapshot::default(), Snapshot::default());
-    /// new.meta_mut().scene = "cave".into();
-    /// assert_eq!(old.diff(&new, &DiffOptions::default())?, []);
-    /// let found = old.diff(&new, &DiffOptions { metadata: true, ..Default::default() })?;
-    /// assert_eq!(found[0].to_string(), r#"metadata, field `scene`: "" -> "cave""#);
-    /// # Ok::<(), save_hecs::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// [`Corrupt`](crate::ErrorKind::Corrupt), or as [`Snapshot::to_bytes`].
-    pub fn diff(&self, other: &Self, options: &DiffOptions) -> Result<Vec<Difference>> {
-        let (limit, threads) = (options.limit.unwrap_or(usize::MAX), options.threads);
-        let (left, right) = (self.body(threads)?, other.body(threads)?);
-        let mut found = Vec::new();
-        if options.metadata {
-            found.extend(compare_meta([self.meta(), other.meta()]));
-        }
-        found.extend(section::compare([&left.world, &right.world], options)?);
-        for name in left.stored.keys().chain(right.stored.keys()).collect::<BTreeSet<_>>() {
-            let inside = match [left, right].map(|body| body.stored.get(name)) {
-                _ if found.len() >= limit => break,
-                [Some(a), Some(b)] if a.bytes() == b.bytes() => continue,
-                [Some(a), Some(b)] => {
-                    section::compare([&a.open(threads)?, &b.open(threads)?], options)?
-                }
-                sides => vec![Difference::new(Subject::Section, "", sides.map(show::presence))],
-            };
-            found.extend(
-                inside.into_iter().map(|it| Difference { section: Some(name.clone()), ..it }),
-            );
-        }
-        found.truncate(limit);
-        Ok(found)
+/// See [`Snapshot::diff`](crate::Snapshot::diff).
+pub(crate) fn compare(
+    metas: [&Meta; 2],
+    [left, right]: [&Body; 2],
+    options: &DiffOptions,
+) -> Result<Vec<Difference>> {
+    let limit = options.limit.unwrap_or(usize::MAX);
+    let threads = options.threads;
+    let mut found = Vec::new();
+    if options.metadata {
+        found.extend(compare_meta(metas));
     }
+    found.extend(section::compare([&left.world, &right.world], options)?);
+    for name in distinct(left.stored.keys().chain(right.stored.keys()).collect()) {
+        if found.len() >= limit {
+            break;
+        }
+        let inside = match [left.stored.get(name), right.stored.get(name)] {
+            [Some(a), Some(b)] if a.bytes() == b.bytes() => continue,
+            [Some(a), Some(b)] => {
+                section::compare([&a.open(threads)?, &b.open(threads)?], options)?
+            }
+            sides => vec![Difference::new(Subject::Section, "", sides.map(show::presence))],
+        };
+        for difference in inside {
+            found.push(Difference { section: Some(name.clone()), ..difference });
+        }
+    }
+    found.truncate(limit);
+    Ok(found)
+}
+
+/// `items` in order, each once.
+fn distinct<T: Ord>(mut items: Vec<T>) -> Vec<T> {
+    sort::by(&mut items, T::cmp);
+    items.dedup();
+    items
 }
 
 /// The difference in one fact about the two sides, if there is one.
@@ -175,8 +171,11 @@ fn compare_fact<T>(
     (shown[0] != shown[1]).then(|| Difference::new(Subject::Metadata, field, shown))
 }
 
+fn debug(value: &dyn fmt::Debug) -> Option<String> {
+    Some(format!("{value:?}"))
+}
+
 fn compare_meta(sides: [&Meta; 2]) -> Vec<Difference> {
-    let debug = |value: &dyn fmt::Debug| Some(format!("{value:?}"));
     let mut found = vec![
         compare_fact("name", sides, |meta| debug(&meta.name)),
         compare_fact("scene", sides, |meta| debug(&meta.scene)),
@@ -185,10 +184,9 @@ fn compare_meta(sides: [&Meta; 2]) -> Vec<Difference> {
         compare_fact("thumbnail", sides, |meta| meta.thumbnail.as_deref().map(show::bytes)),
     ];
     let names = sides.iter().flat_map(|meta| meta.fields.iter().map(|(name, _)| name));
-    found.extend(names.collect::<BTreeSet<_>>().into_iter().map(|name| {
-        compare_fact(&format!("fields.{name}"), sides, |meta| {
-            meta.fields.json(name).map(str::to_owned)
-        })
-    }));
+    for name in distinct(names.collect()) {
+        let field = format!("fields.{name}");
+        found.push(compare_fact(&field, sides, |meta| meta.fields.json(name).map(str::to_owned)));
+    }
     found.into_iter().flatten().collect()
 }

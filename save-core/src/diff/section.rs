@@ -2,15 +2,15 @@
 //!
 //! Values are first reduced to fingerprints, so that only those which differ are ever held.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 
 use super::entities::{Entities, Identity};
 use super::value::{self, fingerprint};
-use super::{DiffOptions, Difference, Subject, compare_fact, show};
-use crate::Result;
+use super::{DiffOptions, Difference, Subject, compare_fact, distinct, show};
 use crate::codec::{Decoder, Value};
 use crate::parallel::Threads;
-use crate::snapshot::{Column, Role, Section};
+use crate::section::{Column, Role, Section};
+use crate::{Result, sort};
 
 /// One stored value. A resource has no owner.
 #[derive(Clone, Copy)]
@@ -27,7 +27,7 @@ pub(super) fn compare(sections: [&Section; 2], options: &DiffOptions) -> Result<
     let (sides, limit) = (sides.each_ref(), options.limit.unwrap_or(usize::MAX));
 
     let rows = sides.map(|side| sorted(side.rows.iter().copied().zip(0..).collect(), |row| row.0));
-    let (mut found, mut unpaired) = (Vec::new(), BTreeSet::new());
+    let (mut found, mut unpaired) = (Vec::new(), HashSet::new());
     for (identity, pair) in join(&rows, |row: &(Identity, u32)| row.0) {
         if pair.contains(&None) && unpaired.insert(identity) && found.len() < limit {
             let difference = Difference::new(Subject::Entity, "", pair.map(show::presence));
@@ -36,13 +36,14 @@ pub(super) fn compare(sections: [&Section; 2], options: &DiffOptions) -> Result<
         }
     }
 
-    let mut keys: BTreeMap<(Role, &str), [Vec<&Column>; 2]> = BTreeMap::new();
+    let mut columns_by_key: HashMap<(Role, &str), [Vec<&Column>; 2]> = HashMap::new();
     for (side, section) in sections.iter().enumerate() {
         for column in section.columns.iter().filter(|column| !column.blocks.is_empty()) {
-            keys.entry((column.info.role, &column.info.key)).or_default()[side].push(column);
+            let key = (column.info.role, &*column.info.key);
+            columns_by_key.entry(key).or_default()[side].push(column);
         }
     }
-    for ((role, key), columns) in keys {
+    for ((role, key), columns) in sorted(Vec::from_iter(columns_by_key), |(key, _)| *key) {
         let subject = match role {
             Role::Component => Subject::Component(key.to_owned()),
             Role::Resource => Subject::Resource(key.to_owned()),
@@ -52,7 +53,8 @@ pub(super) fn compare(sections: [&Section; 2], options: &DiffOptions) -> Result<
         found.extend(key.compare_values(&unpaired, limit)?);
         found.extend(key.compare_versions().map(|difference| (None, difference)));
     }
-    found.sort_by_key(|(owner, _)| (owner.is_none(), *owner));
+    // Entity by entity, and then what has no owner.
+    let found = sorted(found, |(owner, _)| (owner.is_none(), *owner));
 
     let facts = [
         compare_fact("scope", sections, |section| Some(format!("{:?}", section.scope))),
@@ -73,7 +75,7 @@ struct KeyPair<'a> {
 impl KeyPair<'_> {
     fn compare_values(
         &self,
-        unpaired: &BTreeSet<Identity>,
+        unpaired: &HashSet<Identity>,
         limit: usize,
     ) -> Result<Vec<(Option<Identity>, Difference)>> {
         let entries = [self.entries(0)?, self.entries(1)?];
@@ -84,7 +86,7 @@ impl KeyPair<'_> {
         let changed: Vec<_> = changed.take(limit).collect();
         let fetch = |side: usize| {
             let places = changed.iter().filter_map(|(_, pair)| Some(pair[side]?.place));
-            self.values(side, &places.collect())
+            self.values(side, &distinct(places.collect()))
         };
         let values = [fetch(0)?, fetch(1)?];
 
@@ -102,7 +104,7 @@ impl KeyPair<'_> {
 
     fn compare_versions(&self) -> Option<Difference> {
         let versions = self.columns.each_ref().map(|columns| {
-            let versions: BTreeSet<u32> = columns.iter().map(|it| it.info.version).collect();
+            let versions = distinct(columns.iter().map(|it| it.info.version).collect());
             Vec::from_iter(versions.iter().map(|version| format!("version {version}"))).join(", ")
         });
         (versions[0] != versions[1] && !versions.contains(&String::new()))
@@ -118,29 +120,35 @@ impl KeyPair<'_> {
                 (0..columns.len()).map(next).collect::<Result<Vec<_>>>()
             })?;
             let mut rows = column.owners.iter();
-            entries.extend(fingerprints.into_iter().flatten().zip(0..).map(
-                |(fingerprint, index)| {
-                    let row = rows.next();
-                    let owner = row.map(|row| entities.rows[row as usize]);
-                    Entry { owner, row, fingerprint, place: (at, index) }
-                },
-            ));
+            for (index, fingerprint) in fingerprints.into_iter().flatten().enumerate() {
+                let row = rows.next();
+                let owner = row.map(|row| entities.rows[row as usize]);
+                entries.push(Entry { owner, row, fingerprint, place: (at, index) });
+            }
         }
         Ok(sorted(entries, |entry| entry.owner))
     }
 
+    /// The values at the ascending `places`. Blocks that have none of them are not unpacked.
     fn values(
         &self,
         side: usize,
-        places: &BTreeSet<(usize, usize)>,
+        places: &[(usize, usize)],
     ) -> Result<HashMap<(usize, usize), Value>> {
         let mut found = HashMap::new();
         for (at, column) in self.columns[side].iter().enumerate() {
             for (first, block) in column.numbered_blocks() {
-                if places.range((at, first)..(at, first + block.len())).next().is_some() {
-                    let values = block.open(self.threads)?.to_values()?;
-                    let placed = (first..).map(|index| (at, index)).zip(values);
-                    found.extend(placed.filter(|(place, _)| places.contains(place)));
+                let start = places.partition_point(|place| *place < (at, first));
+                let end = places.partition_point(|place| *place < (at, first + block.len()));
+                if start == end {
+                    continue;
+                }
+                let mut values = block.open(self.threads)?.to_values()?;
+                for &place in &places[start..end] {
+                    found.insert(
+                        place,
+                        std::mem::replace(&mut values[place.1 - first], Value::Unit),
+                    );
                 }
             }
         }
@@ -158,7 +166,7 @@ fn in_entity(it: Difference, sides: [&Entities<'_>; 2], rows: [Option<u32>; 2]) 
 }
 
 fn sorted<T, K: Ord>(mut items: Vec<T>, key: impl Fn(&T) -> K) -> Vec<T> {
-    items.sort_by_key(key);
+    sort::by(&mut items, |a, b| key(a).cmp(&key(b)));
     items
 }
 

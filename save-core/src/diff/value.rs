@@ -1,41 +1,22 @@
 //! Compares two values, down to the fields that differ.
 
 use std::collections::{HashMap, VecDeque};
-use std::fmt::Write;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
 
 use super::entities::Entities;
 use super::show;
 use crate::codec::Value;
+use crate::codec::hash::{self, Salt};
+use crate::field_path;
 
 /// The path to a field, and what each side has there.
 type Change = (String, [Option<String>; 2]);
 
 /// A hash that is equal for values which [`compare`] finds equal.
 pub(super) fn fingerprint(value: &Value, side: &Entities<'_>) -> u64 {
-    let of = |value| fingerprint(value, side);
-    let content = match value {
-        Value::Ref(bits) => hash(side.target(*bits)),
-        Value::Set(items) => unordered(items.iter().map(of)),
-        Value::Map(pairs) => unordered(pairs.iter().map(|(key, it)| hash((of(key), of(it))))),
-        Value::Struct(fields) => unordered(fields.iter().map(|(name, it)| hash((name, of(it))))),
-        Value::Variant(name, payload) => hash((name, payload.as_deref().map(of))),
-        Value::Option(_) | Value::Seq(_) | Value::Tuple(_) | Value::OrderedMap(_) => {
-            value.children().fold(0, |before, child| hash((before, of(child))))
-        }
-        leaf => return hash(leaf),
-    };
-    hash((value.kind(), content))
-}
-
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
-
-fn unordered(hashes: impl Iterator<Item = u64>) -> u64 {
-    hashes.fold(0, u64::wrapping_add)
+    hash::fingerprint(value, &|bits| FixedState::default().hash_one(side.target(bits)))
 }
 
 /// The first `limit` places where the values differ.
@@ -63,7 +44,7 @@ impl Walk<'_> {
         match (left, right) {
             (Option(Some(a)), Option(Some(b))) => self.compare([Some(a), Some(b)]),
             (Variant(name, Some(a)), Variant(other, Some(b))) if name == other => {
-                self.field(name, [Some(a), Some(b)]);
+                self.inside(name, [Some(a), Some(b)]);
             }
             (Seq(a), Seq(b)) | (Tuple(a), Tuple(b)) => self.sequences(a, b),
             (Set(a), Set(b)) => {
@@ -74,9 +55,9 @@ impl Walk<'_> {
                 }
             }
             (Struct(a), Struct(b)) => {
-                for pair in pair_by(a, b, |_, (name, _)| hash(name)) {
+                for pair in pair_by(a, b, |_, (name, _)| Salt::named(name).mix(0)) {
                     let name = pair.iter().flatten().next().map_or("", |(name, _)| name);
-                    self.field(name, pair.map(|field| field.map(|(_, value)| value)));
+                    self.inside(name, pair.map(|field| field.map(|(_, value)| value)));
                 }
             }
             (Map(a), Map(b)) => self.maps(a, b),
@@ -107,16 +88,11 @@ impl Walk<'_> {
         }
     }
 
-    fn inside(&mut self, step: std::fmt::Arguments<'_>, values: [Option<&Value>; 2]) {
+    fn inside(&mut self, step: &str, values: [Option<&Value>; 2]) {
         let len = self.path.len();
-        self.path.write_fmt(step).expect("a string takes any text");
+        field_path::push(&mut self.path, step);
         self.compare(values);
         self.path.truncate(len);
-    }
-
-    fn field(&mut self, name: &str, values: [Option<&Value>; 2]) {
-        let dot = if self.path.is_empty() { "" } else { "." };
-        self.inside(format_args!("{dot}{name}"), values);
     }
 
     fn sequences(&mut self, mut left: &[Value], mut right: &[Value]) {
@@ -128,7 +104,7 @@ impl Walk<'_> {
             (left, right) = (a, b);
         }
         for index in 0..left.len().max(right.len()) {
-            self.inside(format_args!("[{index}]"), [left.get(index), right.get(index)]);
+            self.inside(&format!("[{index}]"), [left.get(index), right.get(index)]);
         }
     }
 
@@ -136,7 +112,7 @@ impl Walk<'_> {
         for pair in pair_by(left, right, |side, (key, _)| fingerprint(key, self.sides[side])) {
             let key = (0..2).find_map(|side| Some(show::value(&pair[side]?.0, self.sides[side])));
             let values = pair.map(|entry| entry.map(|(_, value)| value));
-            self.inside(format_args!("[{}]", key.unwrap_or_default()), values);
+            self.inside(&format!("[{}]", key.unwrap_or_default()), values);
         }
     }
 }

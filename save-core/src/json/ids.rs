@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use super::write::{push_integer, push_string};
 use crate::Result;
 use crate::codec::corrupt;
-use crate::snapshot::{Reference, Section};
+use crate::section::{Reference, Section};
 
 /// The handle that an id stands for, or 0.
 pub(super) fn handle_of(id: &str) -> u64 {

@@ -11,9 +11,9 @@ use serde_json::value::RawValue;
 
 use super::plain::{Members, Whole};
 use crate::codec::corrupt;
-use crate::file::{Fields, Lineage, Meta, Playthrough, Revision};
+use crate::envelope::{Fields, Lineage, Meta, Playthrough, Revision};
 use crate::json_text as json;
-use crate::snapshot::ColumnInfo;
+use crate::section::ColumnInfo;
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Default, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use super::write::push_key;
 use crate::Result;
 use crate::codec::{Block, Kind, Name, Node, Number};
 use crate::parallel::Threads;
-use crate::snapshot::Column;
+use crate::section::Column;
 
 /// What each kind is called in a shape, and after a `$` in a tag.
 const KIND_NAMES: [(Kind, &str); 27] = {

@@ -10,23 +10,51 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
-use super::lock;
+use super::{lock, spawn};
 
 pub(super) const MAX_THREADS: usize = 8;
-const STACK_BYTES: usize = 8 << 20;
 
 type Work<'a> = &'a (dyn Fn() + Sync);
 
+/// Work that a caller of [`share`] lends to the helpers.
 struct Offer {
     id: u64,
     /// The offer whose work made this one on another thread than its own.
     parent: Option<u64>,
     work: Work<'static>,
+    /// How many more helpers may take it up.
     wanted: usize,
+    /// How many are at it now.
     running: usize,
-    panic: Option<Box<dyn Any + Send>>,
+    /// The first panic of the work, which the caller raises again.
+    panic: Option<Panic>,
 }
 
+type Panic = Box<dyn Any + Send>;
+
+impl Offer {
+    fn note_outcome(&mut self, outcome: Result<(), Panic>) {
+        let Err(panic) = outcome else { return };
+        if self.panic.is_none() {
+            self.panic = Some(panic);
+        } else {
+            // Dropping a payload runs code of the game, which may panic in turn. That would
+            // unwind out of a `share` whose work is still lent, so a later payload is leaked.
+            std::mem::forget(panic);
+        }
+    }
+}
+
+/// Ends the process if it is dropped. It stands where unwinding would free what helpers still use.
+struct AbortOnUnwind;
+
+impl Drop for AbortOnUnwind {
+    fn drop(&mut self) {
+        std::process::abort();
+    }
+}
+
+/// The open offers of all threads.
 struct Board {
     offers: Vec<Offer>,
     next_id: u64,
@@ -54,11 +82,16 @@ thread_local! {
 /// How many helpers run: none on one core or in a browser.
 static HELPERS: LazyLock<usize> = LazyLock::new(|| {
     let cores = thread::available_parallelism().map_or(1, usize::from);
-    let spawn = |number| {
-        let builder = thread::Builder::new().name("save-helper".into());
-        builder.stack_size(STACK_BYTES).spawn(move || help(number)).ok()
-    };
-    (1..cores.min(MAX_THREADS)).filter_map(spawn).count()
+    let mut running = 0;
+    // If the system has no thread to spare, the callers do more of the work themselves.
+    while running + 1 < cores.min(MAX_THREADS) {
+        let number = running + 1;
+        if spawn("save-helper", move || help(number)).is_err() {
+            break;
+        }
+        running = number;
+    }
+    running
 });
 
 pub(super) fn count() -> usize {
@@ -79,9 +112,10 @@ pub(super) fn share(helpers: usize, work: Work<'_>) {
     let wanted = helpers.min(*HELPERS);
     // SAFETY: only the lifetime changes. A helper takes `work` from the board and counts
     // itself in `running` under one lock, and stops using it before it counts itself out.
-    // This function cannot return or unwind before it has seen `running` at zero and
-    // removed the offer, again under one lock.
+    // This function does not return before it has seen `running` at zero and removed the
+    // offer, again under one lock, and until then `guard` keeps it from unwinding.
     let lent = unsafe { std::mem::transmute::<Work<'_>, Work<'static>>(work) };
+    let guard = AbortOnUnwind;
     let parent = HELPING.get();
     let id = {
         let mut board = board();
@@ -97,7 +131,7 @@ pub(super) fn share(helpers: usize, work: Work<'_>) {
     let own = catch_unwind(AssertUnwindSafe(work));
 
     let mut board = board();
-    let offer = loop {
+    let mut offer = loop {
         let at = board.position(id);
         board.offers[at].wanted = 0;
         if board.offers[at].running == 0 {
@@ -107,7 +141,9 @@ pub(super) fn share(helpers: usize, work: Work<'_>) {
         board = help_or_wait(board, |offer| offer.parent == Some(id), &CHANGED);
     };
     drop(board);
-    if let Some(panic) = own.err().or(offer.panic) {
+    std::mem::forget(guard);
+    offer.note_outcome(own);
+    if let Some(panic) = offer.panic {
         resume_unwind(panic);
     }
 }
@@ -142,9 +178,39 @@ fn help_or_wait(
     let at = guard.position(id);
     let offer = &mut guard.offers[at];
     offer.running -= 1;
-    if offer.panic.is_none() {
-        offer.panic = outcome.err();
-    }
+    offer.note_outcome(outcome);
     CHANGED.notify_all();
     guard
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct PanicsWhenDropped;
+
+    impl Drop for PanicsWhenDropped {
+        fn drop(&mut self) {
+            panic!("a payload was dropped while work was lent");
+        }
+    }
+
+    /// The offer is made by hand, since two helpers take up one offer only with three cores.
+    #[test]
+    fn a_second_panic_does_not_unwind_the_thread_that_helps() {
+        const ID: u64 = u64::MAX;
+        let mut board = board();
+        board.offers.push(Offer {
+            id: ID,
+            parent: None,
+            work: &|| std::panic::panic_any(PanicsWhenDropped),
+            wanted: 1,
+            running: 0,
+            panic: Some(Box::new("the first")),
+        });
+        board = help_or_wait(board, |offer| offer.id == ID, &CHANGED);
+        let at = board.position(ID);
+        let offer = board.offers.remove(at);
+        assert_eq!((offer.running, offer.panic.unwrap().downcast_ref()), (0, Some(&"the first")));
+    }
 }

@@ -7,6 +7,12 @@ mod helpers;
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{io, thread};
+
+use crate::Result;
+
+/// As much as a main thread has, since a value may nest hundreds of levels deep.
+const STACK_BYTES: usize = 8 << 20;
 
 /// How many threads a call may use, the calling one included. The results never depend on it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,6 +51,7 @@ impl Threads {
     #[doc(hidden)]
     pub fn count(self) -> usize {
         match self {
+            _ if cfg!(target_family = "wasm") => 1,
             Self::All => helpers::count() + 1,
             Self::AtMost(..=1) => 1,
             Self::AtMost(limit) => limit.min(helpers::count() + 1),
@@ -57,6 +64,20 @@ impl Threads {
         self.map_by_maker(jobs, |_| Maker::default(), work)
     }
 
+    /// [`Threads::map`] for work that can fail. The error is that of the first job that did.
+    #[doc(hidden)]
+    pub fn try_map<J: Send, R: Send>(
+        self,
+        jobs: Vec<J>,
+        work: impl Fn(J) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let mut results = Vec::with_capacity(jobs.len());
+        for result in self.map(jobs, work) {
+            results.push(result?);
+        }
+        Ok(results)
+    }
+
     /// [`Threads::map`], but each thread starts with the jobs that it made.
     #[doc(hidden)]
     pub fn map_by_maker<J: Send, R: Send>(
@@ -65,31 +86,38 @@ impl Threads {
         maker: fn(&J) -> Maker,
         work: impl Fn(J) -> R + Sync,
     ) -> Vec<R> {
-        let threads = match self {
-            Self::All => jobs.len(),
-            Self::AtMost(limit) => limit.min(jobs.len()),
-        };
-        if threads <= 1 {
-            return jobs.into_iter().map(work).collect();
-        }
-        let mut results: Vec<Option<R>> = jobs.iter().map(|_| None).collect();
-        let mut queues = [const { VecDeque::new() }; helpers::MAX_THREADS];
-        for (job, result) in jobs.into_iter().zip(&mut results) {
-            queues[maker(&job).0].push_back((job, result));
-        }
-        let queues = Mutex::new(queues);
-        let next = || {
-            let mut queues = lock(&queues);
-            let own = queues[helpers::number()].pop_front();
-            own.or_else(|| queues.iter_mut().find_map(VecDeque::pop_front))
-        };
-        helpers::share(threads - 1, &|| {
-            while let Some((job, result)) = next() {
-                *result = Some(work(job));
+        self.map_erased(jobs, maker, &work)
+    }
+
+    /// `work` is called from two places here, and is compiled only once for being `dyn`.
+    #[inline(never)]
+    fn map_erased<J: Send, R: Send>(
+        self,
+        jobs: Vec<J>,
+        maker: fn(&J) -> Maker,
+        work: &(dyn Fn(J) -> R + Sync),
+    ) -> Vec<R> {
+        let mut results = Vec::with_capacity(jobs.len());
+        if cfg!(target_family = "wasm") || jobs.len() <= 1 || self.count() == 1 {
+            for job in jobs {
+                results.push(work(job));
             }
+            return results;
+        }
+        let mut makers = Vec::with_capacity(jobs.len());
+        let mut cells = Vec::with_capacity(jobs.len());
+        for job in jobs {
+            makers.push(maker(&job));
+            cells.push(Mutex::new((Some(job), None)));
+        }
+        run_each(self.count(), &makers, &|index| {
+            let (job, result) = &mut *lock(&cells[index]);
+            *result = job.take().map(work);
         });
-        drop(queues);
-        results.into_iter().flatten().collect()
+        for cell in &cells {
+            results.push(lock(cell).1.take().expect("every job has run"));
+        }
+        results
     }
 
     /// Runs both, starting `first` first.
@@ -99,7 +127,7 @@ impl Threads {
         first: impl FnOnce() -> A + Send,
         second: impl FnOnce() -> B + Send,
     ) -> (A, B) {
-        if self == Self::ONE {
+        if cfg!(target_family = "wasm") || self == Self::ONE {
             return (first(), second());
         }
         let (mut a, mut b) = (None, None);
@@ -108,6 +136,37 @@ impl Threads {
         self.map(jobs, |job| job());
         a.zip(b).expect("`map` runs every job")
     }
+}
+
+/// Calls `run` with each position in `makers`, on up to `threads` threads.
+fn run_each(threads: usize, makers: &[Maker], run: &(dyn Fn(usize) + Sync)) {
+    let mut queues = [const { VecDeque::new() }; helpers::MAX_THREADS];
+    for (index, maker) in makers.iter().enumerate() {
+        queues[maker.0].push_back(index);
+    }
+    let queues = Mutex::new(queues);
+    helpers::share(threads.min(makers.len()) - 1, &|| {
+        while let Some(index) = next_job(&queues) {
+            run(index);
+        }
+    });
+}
+
+/// A job that this thread made, or else any other.
+fn next_job(queues: &Mutex<[VecDeque<usize>; helpers::MAX_THREADS]>) -> Option<usize> {
+    let mut queues = lock(queues);
+    let own = queues[helpers::number()].pop_front();
+    own.or_else(|| queues.iter_mut().find_map(VecDeque::pop_front))
+}
+
+/// Starts a thread. Every thread of the library starts here.
+pub(crate) fn spawn(
+    name: &str,
+    work: impl FnOnce() + Send + 'static,
+) -> io::Result<thread::JoinHandle<()>> {
+    // Boxed, so that the standard library's large generic `spawn` is compiled once.
+    let work: Box<dyn FnOnce() + Send> = Box::new(work);
+    thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES).spawn(work)
 }
 
 /// Locks `mutex`. What one guards here is whole at every point where a panic can happen.
@@ -119,7 +178,6 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 mod tests {
     use std::sync::atomic::{AtomicBool, Ordering};
     use std::sync::{Barrier, mpsc};
-    use std::thread;
     use std::time::Duration;
 
     use super::*;

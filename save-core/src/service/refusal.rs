@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::QuicksaveRule;
 use crate::{Error, ErrorKind};
 
-/// Why a request was not carried out. It is the source of an [`ErrorKind::Refused`] error.
+/// Why a request was not carried out. It is the cause of an [`ErrorKind::Refused`] error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Refusal {
@@ -36,7 +36,7 @@ pub enum Refusal {
 impl Refusal {
     /// The reason behind `error`, if it is a refusal.
     pub fn of(error: &Error) -> Option<Self> {
-        std::error::Error::source(error)?.downcast_ref().copied()
+        error.caused_by().copied()
     }
 }
 

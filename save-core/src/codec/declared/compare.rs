@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::tracer::{Asked, Step};
 use super::{Shape, ask, give, missing_field, tagged};
 use crate::codec::ValueType;
+use crate::field_path::join;
 
 /// A place at which some old values would not load, or would lose data.
 #[derive(Debug, PartialEq, Eq)]
@@ -84,10 +85,6 @@ fn widens(old: &str, new: &str) -> bool {
     };
     let wider = range(old).zip(range(new));
     old == new || wider.is_some_and(|(old, new)| old.0 <= new.0 && old.1 <= new.1 && old.2 <= new.2)
-}
-
-fn join(outer: &str, name: &str) -> String {
-    if outer.is_empty() { name.to_owned() } else { format!("{outer}.{name}") }
 }
 
 struct Comparison<'a> {

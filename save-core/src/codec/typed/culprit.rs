@@ -8,7 +8,7 @@ use super::{ValueType, path};
 use crate::codec::dotted;
 use crate::codec::serde_error::{MISSING, watch};
 use crate::codec::{Columns, Decoder, Value};
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, field_path};
 
 /// Up to this many children are tried one by one, which also passes over ignored fields.
 const FEW_CHILDREN: usize = 32;
@@ -88,8 +88,7 @@ impl Search<'_> {
     /// Whether the error's own path leads through `path`.
     fn is_known(&self, path: &[usize]) -> bool {
         let field = path::locate(Error::new(ErrorKind::Mismatch, ""), &self.root, path).field();
-        let rest = field.and_then(|field| self.known.strip_prefix(&field));
-        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        field.is_some_and(|field| field_path::is_within(&self.known, &field))
     }
 
     /// If a field was missing: how far down `path` its struct is, and its name. Nothing is wrong

@@ -6,6 +6,7 @@ use super::ValueType;
 use super::path::{self, Step};
 use crate::codec::Value;
 use crate::codec::serde_error::watch;
+use crate::field_path;
 
 /// How many places of one block are tested.
 const MAX_TESTS: usize = 4096;
@@ -54,7 +55,7 @@ impl<'a> Inquiry<'a> {
                         || depth + 1 == path.len()
                         || self.is_field(root, &path[..=depth], &text, name) =>
                 {
-                    text.extend([if text.is_empty() { "" } else { "." }, name]);
+                    field_path::push(&mut text, name);
                 }
                 Some(_) => text.push_str("[]"),
                 None => {}

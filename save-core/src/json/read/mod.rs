@@ -18,8 +18,8 @@ use outline::{Marker, Outline};
 
 use super::VERSION;
 use super::meta::Implied;
-use crate::file::{Meta, ReadOptions, WriteOptions};
-use crate::snapshot::{Body, StoredSection};
+use crate::body::{Body, StoredSection};
+use crate::envelope::{Meta, ReadOptions, WriteOptions};
 use crate::text::{self, Position};
 use crate::{Error, ErrorKind, Result, json_text};
 

@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use crate::json::meta::MetaText;
 use crate::json::plain::{Members, Text, Whole};
-use crate::snapshot::{Role, ScopeKind};
+use crate::section::{Role, ScopeKind};
 
 /// What the values of each role are listed under, in the order of [`Types::groups`].
 pub(in crate::json) const GROUPS: [(Role, &str); 3] =

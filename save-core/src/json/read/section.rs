@@ -10,9 +10,9 @@ use super::targets::Targets;
 use super::value::ValueReader;
 use super::{locate, mismatch, shape};
 use crate::codec::{BLOCK_VALUES, Block, Encoder, MAX_DEPTH};
-use crate::file::ReadOptions;
+use crate::envelope::ReadOptions;
 use crate::json::Shape;
-use crate::snapshot::{Column, ColumnInfo, NAME_KEY, Role, RowSet, Section, check_limits};
+use crate::section::{Column, ColumnInfo, NAME_KEY, Role, RowSet, Section};
 use crate::{Error, ErrorKind, Result};
 
 /// Below this many values, waking another thread costs more than it saves.
@@ -46,7 +46,7 @@ pub(super) fn read(mut outline: Outline<'_>, text: &str, options: &ReadOptions) 
     };
     let outside = std::mem::take(&mut outline.outside);
     let targets = Targets::new(&mut section, &outline.entities, outside, text)?;
-    check_limits(&section, &options.limits)?;
+    options.limits.check(&section)?;
     let depth_limit = MAX_DEPTH.min(options.limits.depth as usize);
     let context = Context { text, entities: &outline.entities, targets, depth_limit };
 
@@ -66,7 +66,7 @@ pub(super) fn read(mut outline: Outline<'_>, text: &str, options: &ReadOptions) 
         let error = Error::new(ErrorKind::Syntax, "two types have this key and the same versions");
         return Err(error.in_component(&pair[0].info.key));
     }
-    check_limits(&section, &options.limits)?;
+    options.limits.check(&section)?;
     section.names().map_err(|error| mismatch(error.message()))?;
     Ok(section)
 }

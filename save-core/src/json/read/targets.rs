@@ -9,7 +9,7 @@ use super::cursor::Cursor;
 use super::outline::{Absent, Entity, State};
 use super::{locate, mismatch};
 use crate::json::ids::{handle_of, looks_like_id};
-use crate::snapshot::{Outside, Reference, Section, Target};
+use crate::section::{Outside, Reference, Section, Target};
 use crate::{Error, ErrorKind, Result};
 
 type Table<'a> = HashMap<Cow<'a, str>, Reference>;

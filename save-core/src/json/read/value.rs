@@ -10,7 +10,7 @@ use crate::codec::{Kind, Name, Value};
 use crate::json::number;
 use crate::json::plain::find_repeat;
 use crate::json::shape::{ANY, Form, Shape, Spelling, kind_of_tag, name_of};
-use crate::snapshot::Reference;
+use crate::section::Reference;
 use crate::{Error, ErrorKind, Result};
 
 pub(super) struct ValueReader<'a> {

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::{Lines, push_line};
 use crate::json::ids::Labels;
 use crate::parallel::Threads;
-use crate::snapshot::RowSet;
+use crate::section::RowSet;
 
 /// The rows of one job: few enough that their text stays in cache.
 const BATCH: usize = 1024;

@@ -10,8 +10,8 @@ use serde_json::ser::{CompactFormatter, Formatter};
 
 use super::VERSION;
 use super::meta::{Implied, MetaText};
-use crate::file::{Meta, WriteOptions};
-use crate::snapshot::Body;
+use crate::body::Body;
+use crate::envelope::{Meta, WriteOptions};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) const IN_MEMORY: &str = "writing to memory cannot fail";

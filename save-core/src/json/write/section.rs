@@ -8,12 +8,12 @@ use super::value::ValueWriter;
 use super::{IN_MEMORY, Lines, push_integer, push_line, push_string};
 use crate::Result;
 use crate::codec::{Block, Decoder};
-use crate::file::WriteOptions;
+use crate::envelope::WriteOptions;
 use crate::json::Shape;
 use crate::json::ids::Labels;
 use crate::json::read::{GROUPS, Scope};
 use crate::parallel::Threads;
-use crate::snapshot::{Column, NAME_KEY, Role, Section, Target, check_limits};
+use crate::section::{Column, NAME_KEY, Role, Section, Target};
 
 /// Below this many bytes of values, waking another thread costs more than it saves.
 const PARALLEL_WEIGHT: u64 = 64 << 10;
@@ -39,7 +39,7 @@ impl Type<'_> {
 pub(super) fn write(out: &mut Lines, section: &Section, options: &WriteOptions) -> Result<()> {
     let Section { scope, data_version, known, rows: _, handle_blocks: _, outside, columns } =
         section;
-    let threads = options.threads.when(check_limits(section, &options.limits)? > PARALLEL_WEIGHT);
+    let threads = options.threads.when(options.limits.check(section)? > PARALLEL_WEIGHT);
     let types = types(columns, threads)?;
     let mut names = section.names()?;
     let named = types.iter().find(|it| it.is_name());

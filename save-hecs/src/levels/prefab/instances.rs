@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use hecs::{Entity, World};
 use save_core::baseline::{BASELINE_PREFIX, Baseline, Baselines, Members, Template};
 use save_core::codec::Name;
-use save_core::file::{Limits, ReadOptions};
+use save_core::file::Limits;
 use save_core::snapshot::{ScopeKind, Section};
 
 use super::{Part, Unmatched};
@@ -48,8 +48,7 @@ impl SavedInstances {
         run: Run<'_>,
     ) -> Result<Option<Box<Self>>> {
         let Run { registry, threads, .. } = run;
-        let options = ReadOptions { limits, threads, ..ReadOptions::default() };
-        let saved = section.baseline_sections(|_| true, &options)?;
+        let saved = save_core::baseline::sections_in(section, |_| true, limits, threads)?;
         let scenes = Scenes::take(section)?;
         // A copy of an entity is not the one that others wait for.
         let is_copy =

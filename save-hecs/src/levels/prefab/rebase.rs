@@ -237,7 +237,11 @@ impl<'a> Rebase<'a> {
             // It has these from its root.
             Template::Prefab(_) => _ = [IN_SCENE_KEY, PERSISTENT_KEY].map(|key| own.take(key)),
         }
-        if is_in_place && self.base(member, &mine).is_some_and(|base| own.is_as_built(&base)) {
+        if is_in_place
+            && self
+                .base(member, &mine)
+                .is_some_and(|base| save_core::baseline::is_as_built(&own, &base))
+        {
             return None;
         }
         self.report(template, key);

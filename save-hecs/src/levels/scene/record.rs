@@ -80,7 +80,10 @@ fn needed(
     };
     let is_as_authored = |(row, mine): (&u32, &Row)| {
         authored(*row).is_some_and(|(member, baseline, base)| {
-            mine.is_as_built(&members.instantiate(all, member, baseline, base, mine))
+            save_core::baseline::is_as_built(
+                mine,
+                &members.instantiate(all, member, baseline, base, mine),
+            )
         })
     };
     let mut next: Vec<u32> =

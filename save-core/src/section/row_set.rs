@@ -37,21 +37,25 @@ impl RowSet {
 
     /// The rows in order, as one set for each of `lens` with that many.
     pub fn split(&self, lens: impl IntoIterator<Item = usize>) -> Vec<Self> {
-        let (mut runs, mut run) = (self.0.iter().cloned(), 0..0);
-        let take = |len: usize| {
-            let (mut set, mut left) = (Self::default(), len as u32);
+        let mut runs = self.0.iter().cloned();
+        let mut run = 0..0;
+        let mut sets = Vec::new();
+        for len in lens {
+            let mut set = Self::default();
+            let mut left = len as u32;
             while left > 0 {
                 if run.is_empty() {
                     let Some(next) = runs.next() else { break };
                     run = next;
                 }
-                let end = run.start + left.min(run.end - run.start);
-                left -= end - run.start;
-                set.push(std::mem::replace(&mut run.start, end)..end);
+                let taken = left.min(run.end - run.start);
+                set.push(run.start..run.start + taken);
+                run.start += taken;
+                left -= taken;
             }
-            set
-        };
-        lens.into_iter().map(take).collect()
+            sets.push(set);
+        }
+        sets
     }
 
     /// How many rows it has.
@@ -76,7 +80,9 @@ impl RowSet {
 impl FromIterator<u32> for RowSet {
     fn from_iter<I: IntoIterator<Item = u32>>(rows: I) -> Self {
         let mut set = Self::default();
-        rows.into_iter().for_each(|row| set.push(row..row + 1));
+        for row in rows {
+            set.push(row..row + 1);
+        }
         set
     }
 }

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use crate::Result;
-use crate::codec::{Columns, corrupt};
+use crate::codec::Columns;
+use crate::error::corrupt;
 
 /// Worlds really use only the ids below this.
 const DENSE_IDS: u32 = 1 << 27;
@@ -35,12 +36,14 @@ impl IdSet {
         if !self.make_room(ids.end) {
             return false;
         }
-        let from = |word: u32, id: u32| u64::MAX.unbounded_shl(id.saturating_sub(64 * word));
-        let masks = (ids.start / 64..=ids.end / 64)
-            .map(|word| (word as usize, from(word, ids.start) & !from(word, ids.end)));
-        let is_new = masks.clone().all(|(word, mask)| self.bitmap[word] & mask == 0);
-        masks.filter(|_| is_new).for_each(|(word, mask)| self.bitmap[word] |= mask);
-        is_new
+        let words = ids.start / 64..=ids.end / 64;
+        if words.clone().any(|word| self.bitmap[word as usize] & mask(word, &ids) != 0) {
+            return false;
+        }
+        for word in words {
+            self.bitmap[word as usize] |= mask(word, &ids);
+        }
+        true
     }
 
     #[inline]
@@ -63,6 +66,13 @@ impl IdSet {
         }
         word < self.bitmap.len()
     }
+}
+
+/// The bits of `ids` in the bitmap's word at position `word`.
+fn mask(word: u32, ids: &Range<u32>) -> u64 {
+    let from_start = u64::MAX.unbounded_shl(ids.start.saturating_sub(64 * word));
+    let from_end = u64::MAX.unbounded_shl(ids.end.saturating_sub(64 * word));
+    from_start & !from_end
 }
 
 #[cfg(test)]

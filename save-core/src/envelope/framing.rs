@@ -8,7 +8,7 @@ use twox_hash::XxHash3_64;
 
 use super::header::{self, Header, Part};
 use super::{Meta, ReadOptions, WriteOptions, seal};
-use crate::{Error, ErrorKind, Result, prefetch};
+use crate::{Result, prefetch};
 
 /// Below this many bytes, waking another thread to copy or check them costs more than it saves.
 const PARALLEL_BYTES: usize = 1 << 20;
@@ -17,14 +17,14 @@ const HOT_BYTES: usize = 128 << 10;
 
 /// A whole file, whose body is `parts` one after the other.
 pub fn write(meta: &Meta, parts: &[&[u8]], options: &WriteOptions) -> Result<Vec<u8>> {
-    write_while(meta, parts, || Ok(Vec::new()), options)
+    write_while(meta, parts, &|| Ok(Vec::new()), options)
 }
 
 /// A whole file, whose body is `ready` and then what `rest` makes while those are copied.
 pub(crate) fn write_while(
     meta: &Meta,
     ready: &[&[u8]],
-    rest: impl FnOnce() -> Result<Vec<Bytes>> + Send,
+    rest: &(dyn Fn() -> Result<Vec<Bytes>> + Sync),
     options: &WriteOptions,
 ) -> Result<Vec<u8>> {
     let record = meta.encode_record()?;
@@ -34,15 +34,16 @@ pub(crate) fn write_while(
     // It is allocated here, where it will be freed, with a guess at the room for the rest.
     let is_early = options.key.is_none() && ready_len >= PARALLEL_BYTES;
     let mut early = is_early.then(|| Unsealed::new(&front, ready_len + ready_len / 8));
-    let copy = || early.iter_mut().for_each(|file| file.extend(ready));
     // This thread copies, so that the file ends up in its cache.
-    let ((), rest) = options.threads.when(is_early).join(copy, rest);
+    let rest = match &mut early {
+        Some(file) => options.threads.join(|| file.extend(ready), rest).1,
+        None => rest(),
+    };
     let rest = rest?;
 
     let rest_len: usize = rest.iter().map(Bytes::len).sum();
     let plain_len = ready_len + rest_len;
     let body_len = if options.key.is_some() { seal::sealed_len(plain_len) } else { plain_len };
-    let nanos = |span: Duration| u64::try_from(span.as_nanos()).unwrap_or(u64::MAX);
     let since_epoch = meta.saved_at.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
     let header = Header {
         encrypted: options.key.is_some(),
@@ -71,6 +72,10 @@ pub(crate) fn write_while(
     Ok(file.bytes)
 }
 
+fn nanos(span: Duration) -> u64 {
+    u64::try_from(span.as_nanos()).unwrap_or(u64::MAX)
+}
+
 /// The bytes of an unencrypted file so far, and the checksum of its body.
 struct Unsealed {
     bytes: Vec<u8>,
@@ -81,7 +86,9 @@ impl Unsealed {
     fn new(front: &[&[u8]], room: usize) -> Self {
         let mut bytes =
             Vec::with_capacity(front.iter().map(|part| part.len()).sum::<usize>() + room);
-        front.iter().for_each(|part| bytes.extend_from_slice(part));
+        for part in front {
+            bytes.extend_from_slice(part);
+        }
         Self { bytes, body: XxHash3_64::new() }
     }
 
@@ -89,10 +96,13 @@ impl Unsealed {
         let mut hashed = self.bytes.len();
         let mut pieces = parts.iter().flat_map(|part| part.as_ref().chunks(HOT_BYTES)).peekable();
         while let Some(piece) = pieces.next() {
-            pieces.peek().into_iter().for_each(|next| prefetch::start_of(next));
+            if let Some(next) = pieces.peek() {
+                prefetch::start_of(next);
+            }
             self.bytes.extend_from_slice(piece);
             if self.bytes.len() - hashed >= HOT_BYTES {
-                self.body.write(&self.bytes[std::mem::replace(&mut hashed, self.bytes.len())..]);
+                self.body.write(&self.bytes[hashed..]);
+                hashed = self.bytes.len();
             }
         }
         self.body.write(&self.bytes[hashed..]);
@@ -126,11 +136,13 @@ fn open(
     }
 }
 
-pub(super) fn verify(file: &[u8]) -> Result<Meta> {
+/// Compares every checksum, which needs no key, and returns the metadata.
+pub(crate) fn verify(file: &[u8]) -> Result<Meta> {
     Ok(check_whole(file)?.1)
 }
 
-pub(super) fn read_meta(file: &[u8]) -> Result<Meta> {
+/// The metadata of a whole file, without a look at the body.
+pub(crate) fn read_meta(file: &[u8]) -> Result<Meta> {
     decode_meta(&Header::decode(file, file.len() as u64)?, file, true)
 }
 
@@ -141,25 +153,27 @@ pub(crate) fn body_start(front: &[u8]) -> u64 {
 
 /// What the front of a file says.
 #[derive(Debug)]
-pub struct Front {
+pub(crate) struct Front {
     /// The metadata.
     pub meta: Meta,
     /// Whether the body is encrypted.
     pub encrypted: bool,
-    /// Why [`read`](super::read) would refuse the file with these keys, if it would.
+    /// Why reading would refuse the file with these keys, if it would.
     pub access: Result<()>,
 }
 
-/// The outcome of [`peek`](super::peek).
+/// The outcome of a look at the front of a file.
 #[derive(Debug)]
-pub enum Peek {
+pub(crate) enum Peek {
     /// Call again with this many bytes from the start of the file.
     Need(usize),
     /// The front was long enough.
     Found(Box<Front>),
 }
 
-pub(super) fn peek(front: &[u8], size: u64, options: Option<&ReadOptions>) -> Result<Peek> {
+/// The metadata in the first bytes of a file of `size` bytes. With `options` that includes the
+/// thumbnail, and their keys are tried.
+pub(crate) fn peek(front: &[u8], size: u64, options: Option<&ReadOptions>) -> Result<Peek> {
     if front.len() < header::LEN && (front.len() as u64) < size {
         return Ok(Peek::Need(header::LEN));
     }
@@ -199,15 +213,4 @@ fn decode_meta(header: &Header, front: &[u8], with_thumbnail: bool) -> Result<Me
         thumbnail: (!thumbnail.is_empty()).then(|| Bytes::copy_from_slice(thumbnail)),
         ..record
     })
-}
-
-impl ReadOptions {
-    /// Whether a file that is not encrypted may be read.
-    pub(crate) fn accept_unencrypted(&self) -> Result<()> {
-        if self.keys.is_empty() || self.allow_unencrypted {
-            return Ok(());
-        }
-        let message = "a key is set and the file is not encrypted; `allow_unencrypted` accepts it";
-        Err(Error::new(ErrorKind::NotEncrypted, message))
-    }
 }

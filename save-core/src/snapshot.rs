@@ -1,20 +1,9 @@
 //! A captured world, apart from any ECS.
 
-mod body;
-mod column;
-mod hash;
-mod id_set;
-mod index;
-mod row_set;
-mod section;
-
-pub(crate) use body::Manifest;
-pub use body::{Body, StoredSection, StoredSections};
-pub use column::{Column, ColumnInfo, Role};
-pub use hash::StateHash;
-pub(crate) use index::{check_limits, index_end, malformed, survey};
-pub use row_set::RowSet;
-pub use section::{NAME_KEY, Outside, Reference, ScopeKind, Section, Target};
+// What a snapshot is made of, for the ECS's crate.
+pub use crate::body::{Body, StoredSection, StoredSections};
+pub use crate::section::{Column, ColumnInfo, NAME_KEY, Outside, Reference, Role, RowSet};
+pub use crate::section::{ScopeKind, Section, StateHash, Target};
 
 use std::any::Any;
 use std::fmt;
@@ -22,10 +11,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::Bytes;
 
-use crate::file::{self, Compression, Format, Meta, ReadOptions, WriteOptions};
-use crate::parallel::Threads;
-use crate::parallel::lock;
-use crate::{Error, Result, json};
+use crate::codec::Compression;
+use crate::diff::{self, DiffOptions, Difference};
+use crate::envelope::{self, Format, Meta, ReadOptions, WriteOptions};
+use crate::parallel::{Threads, lock};
+use crate::{Error, Result, body, json};
 
 /// The work on the world's section that a capture left for later.
 /// It compresses as it goes if it is told how.
@@ -88,7 +78,8 @@ impl Snapshot {
     /// [`Unsavable`](crate::ErrorKind::Unsavable) if a value cannot be written or could not
     /// be loaded again, [`Limit`](crate::ErrorKind::Limit) if the save is too large to load.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        self.to_bytes_with(&WriteOptions::default())
+        // Not through `to_bytes_with`, so that the linker can drop the JSON writer.
+        self.to_binary(&WriteOptions::default())
     }
 
     /// [`Snapshot::to_bytes`] with options.
@@ -97,14 +88,21 @@ impl Snapshot {
     ///
     /// As [`Snapshot::to_bytes`].
     pub fn to_bytes_with(&self, options: &WriteOptions) -> Result<Vec<u8>> {
-        if options.format == Format::Json {
-            return json::write(&self.meta, self.body(options.threads)?, options);
+        match options.format {
+            Format::Binary => self.to_binary(options),
+            Format::Json => json::write(&self.meta, self.body(options.threads)?, options),
         }
-        let world =
-            || self.finished(Some(options.compression), options.threads)?.write_world(options);
-        body::with_stored(&self.contents.stored, |stored| {
-            file::write_while(&self.meta, stored, world, options)
-        })
+    }
+
+    fn to_binary(&self, options: &WriteOptions) -> Result<Vec<u8>> {
+        let stored = &self.contents.stored;
+        let manifest = body::manifest(stored)?;
+        envelope::write_while(
+            &self.meta,
+            &body::front(&manifest, stored),
+            &|| self.finished(Some(options.compression), options.threads)?.write_world(options),
+            options,
+        )
     }
 
     /// Reads a save file, binary or JSON. The values stay compressed until they are restored.
@@ -117,10 +115,10 @@ impl Snapshot {
     /// [`Mismatch`](crate::ErrorKind::Mismatch) or [`DuplicateId`](crate::ErrorKind::DuplicateId).
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let options = &ReadOptions::default();
-        match json::is_json(bytes) {
-            true => Self::from_json(bytes, options),
-            false => Self::from_binary(file::read_copy(bytes, options)?, options),
+        if json::is_json(bytes) {
+            return Self::from_json(bytes, options);
         }
+        Self::from_binary(envelope::read_copy(bytes, options)?, options)
     }
 
     /// [`Snapshot::from_bytes`] with options. It keeps `bytes` rather than copying them.
@@ -130,10 +128,10 @@ impl Snapshot {
     /// As [`Snapshot::from_bytes`], and those of a key.
     pub fn from_bytes_with(bytes: impl Into<Bytes>, options: &ReadOptions) -> Result<Self> {
         let bytes = bytes.into();
-        match json::is_json(&bytes) {
-            true => Self::from_json(&bytes, options),
-            false => Self::from_binary(file::read_binary(bytes, options)?, options),
+        if json::is_json(&bytes) {
+            return Self::from_json(&bytes, options);
         }
+        Self::from_binary(envelope::read(bytes, options)?, options)
     }
 
     fn from_json(text: &[u8], options: &ReadOptions) -> Result<Self> {
@@ -144,28 +142,38 @@ impl Snapshot {
         Ok(Self::from_body(meta, Body::read(body, options)?))
     }
 
+    /// Lists where `self` (the left side) and `other` differ: entity by entity, then resources
+    /// and systems, then each stored section.
+    ///
+    /// The order within sets, maps and structs does not count, and two references are equal if
+    /// their entities are paired. Numbers are equal only in type and in every bit.
+    ///
+    /// ```
+    /// use save_hecs::{Snapshot, diff::DiffOptions};
+    ///
+    /// let (old, mut new) = (Snapshot::default(), Snapshot::default());
+    /// new.meta_mut().scene = "cave".into();
+    /// assert_eq!(old.diff(&new, &DiffOptions::default())?, []);
+    /// let found = old.diff(&new, &DiffOptions { metadata: true, ..Default::default() })?;
+    /// assert_eq!(found[0].to_string(), r#"metadata, field `scene`: "" -> "cave""#);
+    /// # Ok::<(), save_hecs::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Corrupt`](crate::ErrorKind::Corrupt), or as [`Snapshot::to_bytes`].
+    pub fn diff(&self, other: &Self, options: &DiffOptions) -> Result<Vec<Difference>> {
+        let bodies = [self.body(options.threads)?, other.body(options.threads)?];
+        diff::compare([&self.meta, &other.meta], bodies, options)
+    }
+
     /// Reads every value of every section without a type, and returns how many entities there are.
     #[doc(hidden)]
     pub fn verify(&self, threads: Threads) -> Result<u64> {
-        let body = self.body(threads)?;
-        let options = ReadOptions { limits: body.limits, threads, ..ReadOptions::default() };
-        let check = |section: &Section| {
-            section.verify(threads)?;
-            section.baselines(|_| true, &options)?;
-            for column in &section.columns {
-                column.map_blocks(threads, |_, columns| columns.to_values().map(drop))?;
-            }
-            Ok(u64::from(section.rows))
-        };
-        let mut entities = check(&body.world)?;
-        for (name, stored) in body.stored.iter() {
-            let checked = stored.open(threads).and_then(|section| check(&section));
-            entities +=
-                checked.map_err(|error| error.prefixed(format_args!("in section {name:?}")))?;
-        }
-        Ok(entities)
+        self.body(threads)?.verify(threads)
     }
 
+    /// A snapshot whose contents are ready.
     #[doc(hidden)]
     pub fn from_body(meta: Meta, body: Body) -> Self {
         Self {
@@ -179,6 +187,7 @@ impl Snapshot {
         }
     }
 
+    /// A snapshot whose world `finish` makes when it is first needed.
     #[doc(hidden)]
     pub fn deferred(
         meta: Meta,
@@ -203,6 +212,7 @@ impl Snapshot {
         self.contents.notes.as_ref()?.downcast_ref()
     }
 
+    /// The contents, which the first call finishes.
     #[doc(hidden)]
     pub fn body(&self, threads: Threads) -> Result<&Body> {
         self.finished(None, threads)

@@ -1,12 +1,26 @@
-//! Sends each operation on a file the way of its form: binary or JSON.
+//! Save files: their metadata, the options to write and read them with, and checks that need no
+//! game.
+//!
+//! A file is binary or JSON. Each function here looks which, and takes either.
+
+#[doc(inline)]
+pub use crate::codec::Compression;
+pub use crate::envelope::{
+    Fields, Format, Key, Lineage, Meta, Playthrough, ReadOptions, Revision, WriteOptions,
+};
+#[doc(hidden)]
+pub use crate::envelope::{Origin, fix_checksums, write};
+pub(crate) use crate::envelope::{Peek, to_exact_json};
+#[doc(inline)]
+pub use crate::section::Limits;
 
 use bytes::Bytes;
 
-use super::envelope::{self, Front, Peek};
-use super::{Format, Limits, Meta, ReadOptions, WriteOptions};
+use crate::envelope::{self, Front};
 use crate::{Result, Snapshot, json};
 
 /// The metadata and the binary body of a whole file.
+#[doc(hidden)]
 pub fn read(file: Bytes, options: &ReadOptions) -> Result<(Meta, Bytes)> {
     if !json::is_json(&file) {
         return envelope::read(file, options);
@@ -18,6 +32,7 @@ pub fn read(file: Bytes, options: &ReadOptions) -> Result<(Meta, Bytes)> {
 }
 
 /// The same save with other metadata. A binary body that stays so is not decoded.
+#[doc(hidden)]
 pub fn rewrite(
     file: Bytes,
     meta: &Meta,
@@ -60,7 +75,7 @@ pub fn read_meta(file: &[u8]) -> Result<Meta> {
 /// Reads the metadata from the first bytes of a file of `size` bytes. JSON needs them all.
 ///
 /// Without `options` it may leave out the thumbnail and tries no key, and so needs fewer bytes.
-pub fn peek(front: &[u8], size: u64, options: Option<&ReadOptions>) -> Result<Peek> {
+pub(crate) fn peek(front: &[u8], size: u64, options: Option<&ReadOptions>) -> Result<Peek> {
     if !json::is_json(front) {
         return envelope::peek(front, size, options);
     }

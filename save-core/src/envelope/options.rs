@@ -1,7 +1,10 @@
 //! How a file is written and what a reader accepts.
 
-use super::{Compression, Key};
+use super::Key;
+use crate::codec::Compression;
 use crate::parallel::Threads;
+use crate::section::Limits;
+use crate::{Error, ErrorKind, Result};
 
 /// The form of a save file. Reading takes either.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -52,25 +55,13 @@ pub struct ReadOptions {
     pub allow_unencrypted: bool,
 }
 
-/// Bounds on what a file may ask of the reader.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limits {
-    /// Bytes after decompression. The default is 4 GiB.
-    pub decoded_bytes: u64,
-    /// Entities. The default is 50 million.
-    pub entities: u32,
-    /// Levels of nesting within one value. The default, and the most, is 512.
-    pub depth: u32,
-}
-
-impl Limits {
-    /// For a look at data that is not being loaded.
-    pub(crate) const NONE: Self =
-        Self { decoded_bytes: u64::MAX, entities: u32::MAX, depth: u32::MAX };
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { decoded_bytes: 4 << 30, entities: 50_000_000, depth: crate::codec::MAX_DEPTH as u32 }
+impl ReadOptions {
+    /// Whether a file that is not encrypted may be read.
+    pub(crate) fn accept_unencrypted(&self) -> Result<()> {
+        if self.keys.is_empty() || self.allow_unencrypted {
+            return Ok(());
+        }
+        let message = "a key is set and the file is not encrypted; `allow_unencrypted` accepts it";
+        Err(Error::new(ErrorKind::NotEncrypted, message))
     }
 }

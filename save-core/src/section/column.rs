@@ -1,13 +1,11 @@
 //! All saved values of one component, or one resource.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::RowSet;
-use crate::Result;
 use crate::codec::{BLOCK_VALUES, Block, Columns, Value};
 use crate::parallel::Threads;
+use crate::{Result, sort};
 
 /// What a column's values are to the game.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -52,62 +50,47 @@ pub struct Column {
 
 impl Column {
     /// A column of untyped values.
-    ///
-    /// # Errors
-    ///
-    /// If they nest too deeply.
     pub fn from_values(info: ColumnInfo, owners: RowSet, values: &[Value]) -> Result<Self> {
-        let blocks =
-            values.chunks(BLOCK_VALUES).map(|values| Columns::from_values(values).map(Block::from));
-        let blocks =
-            blocks.collect::<Result<_>>().map_err(|error| error.in_component(&info.key))?;
+        let mut blocks = Vec::new();
+        for values in values.chunks(BLOCK_VALUES) {
+            let columns = Columns::from_values(values);
+            blocks.push(columns.map_err(|error| error.in_component(&info.key))?.into());
+        }
         Ok(Self { info, owners, blocks })
     }
 
     /// Runs `work` on the columns of each block, with the index of the block's first value.
-    ///
-    /// # Errors
-    ///
-    /// If a block is corrupt, or what `work` returns.
     pub fn map_blocks<R: Send>(
         &self,
         threads: Threads,
         work: impl Fn(usize, &Columns) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        let results = threads.map(self.numbered_blocks().collect(), |(first, block)| {
+        let results = threads.try_map(self.numbered_blocks().collect(), |(first, block)| {
             work(first, &*block.open(threads)?)
         });
-        results
-            .into_iter()
-            .collect::<Result<_>>()
-            .map_err(|error| error.in_component(&self.info.key))
+        results.map_err(|error| error.in_component(&self.info.key))
     }
 
     /// Each block, with the index of its first value.
     pub fn numbered_blocks(&self) -> impl Iterator<Item = (usize, &Block)> {
-        self.blocks
-            .iter()
-            .scan(0, |next, block| Some((std::mem::replace(next, *next + block.len()), block)))
+        let mut next = 0;
+        self.blocks.iter().map(move |block| {
+            let first = next;
+            next += block.len();
+            (first, block)
+        })
     }
 
     /// The values, untyped.
-    ///
-    /// # Errors
-    ///
-    /// If a block is corrupt.
     pub fn values(&self, threads: Threads) -> Result<Vec<Value>> {
-        Ok(self
-            .map_blocks(threads, |_, columns| columns.to_values())?
-            .into_iter()
-            .flatten()
-            .collect())
+        let mut values = Vec::new();
+        for mut of_block in self.map_blocks(threads, |_, columns| columns.to_values())? {
+            values.append(&mut of_block);
+        }
+        Ok(values)
     }
 
     /// The bits of each reference that `wanted` picks, with the index of the value that holds it.
-    ///
-    /// # Errors
-    ///
-    /// If a block is corrupt.
     pub fn references(
         &self,
         threads: Threads,
@@ -119,7 +102,9 @@ impl Column {
         let found = self.map_blocks(threads, |first, columns| {
             let mut found = Vec::new();
             columns.visit_refs(|index, bits| {
-                found.extend(wanted(bits).then_some((first + index, bits)))
+                if wanted(bits) {
+                    found.push((first + index, bits));
+                }
             })?;
             Ok(found)
         })?;
@@ -127,12 +112,13 @@ impl Column {
     }
 
     /// Whether a reference can be among its values.
-    ///
-    /// # Errors
-    ///
-    /// If a block is corrupt.
     pub fn may_refer(&self) -> Result<bool> {
-        self.blocks.iter().try_fold(false, |found, block| Ok(found || block.shape()?.may_refer()))
+        for block in &self.blocks {
+            if block.shape()?.may_refer() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The rows of the values at the ascending `indices`; none unless it is a component.
@@ -140,66 +126,66 @@ impl Column {
         &self,
         indices: impl IntoIterator<Item = usize>,
     ) -> impl Iterator<Item = Option<u32>> {
-        let (mut runs, mut passed) = (self.owners.runs(), 0);
+        let mut runs = self.owners.runs();
+        // How many values lie in the runs that were left behind.
+        let mut passed = 0;
         indices.into_iter().map(move |index| {
-            while let Some((run, rest)) =
-                runs.split_first().filter(|(run, _)| index >= passed + run.len())
+            while let [run, later @ ..] = runs
+                && index >= passed + run.len()
             {
-                (runs, passed) = (rest, passed + run.len());
+                passed += run.len();
+                runs = later;
             }
             runs.first().map(|run| run.start + (index - passed) as u32)
         })
     }
 
     /// Adds the values of `other`, whose own win where both have a row.
-    ///
-    /// # Errors
-    ///
-    /// If a block is corrupt.
     pub fn absorb(&mut self, other: &Self, threads: Threads) -> Result<()> {
-        let mut by_row: BTreeMap<u32, Value> =
-            self.owners.iter().zip(self.values(threads)?).collect();
-        by_row.extend(other.owners.iter().zip(other.values(threads)?));
-        let owners = by_row.keys().copied().collect();
-        *self = Self::from_values(
-            self.info.clone(),
-            owners,
-            &by_row.into_values().collect::<Vec<_>>(),
-        )?;
+        let mut by_row = Vec::new();
+        for column in [other, &*self] {
+            by_row.extend(column.owners.iter().zip(column.values(threads)?));
+        }
+        // The sort is stable, so of two values for one row that of `other` is first, and stays.
+        sort::by_number(&mut by_row, |(row, _)| u64::from(*row));
+        by_row.dedup_by_key(|(row, _)| *row);
+        let owners = by_row.iter().map(|(row, _)| *row).collect();
+        let values: Vec<Value> = by_row.into_iter().map(|(_, value)| value).collect();
+        *self = Self::from_values(self.info.clone(), owners, &values)?;
         Ok(())
     }
 
     /// Removes the values at the ascending `indices`. Blocks that lose nothing or everything
     /// are not unpacked.
-    ///
-    /// # Errors
-    ///
-    /// If a block is corrupt.
     pub fn remove(&mut self, indices: &[usize], threads: Threads) -> Result<()> {
         if indices.is_empty() {
             return Ok(());
         }
-        let stays = |index: usize| indices.binary_search(&index).is_err();
         let mut blocks = Vec::new();
         for (first, block) in self.numbered_blocks() {
-            let [start, end] =
-                [first, first + block.len()].map(|at| indices.partition_point(|&index| index < at));
-            if start == end {
+            let start = indices.partition_point(|&index| index < first);
+            let end = indices.partition_point(|&index| index < first + block.len());
+            let removed = &indices[start..end];
+            if removed.is_empty() {
                 blocks.push(block.clone());
-            } else if end - start < block.len() {
+            } else if removed.len() < block.len() {
                 let values = block.open(threads)?.to_values()?;
-                let values = values.iter().zip(first..).filter(|(_, index)| stays(*index));
-                blocks.push(Columns::from_values(values.map(|(value, _)| value))?.into());
+                let staying = without(values.iter(), first, removed);
+                blocks.push(Columns::from_values(staying)?.into());
             }
         }
         self.blocks = blocks;
-        self.owners = self
-            .owners
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| stays(*index))
-            .map(|(_, row)| row)
-            .collect();
+        self.owners = without(self.owners.iter(), 0, indices).collect();
         Ok(())
     }
+}
+
+/// `items`, which are numbered from `first`, but for those at the ascending `indices`.
+fn without<T>(
+    items: impl Iterator<Item = T>,
+    first: usize,
+    indices: &[usize],
+) -> impl Iterator<Item = T> {
+    let numbered = (first..).zip(items);
+    numbered.filter(|(index, _)| indices.binary_search(index).is_err()).map(|(_, item)| item)
 }

@@ -1,0 +1,28 @@
+//! The envelope of a binary save file: header, metadata, checksums and encryption.
+//!
+//! A file is a `header` of fixed size, the [`Meta`] record, a thumbnail and a body, each under its
+//! own checksum. `framing` puts them together and takes them apart, and has `seal` encrypt the body
+//! if there is a key. The body is opaque here. `docs/format.md` specifies the bytes.
+
+mod fields;
+mod framing;
+mod header;
+mod lineage;
+mod meta;
+mod options;
+mod origin;
+#[cfg_attr(not(feature = "encryption"), path = "no_seal.rs")]
+mod seal;
+
+pub use fields::Fields;
+pub(crate) use fields::to_exact_json;
+pub(crate) use framing::{
+    Front, Peek, body_start, peek, read, read_copy, read_meta, verify, write_while,
+};
+pub use framing::{fix_checksums, write};
+pub use lineage::{Lineage, Playthrough, Revision};
+pub use meta::Meta;
+pub use options::{Format, ReadOptions, WriteOptions};
+#[doc(hidden)]
+pub use origin::Origin;
+pub use seal::Key;
