@@ -11,19 +11,20 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::capture::{self, blocks};
-use crate::ecs::batch::Refill;
 use crate::ecs::handles::{HANDLES, bits, placeholder};
-use crate::ecs::index::{self, EntityIndex};
+use crate::ecs::index::{self, EntityIndex, Span};
 use crate::levels::scene::Lasting;
 use crate::markers::StableId;
 use crate::registry::Registry;
-use crate::registry::access::{Access, Converted, Span};
+use crate::registry::access::{Access, Converted};
 use crate::registry::registration::Registration;
 use crate::report::{Missing, Unresolved};
 use crate::restore::options::Context;
 use crate::structure::Structure;
 use crate::structure::shared::Sharer;
+use crate::world::extents;
 use crate::world::ledger::Ledger;
+use crate::world::refill::Refill;
 use crate::world::unknown::{self, Unknown};
 use crate::{Error, Result, Threads};
 
@@ -56,7 +57,7 @@ fn search<'a>(
     };
     let (mut found, mut direct) = (Vec::new(), Vec::new());
     let entity_index = std::cell::LazyCell::new(|| EntityIndex::take(world));
-    for mut extent in index::extents(world, registry, within, |_, _| {}) {
+    for mut extent in extents::find(world, registry, within, |_, _| {}) {
         let entry = &registry.entries()[extent.entry];
         if let Structure::Shared(shared, ..) = entry.structure {
             sharers.append(&mut shared.split(world, &entity_index, &mut extent));

@@ -8,9 +8,9 @@ use save_core::parallel::Maker;
 
 use super::PendingBlock;
 use crate::ecs::handles::HANDLES;
-use crate::ecs::index::{self, EntityIndex};
+use crate::ecs::index::{self, EntityIndex, Span};
 use crate::markers::StableId;
-use crate::registry::access::{Access, Direct, Passage, Span};
+use crate::registry::access::{Access, Direct, Passage};
 use crate::registry::copy::Transfer;
 use crate::registry::registration::Registration;
 use crate::{Error, Result, Threads};

@@ -10,8 +10,7 @@ use super::blocks::locate;
 use super::link::Linker;
 use super::{Captured, ColumnSource, PARALLEL_ENTITIES, PendingBlock};
 use crate::ecs::handles::HANDLES;
-use crate::ecs::index;
-use crate::registry::access::Span;
+use crate::ecs::index::{self, Span};
 use crate::registry::registration::Registration;
 use crate::{Result, Threads};
 

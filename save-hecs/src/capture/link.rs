@@ -9,9 +9,9 @@ use save_core::snapshot::{Outside, Reference, ScopeKind, Section, Target};
 
 use super::{Captured, duplicate_among};
 use crate::Result;
-use crate::ecs::handles::{bits, is_placeholder, placeholder};
+use crate::ecs::handles::{self, bits, is_placeholder, placeholder};
+use crate::ecs::index::Span;
 use crate::markers::StableId;
-use crate::registry::access::Span;
 
 const UNSAVED: u32 = u32::MAX;
 /// An entity without components, which is saved if something refers to it.
@@ -70,7 +70,8 @@ impl<'a> Linker<'a> {
         let last_id = entity_index.all().iter().map(|entity| entity.id()).fold(0, u32::max);
         self.slots = vec![Slot::default(); last_id as usize + 1];
         let mut set = |entity: Entity, row| {
-            self.slots[entity.id() as usize] = Slot { generation: (bits(entity) >> 32) as u32, row }
+            self.slots[entity.id() as usize] =
+                Slot { generation: handles::split(bits(entity)).1, row }
         };
         if entity_index.all().len() > self.rows as usize {
             entity_index.all().iter().for_each(|entity| set(*entity, UNSAVED));
@@ -91,8 +92,9 @@ impl<'a> Linker<'a> {
     /// The row of the entity with these bits, if it is alive.
     #[inline]
     fn slot(&self, bits: u64) -> Option<u32> {
-        let slot = self.slots.get(bits as u32 as usize)?;
-        (u64::from(slot.generation) == bits >> 32).then_some(slot.row)
+        let (id, generation) = handles::split(bits);
+        let slot = self.slots.get(id as usize)?;
+        (slot.generation == generation).then_some(slot.row)
     }
 
     /// The reference for a handle that has no row yet.

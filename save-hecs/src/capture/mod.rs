@@ -15,14 +15,16 @@ use save_core::file::Meta;
 use save_core::parallel::Maker;
 use save_core::snapshot::{ColumnInfo, Role, RowSet, ScopeKind, Section, StoredSections};
 
+use crate::ecs::facts;
 use crate::ecs::handles::HANDLES;
-use crate::ecs::index::{self, EntityIndex, Extent};
+use crate::ecs::index::{self, EntityIndex, Span};
 use crate::levels::scene::Lasting;
 use crate::levels::state::LevelState;
 use crate::markers::StableId;
 use crate::registry::Registry;
-use crate::registry::access::{Access, Direct, Passage, Span};
+use crate::registry::access::{Access, Direct, Passage};
 use crate::structure::{self, StandIn, system};
+use crate::world::extents::{self, Extent};
 use crate::world::ledger::Ledger;
 use crate::world::unknown;
 use crate::{Error, ErrorKind, Result, Snapshot};
@@ -123,11 +125,12 @@ pub(crate) fn capture(
     world: &World,
     options: &SnapshotOptions<'_>,
 ) -> Result<(Captured, Vec<Forgotten>)> {
+    facts::check()?;
     let registry = Registry::or_global(options.registry.as_ref())?;
     let selection = options.scope.select(world, &registry);
     let mut forgotten = Vec::new();
     let mut extents =
-        index::extents(world, &registry, &selection, |id, span| forgotten.push((id, span)));
+        extents::find(world, &registry, &selection, |id, span| forgotten.push((id, span)));
     let stand_ins =
         structure::stand_ins(world, &registry, &selection, &mut extents, !options.unshared);
 

@@ -8,9 +8,8 @@ use std::sync::{Mutex, PoisonError};
 use hecs::{Entity, World};
 use save_core::snapshot::Target;
 
-use crate::ecs::index::EntityIndex;
+use crate::ecs::index::{EntityIndex, Span};
 use crate::markers::StableId;
-use crate::registry::access::Span;
 use crate::report::{Missing, Unresolved};
 use crate::{Error, ErrorKind, Result, Snapshot, Threads};
 

@@ -1,7 +1,8 @@
 //! Takes components from an entity by their `TypeId`.
 //!
 //! hecs removes them only by type, and compiling that for each saved type would add a quarter to
-//! the code that a game builds for it.
+//! the code that a game builds for it. So this takes a bundle apart, through the methods of
+//! `DynamicBundle` that hecs leaves out of its docs.
 #![allow(unsafe_code)]
 
 use std::any::TypeId;
@@ -30,7 +31,7 @@ unsafe impl DynamicBundle for Moving {
 #[derive(Default)]
 pub(crate) struct ComponentFilter {
     staying: EntityBuilder,
-    going: EntityBuilder,
+    dropped: EntityBuilder,
 }
 
 impl ComponentFilter {
@@ -42,15 +43,38 @@ impl ComponentFilter {
         stays: impl Fn(TypeId) -> bool,
     ) -> &mut EntityBuilder {
         self.staying.clear();
-        self.going.clear();
+        self.dropped.clear();
         if let Ok(components) = world.take(entity) {
             let sort = |value, info: TypeInfo| {
-                let builder = if stays(info.id()) { &mut self.staying } else { &mut self.going };
+                let builder = if stays(info.id()) { &mut self.staying } else { &mut self.dropped };
                 builder.add_bundle(Moving(value, info));
             };
             // SAFETY: `put` gives up each value, and a builder moves it before the next comes.
             unsafe { components.put(sort) };
         }
         &mut self.staying
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn each_component_is_moved_or_dropped_once() {
+        let (staying, going) = (Arc::new(7u8), Arc::new("going"));
+        let mut world = World::new();
+        let entity = world.spawn((staying.clone(), going.clone()));
+
+        let mut filter = ComponentFilter::default();
+        let kept = filter.take(&mut world, entity, |id| id == TypeId::of::<Arc<u8>>());
+        let moved = world.spawn(kept.build());
+        drop(filter);
+        assert!(!world.contains(entity));
+        assert_eq!(world.entity(moved).unwrap().len(), 1);
+        assert!(Arc::ptr_eq(&world.get::<&Arc<u8>>(moved).unwrap(), &staying));
+        assert_eq!((Arc::strong_count(&staying), Arc::strong_count(&going)), (2, 1));
     }
 }

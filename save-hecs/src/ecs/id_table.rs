@@ -1,14 +1,15 @@
-//! A look at hecs's table of entity ids, which its public methods do not give.
+//! A look at hecs's table of entity ids, through items that hecs leaves out of its docs.
 //!
-//! Its length is the next id that the world has never used, and `&World` has no other way to
-//! that. Comparing its bytes shows that no entity came, went or moved, five times as fast
-//! as comparing handles does.
+//! An exact snapshot has only `&World`, and must know two things that no public method tells then:
+//! the next id that was never used, and whether a used id has been reserved again.
 #![allow(unsafe_code)]
 
 use hecs::{Entity, EntityMeta, Query, World};
 
+use super::handles::handle;
+
 /// What hecs keeps for an id: its generation, archetype and row, in some order.
-pub(crate) type Slot = [u32; 3];
+type Slot = [u32; 3];
 
 const _: () = assert!(
     size_of::<EntityMeta>() == size_of::<Slot>() && align_of::<EntityMeta>() == align_of::<Slot>()
@@ -26,10 +27,21 @@ impl Query for Table {
     }
 }
 
-/// The slot of every id that `world` has used, or none if it has no entity.
-pub(crate) fn slots(world: &World) -> &[Slot] {
-    let Some(table) = world.query::<Table>().iter().next() else { return &[] };
+fn slots(world: &World) -> Option<&[Slot]> {
+    let table = world.query::<Table>().iter().next()?;
     // SAFETY: the table belongs to `world`, and only `&mut World` changes or moves it.
     // An `EntityMeta` is three 32-bit integers, so with this size it has no padding.
-    unsafe { &*(table as *const [Slot]) }
+    Some(unsafe { &*(table as *const [Slot]) })
+}
+
+/// How many ids `world` has ever used. A world without entities does not show its table.
+pub(super) fn len(world: &World) -> Option<u32> {
+    slots(world).map(|slots| slots.len() as u32)
+}
+
+/// The handle under which `id` is alive or reserved.
+pub(super) fn live_handle(world: &World, id: u32) -> Option<Entity> {
+    // Each word is tried as the generation and hecs judges the result, so their order is no matter.
+    let words = slots(world)?.get(id as usize)?;
+    words.iter().map(|&word| handle(id, word)).find(|&entity| world.contains(entity))
 }

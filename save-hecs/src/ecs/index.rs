@@ -1,14 +1,36 @@
-//! A world's entities and columns, by position.
+//! A world's entities by position: archetype by archetype, and row by row.
 
-use hecs::{Entity, World};
-use save_core::snapshot::RowSet;
+use std::ops::Range;
+
+use hecs::{Archetype, Entity, World};
 
 use super::handles::bits;
-use crate::registry::access::Span;
-use crate::registry::{Registry, TypeStatus};
 
-/// The handle of every entity in a world, archetype by archetype.
-#[derive(Default)]
+/// Neighbouring entities of one archetype.
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    pub(crate) archetype: u32,
+    pub(crate) start: u32,
+    pub(crate) len: u32,
+}
+
+impl Span {
+    /// An archetype cannot be shared between threads, but its world and its index can.
+    pub(crate) fn archetype(self, world: &World) -> &Archetype {
+        world.archetypes().nth(self.archetype as usize).expect("hecs never removes an archetype")
+    }
+
+    pub(crate) fn range(self) -> Range<usize> {
+        self.start as usize..(self.start + self.len) as usize
+    }
+
+    pub(crate) fn total(spans: &[Self]) -> usize {
+        spans.iter().map(|span| span.len as usize).sum()
+    }
+}
+
+/// The handle of every entity in a world, in the order of queries.
+#[derive(Default, PartialEq, Eq)]
 pub(crate) struct EntityIndex {
     entities: Vec<Entity>,
     /// Where each archetype ends in `entities`.
@@ -17,28 +39,36 @@ pub(crate) struct EntityIndex {
 
 impl EntityIndex {
     pub(crate) fn take(world: &World) -> Self {
-        let mut entity_index = Self::default();
-        entity_index.read(world);
-        entity_index
+        let mut index = Self::default();
+        index.read(world);
+        index
     }
 
     /// [`EntityIndex::take`], in the buffers of this one.
     pub(crate) fn read(&mut self, world: &World) {
-        // Overwriting is faster than pushing.
+        // Overwriting is faster than pushing. `for_each` lets hecs run one tight loop for each
+        // archetype, where a `for` would ask it for the archetype at every entity.
         self.entities.resize(world.len() as usize, Entity::DANGLING);
         let mut places = self.entities.iter_mut();
-        world.query::<Entity>().iter().for_each(|entity| _ = places.next().map(|it| *it = entity));
+        world.query::<Entity>().iter().for_each(|entity| {
+            if let Some(place) = places.next() {
+                *place = entity;
+            }
+        });
         self.ends.clear();
-        self.ends.extend(world.archetypes().scan(0, |end, archetype| {
-            *end += archetype.len() as usize;
-            Some(*end)
-        }));
+        self.ends.reserve(world.archetypes().len());
+        let mut end = 0;
+        for archetype in world.archetypes() {
+            end += archetype.len() as usize;
+            self.ends.push(end);
+        }
     }
 
     /// The entities of the archetype at `index`, or none if there was no such archetype.
     pub(crate) fn archetype(&self, index: usize) -> &[Entity] {
         let Some(&end) = self.ends.get(index) else { return &[] };
-        &self.entities[index.checked_sub(1).map_or(0, |before| self.ends[before])..end]
+        let start = if index == 0 { 0 } else { self.ends[index - 1] };
+        &self.entities[start..end]
     }
 
     pub(crate) fn all(&self) -> &[Entity] {
@@ -59,7 +89,9 @@ impl EntityIndex {
     /// The bits of the handles in `spans`.
     pub(crate) fn bits(&self, spans: &[Span]) -> Vec<u64> {
         let mut all = Vec::with_capacity(Span::total(spans));
-        spans.iter().for_each(|span| all.extend(self.span(*span).iter().copied().map(bits)));
+        for span in spans {
+            all.extend(self.span(*span).iter().copied().map(bits));
+        }
         all
     }
 
@@ -71,17 +103,19 @@ impl EntityIndex {
 
 /// Every entity of a world.
 pub(crate) fn everything(world: &World) -> Vec<Span> {
-    let span = |(archetype, len)| Span { archetype, start: 0, len };
-    (0..)
-        .zip(world.archetypes().map(hecs::Archetype::len))
-        .filter(|&(_, len)| len > 0)
-        .map(span)
-        .collect()
+    let mut spans = Vec::new();
+    for (index, archetype) in (0..).zip(world.archetypes()) {
+        if !archetype.is_empty() {
+            spans.push(Span { archetype: index, start: 0, len: archetype.len() });
+        }
+    }
+    spans
 }
 
 /// What is left of `spans` without `others`, which lie within them. Both are in the world's order.
 pub(crate) fn without(spans: Vec<Span>, others: &[Span]) -> Vec<Span> {
-    let (mut left, mut others) = (Vec::new(), others.iter().peekable());
+    let mut left = Vec::new();
+    let mut others = others.iter().peekable();
     for mut span in spans {
         while let Some(other) = others.next_if(|other| other.archetype == span.archetype) {
             left.push(Span { len: other.start - span.start, ..span });
@@ -94,54 +128,6 @@ pub(crate) fn without(spans: Vec<Span>, others: &[Span]) -> Vec<Span> {
     left
 }
 
-/// Where the values of one saved type lie.
-#[derive(Default)]
-pub(crate) struct Extent {
-    /// Its position in the registry.
-    pub entry: usize,
-    pub spans: Vec<Span>,
-    /// The positions of their entities within the selection.
-    pub owners: RowSet,
-}
-
-/// The extent of each saved type in `selection`. `forgotten` gets each other type and its span.
-pub(crate) fn extents(
-    world: &World,
-    registry: &Registry,
-    selection: &[Span],
-    mut forgotten: impl FnMut(std::any::TypeId, Span),
-) -> Vec<Extent> {
-    let mut extents: Vec<Extent> = Vec::new();
-    let mut positions = vec![u32::MAX; registry.entries().len()];
-    let mut row = 0;
-    for &span in selection {
-        for id in span.archetype(world).component_types() {
-            match registry.status(id) {
-                TypeStatus::Saved(entry) => {
-                    if positions[entry] == u32::MAX {
-                        positions[entry] = extents.len() as u32;
-                        let room = selection.len().min(64);
-                        extents.push(Extent {
-                            entry,
-                            spans: Vec::with_capacity(room),
-                            owners: RowSet::with_capacity(room),
-                        });
-                    }
-                    let extent = &mut extents[positions[entry] as usize];
-                    extent.spans.push(span);
-                    extent.owners.push(row..row + span.len);
-                }
-                TypeStatus::Forgotten => forgotten(id, span),
-                TypeStatus::Unsaved => {}
-            }
-        }
-        row += span.len;
-    }
-    // Types come in the order of their `TypeId`s, which changes from build to build.
-    extents.sort_by_key(|extent| registry.entries()[extent.entry].key);
-    extents
-}
-
 /// Cuts `spans` into runs of equal size, none with more than `most` entities.
 pub(crate) fn cut(spans: Vec<Span>, most: usize) -> Vec<Vec<Span>> {
     let total = Span::total(&spans);
@@ -150,7 +136,8 @@ pub(crate) fn cut(spans: Vec<Span>, most: usize) -> Vec<Vec<Span>> {
     }
     // An even number, so that two threads end together.
     let size = total.div_ceil(total.div_ceil(most).next_multiple_of(2)) as u32;
-    let (mut runs, mut room) = (vec![Vec::new()], size);
+    let mut runs = vec![Vec::new()];
+    let mut room = size;
     for mut span in spans {
         while span.len > 0 {
             if room == 0 {
@@ -161,7 +148,9 @@ pub(crate) fn cut(spans: Vec<Span>, most: usize) -> Vec<Vec<Span>> {
             if let Some(run) = runs.last_mut() {
                 run.push(Span { len, ..span });
             }
-            (span.start, span.len, room) = (span.start + len, span.len - len, room - len);
+            span.start += len;
+            span.len -= len;
+            room -= len;
         }
     }
     runs

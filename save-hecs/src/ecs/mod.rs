@@ -1,8 +1,17 @@
-//! Works on the storage of a `hecs::World` directly.
+//! Works on the storage of a `hecs::World` directly, and knows nothing of saves.
+//!
+//! This is the only module that relies on more than hecs documents. [`facts`] lists what that is,
+//! and tries each fact once before the first save or load, so a hecs that behaves differently
+//! gives an error and not a wrong reference. [`free_list`] chooses the handles that hecs gives out,
+//! and compares each one that comes back. [`id_table`] and [`filter`] use items that hecs leaves out
+//! of its docs, and hold all the `unsafe` code of this crate.
 
 pub(crate) mod allocator;
 pub(crate) mod batch;
+pub(crate) mod facts;
 pub(crate) mod filter;
+pub(crate) mod free_list;
 pub(crate) mod handles;
-pub(crate) mod id_table;
+mod id_table;
 pub(crate) mod index;
+pub(crate) mod rows;

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use hecs::Entity;
 use save_core::snapshot::{Outside, Reference, Section, Target};
 
-use crate::ecs::handles::{bits, handle};
+use crate::ecs::handles::{self, bits, handle};
 use crate::{Error, ErrorKind, Result};
 
 const GENERATIONS: u32 = 0xf500_0000;
@@ -61,7 +61,7 @@ impl StandIns {
     }
 
     fn reference(&mut self, shown: u64, section: &mut Section) -> Result<Reference> {
-        let (id, generation) = (shown as u32, (shown >> 32) as u32);
+        let (id, generation) = handles::split(shown);
         if shown == bits(Entity::DANGLING) {
             return Ok(Reference::Dangling);
         } else if generation == self.generation {

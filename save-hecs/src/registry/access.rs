@@ -10,30 +10,8 @@ use save_core::codec::{
 
 use super::copy::{CopyFn, Transfer, vec_in};
 use super::registration::SavedForm;
+use crate::ecs::index::Span;
 use crate::{Error, ErrorKind, Result};
-
-/// Neighbouring entities of one archetype.
-#[derive(Clone, Copy, Debug)]
-pub struct Span {
-    pub(crate) archetype: u32,
-    pub(crate) start: u32,
-    pub(crate) len: u32,
-}
-
-impl Span {
-    /// An archetype cannot be shared between threads, but its world and its index can.
-    pub(crate) fn archetype(self, world: &World) -> &Archetype {
-        world.archetypes().nth(self.archetype as usize).expect("hecs never removes an archetype")
-    }
-
-    pub(crate) fn range(self) -> Range<usize> {
-        self.start as usize..(self.start + self.len) as usize
-    }
-
-    pub(crate) fn total(spans: &[Self]) -> usize {
-        spans.iter().map(|span| span.len as usize).sum()
-    }
-}
 
 /// Where the values go that are read.
 pub(crate) enum Sink<'a> {

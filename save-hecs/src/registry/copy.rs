@@ -6,7 +6,7 @@ use std::ops::Range;
 use hecs::{Archetype, ColumnBatchBuilder, Component, World};
 use save_core::codec::Values;
 
-use super::access::Span;
+use crate::ecs::index::Span;
 
 /// Copies values of one type between a `Vec` and a column.
 pub type CopyFn = fn(&mut Values, Transfer<'_>);

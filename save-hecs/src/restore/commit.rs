@@ -10,10 +10,10 @@ use save_core::snapshot::ScopeKind;
 use super::decode::{Built, Decoded};
 use super::options::{Context, OnDuplicate};
 use super::removals::Removals;
-use super::reserve::{Reserved, spawn_all};
+use super::reserve::Reserved;
 use super::stage::Staged;
-use crate::ecs::batch;
 use crate::ecs::filter::ComponentFilter;
+use crate::ecs::{batch, facts, free_list};
 use crate::levels::prefab::prepared::Prepared;
 use crate::markers::{RestoredFrom, StableId};
 use crate::report::Restored;
@@ -113,13 +113,13 @@ impl Decoded {
         let waiting = staged.begin_exact(&mut built, &matches);
         let mut new = std::mem::take(&mut built.layout.batches);
         let kept: Vec<Batch> = new.extract_if(.., |batch| batch.kept).collect();
-        // From the back, so that hecs has no gaps to fill.
-        let despawn = |world: &mut World| {
-            going.removed.iter().rev().for_each(|entity| drop(world.despawn(*entity)));
-            staged.exact.iter().for_each(|exact| exact.make_room(world, &matches.kept));
-        };
-        ids.spend(world, despawn, |world| {
-            spawn_all(world, new.into_iter().map(|batch| built.open(batch)));
+        let mut removed = &going.removed[..];
+        if let Some(exact) = &staged.exact {
+            free_list::despawn_all(world, std::mem::take(&mut removed));
+            exact.make_room(world, &matches.kept);
+        }
+        ids.spend(world, removed, |world| {
+            free_list::spawn_batches(world, new.into_iter().map(|batch| built.open(batch)));
             kept.into_iter()
                 .filter(|_| staged.overwrites())
                 .for_each(|batch| staged.overwrite(world, built.open(batch)));
@@ -142,6 +142,7 @@ impl Decoded {
         staged.deliver(prepared, world, &mut restored, context.as_deref_mut());
         structure::settle(world, &staged.registry);
         staged.end_exact(world, &mut restored, waiting, context.as_deref_mut());
+        facts::check()?;
         if !restored.is_lossless() {
             staged.origin.keep_original();
         }
@@ -206,7 +207,7 @@ impl Staged {
     /// The free list must be set aside, as `spawn_at` searches it.
     fn overwrite(&self, world: &mut World, (entities, batch): (Cow<'_, [Entity]>, ColumnBatch)) {
         let mut filter = ComponentFilter::default();
-        batch::deal(batch, &entities, |entity, new, coming| {
+        batch::for_each_row(batch, &entities, |entity, new, coming| {
             let stays = |id| coming.contains(&id) || !self.is_replaced(id);
             let Ok(live) = world.entity(entity) else { return };
             if live.component_types().all(stays) {

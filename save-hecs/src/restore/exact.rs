@@ -8,9 +8,10 @@ use save_core::snapshot::{Reference, Target};
 use super::decode::Built;
 use super::matching::Matches;
 use super::options::Context;
-use super::reserve::{Ids, Reserved};
+use super::reserve::Reserved;
 use super::stage::Staged;
 use crate::Result;
+use crate::ecs::free_list::ReservedIds;
 use crate::ecs::handles::placeholder;
 use crate::ecs::index::{self, EntityIndex};
 use crate::levels::prefab::{Part, scratch};
@@ -38,7 +39,7 @@ impl Reserved {
         let unsaved: Vec<Entity> = entity_index.spans(&outside).filter(is_unsaved).collect();
         let mut evicted = exact.in_the_way(world, &unsaved, staged.settings.evict_unsaved)?;
         evicted.extend(entity_index.blank());
-        self.ids = Ids::all_below(world, exact.next_id());
+        self.ids = ReservedIds::all_below(world, exact.next_id());
         Ok(evicted)
     }
 }

@@ -6,10 +6,9 @@ use hecs::{Entity, World};
 
 use super::options::OnDuplicate;
 use super::stage::Staged;
-use crate::ecs::index::EntityIndex;
+use crate::ecs::index::{EntityIndex, Span};
 use crate::levels::scene::Lasting;
 use crate::markers::{RestoredFrom, StableId};
-use crate::registry::access::Span;
 use crate::{Error, ErrorKind, Result, capture};
 
 /// All that decoding needs to know of the live world.

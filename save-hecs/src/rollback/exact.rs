@@ -9,9 +9,10 @@ use save_core::snapshot::Section;
 
 use super::record::{EmptyArchetype, RECORD_KEY, Record};
 use super::replay::LOG_KEY;
-use super::require_whole_world;
-use crate::ecs::allocator::{Allocator, Rebuilt};
-use crate::ecs::handles::{handle, is_placeholder};
+use super::{conflicts, require_whole_world};
+use crate::ecs::allocator::{Allocator, RebuiltWorld};
+use crate::ecs::free_list;
+use crate::ecs::handles::{self, handle, is_placeholder};
 use crate::ecs::index::EntityIndex;
 use crate::markers::StableId;
 use crate::registry::Registry;
@@ -67,8 +68,9 @@ impl Detached {
         };
         let mut claimed = vec![false; record.next_id as usize];
         let mut claim = |bits: u64| {
-            let is_taken =
-                claimed.get_mut(bits as u32 as usize).map(|it| std::mem::replace(it, true));
+            let is_taken = claimed
+                .get_mut(handles::split(bits).0 as usize)
+                .map(|it| std::mem::replace(it, true));
             Entity::from_bits(bits).filter(|_| is_taken == Some(false)).ok_or_else(contradiction)
         };
 
@@ -138,20 +140,20 @@ impl Exact {
         self.rows.iter().chain(blank).chain(&self.ledger).chain(self.built.values()).copied()
     }
 
-    /// As [`Allocator::in_the_way`].
+    /// As [`conflicts::in_the_way`].
     pub(crate) fn in_the_way(
         &self,
         world: &World,
         unsaved: &[Entity],
         evict: bool,
     ) -> Result<Vec<Entity>> {
-        self.allocator.in_the_way(world, self.restored(), unsaved, evict)
+        conflicts::in_the_way(world, &self.allocator, self.restored(), unsaved, evict)
     }
 
     /// Once the replaced entities are gone, moves each of `kept` to the handle of its row, and the
     /// ledger out of the way. No id below [`Exact::next_id`] may be free or fresh in `world`.
     pub(crate) fn make_room(&self, world: &mut World, kept: &[(u32, Entity)]) {
-        world.set_freelist(&[]);
+        free_list::withhold_all(world);
         let ledger = ledger_of(world).map(|entity| (entity, world.spawn(())));
         let moves = kept.iter().map(|&(row, live)| (live, self.rows[row as usize])).chain(ledger);
         // They can be in each other's places, so all step aside first.
@@ -162,12 +164,12 @@ impl Exact {
             .collect();
         ledger.into_iter().for_each(|(_, stand_in)| _ = world.despawn(stand_in));
         for (holder, to) in moves {
-            world.set_freelist(&[to]);
-            aside.take(holder).into_iter().for_each(|components| _ = world.spawn(components));
+            if let Ok(components) = aside.take(holder) {
+                free_list::spawn_as(world, to, components);
+            }
         }
         for part in self.built.values() {
-            world.set_freelist(&[*part]);
-            world.spawn(());
+            free_list::spawn_as(world, *part, ());
         }
     }
 
@@ -198,14 +200,14 @@ impl Exact {
         allocator.next_id = allocator.next_id.max(past_live.unwrap_or(0));
         let ledger = ledger.map(|ledger| {
             let vacant = || {
-                let used = allocator.needed(self.restored().chain(live.all().iter().copied()));
+                let used = allocator.ids_in_use(self.restored().chain(live.all().iter().copied()));
                 // With a generation that no reference to the id's last owner can have.
                 used.iter().position(|used| !used).map(|id| handle(id as u32, 1 << 31))
             };
             (self.ledger.or_else(vacant).unwrap_or_else(|| allocator.take()), ledger)
         });
 
-        let (mut new, mut added) = (Rebuilt::new(&allocator), Vec::new());
+        let (mut new, mut added) = (RebuiltWorld::new(&allocator), Vec::new());
         for &(entity, is_row) in &self.blank {
             if is_row {
                 new.adopt(world, entity);

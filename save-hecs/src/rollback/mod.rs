@@ -9,6 +9,7 @@
 //! | record a run and verify it | [`CommandLog`] |
 
 pub(crate) mod checkpoint;
+mod conflicts;
 pub(crate) mod difference;
 pub(crate) mod exact;
 pub(crate) mod hash;

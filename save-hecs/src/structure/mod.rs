@@ -11,9 +11,9 @@ use hecs::{Entity, World};
 use save_core::codec::Value;
 use save_core::snapshot::RowSet;
 
-use crate::ecs::index::{EntityIndex, Extent};
+use crate::ecs::index::{EntityIndex, Span};
 use crate::registry::Registry;
-use crate::registry::access::Span;
+use crate::world::extents::Extent;
 use relation::RelationFns;
 use shared::SharedFns;
 use system::SystemFns;

@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{StandIn, Structure};
 use crate::ecs::handles::bits;
-use crate::ecs::index::{EntityIndex, Extent};
-use crate::registry::access::Span;
+use crate::ecs::index::{EntityIndex, Span};
 use crate::registry::registration::Registration;
+use crate::world::extents::Extent;
 
 /// What the derive appends to a shared type's key, for the entities that only share.
 pub(crate) const SAME_AS: &str = "/same-as";

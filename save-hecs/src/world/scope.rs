@@ -8,9 +8,9 @@ use hecs::{Archetype, Entity, Query, World};
 use save_core::snapshot::ScopeKind;
 
 use super::unknown::Unknown;
+use crate::ecs::index::Span;
 use crate::levels::scene::InScene;
 use crate::markers::{Persistent, Transient};
-use crate::registry::access::Span;
 use crate::registry::{Registry, TypeStatus};
 
 /// Which entities a snapshot takes, and so which a restore replaces.

@@ -9,8 +9,8 @@ use save_core::codec::Value;
 use save_core::snapshot::{ColumnInfo, RowSet};
 
 use super::ledger::Ledger;
+use crate::ecs::index::Span;
 use crate::registry::Registry;
-use crate::registry::access::Span;
 
 /// One value of an unknown type.
 #[derive(Clone)]

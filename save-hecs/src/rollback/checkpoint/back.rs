@@ -8,14 +8,15 @@ use super::changes::Changes;
 use super::plan::{Plan, Way};
 use super::state::{self, Checkpoint, EntityLayout, Held, occupied, whole};
 use crate::Result;
-use crate::ecs::allocator::Rebuilt;
-use crate::ecs::batch::{Refill, deal};
+use crate::ecs::allocator::RebuiltWorld;
+use crate::ecs::batch;
 use crate::ecs::filter::ComponentFilter;
 use crate::registry::access::{Access, Converted};
 use crate::registry::copy::Transfer;
 use crate::report::Restored;
 use crate::restore::options::Context;
 use crate::structure::system::Restoring;
+use crate::world::refill::Refill;
 
 type Game<'a, 'b> = Option<&'a mut (dyn Context + 'b)>;
 
@@ -121,7 +122,8 @@ impl Checkpoint {
             released.into_iter().for_each(|(form, entity)| (form.release)(world, entity, *game));
         }
         let loosened = contents.connections.loosen(world);
-        let (mut new, mut filter) = (Rebuilt::new(&layout.allocator), ComponentFilter::default());
+        let (mut new, mut filter) =
+            (RebuiltWorld::new(&layout.allocator), ComponentFilter::default());
         let mut refills = refills.into_iter().peekable();
         for (index, group) in plan.groups.iter().enumerate() {
             let Some((_, refill)) = refills.next_if(|(own, _)| *own == index) else {
@@ -134,7 +136,7 @@ impl Checkpoint {
                 new.add_batch(&entities, batch);
                 continue;
             }
-            deal(batch, &entities, |entity, components, _| {
+            batch::for_each_row(batch, &entities, |entity, components, _| {
                 let Some(&from) = carrying.get(&entity) else {
                     return new.add(entity, components);
                 };

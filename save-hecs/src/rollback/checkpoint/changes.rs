@@ -6,6 +6,7 @@ use hecs::{Entity, World};
 use super::plan::Plan;
 use super::state::{Checkpoint, EntityLayout, occupied};
 use crate::Result;
+use crate::rollback::conflicts;
 
 /// An entity in scope, with its place.
 #[derive(Clone, Copy)]
@@ -66,7 +67,8 @@ impl Changes {
         changes.revived = past.iter().filter(is_revived).map(|placed| placed.entity).collect();
 
         let restored = occupied(plan, then).flat_map(|(.., entities)| entities).copied();
-        let evicted = then.allocator.in_the_way(world, restored, &changes.unsaved, evict)?;
+        let evicted =
+            conflicts::in_the_way(world, &then.allocator, restored, &changes.unsaved, evict)?;
         changes.evicted.extend(&evicted);
         changes.unsaved.retain(|entity| !changes.evicted.contains(entity));
         changes.removed.extend(&evicted);

@@ -21,6 +21,7 @@ use hecs::{Component, World};
 use save_core::codec::Report;
 
 use crate::capture::options::SnapshotOptions;
+use crate::ecs::facts;
 use crate::ecs::handles::HANDLES;
 use crate::levels::prefab::spawn;
 use crate::registry::Registry;
@@ -107,15 +108,21 @@ impl Checkpoints {
         options: SnapshotOptions<'_>,
     ) -> Result<()> {
         super::require_whole_world(options.scope.kind())?;
+        facts::check()?;
         world.flush();
         let registry = Registry::or_global(options.registry.as_ref())?;
         let earlier = self.ring.partition_point(|checkpoint| checkpoint.tick < tick);
+        let now = self.read_layout(world);
         let previous = earlier.checked_sub(1).map(|index| &self.ring[index]);
         let plan = previous.map(|previous| &previous.plan);
         let plan = plan.filter(|plan| plan.registry.is(&registry) && plan.fits(world)).cloned();
-        let layout = previous.filter(|previous| plan.is_some() && previous.layout.fits(world));
-        let layout = layout.map(|previous| previous.layout.clone());
-        let layout = layout.unwrap_or_else(|| self.read_layout(world).into());
+        let layout = match previous {
+            Some(previous) if *previous.layout == now => {
+                self.spare_layouts.push(now);
+                previous.layout.clone()
+            }
+            _ => Arc::new(now),
+        };
         let plan = plan.unwrap_or_else(|| Plan::new(world, &registry, &self.cloned).into());
 
         let mut contents = self.spare_contents.pop().unwrap_or_default();
@@ -171,11 +178,13 @@ impl Checkpoints {
         }
 
         let same_archetypes = plan.fits(world);
-        let systems = if same_archetypes && layout.fits(world) {
+        let layout = layout.clone();
+        let now = self.read_layout(world);
+        let systems = if same_archetypes && now == *layout && now.has_same_ids(&layout) {
+            self.spare_layouts.push(now);
             self.ring[position].overwrite(world, None, &mut restored, game.as_deref_mut())?
         } else {
             let other = (!same_archetypes).then(|| Plan::new(world, &plan.registry, &self.cloned));
-            let now = self.read_layout(world);
             let live = (other.as_ref().unwrap_or(&plan), &now);
             let (checkpoint, game) = (&mut self.ring[position], game.as_deref_mut());
             let systems = Changes::since(checkpoint, world, live, evict).and_then(|changes| {
@@ -187,6 +196,7 @@ impl Checkpoints {
             self.spare_layouts.push(now);
             systems?
         };
+        facts::check()?;
         let furnished =
             spawn::rebuild_unsaved(world, &restored.spawned, &plan.registry, game.as_deref_mut());
         restored.warnings.extend(furnished.err().map(|error| Warning {

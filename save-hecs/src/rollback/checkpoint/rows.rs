@@ -1,16 +1,11 @@
 //! Puts entities back in their rows, touching only those that are not.
-//!
-//! hecs can add a row only at an archetype's end, and fills a gap with the last row. So an
-//! entity reaches a row by being spawned just before that row's entity is despawned.
 
-use foldhash::HashMap;
 use hecs::{Entity, World};
 
 use super::changes::{Changes, Placed};
 use super::plan::Way;
 use super::state::{Checkpoint, EntityLayout};
-use crate::ecs::allocator::spawn_as;
-use crate::ecs::batch;
+use crate::ecs::{batch, free_list};
 use crate::registry::copy::Transfer;
 
 impl Checkpoint {
@@ -35,29 +30,24 @@ impl Checkpoint {
     /// archetype that changed must be overwritten afterwards.
     pub(super) fn reseat(&mut self, world: &mut World, now: &EntityLayout, changes: &Changes) {
         // This forgets any entity that a hook has reserved.
-        world.set_freelist(&[]);
+        free_list::withhold_all(world);
         // All at once, since an entity or its id may be wanted in another archetype.
         changes.present.iter().rev().for_each(|placed| _ = world.despawn(placed.entity));
         let layout = self.layout.clone();
         for past in by_archetype(&changes.past) {
             let index = past[0].archetype;
-            let [start, end] = [index, index + 1]
-                .map(|index| changes.present.partition_point(|placed| placed.archetype < index));
-            let (wanted, before) = (layout.archetype(index), now.archetype(index));
-            let len = before.len() - (end - start);
-
-            // The gaps below `len` now hold the entities that were rightly above it.
-            let gaps = &past[..past.partition_point(|placed| placed.row < len)];
-            let above = before.iter().zip(wanted).skip(len).filter(|(was, is)| was == is);
-            let ids = world.archetypes().nth(index).map_or(&[][..], hecs::Archetype::ids);
-            let by_id: HashMap<u32, Entity> = above.map(|(it, _)| (it.id(), *it)).collect();
-            let fillers: Vec<Entity> = gaps.iter().map(|gap| by_id[&ids[gap.row]]).collect();
-
-            self.spawn(world, index, &Vec::from_iter(gaps.iter().map(|gap| gap.entity)));
-            fillers.into_iter().rev().for_each(|filler| _ = world.despawn(filler));
-            self.spawn(world, index, &wanted[len..]);
+            let missing_rows = past.iter().map(|placed| placed.row);
+            let (before, wanted) = (now.archetype(index), layout.archetype(index));
+            crate::ecs::rows::reorder(
+                world,
+                index,
+                before,
+                wanted,
+                missing_rows,
+                |world, entities| self.spawn(world, index, entities),
+            );
         }
-        world.set_freelist(&layout.allocator.free);
+        layout.allocator.set_free_list_of(world);
     }
 
     /// Adds `entities` to the archetype at `index`, with any of its values.
@@ -69,7 +59,7 @@ impl Checkpoint {
                 copy(&mut held.copied, Transfer::Fill(&batch, 0..entities.len()));
             }
         }
-        spawn_as(world, entities, batch.build().expect("every column is copied"));
+        free_list::spawn_batch_as(world, entities, batch::finish(batch));
     }
 }
 

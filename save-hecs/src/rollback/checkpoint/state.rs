@@ -12,40 +12,32 @@ use crate::capture::options::SnapshotOptions;
 use crate::capture::{self, ColumnSource, PendingBlock, blocks};
 use crate::ecs::allocator::Allocator;
 use crate::ecs::handles::HANDLES;
-use crate::ecs::id_table::{self, Slot};
-use crate::ecs::index::EntityIndex;
-use crate::registry::access::{Access, Span};
+use crate::ecs::index::{EntityIndex, Span};
+use crate::registry::access::Access;
 use crate::registry::copy::Transfer;
 use crate::registry::registration::Registration;
 use crate::{Result, relink};
 
-/// Which entity is where. Checkpoints share one for as long as it stays the same.
-#[derive(Default)]
+/// Which entity is where, and which handles are to come. Checkpoints share one for as long as it
+/// stays the same.
+#[derive(Default, PartialEq, Eq)]
 pub(super) struct EntityLayout {
-    slots: Vec<Slot>,
     pub allocator: Allocator,
-    /// Every entity, saved or not, in the order of queries.
+    /// Every entity, saved or not.
     entity_index: EntityIndex,
 }
 
 impl EntityLayout {
     pub(super) fn read(&mut self, world: &World) {
-        self.slots.clear();
-        self.slots.extend_from_slice(id_table::slots(world));
         self.allocator.read(world);
         self.entity_index.read(world);
     }
 
-    /// Whether every entity of `world` is where it was, and the same handles are to come.
-    pub(super) fn fits(&self, world: &World) -> bool {
-        !world.is_empty()
-            && id_table::slots(world) == self.slots
-            && world.freelist().eq(self.allocator.free.iter().copied())
-    }
-
-    /// Whether both have used the same ids.
+    /// Whether both are known to have used the same ids. An empty world does not tell which it has.
     pub(super) fn has_same_ids(&self, other: &Self) -> bool {
-        !self.slots.is_empty() && self.slots.len() == other.slots.len()
+        !self.entity_index.all().is_empty()
+            && !other.entity_index.all().is_empty()
+            && self.allocator.next_id == other.allocator.next_id
     }
 
     pub(super) fn archetype(&self, index: usize) -> &[Entity] {

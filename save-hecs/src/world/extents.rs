@@ -1,0 +1,57 @@
+//! Where the values of each saved type lie in a world.
+
+use std::any::TypeId;
+
+use hecs::World;
+use save_core::snapshot::RowSet;
+
+use crate::ecs::index::Span;
+use crate::registry::{Registry, TypeStatus};
+
+/// Where the values of one saved type lie.
+#[derive(Default)]
+pub(crate) struct Extent {
+    /// Its position in the registry.
+    pub entry: usize,
+    pub spans: Vec<Span>,
+    /// The positions of their entities within the selection.
+    pub owners: RowSet,
+}
+
+/// The extent of each saved type in `selection`. `forgotten` gets each other type and its span.
+pub(crate) fn find(
+    world: &World,
+    registry: &Registry,
+    selection: &[Span],
+    mut forgotten: impl FnMut(TypeId, Span),
+) -> Vec<Extent> {
+    let mut extents: Vec<Extent> = Vec::new();
+    let mut positions = vec![u32::MAX; registry.entries().len()];
+    let mut row = 0;
+    for &span in selection {
+        for id in span.archetype(world).component_types() {
+            match registry.status(id) {
+                TypeStatus::Saved(entry) => {
+                    if positions[entry] == u32::MAX {
+                        positions[entry] = extents.len() as u32;
+                        let room = selection.len().min(64);
+                        extents.push(Extent {
+                            entry,
+                            spans: Vec::with_capacity(room),
+                            owners: RowSet::with_capacity(room),
+                        });
+                    }
+                    let extent = &mut extents[positions[entry] as usize];
+                    extent.spans.push(span);
+                    extent.owners.push(row..row + span.len);
+                }
+                TypeStatus::Forgotten => forgotten(id, span),
+                TypeStatus::Unsaved => {}
+            }
+        }
+        row += span.len;
+    }
+    // Types come in the order of their `TypeId`s, which changes from build to build.
+    extents.sort_by_key(|extent| registry.entries()[extent.entry].key);
+    extents
+}
