@@ -75,12 +75,10 @@ pub enum ErrorKind {
     /// A key is set, and the file is not encrypted.
     NotEncrypted,
 
-    /// This build of the game cannot do that: a Cargo feature is off, or a dependency does not
-    /// behave as this release expects.
-    Unsupported,
     /// Code of the game panicked.
     Panic,
-    /// The call cannot do what one of its options asks, or this version of hecs cannot be used.
+    /// It needs a Cargo feature that is off, the call cannot honour one of its options, or a
+    /// dependency does not behave as this library needs.
     Unsupported,
 }
 
