@@ -1,10 +1,11 @@
-//! Reads JSON as people leave it.
+//! Plain JSON: its syntax errors, and reading it into a type that has changed since.
 
 use std::collections::HashSet;
 use std::fmt;
 
 use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value as Json;
+use serde_path_to_error::Segment;
 
 use crate::text::Position;
 use crate::{Error, ErrorKind, Result};
@@ -38,58 +39,111 @@ fn offset_of(text: &str, error: &serde_json::Error) -> usize {
     offset + usize::from(stopped_short)
 }
 
+/// A value that does not fit the type that it is read as.
+pub(crate) struct Misfit {
+    /// The keys and array positions that lead to it.
+    pub path: Vec<String>,
+    pub error: Error,
+}
+
+impl Misfit {
+    /// The value at `path` in `json` does not fit.
+    pub fn new(json: &Json, path: Vec<String>, cause: &str) -> Self {
+        let mut error = Error::new(ErrorKind::Mismatch, cause);
+        for (depth, step) in path.iter().enumerate().rev() {
+            error = match (at(json, &path[..depth]), step.parse()) {
+                (Some(Json::Array(_)), Ok(index)) => error.in_element(index),
+                _ => error.in_field(step),
+            };
+        }
+        Self { path, error }
+    }
+
+    /// The field that the value lacks, if that is what is wrong.
+    pub fn missing_field(&self) -> Option<&str> {
+        self.error.message().strip_prefix("missing field `")?.strip_suffix('`')
+    }
+}
+
 /// `json` as a `T`. A missing field is taken from `defaults`, and `100.0` passes for `100`.
 pub(crate) fn decode<T: DeserializeOwned>(json: &Json, defaults: &Json) -> Result<T> {
+    try_decode(json, defaults).map_err(|misfit| misfit.error)
+}
+
+/// [`decode`] for a caller that goes on to mend what does not fit.
+pub(crate) fn try_decode<T: DeserializeOwned>(json: &Json, defaults: &Json) -> Result<T, Misfit> {
     let mut json = json.clone();
     loop {
         let error = match serde_path_to_error::deserialize(&json) {
             Ok(value) => return Ok(value),
             Err(error) => error,
         };
-        let place: Vec<String> = error.path().iter().map(ToString::to_string).collect();
-        let message = error.into_inner().to_string();
-        let missing =
-            message.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'));
-        let repaired = match missing {
-            Some(field) => fill_in(&mut json, defaults, &place, field).is_some(),
-            None => message.contains("floating point") && make_integers(&mut json),
+        let path = error.path().iter().map(step_of).collect();
+        let misfit = Misfit::new(&json, path, &error.inner().to_string());
+        let is_mended = match misfit.missing_field() {
+            Some(field) => fill_in(&mut json, defaults, &misfit.path, field),
+            None => misfit.error.message().contains("floating point") && make_integers(&mut json),
         };
-        if !repaired {
-            let error = Error::new(ErrorKind::Mismatch, message);
-            return Err(place.iter().rev().fold(error, |error, step| error.in_field(step)));
+        if !is_mended {
+            return Err(misfit);
         }
     }
 }
 
-fn fill_in(json: &mut Json, defaults: &Json, place: &[String], field: &str) -> Option<()> {
-    let default = at(defaults, place)?.get(field)?;
-    let object = at_mut(json, place)?.as_object_mut()?;
-    (!object.contains_key(field)).then(|| drop(object.insert(field.to_owned(), default.clone())))
+fn step_of(segment: &Segment) -> String {
+    match segment {
+        Segment::Seq { index } => index.to_string(),
+        other => other.to_string(),
+    }
+}
+
+/// Gives the object at `path` the default of `field`, and returns whether that changed it.
+fn fill_in(json: &mut Json, defaults: &Json, path: &[String], field: &str) -> bool {
+    // An item of a list is not the item that the defaults have at the same position.
+    if (0..path.len()).any(|depth| at(json, &path[..depth]).is_some_and(Json::is_array)) {
+        return false;
+    }
+    let default = at(defaults, path).and_then(|object| object.get(field));
+    match (at_mut(json, path), default) {
+        (Some(Json::Object(members)), Some(default)) if !members.contains_key(field) => {
+            members.insert(field.to_owned(), default.clone());
+            true
+        }
+        _ => false,
+    }
 }
 
 /// Many JSON tools would round a larger integer.
 pub(crate) const LARGEST_EXACT: u64 = 1 << f64::MANTISSA_DIGITS;
 
-/// Whether any number was a float with an exact integer value.
+/// Turns each float with an exact integer value into that, and returns whether there was one.
 fn make_integers(json: &mut Json) -> bool {
-    const EXACT: f64 = LARGEST_EXACT as f64;
-    match json {
-        Json::Array(items) => items.iter_mut().map(make_integers).filter(|&made| made).count() > 0,
-        Json::Object(map) => map.values_mut().map(make_integers).filter(|&made| made).count() > 0,
-        _ => {
-            let float = json.as_f64().filter(|_| json.is_f64());
-            let whole = float.filter(|float| float.fract() == 0.0 && float.abs() < EXACT);
-            whole.inspect(|&whole| *json = Json::from(whole as i64)).is_some()
+    let children: Vec<&mut Json> = match json {
+        Json::Array(items) => items.iter_mut().collect(),
+        Json::Object(members) => members.values_mut().collect(),
+        Json::Number(number) if number.is_f64() => {
+            let float = number.as_f64().unwrap_or(f64::NAN);
+            let is_whole = float.fract() == 0.0 && float.abs() < LARGEST_EXACT as f64;
+            if is_whole {
+                *json = Json::from(float as i64);
+            }
+            return is_whole;
         }
+        _ => return false,
+    };
+    let mut made_one = false;
+    for child in children {
+        made_one |= make_integers(child);
     }
+    made_one
 }
 
 /// The value that the keys and array positions in `path` lead to.
-pub(super) fn at<'a>(json: &'a Json, path: &[impl AsRef<str>]) -> Option<&'a Json> {
+pub(crate) fn at<'a>(json: &'a Json, path: &[impl AsRef<str>]) -> Option<&'a Json> {
     json.pointer(&pointer(path))
 }
 
-pub(super) fn at_mut<'a>(json: &'a mut Json, path: &[impl AsRef<str>]) -> Option<&'a mut Json> {
+pub(crate) fn at_mut<'a>(json: &'a mut Json, path: &[impl AsRef<str>]) -> Option<&'a mut Json> {
     json.pointer_mut(&pointer(path))
 }
 
@@ -99,28 +153,7 @@ fn pointer(path: &[impl AsRef<str>]) -> String {
         .collect()
 }
 
-/// The line of `text` on which the value of `field`, a path like `keys[2].name`, is written.
-pub(super) fn line_of(text: &str, field: &str) -> Option<usize> {
-    let stopped = Find { wanted: field, path: String::new() };
-    let outcome = serde_json::Deserializer::from_str(text).deserialize_any(stopped);
-    outcome.err().map(|error| error.line())
-}
-
-/// Accepts every scalar, leaving sequences and maps to the visitor that it is used in.
-macro_rules! skip_scalars {
-    ($value:expr; $($method:ident($($type:ty)?)),*) => {
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("JSON")
-        }
-        $(fn $method<E>(self $(, _: $type)?) -> Result<Self::Value, E> {
-            Ok($value)
-        })*
-    };
-    ($value:expr) => {
-        skip_scalars!($value; visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
-    };
-}
-
+/// Reads any JSON, only to refuse a key that is given twice.
 struct UniqueKeys;
 
 impl<'de> Deserialize<'de> for UniqueKeys {
@@ -132,7 +165,33 @@ impl<'de> Deserialize<'de> for UniqueKeys {
 impl<'de> Visitor<'de> for UniqueKeys {
     type Value = Self;
 
-    skip_scalars!(Self);
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_unit<E>(self) -> Result<Self, E> {
+        Ok(Self)
+    }
+
+    fn visit_bool<E>(self, _: bool) -> Result<Self, E> {
+        Ok(Self)
+    }
+
+    fn visit_i64<E>(self, _: i64) -> Result<Self, E> {
+        Ok(Self)
+    }
+
+    fn visit_u64<E>(self, _: u64) -> Result<Self, E> {
+        Ok(Self)
+    }
+
+    fn visit_f64<E>(self, _: f64) -> Result<Self, E> {
+        Ok(Self)
+    }
+
+    fn visit_str<E>(self, _: &str) -> Result<Self, E> {
+        Ok(Self)
+    }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
         while items.next_element::<Self>()?.is_some() {}
@@ -150,44 +209,5 @@ impl<'de> Visitor<'de> for UniqueKeys {
             entries.next_value::<Self>()?;
         }
         Ok(Self)
-    }
-}
-
-/// Fails on reaching `wanted`, since only an error tells where the parser is.
-struct Find<'a> {
-    wanted: &'a str,
-    path: String,
-}
-
-impl<'de> de::DeserializeSeed<'de> for Find<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        if self.path.strip_prefix('.').unwrap_or(&self.path) == self.wanted {
-            return Err(de::Error::custom("found"));
-        }
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Find<'_> {
-    type Value = ();
-
-    skip_scalars!(());
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        let item = |index| Self { path: format!("{}[{index}]", self.path), ..self };
-        let mut index = 0;
-        while items.next_element_seed(item(index))?.is_some() {
-            index += 1;
-        }
-        Ok(())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
-        while let Some(key) = entries.next_key::<String>()? {
-            entries.next_value_seed(Self { path: format!("{}.{key}", self.path), ..self })?;
-        }
-        Ok(())
     }
 }

@@ -1,22 +1,28 @@
 //! Small typed values apart from the world, each in a JSON file that people can edit.
+//!
+//! The game holds a [`Document`], which hands each change to its backing and wakes the `writer`.
+//! There are two backings: `settings` for any type of the game's, and `profile`, whose copies
+//! merge. Both write by reading the `file` again, editing its text (`jsonc`) and replacing it on
+//! the condition that nobody else has meanwhile.
 
 mod document;
-mod merge;
-mod options;
+mod file;
+mod jsonc;
 mod profile;
-mod source;
+mod settings;
 mod writer;
 
 use std::fmt;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::json_text as json;
 pub use document::{Document, DocumentEvent};
-pub use options::DocumentOptions;
+use file::File;
 pub use profile::{Achievement, Profile};
+pub use settings::DocumentOptions;
 
 /// A document's contents without their type.
 pub use serde_json::Value as Json;
@@ -29,7 +35,7 @@ use crate::storage::{Storage, block_on};
 /// A place for documents, such as the settings and the player's profile.
 ///
 /// ```
-/// use save_core::store::{Documents, MemoryStorage};
+/// use save_hecs::store::{Documents, MemoryStorage};
 ///
 /// #[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 /// struct Settings { volume: u8 }
@@ -39,7 +45,7 @@ use crate::storage::{Storage, block_on};
 /// settings.update(|settings| settings.volume = 80)?;
 /// settings.flush()?;
 /// assert_eq!(documents.open::<Settings>("settings")?.volume, 80);
-/// # Ok::<(), save_core::Error>(())
+/// # Ok::<(), save_hecs::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Documents {
@@ -87,7 +93,8 @@ impl Documents {
     /// # Errors
     ///
     /// [`ErrorKind::Syntax`] or [`ErrorKind::Mismatch`] with the line of a typo, and
-    /// [`ErrorKind::NewerGame`] for a later version. The file stays as it is.
+    /// [`ErrorKind::NewerGame`] if a later version wrote it and no earlier one ever did.
+    /// The file stays as it is.
     pub fn open<T>(&self, name: &str) -> Result<Document<T>>
     where
         T: Clone + Default + Serialize + DeserializeOwned,
@@ -113,24 +120,35 @@ impl Documents {
         T: Clone + Default + Serialize + DeserializeOwned,
     {
         self.storage.start().await?;
-        Document::open(source::Source::new::<T>(self.clone(), name, options)?).await
+        settings::open(self.file(name)?, options).await
     }
 
-    /// Opens `profile.json`, from its backup if it is damaged, and counts a launch.
+    /// Opens `profile.json`, repairs it if it is damaged, and counts a launch.
     ///
     /// # Errors
     ///
-    /// Those of the storage.
+    /// Those of reading the storage, and [`ErrorKind::NewerFormat`].
     pub fn open_profile(&self) -> Result<Document<Profile>> {
         block_on(self.open_profile_async())
     }
 
     /// [`Self::open_profile`] for any storage, the browser's included.
     pub async fn open_profile_async(&self) -> Result<Document<Profile>> {
-        let mut profile =
-            self.open_async::<Profile>("profile", DocumentOptions::default().recover()).await?;
-        profile.update(Profile::count_launch)?;
-        Ok(profile)
+        self.storage.start().await?;
+        profile::open(self.file("profile")?).await
+    }
+
+    /// Merges the copies from the cloud into the stored profile, and returns the copy to publish
+    /// in their place, or `None` if there is no profile anywhere. Equal profiles give equal bytes.
+    ///
+    /// A damaged copy is left out. One from a newer release gives [`ErrorKind::NewerFormat`].
+    #[cfg_attr(not(test), allow(dead_code))]
+    pub(crate) async fn merge_profile(&self, theirs: &[Bytes]) -> Result<Option<Bytes>> {
+        profile::merge(&self.file("profile")?, theirs).await
+    }
+
+    fn file(&self, name: &str) -> Result<File> {
+        File::new(self.storage.clone(), &self.prefix, name)
     }
 }
 

@@ -3,45 +3,57 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Poll, Waker};
 
-use super::Json;
-use super::source::Source;
 use crate::parallel::lock;
+use crate::storage::{Pending, Shareable};
 use crate::{Error, Result};
 
+/// The file's side of an open document.
+pub(super) trait WriteChanges: Shareable {
+    /// Brings the file up to date with the game's changes so far, and returns the damage that
+    /// it repaired on the way. After a failure, the next call includes the same changes.
+    fn write_changes(&self) -> Pending<'_, Vec<Error>>;
+}
+
 pub(super) struct Writer {
-    pub source: Source,
+    target: Arc<dyn WriteChanges>,
     state: Mutex<State>,
 }
 
+#[derive(Default)]
 struct State {
-    /// The file as last seen.
-    file: Json,
-    /// The game's value as of the last write that succeeded.
-    written: Json,
-    /// The game's value, while it has yet to reach the file.
-    wanted: Option<Json>,
-    is_running: bool,
-    /// Why the last write failed.
-    failure: Option<Error>,
-    is_failure_reported: bool,
-    waiting: Vec<Waker>,
+    phase: Phase,
+    repaired: Vec<Error>,
+    /// The failure that the game has yet to be told of.
+    unreported: Option<Error>,
+    flushes: Vec<Waker>,
+}
+
+/// | from | on | to |
+/// |---|---|---|
+/// | `Idle`, `Failed` | a request | `Writing` |
+/// | `Failed` | a flush | `Writing` |
+/// | `Writing` | a request | `Outdated` |
+/// | `Writing` | the write's end | `Idle` or `Failed` |
+/// | `Outdated` | the write's end, good or bad | `Writing` |
+#[derive(Default)]
+enum Phase {
+    Idle,
+    #[default]
+    Writing,
+    /// A write is under way that lacks the latest change.
+    Outdated,
+    Failed(Error),
 }
 
 impl Writer {
-    /// A writer whose first write brings the file up to date with `value`, if it is not.
+    /// Makes the first write, which creates, migrates or repairs the file if need be. If it
+    /// fails, as in a read-only folder or a tab that has been taken over, the document still opens.
     #[cfg_attr(target_family = "wasm", expect(clippy::arc_with_non_send_sync))]
-    pub async fn start(source: Source, file: Json, value: Json) -> Arc<Self> {
-        let state = State {
-            file,
-            written: value.clone(),
-            wanted: Some(value),
-            is_running: true,
-            failure: None,
-            is_failure_reported: false,
-            waiting: Vec::new(),
-        };
-        let writer = Arc::new(Self { source, state: Mutex::new(state) });
+    pub async fn start(target: Arc<dyn WriteChanges>, damage: Vec<Error>) -> Arc<Self> {
+        let writer = Arc::new(Self { target, state: Mutex::default() });
         writer.run().await;
+        // That write met the same damage as the read before it, unless it failed.
+        writer.state().repaired = damage;
         writer
     }
 
@@ -49,72 +61,79 @@ impl Writer {
         lock(&self.state)
     }
 
-    pub fn submit(self: &Arc<Self>, value: Json) {
-        self.state().wanted = Some(value);
-        self.wake_up();
-    }
-
-    /// Starts on what is unwritten, unless a write is under way.
-    fn wake_up(self: &Arc<Self>) {
+    /// Asks for a write, and returns at once.
+    pub fn request(self: &Arc<Self>) {
         let mut state = self.state();
-        if state.wanted.is_some() && !std::mem::replace(&mut state.is_running, true) {
-            drop(state);
-            self.clone().spawn();
+        if matches!(state.phase, Phase::Writing | Phase::Outdated) {
+            state.phase = Phase::Outdated;
+            return;
         }
+        state.phase = Phase::Writing;
+        drop(state);
+        self.clone().spawn();
     }
 
     /// Waits until all is written or a write has failed.
     pub async fn flush(self: &Arc<Self>) -> Result<()> {
-        self.wake_up();
+        let has_failed = matches!(self.state().phase, Phase::Failed(_));
+        if has_failed {
+            self.request();
+        }
         std::future::poll_fn(|context| {
             let mut state = self.state();
-            if !state.is_running {
-                return Poll::Ready(state.failure.clone().map_or(Ok(()), Err));
+            match &state.phase {
+                Phase::Idle => return Poll::Ready(Ok(())),
+                Phase::Failed(error) => return Poll::Ready(Err(error.clone())),
+                Phase::Writing | Phase::Outdated => {}
             }
-            if !state.waiting.iter().any(|waker| waker.will_wake(context.waker())) {
-                state.waiting.push(context.waker().clone());
+            if !state.flushes.iter().any(|waker| waker.will_wake(context.waker())) {
+                state.flushes.push(context.waker().clone());
             }
             Poll::Pending
         })
         .await
     }
 
+    /// The damage that was repaired since the last call.
+    pub fn take_repaired(&self) -> Vec<Error> {
+        let repaired = std::mem::take(&mut self.state().repaired);
+        for damage in &repaired {
+            log::warn!("recovered from {damage}");
+        }
+        repaired
+    }
+
     /// The last write's failure, once.
     pub fn take_failure(&self) -> Option<Error> {
-        let mut state = self.state();
-        let is_new = !std::mem::replace(&mut state.is_failure_reported, true);
-        if is_new { state.failure.clone() } else { None }
+        self.state().unreported.take()
     }
 
     async fn run(&self) {
         loop {
-            let (file, old, new) = {
-                let mut state = self.state();
-                let Some(new) = state.wanted.take() else { return Self::stop(state, None) };
-                (state.file.clone(), state.written.clone(), new)
-            };
-            let outcome = self.source.store(&file, &old, &new).await;
+            let outcome = self.target.write_changes().await;
             let mut state = self.state();
-            match outcome {
-                Ok(file) => (state.file, state.written) = (file, new),
-                // A change that came meanwhile gets a try of its own.
-                Err(_) if state.wanted.is_some() => {}
-                Err(error) => {
-                    state.wanted = Some(new);
-                    return Self::stop(state, Some(error));
-                }
+            let outcome = outcome.map(|repaired| state.repaired.extend(repaired));
+            if !matches!(state.phase, Phase::Outdated) {
+                return Self::stop(state, outcome);
             }
+            state.phase = Phase::Writing;
         }
     }
 
-    fn stop(mut state: MutexGuard<'_, State>, failure: Option<Error>) {
-        if let Some(error) = &failure {
-            log::warn!("a document was not saved: {error}");
-        }
-        (state.is_running, state.failure, state.is_failure_reported) = (false, failure, false);
-        let waiting = std::mem::take(&mut state.waiting);
+    fn stop(mut state: MutexGuard<'_, State>, outcome: Result<()>) {
+        state.unreported = outcome.clone().err();
+        state.phase = match outcome {
+            Ok(()) => Phase::Idle,
+            Err(error) => {
+                log::warn!("a document was not saved: {error}");
+                Phase::Failed(error)
+            }
+        };
+        let flushes = std::mem::take(&mut state.flushes);
         drop(state);
-        waiting.into_iter().for_each(Waker::wake);
+        for waker in flushes {
+            waker.wake();
+        }
     }
 
     #[cfg(target_family = "wasm")]
@@ -125,17 +144,21 @@ impl Writer {
     #[cfg(not(target_family = "wasm"))]
     fn spawn(self: Arc<Self>) {
         let writer = self.clone();
-        let work = move || {
-            let run = async {
-                writer.run().await;
-                Ok(())
-            };
-            if let Err(panic) = Error::catch_panic(|| crate::storage::block_on(run)) {
-                Self::stop(writer.state(), Some(panic));
-            }
+        let thread = std::thread::Builder::new().name("save-document".into());
+        if let Err(error) = thread.spawn(move || writer.run_blocking()) {
+            Self::stop(self.state(), Err(error.into()));
+        }
+    }
+
+    /// A panic in the game's `Storage` or `Deserialize` must not leave a flush waiting for ever.
+    #[cfg(not(target_family = "wasm"))]
+    fn run_blocking(&self) {
+        let run = async {
+            self.run().await;
+            Ok(())
         };
-        if let Err(error) = std::thread::Builder::new().name("save-document".into()).spawn(work) {
-            Self::stop(self.state(), Some(error.into()));
+        if let Err(panic) = Error::catch_panic(|| crate::storage::block_on(run)) {
+            Self::stop(self.state(), Err(panic));
         }
     }
 }

@@ -192,7 +192,6 @@ fn migrations_run_once_and_keep_the_original() {
     let before = storage.contents();
     assert!(before.iter().any(|(key, bytes)| key.starts_with("kept/") && bytes == original));
 
-    assert_eq!(kind(open(&documents)), ErrorKind::NewerGame);
     let failing = options.json_step(|_| panic!("a bug"));
     assert_eq!(kind(documents.open_with::<Settings>("settings", failing)), ErrorKind::Migration);
     assert_eq!(storage.contents(), before);

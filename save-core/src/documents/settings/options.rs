@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
 
-use super::{Json, json, merge};
-use crate::Result;
+use super::merge;
 use crate::file::to_exact_json;
+use crate::{Result, json_text};
 
 type Step = Arc<dyn Fn(&mut Json) -> Result<()> + Send + Sync>;
 
@@ -29,7 +30,7 @@ impl DocumentOptions {
         New: Serialize + DeserializeOwned,
     {
         self.json_step(move |file| {
-            let old: Old = json::decode(file, &Json::Null)?;
+            let old: Old = json_text::decode(file, &Json::Null)?;
             let unknown = merge::unknown(file, &to_exact_json(&old)?);
             let new = to_exact_json(&step(old))?;
             *file = merge::with_unknown(new, unknown, |tried| New::deserialize(tried).is_ok());
@@ -47,9 +48,10 @@ impl DocumentOptions {
         self
     }
 
-    /// Instead of failing on a file that does not parse or fit, moves it to `kept/` and
-    /// goes on from the backup, or else from the defaults. A missing file also comes back
-    /// from its backup. [`DocumentEvent::Recovered`](super::DocumentEvent::Recovered) tells.
+    /// Starts despite a typo. A bad value gets its default and the others stay; the file is
+    /// repaired, and the original goes to `kept/`. A file that is gone or beyond repair comes
+    /// back from its backup, or else from the defaults.
+    /// [`DocumentEvent::Recovered`](crate::store::DocumentEvent::Recovered) tells of each.
     #[must_use]
     pub fn recover(mut self) -> Self {
         self.recover = true;
