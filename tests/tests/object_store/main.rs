@@ -2,16 +2,13 @@
 //!
 //! Every client is given its credentials, or it would look for them on the network.
 
+mod mock;
+mod quirks;
 mod seaweed;
 mod secrets;
 mod two_clients;
 
-use save_hecs::cloud::object_store::RetryConfig;
 use save_hecs::cloud::object_store::aws::AmazonS3Builder;
-
-fn no_retries() -> RetryConfig {
-    RetryConfig { max_retries: 0, ..RetryConfig::default() }
-}
 
 fn s3(port: u16, key_id: &str, secret: &str) -> AmazonS3Builder {
     AmazonS3Builder::new()
@@ -21,5 +18,4 @@ fn s3(port: u16, key_id: &str, secret: &str) -> AmazonS3Builder {
         .with_bucket_name("saves")
         .with_access_key_id(key_id)
         .with_secret_access_key(secret)
-        .with_retry(no_retries())
 }

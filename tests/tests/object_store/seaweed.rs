@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use save_hecs::cloud::{ObjectStoreProvider, Provider};
 use save_hecs::store::block_on;
 
-const KEY_ID: &str = "test-key-id";
+pub const KEY_ID: &str = "test-key-id";
 pub const SECRET: &str = "test-secret";
 const SERVICES: [&str; 4] = ["s3", "master", "volume", "filer"];
 
@@ -29,8 +29,11 @@ impl Seaweed {
     }
 
     pub fn provider(&self, folder: &str, secret: &str) -> ObjectStoreProvider {
-        let store = crate::s3(self.ports[0][0], KEY_ID, secret).build().unwrap();
-        ObjectStoreProvider::new(store, folder).unwrap()
+        ObjectStoreProvider::s3(crate::s3(self.port(), KEY_ID, secret), folder).unwrap()
+    }
+
+    pub fn port(&self) -> u16 {
+        self.ports[0][0]
     }
 
     pub fn kill(&mut self) {

@@ -1,8 +1,6 @@
 //! Errors from a server that quotes each request, credentials included, back in its answer.
 
 use std::error::Error as _;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 
 use save_hecs::ErrorKind;
@@ -12,29 +10,21 @@ use save_hecs::cloud::object_store::{ClientOptions, StaticCredentialProvider};
 use save_hecs::cloud::{Cloud, ObjectStoreProvider, Provider};
 use save_hecs::store::block_on;
 
-use crate::{no_retries, s3};
+use crate::mock::serve;
+use crate::s3;
 
 const SECRET: &str = "hunter2";
 
 /// Answers with `status`, or hangs up. Returns its port and the last request's head.
 fn echo_server(status: Option<u16>) -> (u16, Arc<Mutex<String>>) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (port, last) = (listener.local_addr().unwrap().port(), Arc::<Mutex<String>>::default());
+    let last = Arc::<Mutex<String>>::default();
     let heard = last.clone();
-    std::thread::spawn(move || {
-        for stream in listener.incoming() {
-            let mut stream = BufReader::new(stream.unwrap());
-            let lines = stream.by_ref().lines().map(Result::unwrap);
-            let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
-            let length =
-                head.iter().find_map(|it| it.strip_prefix("content-length: ")?.parse().ok());
-            stream.read_exact(&mut vec![0; length.unwrap_or(0)]).unwrap();
-            let body = head.join("\n");
-            *heard.lock().unwrap() = body.clone();
-            if let Some(status) = status {
-                let head = format!("connection: close\r\ncontent-length: {}", body.len());
-                write!(stream.get_mut(), "HTTP/1.1 {status} No\r\n{head}\r\n\r\n{body}").unwrap();
-            }
+    let port = serve(move |mut request| {
+        request.read_body();
+        let head = request.head.clone();
+        *heard.lock().unwrap() = head.clone();
+        if let Some(status) = status {
+            request.answer(status, "", &head);
         }
     });
     (port, last)
@@ -48,19 +38,17 @@ fn providers(port: u16) -> [ObjectStoreProvider; 3] {
         .with_allow_http(true)
         .with_account("studio")
         .with_container_name("saves")
-        .with_sas_authorization([("sig".to_owned(), SECRET.to_owned())])
-        .with_retry(no_retries());
+        .with_sas_authorization([("sig".to_owned(), SECRET.to_owned())]);
     let token = StaticCredentialProvider::new(GcpCredential { bearer: SECRET.into() });
     let gcs = GoogleCloudStorageBuilder::new()
         .with_base_url(&endpoint)
         .with_client_options(ClientOptions::new().with_allow_http(true))
         .with_bucket_name("saves")
-        .with_credentials(Arc::new(token))
-        .with_retry(no_retries());
+        .with_credentials(Arc::new(token));
     [
-        ObjectStoreProvider::new(s3.build().unwrap(), "player").unwrap(),
-        ObjectStoreProvider::new(azure.build().unwrap(), "player").unwrap(),
-        ObjectStoreProvider::new(gcs.build().unwrap(), "player").unwrap(),
+        ObjectStoreProvider::s3(s3, "player").unwrap(),
+        ObjectStoreProvider::azure(azure, "player").unwrap(),
+        ObjectStoreProvider::google(gcs, "player").unwrap(),
     ]
 }
 

@@ -1,12 +1,25 @@
 //! S3, Google Cloud Storage and Azure, through `object_store`.
+//!
+//! Requests run on a runtime of the provider's own. `connection` gives them timeouts and
+//! certificates that suit a player's device, `clock` gets S3's past a wrong clock, and
+//! `errors` turns their failures into ours.
+
+mod clock;
+mod connection;
+mod errors;
 
 use std::fmt;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use object_store::client::HttpError;
+use clock::ServerClock;
+use connection::Connector;
+use errors::without_secrets;
+use object_store::aws::AmazonS3Builder;
+use object_store::azure::MicrosoftAzureBuilder;
+use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::path::Path;
-use object_store::{Error as StoreError, ObjectStore, ObjectStoreExt, RetryError};
+use object_store::{Error as StoreError, ObjectStore, ObjectStoreExt, RetryConfig};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::cloud::Provider;
@@ -22,7 +35,63 @@ pub struct ObjectStoreProvider {
 }
 
 impl ObjectStoreProvider {
-    /// The objects directly under `folder`, such as `players/1234`. Makes no request.
+    /// The objects directly under `folder`, such as `players/1234`, in S3 or a clone of it.
+    /// Makes no request.
+    ///
+    /// Give `builder` the bucket, the region and the credentials. This sets its HTTP
+    /// connector, retries and way of deleting, so that sync works on a slow link, with a
+    /// wrong clock, on Android and with clones that lack bulk deletion.
+    ///
+    /// ```
+    /// use save_hecs::cloud::ObjectStoreProvider;
+    /// use save_hecs::cloud::object_store::aws::AmazonS3Builder;
+    ///
+    /// let bucket = AmazonS3Builder::new()
+    ///     .with_region("eu-west-1")
+    ///     .with_bucket_name("saves")
+    ///     .with_access_key_id("id")
+    ///     .with_secret_access_key("secret");
+    /// let provider = ObjectStoreProvider::s3(bucket, "players/1234")?;
+    /// # Ok::<(), save_hecs::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Io`] if the builder's settings are incomplete, and those of [`Self::new`].
+    pub fn s3(builder: AmazonS3Builder, folder: &str) -> Result<Self> {
+        let clock = Arc::new(ServerClock::default());
+        let store = builder
+            .with_http_connector(Connector { clock: Some(clock.clone()) })
+            .with_retry(no_retries())
+            .with_disable_bulk_delete(true)
+            .build()
+            .map_err(|_| bad_settings())?;
+        clock.credentials.get_or_init(|| store.credentials().clone());
+        Self::new(store, folder)
+    }
+
+    /// [`Self::s3`] for Google Cloud Storage.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::s3`].
+    pub fn google(builder: GoogleCloudStorageBuilder, folder: &str) -> Result<Self> {
+        let builder = builder.with_http_connector(Connector::default()).with_retry(no_retries());
+        Self::new(builder.build().map_err(|_| bad_settings())?, folder)
+    }
+
+    /// [`Self::s3`] for Azure Blob Storage.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::s3`].
+    pub fn azure(builder: MicrosoftAzureBuilder, folder: &str) -> Result<Self> {
+        let builder = builder.with_http_connector(Connector::default()).with_retry(no_retries());
+        Self::new(builder.build().map_err(|_| bad_settings())?, folder)
+    }
+
+    /// The objects directly under `folder` in any store, which is used just as it was built.
+    /// For the three clouds, prefer [`Self::s3`], [`Self::google`] and [`Self::azure`].
     ///
     /// # Errors
     ///
@@ -49,6 +118,11 @@ impl ObjectStoreProvider {
             let runtime = self.runtime.as_ref().expect("the provider has not been dropped");
             match runtime.spawn(request).await {
                 Ok(outcome) => outcome.map_err(|error| without_secrets(verb, &error)),
+                Err(_) if cfg!(target_os = "android") => Err(Error::new(
+                    ErrorKind::Panic,
+                    "the object store panicked, as it does on Android unless the provider was \
+                     made with `s3`, `google` or `azure`",
+                )),
                 Err(_) => Err(Error::new(ErrorKind::Panic, "the object store panicked")),
             }
         })
@@ -59,11 +133,13 @@ impl Provider for ObjectStoreProvider {
     fn list(&self) -> Pending<'_, Vec<Entry>> {
         let (store, folder) = (self.store.clone(), self.folder.clone());
         self.request("list", async move {
-            let objects = store.list_with_delimiter(Some(&folder)).await?.objects.into_iter();
-            let entries = objects.filter_map(|object| {
-                Some(Entry { name: object.location.filename()?.to_owned(), size: object.size })
-            });
-            Ok(entries.collect())
+            let mut entries = Vec::new();
+            for object in store.list_with_delimiter(Some(&folder)).await?.objects {
+                if let Some(name) = object.location.filename() {
+                    entries.push(Entry { name: name.to_owned(), size: object.size });
+                }
+            }
+            Ok(entries)
         })
     }
 
@@ -93,33 +169,16 @@ impl Provider for ObjectStoreProvider {
     }
 }
 
-/// `object_store` quotes URLs and response bodies, which can hold tokens and key ids.
-/// So none of its text is passed on, and it is not kept as the source.
-fn without_secrets(verb: &str, error: &StoreError) -> Error {
-    let causes = || std::iter::successors(Some(error as &dyn std::error::Error), |it| it.source());
-    let status = causes().find_map(|cause| cause.downcast_ref::<RetryError>()?.status());
-    let transport = causes().find_map(|cause| cause.downcast_ref::<HttpError>());
-    let (kind, cause) = match (status, transport) {
-        (Some(status), _) => {
-            let kind = match status.as_u16() {
-                401 | 403 => ErrorKind::Denied,
-                413 | 507 => ErrorKind::Full,
-                408 | 409 | 429 | 500.. => ErrorKind::Unavailable,
-                _ => ErrorKind::Io,
-            };
-            (kind, format!("the server answered {status}"))
-        }
-        (None, Some(failure)) => {
-            (ErrorKind::Unavailable, format!("the request failed ({:?})", failure.kind()))
-        }
-        (None, None) => match error {
-            StoreError::PermissionDenied { .. } | StoreError::Unauthenticated { .. } => {
-                (ErrorKind::Denied, "the credentials were refused".to_owned())
-            }
-            _ => (ErrorKind::Io, "no usable answer; check the endpoint and credentials".to_owned()),
-        },
-    };
-    Error::new(kind, format_args!("cannot {verb} the object store: {cause}"))
+/// Sync retries by itself, and an offline start is quicker without a second layer of that.
+fn no_retries() -> RetryConfig {
+    RetryConfig { max_retries: 0, ..RetryConfig::default() }
+}
+
+/// The builder's own error can quote a URL with its signature, so it is not passed on.
+fn bad_settings() -> Error {
+    let message = "the object store's settings are incomplete or invalid; \
+                   the builder's own `build` tells how";
+    Error::new(ErrorKind::Io, message)
 }
 
 impl fmt::Debug for ObjectStoreProvider {
