@@ -1,5 +1,6 @@
 //! Cloud sync, over a cloud in memory that can fail in every way, and over a folder.
 
+mod auto_cloud;
 mod conflicts;
 mod deletions;
 mod encrypted;
