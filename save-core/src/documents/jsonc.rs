@@ -125,6 +125,11 @@ impl Text {
         Ok(Self { text: root.to_string(), json })
     }
 
+    /// Whether `word` stands anywhere, if only in a comment.
+    pub fn mentions(&self, word: &str) -> bool {
+        self.text.contains(word)
+    }
+
     pub fn to_bytes(&self) -> bytes::Bytes {
         self.text.clone().into()
     }

@@ -144,8 +144,7 @@ impl Writer {
     #[cfg(not(target_family = "wasm"))]
     fn spawn(self: Arc<Self>) {
         let writer = self.clone();
-        let thread = std::thread::Builder::new().name("save-document".into());
-        if let Err(error) = thread.spawn(move || writer.run_blocking()) {
+        if let Err(error) = crate::parallel::spawn("save-document", move || writer.run_blocking()) {
             Self::stop(self.state(), Err(error.into()));
         }
     }

@@ -13,8 +13,8 @@ pub(super) fn line_by_line(file: &[u8]) -> Json {
     let (text, is_misencoded) = text::decode_lossy(file);
     let mut found = json!({ "achievements": {}, "unlocks": {}, "statistics": {} });
     let mut section = String::new();
-    let mut achievement = None;
-    for line in text.split_inclusive('\n') {
+    let mut achievement: Option<String> = None;
+    for line in with_a_line_for_each_key(&text).split_inclusive('\n') {
         // A file that was cut short may end in half a number.
         if !line.ends_with('\n') || (is_misencoded && line.contains(char::REPLACEMENT_CHARACTER)) {
             continue;
@@ -59,12 +59,35 @@ pub(super) fn line_by_line(file: &[u8]) -> Json {
     found
 }
 
+/// Breaks up the lines that a typo or a tool has joined, and drops the comments after values.
+fn with_a_line_for_each_key(text: &str) -> String {
+    let mut lines = String::new();
+    for line in text.split_inclusive('\n') {
+        if line.trim_start().starts_with(['/', '*']) {
+            continue;
+        }
+        let code = line.split(" //").next().unwrap_or_default();
+        let mut copied = 0;
+        for (key_end, _) in code.match_indices("\":") {
+            let Some(key_start) = code[..key_end].rfind('"') else { continue };
+            let before = &code[copied..key_start];
+            if !before.trim_start().is_empty() && !before.ends_with('\\') {
+                lines += before;
+                lines += "\n    ";
+                copied = key_start;
+            }
+        }
+        lines += &code[copied..];
+        if code.len() < line.len() {
+            lines.push('\n');
+        }
+    }
+    lines
+}
+
 /// The key and the value of a line like `"knight": true,`.
 fn split_member(line: &str) -> Option<(String, &str)> {
     let line = line.trim();
-    if line.starts_with(['/', '*']) {
-        return None;
-    }
     let mut strings = serde_json::Deserializer::from_str(line).into_iter::<String>();
     let (key, rest) = match strings.next() {
         Some(Ok(key)) => (key, &line[strings.byte_offset()..]),
@@ -73,6 +96,5 @@ fn split_member(line: &str) -> Option<(String, &str)> {
             (key.trim_matches(|c: char| !c.is_alphanumeric()).to_owned(), rest)
         }
     };
-    let value = rest.split(" //").next().unwrap_or_default();
-    Some((key, value.trim_matches(|c: char| c.is_whitespace() || c == ':' || c == ',')))
+    Some((key, rest.trim_matches(|c: char| c.is_whitespace() || ":,}".contains(c))))
 }

@@ -139,6 +139,10 @@ impl Source {
             Ok(text) => text,
             Err(error) if self.options.recover => {
                 let repaired = Text::repair(bytes).ok_or_else(|| error.clone())?;
+                // Without its version, the file would pass for version 1 and be migrated again.
+                if repaired.json.get(VERSION_KEY).is_none() && repaired.mentions(VERSION_KEY) {
+                    return Err(error);
+                }
                 damage.push(error);
                 repaired
             }
