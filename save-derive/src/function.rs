@@ -114,7 +114,7 @@ fn declare(name: &Ident, add: &TokenStream) -> TokenStream {
         const _: () = {
             ::save_hecs::__submit! {
                 #name,
-                ::save_hecs::migrate::Declaration(
+                ::save_hecs::__private::Declaration(
                     ::core::concat!(::core::module_path!(), "::", #name),
                     |__registry| #add,
                 )

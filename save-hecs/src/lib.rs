@@ -31,6 +31,12 @@
 //! Start with [`Saveable`] for components, [`SaveWorld`] for the world's methods, and [`Slots`]
 //! for files.
 
+// A feature that is left out leaves some of what it would have used of the rest.
+#![cfg_attr(
+    not(all(feature = "levels", feature = "migrations", feature = "rollback")),
+    allow(dead_code, unused_imports)
+)]
+
 #[cfg(feature = "compat")]
 pub mod compat;
 pub mod migrate;
@@ -39,7 +45,9 @@ pub mod rollback;
 pub mod service;
 
 mod capture;
+mod context;
 mod ecs;
+mod extension;
 mod levels;
 mod markers;
 mod registry;
@@ -48,24 +56,44 @@ mod report;
 mod restore;
 mod save_world;
 mod structure;
+mod type_map;
+mod values;
 mod world;
+
+/// What every registry starts with. A save can come from a game that used a feature which this one
+/// does not, so each of these installs the little that it takes to load or refuse such a save.
+const DEFAULT_FEATURES: [fn(&mut Registry); 4] = [
+    rollback::inexact::install_default,
+    migrate::upgrade::install_default,
+    structure::shared_check::install_default,
+    levels::marks::install_default,
+];
 
 pub use capture::notes::{Forgotten, SnapshotNotes};
 pub use capture::options::SnapshotOptions;
-pub use levels::methods::{LevelOptions, Levels};
-pub use levels::prefab::builder::Builder;
-pub use levels::prefab::{Part, Prefab, Unmatched};
-pub use levels::scene::InScene;
-pub use levels::state::Scene;
+pub use context::Context;
+pub use extension::settings::OnDuplicate;
+/// The version of hecs that this crate works with.
+pub use hecs;
+pub use levels::components::{InScene, Part, Prefab};
+#[cfg(feature = "levels")]
+pub use levels::{
+    methods::{LevelOptions, Levels},
+    prefab::builder::Builder,
+    state::Scene,
+};
 pub use markers::{Persistent, StableId, Transient};
+#[cfg(feature = "migrations")]
 pub use migrate::{migration, save_check};
 pub use registry::Registry;
-pub use registry::registration::{Registration, Saveable, SavedForm};
-pub use report::{Dropped, Missing, Restored, Skipped, Unresolved, Warning, WarningKind};
-pub use restore::decode::Decoded;
-pub use restore::options::{Context, OnDuplicate, RestoreOptions};
-pub use restore::reserve::Reserved;
-pub use restore::stage::Staged;
+pub use registry::registration::{Registration, Saveable};
+pub use report::{
+    Dropped, Missing, Restored, Skipped, Unmatched, Unresolved, Warning, WarningKind,
+};
+pub use restore::decoded::Decoded;
+pub use restore::options::{OptionalContext, RestoreOptions};
+pub use restore::reserved::Reserved;
+pub use restore::staged::Staged;
 pub use save_core::codec::Findings;
 pub use save_core::parallel::Threads;
 pub use save_core::store::Slots;
@@ -89,16 +117,19 @@ pub use save_derive::register;
 /// Takes what [`register!`] does, and makes a [`Registration`] for a [`Registry`] of your own.
 pub use save_derive::registration;
 pub use save_world::SaveWorld;
+pub use structure::form::SavedForm;
 pub use structure::relation::Relation;
 pub use structure::system::SavedSystem;
 pub use world::scope::Scope;
 
 /// What most games need: `use save_hecs::prelude::*;`.
 pub mod prelude {
+    #[cfg(feature = "rollback")]
     pub use crate::rollback::Checkpoints;
     pub use crate::service::{Action, Blocker, SaveEvent, SaveGame, Saves, Trigger};
-    pub use crate::{Builder, InScene, LevelOptions, Levels};
-    pub use crate::{Persistent, Saveable, StableId, Transient};
+    #[cfg(feature = "levels")]
+    pub use crate::{Builder, LevelOptions, Levels};
+    pub use crate::{InScene, Persistent, Saveable, StableId, Transient};
     pub use crate::{RestoreOptions, Restored, Scope, Snapshot, SnapshotOptions};
     pub use crate::{SaveWorld, Slots, SnapshotNotes};
 }
@@ -109,10 +140,9 @@ pub mod __private {
     pub use save_core::codec::{Form, Plain};
     pub use {inventory, serde};
 
-    pub use crate::levels::prefab::templates::Declared;
     pub use crate::registry::copy::{Copier, NotCopy};
-    pub use crate::registry::macros::Unsaved;
+    pub use crate::registry::macros::{Declaration, Unsaved};
 
     /// Stands in for a registration that has a compile error.
-    pub const STUB: crate::Registration = crate::registry::BUILT_IN[0];
+    pub const STUB: crate::Registration = crate::registry::MARKERS[0];
 }

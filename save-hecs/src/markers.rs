@@ -1,13 +1,19 @@
-//! The components that steer what is saved.
+//! The library's own components, which name entities and steer what is saved.
 
 use std::borrow::Borrow;
 use std::fmt;
 use std::sync::Arc;
 
 use hecs::{Entity, World};
+use save_core::codec::Value;
+use save_core::snapshot::ColumnInfo;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::Result;
+use crate::{Error, ErrorKind, Result};
+
+pub(crate) const PERSISTENT_KEY: &str = "$persistent";
+pub(crate) const EMPTIED_KEY: &str = "$emptied";
+pub(crate) const LASTING_KEY: &str = "$lasting";
 
 /// A name that identifies an entity across saves, loads and processes.
 ///
@@ -41,6 +47,13 @@ impl StableId {
         let mut named = world.query::<(Entity, &Self)>();
         named.iter().find(|(_, id)| id.as_str() == name).map(|(entity, _)| entity)
     }
+
+    /// The error for `holders` that all have `name`.
+    pub(crate) fn duplicate(name: &str, holders: impl IntoIterator<Item = Entity>) -> Error {
+        let holders: Vec<_> = holders.into_iter().take(8).collect();
+        let message = format!("the entities {holders:?} have the same StableId, {name:?}");
+        Error::new(ErrorKind::DuplicateId, message)
+    }
 }
 
 impl Borrow<str> for StableId {
@@ -67,7 +80,13 @@ impl<'de> Deserialize<'de> for StableId {
     }
 }
 
-/// Keeps an entity out of every snapshot, and safe from every restore.
+/// A name that the library gives to an entity without a [`StableId`], so that a reference to it
+/// can wait while one of the two is out of the world.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Lasting(pub StableId);
+
+/// Keeps an entity out of every snapshot. A restore leaves it alone, unless the save has an entity
+/// of its [`StableId`], or it goes with the prefab instance or scene that built it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Transient;
 
@@ -83,3 +102,14 @@ pub(crate) struct Emptied;
 /// snapshot again replaces it. The number is a hash of that snapshot.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct RestoredFrom(pub u64);
+
+/// One value of an unknown type.
+#[derive(Clone)]
+pub(crate) struct UnknownValue {
+    pub info: Arc<ColumnInfo>,
+    pub value: Value,
+}
+
+/// An entity's components of unknown types. As a component itself, it goes with its entity.
+#[derive(Clone, Default)]
+pub(crate) struct Unknown(pub Vec<UnknownValue>);

@@ -2,34 +2,30 @@
 //!
 //! Only serde can reach inside a component, so one that changes is written and read back.
 
-use std::any::Any;
 use std::collections::{HashMap, HashSet};
 
 use hecs::{Entity, World};
-use save_core::codec::{BLOCK_VALUES, Columns, Plain, Report, Value, ValueType};
+use save_core::codec::{BLOCK_VALUES, Columns, Value};
+use save_core::sort;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::capture::{self, blocks};
-use crate::ecs::handles::{HANDLES, bits, placeholder};
+use crate::context::Context;
+use crate::ecs::handles::{bits, placeholder};
 use crate::ecs::index::{self, EntityIndex, Span};
-use crate::levels::scene::Lasting;
-use crate::markers::StableId;
+use crate::extension::{self, Follower};
+use crate::markers::{Lasting, StableId, Unknown};
 use crate::registry::Registry;
-use crate::registry::access::{Access, Converted};
 use crate::registry::registration::Registration;
 use crate::report::{Missing, Unresolved};
-use crate::restore::options::Context;
-use crate::structure::Structure;
-use crate::structure::shared::Sharer;
-use crate::world::extents;
+use crate::world::game::Game;
 use crate::world::ledger::Ledger;
 use crate::world::refill::Refill;
-use crate::world::unknown::{self, Unknown};
-use crate::{Error, Result, Threads};
+use crate::world::{PARALLEL_ENTITIES, encode, extents, unknown};
+use crate::{Error, Result, Threads, values};
 
 /// The handle that replaces each of some others, as bits.
-pub(crate) type Links = HashMap<u64, u64>;
+pub(crate) type Replacements = HashMap<u64, u64>;
 
 /// The components of one type that refer to some of the entities looked for.
 struct Found<'a> {
@@ -40,77 +36,65 @@ struct Found<'a> {
     hits: Vec<(usize, u64)>,
 }
 
-/// Saved forms are searched only if `context` is the one they need. Shared data is searched
-/// once, on its first holder, and the others are added to `sharers`.
-fn search<'a>(
-    world: &World,
-    registry: &'a Registry,
+/// Finds the handles that are `wanted` in the components `within`. Saved forms are searched only
+/// with the context that they need. Shared data is searched once, and its other holders returned.
+fn search<'r>(
+    game: &Game<'_>,
+    registry: &'r Registry,
     within: &[Span],
     wanted: &(dyn Fn(u64) -> bool + Sync),
-    context: Option<&dyn Context>,
-    sharers: &mut Vec<Sharer>,
-) -> Vec<Result<Found<'a>>> {
-    let look = |entry, spans, columns: Result<Columns>| {
-        let (columns, mut hits) = (columns?, Vec::new());
-        columns.visit_refs(|index, bits| hits.extend(wanted(bits).then_some((index, bits))))?;
-        Ok((!hits.is_empty()).then_some(Found { entry, spans, columns, hits }))
-    };
-    let (mut found, mut direct) = (Vec::new(), Vec::new());
-    let entity_index = std::cell::LazyCell::new(|| EntityIndex::take(world));
-    for mut extent in extents::find(world, registry, within, |_, _| {}) {
+) -> (Vec<Result<Found<'r>>>, Vec<Follower>) {
+    let world = &*game.world;
+    let context = game.context();
+    let mut extents = extents::find(world, registry, within, |_, _| {});
+    let mut followers = Vec::new();
+    for extension in extension::installed(registry) {
+        followers.append(&mut extension.before_relink(world, registry, &mut extents));
+    }
+    let mut found = Vec::new();
+    let mut on_any_thread = Vec::new();
+    for extent in extents {
         let entry = &registry.entries()[extent.entry];
-        if let Structure::Shared(shared, ..) = entry.structure {
-            sharers.append(&mut shared.split(world, &entity_index, &mut extent));
-        }
         for spans in index::cut(extent.spans, BLOCK_VALUES) {
-            match (entry.access, context) {
-                (Access::Direct(_), _) => direct.push((entry, spans)),
-                (Access::Converted(form), Some(game)) if accepts(form, context) => {
-                    let saved = (form.save)(world, &spans, game);
-                    let columns = encode(&entry.value, &*saved, Span::total(&spans));
-                    found.push(look(entry, spans, columns));
-                }
-                (Access::Converted(_), _) => {}
+            if entry.conversions().is_none() {
+                on_any_thread.push((entry, spans));
+            } else if entry.check_context(context).is_ok() {
+                found.push(search_block(world, entry, spans, wanted, context));
             }
         }
     }
-    let threads = Threads::All.when(Span::total(within) >= capture::PARALLEL_ENTITIES);
-    found.extend(threads.map(direct, |(entry, spans)| {
-        let columns = blocks::encode(world, entry, &spans);
-        look(entry, spans, columns)
-    }));
-    found.into_iter().filter_map(Result::transpose).collect()
+    let threads = game.threads.when(Span::total(within) >= PARALLEL_ENTITIES);
+    found.extend(
+        threads
+            .map(on_any_thread, |(entry, spans)| search_block(world, entry, spans, wanted, None)),
+    );
+    (found.into_iter().filter_map(Result::transpose).collect(), followers)
 }
 
-fn accepts(form: Converted, context: Option<&dyn Context>) -> bool {
-    (form.accepts)(context.map(|context| context as &dyn Any)).is_ok()
-}
-
-/// Encodes one value of the type `of`, or a `Vec` of `count`.
-pub(crate) fn encode(of: &ValueType, values: &dyn Any, count: usize) -> Result<Columns> {
-    of.encode(&HANDLES, count, &mut Report::default(), &|encoder| of.write(values, encoder))
+fn search_block<'r>(
+    world: &World,
+    entry: &'r Registration,
+    spans: Vec<Span>,
+    wanted: &dyn Fn(u64) -> bool,
+    context: Option<&dyn Context>,
+) -> Result<Option<Found<'r>>> {
+    let columns = encode::components(world, entry, &spans, context)?;
+    let mut hits = Vec::new();
+    columns.visit_refs(|index, bits| hits.extend(wanted(bits).then_some((index, bits))))?;
+    Ok((!hits.is_empty()).then_some(Found { entry, spans, columns, hits }))
 }
 
 /// Which of `candidates` the entities `within` refer to. A component that cannot be written
 /// counts as referring to none: a broken world must not keep a save from loading.
 pub(crate) fn referred(
-    world: &World,
-    registry: &Registry,
+    game: &Game<'_>,
     within: &[Span],
     candidates: &HashSet<u64>,
-    context: Option<&dyn Context>,
 ) -> HashSet<u64> {
-    let found = search(
-        world,
-        registry,
-        within,
-        &|bits| candidates.contains(&bits),
-        context,
-        &mut Vec::new(),
-    );
+    let (found, _) = search(game, &game.registry, within, &|bits| candidates.contains(&bits));
     let hits = found.into_iter().flatten().flat_map(|found| found.hits);
     let mut referred: HashSet<u64> = hits.map(|(_, bits)| bits).collect();
-    for (_, values) in unknown::columns(world, registry, within).values() {
+    for (_, values) in unknown::columns(game.world, &game.registry, within).values() {
         for value in values {
             value.visit_refs(&mut |bits| referred.extend(candidates.get(&bits)));
         }
@@ -123,7 +107,7 @@ impl Found<'_> {
     fn relinked(
         self,
         entity_index: &EntityIndex,
-        links: &Links,
+        links: &Replacements,
         context: Option<&dyn Context>,
     ) -> Result<Refill<'static>> {
         let Self { entry, spans, columns, hits } = self;
@@ -140,22 +124,21 @@ impl Found<'_> {
 
 /// Replaces handles in every saveable component of the world, all or none, and returns
 /// the entities that changed.
-fn relink(
-    world: &mut World,
-    registry: &Registry,
-    links: &Links,
-    mut context: Option<&mut dyn Context>,
-) -> Result<Vec<Entity>> {
-    let (entity_index, wanted) = (EntityIndex::take(world), |bits| links.contains_key(&bits));
-    let (all, mut sharers) = (index::everything(world), Vec::new());
-    let found = search(world, registry, &all, &wanted, context.as_deref(), &mut sharers);
-    let relinked =
-        found.into_iter().map(|found| found?.relinked(&entity_index, links, context.as_deref()));
+fn relink(game: &mut Game<'_>, links: &Replacements) -> Result<Vec<Entity>> {
+    let registry = &game.registry.clone();
+    let entity_index = EntityIndex::take(game.world);
+    let all = index::everything(game.world);
+    let (found, followers) = search(game, registry, &all, &|bits| links.contains_key(&bits));
+    let mut refills = Vec::new();
+    for found in found {
+        refills.push(found?.relinked(&entity_index, links, game.context())?);
+    }
 
+    let Game { world, context, .. } = game;
     let mut changed = Vec::new();
-    for refill in relinked.collect::<Result<Vec<_>>>()? {
+    for refill in refills {
         changed.extend_from_slice(&refill.entities);
-        context.iter_mut().for_each(|game| refill.release(world, *game));
+        refill.release(world, context.as_deref_mut());
         refill.insert(world, context.as_deref_mut());
     }
     let link = |bits| links.get(&bits).copied().unwrap_or(bits);
@@ -163,14 +146,16 @@ fn relink(
         unknown.0.iter_mut().for_each(|carried| carried.value.map_refs(link));
     }
     Ledger::edit(world, registry, |ledger| {
-        ledger.resources.iter_mut().for_each(|resource| resource.carried.value.map_refs(link))
+        ledger.resources.iter_mut().for_each(|resource| resource.value.value.map_refs(link))
     });
     let holders: HashSet<Entity> = changed.iter().copied().collect();
-    for sharer in sharers.iter().filter(|sharer| holders.contains(&sharer.holder)) {
-        sharer.follow(world);
-        changed.push(sharer.entity);
+    for Follower { entity, holder, follow } in followers {
+        if holders.contains(&holder) {
+            follow(world, holder, entity);
+            changed.push(entity);
+        }
     }
-    changed.sort_unstable();
+    sort::by(&mut changed, Ord::cmp);
     changed.dedup();
     Ok(changed)
 }
@@ -190,9 +175,9 @@ pub(crate) fn forget_linked(world: &World, unresolved: &mut Vec<Unresolved>) {
 }
 
 /// The live entity for each waiting handle whose name has appeared.
-fn arrivals(world: &World, ledger: &Ledger) -> Result<Links> {
+fn arrivals(world: &World, ledger: &Ledger) -> Result<Replacements> {
     if ledger.waiting.is_empty() {
-        return Ok(Links::new());
+        return Ok(Replacements::new());
     }
     let mut holders: HashMap<&StableId, Vec<Entity>> =
         ledger.waiting.values().map(|name| (name, Vec::new())).collect();
@@ -202,7 +187,7 @@ fn arrivals(world: &World, ledger: &Ledger) -> Result<Links> {
     let link = |(handle, name): (&Entity, &StableId)| match holders[name][..] {
         [] => None,
         [only] => Some(Ok((bits(*handle), bits(only)))),
-        _ => Some(Err(capture::duplicate(holders[name].iter().copied(), name.as_str()))),
+        _ => Some(Err(StableId::duplicate(name.as_str(), holders[name].iter().copied()))),
     };
     ledger.waiting.iter().filter_map(link).collect()
 }
@@ -210,12 +195,17 @@ fn arrivals(world: &World, ledger: &Ledger) -> Result<Links> {
 /// Whether the world has a saved form that cannot be looked into with `context`.
 fn is_partly_hidden(world: &World, registry: &Registry, context: Option<&dyn Context>) -> bool {
     registry.entries().iter().any(|entry| {
-        matches!(entry.access, Access::Converted(form) if !accepts(form, context))
+        entry.check_context(context).is_err()
             && world.archetypes().any(|of| !of.is_empty() && of.has_dynamic(entry.component_id()))
     })
 }
 
-pub(crate) fn resolve(world: &mut World, context: Option<&mut dyn Context>) -> Result<Vec<Entity>> {
+/// Replacements the references whose name has appeared, with the registry that left them waiting.
+pub(crate) fn resolve(
+    world: &mut World,
+    context: Option<&mut dyn Context>,
+    threads: Threads,
+) -> Result<Vec<Entity>> {
     let found = Ledger::read(world, |ledger| {
         let mut links = arrivals(world, ledger)?;
         let hidden =
@@ -229,8 +219,11 @@ pub(crate) fn resolve(world: &mut World, context: Option<&mut dyn Context>) -> R
     else {
         return Ok(Vec::new());
     };
-    let changed = relink(world, &registry, &links, context)?;
-    crate::structure::settle(world, &registry);
+    let changed =
+        relink(&mut Game { world, registry: registry.clone(), context, threads }, &links)?;
+    for extension in extension::installed(&registry).iter().rev() {
+        extension.after_relink(world, &registry);
+    }
     Ledger::edit(world, &registry, |ledger| {
         for handle in links.into_keys().filter_map(Entity::from_bits) {
             if hidden {
@@ -250,24 +243,20 @@ pub(crate) trait Linkable {
     fn columns(&self) -> Result<Columns>;
 
     /// Replaces handles in it, and returns whether it had any of them.
-    fn relink(&mut self, links: &Links) -> Result<bool>;
+    fn relink(&mut self, links: &Replacements) -> Result<bool>;
 }
 
 impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Linkable for T {
     fn columns(&self) -> Result<Columns> {
-        encode(&ValueType::of::<Plain<T>>(), self, 1)
+        values::encode_one(self)
     }
 
-    fn relink(&mut self, links: &Links) -> Result<bool> {
+    fn relink(&mut self, links: &Replacements) -> Result<bool> {
         let (columns, mut waits) = (self.columns()?, false);
         columns.visit_refs(|_, bits| waits |= links.contains_key(&bits))?;
         if waits {
             let link = &|bits| Some(links.get(&bits).copied().unwrap_or(bits));
-            let form = ValueType::of::<Plain<T>>();
-            let linked = form.decode(&HANDLES, &columns, link, &mut Report::default())?;
-            if let Some(linked) = linked.downcast::<Vec<T>>().ok().and_then(|mut all| all.pop()) {
-                *self = linked;
-            }
+            *self = values::decode_one(&columns, link)?;
         }
         Ok(waits)
     }

@@ -8,9 +8,7 @@ use hecs::Entity;
 use save_core::codec::Values;
 
 use crate::Error;
-use crate::levels::prefab::Unmatched;
 use crate::markers::StableId;
-use crate::migrate::report::Applied;
 
 /// What a restore or merge did, and the resources that came with it.
 #[derive(Default)]
@@ -64,6 +62,38 @@ pub struct Dropped {
     pub declared: bool,
 }
 
+/// A migration step that a load ran.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Applied {
+    /// The key whose version it raised; `None` for a step of the whole save.
+    pub component: Option<String>,
+    /// The version of the component, or the data version of the save, that it led to.
+    pub to: u32,
+    /// What it does.
+    pub description: String,
+}
+
+impl fmt::Display for Applied {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { component, to, description } = self;
+        match component {
+            Some(key) => write!(f, "the step of {key:?} to version {to} ({description})"),
+            None => write!(f, "the step to data version {to} ({description})"),
+        }
+    }
+}
+
+/// Saved state for which today's game has no prefab, scene or key. It stays in later saves.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Unmatched {
+    /// The name of the prefab or scene.
+    pub name: String,
+    /// The key that its builder no longer spawns; `None` if it is not registered at all.
+    pub key: Option<String>,
+}
+
 /// A component or resource that a salvage load left out.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -102,6 +132,13 @@ pub enum WarningKind {
     Migrated,
     /// A patch to a prefab or scene could not be applied in full.
     Prefab,
+}
+
+impl Warning {
+    /// One that is about no entity or component in particular.
+    pub(crate) fn general(kind: WarningKind, message: String) -> Self {
+        Self { kind, entity: None, component: None, message }
+    }
 }
 
 impl Restored {

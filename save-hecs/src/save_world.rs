@@ -5,13 +5,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::capture::options::SnapshotOptions;
+use crate::context::Context;
 use crate::markers::StableId;
 use crate::registry::Registry;
 use crate::report::Restored;
-use crate::restore::options::{Context, MaybeContext, RestoreOptions};
+use crate::restore::options::{OptionalContext, RestoreOptions};
 use crate::rollback::hash;
 use crate::world::unknown;
-use crate::{Result, Snapshot, capture, relink, restore};
+use crate::{Result, Snapshot, Threads, capture, relink, restore};
 
 /// Saving and loading, as methods of [`World`].
 pub trait SaveWorld {
@@ -90,7 +91,7 @@ pub trait SaveWorld {
     fn restore_with(
         &mut self,
         snapshot: &Snapshot,
-        options: RestoreOptions<impl MaybeContext>,
+        options: RestoreOptions<impl OptionalContext>,
     ) -> Result<Restored>;
 
     /// Adds the snapshot's entities beside the existing ones.
@@ -111,7 +112,7 @@ pub trait SaveWorld {
     fn merge_with(
         &mut self,
         snapshot: &Snapshot,
-        options: RestoreOptions<impl MaybeContext>,
+        options: RestoreOptions<impl OptionalContext>,
     ) -> Result<Restored>;
 
     /// Links the references that wait for a name which is now in the world, and returns the
@@ -197,26 +198,27 @@ impl SaveWorld for World {
     fn restore_with(
         &mut self,
         snapshot: &Snapshot,
-        mut options: RestoreOptions<impl MaybeContext>,
+        mut options: RestoreOptions<impl OptionalContext>,
     ) -> Result<Restored> {
-        restore::restore(self, snapshot, options.settings, options.context.get())
+        let (settings, context) = options.parts();
+        restore::restore(self, snapshot, settings, context)
     }
 
     fn merge_with(
         &mut self,
         snapshot: &Snapshot,
-        mut options: RestoreOptions<impl MaybeContext>,
+        mut options: RestoreOptions<impl OptionalContext>,
     ) -> Result<Restored> {
         options.settings.merge = true;
         self.restore_with(snapshot, options)
     }
 
     fn resolve_references(&mut self) -> Result<Vec<Entity>> {
-        relink::resolve(self, None)
+        relink::resolve(self, None, Threads::All)
     }
 
     fn resolve_references_with(&mut self, context: &mut dyn Context) -> Result<Vec<Entity>> {
-        relink::resolve(self, Some(context))
+        relink::resolve(self, Some(context), Threads::All)
     }
 
     fn resolve_references_in<T>(&self, value: &mut T) -> Result<bool>

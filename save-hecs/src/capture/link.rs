@@ -1,44 +1,46 @@
 //! Turns the handles in encoded values into references that make sense without the world.
 
-use std::collections::BTreeMap;
-
 use foldhash::{HashMap, HashSet};
 use hecs::Entity;
 use save_core::codec::Columns;
 use save_core::snapshot::{Outside, Reference, ScopeKind, Section, Target};
 
-use super::{Captured, duplicate_among};
+use super::captured::Captured;
+use super::duplicate_among;
 use crate::Result;
 use crate::ecs::handles::{self, bits, is_placeholder, placeholder};
 use crate::ecs::index::Span;
 use crate::markers::StableId;
 
+/// In place of a row, for a live entity that is not saved.
 const UNSAVED: u32 = u32::MAX;
 /// An entity without components, which is saved if something refers to it.
 const BLANK: u32 = u32::MAX - 1;
 
 /// The generation of the live entity with some id, or 0, and its row.
 #[derive(Clone, Copy, Default)]
-struct Slot {
+struct IdEntry {
     generation: u32,
     row: u32,
 }
 
+/// Gives each handle its reference: a row of the section, or an entry in its table of outside
+/// entities, which says whether the target had a name, was not saved, or was dead.
 pub(super) struct Linker<'a> {
     captured: &'a Captured,
     /// By entity id; built for the first reference.
-    slots: Vec<Slot>,
+    by_id: Vec<IdEntry>,
     rows: u32,
     blanks: Vec<u64>,
     outside: Vec<Outside>,
     numbered: HashMap<u64, Reference>,
-    names: Option<Names<'a>>,
+    names: Option<NameTables<'a>>,
 }
 
-struct Names<'a> {
+struct NameTables<'a> {
     of_entity: HashMap<Entity, &'a StableId>,
     /// By placeholder, so that one which outlived its wait finds its entity too.
-    entity: BTreeMap<Entity, (Entity, &'a StableId)>,
+    entity: HashMap<Entity, (Entity, &'a StableId)>,
 }
 
 impl<'a> Linker<'a> {
@@ -46,7 +48,7 @@ impl<'a> Linker<'a> {
         let rows = Span::total(&captured.selection) as u32;
         Self {
             captured,
-            slots: Vec::new(),
+            by_id: Vec::new(),
             rows,
             blanks: Vec::new(),
             outside: Vec::new(),
@@ -56,44 +58,45 @@ impl<'a> Linker<'a> {
     }
 
     pub(super) fn link(&mut self, columns: &mut Columns) -> Result<()> {
-        if self.slots.is_empty() {
-            self.fill_slots();
+        if self.by_id.is_empty() {
+            self.fill_ids();
         }
-        columns.map_refs(|bits| match self.slot(bits) {
+        columns.map_refs(|bits| match self.row_of(bits) {
             Some(row) if row < BLANK => Reference::Row(row).to_bits(),
             _ => self.number(bits).to_bits(),
         })
     }
 
-    fn fill_slots(&mut self) {
+    fn fill_ids(&mut self) {
         let Captured { entity_index, selection, scope, .. } = self.captured;
         let last_id = entity_index.all().iter().map(|entity| entity.id()).fold(0, u32::max);
-        self.slots = vec![Slot::default(); last_id as usize + 1];
-        let mut set = |entity: Entity, row| {
-            self.slots[entity.id() as usize] =
-                Slot { generation: handles::split(bits(entity)).1, row }
-        };
+        self.by_id = vec![IdEntry::default(); last_id as usize + 1];
+        // Later calls overwrite earlier ones.
         if entity_index.all().len() > self.rows as usize {
-            entity_index.all().iter().for_each(|entity| set(*entity, UNSAVED));
+            self.set_rows(entity_index.all(), std::iter::repeat(UNSAVED));
         }
         if *scope == ScopeKind::All {
-            entity_index.blank().iter().for_each(|entity| set(*entity, BLANK));
+            self.set_rows(entity_index.blank(), std::iter::repeat(BLANK));
         }
-        let mut rows = 0..;
+        let mut first_row = 0;
         for span in selection {
-            entity_index
-                .span(*span)
-                .iter()
-                .zip(&mut rows)
-                .for_each(|(entity, row)| set(*entity, row));
+            self.set_rows(entity_index.span(*span), first_row..);
+            first_row += span.len;
+        }
+    }
+
+    fn set_rows(&mut self, entities: &[Entity], rows: impl Iterator<Item = u32>) {
+        for (entity, row) in entities.iter().zip(rows) {
+            let (id, generation) = handles::split(bits(*entity));
+            self.by_id[id as usize] = IdEntry { generation, row };
         }
     }
 
     /// The row of the entity with these bits, if it is alive.
     #[inline]
-    fn slot(&self, bits: u64) -> Option<u32> {
+    fn row_of(&self, bits: u64) -> Option<u32> {
         let (id, generation) = handles::split(bits);
-        let slot = self.slots.get(id as usize)?;
+        let slot = self.by_id.get(id as usize)?;
         (slot.generation == generation).then_some(slot.row)
     }
 
@@ -103,9 +106,9 @@ impl<'a> Linker<'a> {
         else {
             return Reference::Dangling;
         };
-        if self.slot(handle) == Some(BLANK) {
+        if self.row_of(handle) == Some(BLANK) {
             let row = self.rows + self.blanks.len() as u32;
-            self.slots[entity.id() as usize].row = row;
+            self.by_id[entity.id() as usize].row = row;
             self.blanks.push(handle);
             return Reference::Row(row);
         }
@@ -123,11 +126,11 @@ impl<'a> Linker<'a> {
     /// What `entity` stands for: a saved entity after all, or something outside.
     fn describe(&mut self, entity: Entity) -> Result<Reference, Target> {
         let Captured { names, waiting, .. } = self.captured;
-        let (alive, waits) = (self.slot(bits(entity)).is_some(), waiting.get(&entity));
+        let (alive, waits) = (self.row_of(bits(entity)).is_some(), waiting.get(&entity));
         if !alive && waits.is_none() && !is_placeholder(entity) {
             return Err(Target::Dead);
         }
-        let names = self.names.get_or_insert_with(|| Names {
+        let names = self.names.get_or_insert_with(|| NameTables {
             of_entity: names.iter().map(|(entity, name)| (*entity, name)).collect(),
             entity: names
                 .iter()
@@ -140,9 +143,11 @@ impl<'a> Linker<'a> {
         }
         let found =
             names.entity.get(&waits.map_or(entity, |name| placeholder(name.as_str()))).copied();
-        match found.and_then(|(entity, _)| self.slot(bits(entity))) {
-            // In an exact snapshot it waits until the game links it, as it does in the world.
-            Some(row) if row < BLANK && !self.captured.exact => Ok(Reference::Row(row)),
+        match found.and_then(|(entity, _)| self.row_of(bits(entity))) {
+            // The name has appeared on a saved entity, and the game has not linked it yet.
+            Some(row) if row < BLANK && !self.captured.finishing.keeps_waiting => {
+                Ok(Reference::Row(row))
+            }
             _ => Err(waits.or(found.map(|(_, name)| name)).map_or(Target::Dead, named)),
         }
     }

@@ -1,21 +1,23 @@
 //! What a snapshot leaves behind: forgotten components and references that lose their target.
 
 use std::any::TypeId;
-use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
 use hecs::{Entity, World};
 use save_core::snapshot::Target;
+use save_core::sort;
 
 use crate::ecs::index::{EntityIndex, Span};
 use crate::markers::StableId;
+use crate::registry::Registry;
 use crate::report::{Missing, Unresolved};
 use crate::{Error, ErrorKind, Result, Snapshot, Threads};
 
 const EXAMPLES: usize = 3;
 
-static LOGGED: Mutex<BTreeSet<TypeId>> = Mutex::new(BTreeSet::new());
+/// The types that have been warned of.
+static LOGGED: Mutex<Vec<TypeId>> = Mutex::new(Vec::new());
 
 /// A component type on saved entities that is neither saveable nor declared
 /// [`unsaved!`](crate::unsaved). hecs keeps no type names, so it is known by its examples.
@@ -65,11 +67,12 @@ impl SnapshotNotes for Snapshot {
 
     fn lost_references(&self) -> Result<Vec<Unresolved>> {
         let section = &self.body(Threads::All)?.world;
-        let is_lost = |bits| section.target(bits) == Some(&Target::Unsaved);
+
         let handles = section.handles()?;
         let mut lost = Vec::new();
         for column in &section.columns {
-            let found = column.references(Threads::All, is_lost)?;
+            let found = column
+                .references(Threads::ONE, |bits| section.target(bits) == Some(&Target::Unsaved))?;
             lost.extend(column.rows_at(found.iter().map(|&(index, _)| index)).map(|row| {
                 Unresolved {
                     owner: row.and_then(|row| Entity::from_bits(handles[row as usize])),
@@ -83,36 +86,52 @@ impl SnapshotNotes for Snapshot {
 }
 
 /// Lists and logs the forgotten types among `found`, or with `strict` refuses the first.
-pub(super) fn forgotten(
+pub(crate) fn forgotten(
     world: &World,
-    registry: &crate::Registry,
+    registry: &Registry,
     entity_index: &EntityIndex,
     mut found: Vec<(TypeId, Span)>,
     strict: bool,
 ) -> Result<Vec<Forgotten>> {
-    found.sort_by_key(|(id, _)| *id);
-    let describe = |entity: &Entity| {
-        let Ok(components) = world.entity(*entity) else { return String::new() };
-        let name = components.get::<&StableId>().map(|name| format!(" {:?}", name.as_str()));
-        let entries = components.component_types().filter_map(|id| registry.by_type(id));
-        let keys: BTreeSet<_> =
-            entries.filter(|entry| !entry.is_built_in()).map(|entry| entry.key).collect();
-        format!("{entity:?}{} with {keys:?}", name.unwrap_or_default())
-    };
+    sort::by(&mut found, |a, b| a.0.cmp(&b.0));
     let mut list = Vec::new();
     for group in found.chunk_by(|a, b| a.0 == b.0) {
         let spans: Vec<Span> = group.iter().map(|(_, span)| *span).collect();
         let examples: Vec<Entity> = entity_index.spans(&spans).take(EXAMPLES).collect();
-        let described = examples.iter().map(describe).collect::<Vec<_>>().join(" and ");
+        let described = examples
+            .iter()
+            .map(|it| describe(world, registry, *it))
+            .collect::<Vec<_>>()
+            .join(" and ");
         let forgotten =
             Forgotten { type_id: group[0].0, count: Span::total(&spans), examples, described };
         if strict {
             return Err(Error::new(ErrorKind::Unsavable, forgotten));
         }
-        if LOGGED.lock().unwrap_or_else(PoisonError::into_inner).insert(forgotten.type_id) {
+        if is_first_warning(forgotten.type_id) {
             log::warn!("{forgotten}");
         }
         list.push(forgotten);
     }
     Ok(list)
+}
+
+fn is_first_warning(id: TypeId) -> bool {
+    let mut logged = LOGGED.lock().unwrap_or_else(PoisonError::into_inner);
+    let is_first = !logged.contains(&id);
+    if is_first {
+        logged.push(id);
+    }
+    is_first
+}
+
+/// An entity by its handle, its name and the keys of its saved components.
+fn describe(world: &World, registry: &Registry, entity: Entity) -> String {
+    let Ok(components) = world.entity(entity) else { return String::new() };
+    let name = components.get::<&StableId>().map(|name| format!(" {:?}", name.as_str()));
+    let entries = components.component_types().filter_map(|id| registry.by_type(id));
+    let mut keys: Vec<_> =
+        entries.filter(|it| !it.is_built_in()).map(|it| format!("{:?}", it.key)).collect();
+    sort::by(&mut keys, Ord::cmp);
+    format!("{entity:?}{} with {{{}}}", name.unwrap_or_default(), keys.join(", "))
 }

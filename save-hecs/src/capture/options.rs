@@ -1,8 +1,11 @@
 //! What a snapshot takes.
 
 use std::any::{Any, type_name};
+use std::fmt;
 
 use crate::Threads;
+use crate::context::Context;
+use crate::extension::Extensions;
 use crate::registry::Registry;
 use crate::world::scope::Scope;
 
@@ -29,11 +32,10 @@ pub struct SnapshotOptions<'a> {
     pub(crate) registry: Option<Registry>,
     pub(crate) scope: Scope,
     pub(crate) resources: Vec<(&'a dyn Any, &'static str)>,
-    pub(crate) context: Option<&'a dyn Any>,
+    pub(crate) context: Option<&'a dyn Context>,
     pub(crate) strict: bool,
-    /// Gives each entity its own copy of shared data, so that their order does not matter.
-    pub(crate) unshared: bool,
-    pub(crate) exact: bool,
+    /// Those that options have installed for this capture.
+    pub(crate) extensions: Extensions,
     pub(crate) threads: Threads,
 }
 
@@ -55,8 +57,16 @@ impl<'a> SnapshotOptions<'a> {
         self
     }
 
-    /// Gives [saved forms](crate::SavedForm) what they need of the game.
-    pub fn context(self, context: &'a dyn Any) -> Self {
+    /// Gives [saved forms](crate::SavedForm) and [systems](crate::SavedSystem) what they need of
+    /// the game. Only a [`Context`] can be passed, so a reference too many does not compile:
+    ///
+    /// ```compile_fail,E0277
+    /// struct Game;
+    /// impl save_hecs::Context for Game {}
+    ///
+    /// save_hecs::SnapshotOptions::new().context(&&Game);
+    /// ```
+    pub fn context(self, context: &'a dyn Context) -> Self {
         Self { context: Some(context), ..self }
     }
 
@@ -66,19 +76,29 @@ impl<'a> SnapshotOptions<'a> {
         Self { strict: true, ..self }
     }
 
-    /// Also saves what an [exact](crate::RestoreOptions::exact) restore needs: the handles of
-    /// future spawns, the order of archetypes, and every entity without components.
-    pub fn exact(self) -> Self {
-        Self { exact: true, ..self }
-    }
-
     /// Uses this registry, not the program-wide one.
     pub fn registry(self, registry: &Registry) -> Self {
         Self { registry: Some(registry.clone()), ..self }
     }
 
-    /// Limits the threads that copy and encode during the call.
+    /// Limits the threads that copy and encode the components, during the call and when the
+    /// snapshot is first used.
     pub fn threads(self, threads: Threads) -> Self {
         Self { threads, ..self }
+    }
+}
+
+impl fmt::Debug for SnapshotOptions<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let resources: Vec<_> = self.resources.iter().map(|(_, type_name)| type_name).collect();
+        f.debug_struct("SnapshotOptions")
+            .field("registry", &self.registry)
+            .field("scope", &self.scope)
+            .field("resources", &resources)
+            .field("has_context", &self.context.is_some())
+            .field("strict", &self.strict)
+            .field("extensions", &self.extensions)
+            .field("threads", &self.threads)
+            .finish()
     }
 }

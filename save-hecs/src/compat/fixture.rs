@@ -4,16 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use save_core::baseline::own_column;
+use save_core::codec::Value;
 use save_core::codec::declared::Shape;
-use save_core::codec::{Plain, Report, Value, ValueType};
 use save_core::file::ReadOptions;
-use save_core::snapshot::{Column, Role, RowSet};
+use save_core::snapshot::Column;
 use serde::{Deserialize, Serialize};
 
-use crate::ecs::handles::HANDLES;
 use crate::registry::Registry;
-use crate::{Result, Snapshot, Threads, relink};
+use crate::{Result, Snapshot, Threads, values};
 
 const SHAPES_KEY: &str = "$shapes";
 
@@ -26,10 +24,8 @@ pub(super) struct Shapes {
 }
 
 impl Shapes {
-    const TYPE: ValueType = ValueType::of::<Plain<Self>>();
-
     pub(super) fn of(registry: &Registry) -> Self {
-        let entries = registry.entries().iter().filter(|entry| !entry.is_built_in());
+        let entries = registry.game_entries();
         let types = entries.map(|it| (it.key.to_owned(), (it.version, Shape::of(&it.value))));
         Self { data_version: registry.data_version(), types: types.collect() }
     }
@@ -101,12 +97,7 @@ pub(super) fn read(path: &Path, options: &ReadOptions) -> Result<(Snapshot, Opti
     // What is recorded is never encrypted, whatever else is in the folder.
     let options = ReadOptions { allow_unencrypted: true, ..options.clone() };
     let snapshot = Snapshot::from_bytes_with(std::fs::read(path)?, &options)?;
-    let columns = &snapshot.body(Threads::All)?.world.columns;
-    let column = columns.iter().find(|column| column.info.key == SHAPES_KEY);
-    let decode =
-        |_, columns: &_| Shapes::TYPE.decode(&HANDLES, columns, &Some, &mut Report::default());
-    let values = column.map(|column| column.map_blocks(Threads::ONE, decode)).transpose()?;
-    let shapes = values.and_then(|mut values| values.pop()?.downcast::<Vec<Shapes>>().ok()?.pop());
+    let shapes = values::get_own(&snapshot.body(Threads::All)?.world, SHAPES_KEY)?;
     Ok((snapshot, shapes))
 }
 
@@ -118,12 +109,7 @@ pub(super) fn record(
     others: &[PathBuf],
 ) -> Result<PathBuf> {
     let mut body = sample.body(Threads::All)?.clone();
-    body.world.columns.retain(|column| column.info.key != SHAPES_KEY);
-    body.world.columns.push(Column {
-        info: own_column(Role::Resource, SHAPES_KEY.to_owned(), body.world.data_version),
-        owners: RowSet::default(),
-        blocks: vec![relink::encode(&Shapes::TYPE, shapes, 1)?.into()],
-    });
+    values::put_own(&mut body.world, SHAPES_KEY, values::encode_one(shapes)?)?;
     let bytes = Snapshot::from_body(sample.meta().clone(), body).to_bytes()?;
     let number =
         |path: &PathBuf| path.file_name()?.to_str()?.split_once('-')?.0.parse::<u16>().ok();

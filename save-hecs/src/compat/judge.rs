@@ -9,10 +9,13 @@ use save_core::snapshot::{Column, ScopeKind, Section, StoredSections};
 
 use super::fixture::Shapes;
 use crate::ecs::handles::HANDLES;
-use crate::migrate::run::{Run, migrate};
+use crate::levels::prefab::templates::builder_of;
+use crate::migrate::step::Migration;
+use crate::migrate::upgrade::{self, Run};
+use crate::migrate::{chain, run};
 use crate::registry::Registry;
 use crate::restore::options::RestoreOptions;
-use crate::restore::stage::Staged;
+use crate::restore::staged::Staged;
 use crate::{Error, ErrorKind, Result, Snapshot, Threads};
 
 /// What broke, and the advice.
@@ -37,7 +40,7 @@ pub(super) fn judge(
         return Ok(judge.found);
     }
     for (name, section) in stored.iter() {
-        if let Err(error) = registry.templates().get(&Template::Scene(name.as_str().into())) {
+        if let Err(error) = builder_of(registry, &Template::Scene(name.as_str().into())) {
             judge.failed(&error);
         }
         judge.load(section.open(Threads::All)?, None);
@@ -47,7 +50,9 @@ pub(super) fn judge(
     }
     if judge.found.is_empty() && body.world.scope != ScopeKind::Custom {
         let staged = Staged::new(snapshot, RestoreOptions::new().registry(registry));
-        staged.err().inspect(|error| judge.failed(error));
+        if let Err(error) = staged {
+            judge.failed(&error);
+        }
     }
     Ok(judge.found)
 }
@@ -57,10 +62,13 @@ impl Judge<'_> {
     fn load(&mut self, mut section: Section, stored: Option<&mut StoredSections>) -> bool {
         let (registry, known) = (self.registry, section.known.clone());
         let run = Run { registry, salvage: false, threads: Threads::All };
-        let migrated = migrate(&mut section, stored, run).inspect_err(|error| self.failed(error));
-        let Ok(mut migrated) = migrated else { return false };
-        migrated.dropped.iter().for_each(|it| self.dropped(&it.component, &it.field));
-        self.changed.append(&mut migrated.changed);
+        let migrated = upgrade::migrate(&mut section, stored, run, Some(run::run_steps))
+            .inspect_err(|error| self.failed(error));
+        let Ok(migrated) = migrated else { return false };
+        for dropped in &migrated.dropped {
+            self.dropped(&dropped.component, &dropped.field);
+        }
+        self.changed.extend(migrated.changed);
 
         for column @ Column { info, .. } in &section.columns {
             let Some((_, entry)) = registry.by_key(&info.key) else {
@@ -92,10 +100,10 @@ impl Judge<'_> {
             return;
         }
         let Some((_, entry)) = registry.by_key(key) else { return self.key_gone(key) };
-        if let Err(error) = registry.check_steps(key, version, entry.version) {
+        if let Err(error) = chain::check_component(registry, key, version, entry.version) {
             return self.failed(&error);
         }
-        let step = registry.step_of(key, version + 1);
+        let step = Migration::find(registry, Some(key), version + 1);
         let Some(reader) = step.map_or(Some(entry.value), |step| step.old_type()) else { return };
         let write_step = match step {
             Some(_) => {

@@ -10,8 +10,8 @@ use save_core::codec::Value;
 use save_core::snapshot::{ColumnInfo, Role, Section};
 use serde::{Deserialize, Serialize};
 
-use super::scene::{IN_SCENE_KEY, LASTING_KEY};
-use crate::registry::PERSISTENT_KEY;
+use super::components::IN_SCENE_KEY;
+use crate::markers::{LASTING_KEY, PERSISTENT_KEY};
 use crate::{Result, Threads};
 
 pub(crate) const DORMANT_KEY: &str = "$dormant";

@@ -1,19 +1,26 @@
 //! The methods for prefabs and scenes that a game calls on its world.
 
+use std::fmt;
+
 use hecs::{DynamicBundle, Entity, World};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::components::{InScene, Part};
 use super::dormant::Dormant;
-use super::prefab::{Part, spawn};
-use super::scene::{InScene, transition};
-use super::state::Scene;
-use crate::Result;
+use super::prefab::loading::KeepUnknownPrefabs;
+use super::prefab::spawn;
+use super::scene::transition;
+use super::state::{LevelState, Scene};
+use crate::context::Context;
+use crate::extension::settings::refuse_option;
 use crate::registry::Registry;
 use crate::relink::Linkable;
 use crate::report::Restored;
-use crate::restore::options::{Context, RestoreOptions};
+use crate::restore::options::RestoreOptions;
+use crate::world::game::Game;
 use crate::world::ledger::Ledger;
+use crate::{Result, Threads};
 
 /// Prefabs and scenes that remember, as methods of [`World`]. Snapshots, restores and
 /// checkpoints cover both without being told.
@@ -183,18 +190,34 @@ impl<'a> LevelOptions<'a> {
         Self { restore: self.restore.registry(registry), ..self }
     }
 
-    /// Does for a scene's record what [`RestoreOptions::salvage`] does for a save.
+    /// Does for a scene's record what [`RestoreOptions::salvage`] does for a save. The calls that
+    /// enter no scene refuse it.
     pub fn salvage(self) -> Self {
         Self { restore: self.restore.salvage(), ..self }
     }
 
     /// Does for a scene's record what [`RestoreOptions::keep_unknown_prefabs`] does for a save.
+    /// Spawning a prefab refuses it.
     pub fn keep_unknown_prefabs(self) -> Self {
         Self { restore: self.restore.keep_unknown_prefabs(), ..self }
     }
 
     pub(crate) fn active_registry(&self) -> Result<Registry> {
         Registry::or_global(self.restore.settings.registry.as_ref())
+    }
+
+    fn refuse_salvage(&self, why: &str) -> Result<()> {
+        if self.restore.settings.salvage { Err(refuse_option("salvage", why)) } else { Ok(()) }
+    }
+}
+
+impl fmt::Debug for LevelOptions<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LevelOptions")
+            .field("restore", &self.restore)
+            .field("has_context", &self.context.is_some())
+            .field("resources", &self.resources.len())
+            .finish()
     }
 }
 
@@ -209,12 +232,24 @@ impl Levels for World {
         components: impl DynamicBundle,
         options: LevelOptions<'_>,
     ) -> Result<Entity> {
-        spawn::spawn(self, name, components, &options.active_registry()?, options.context)
+        options.refuse_salvage("spawning a prefab reads no save")?;
+        if options.restore.settings.features.get::<KeepUnknownPrefabs>().is_some() {
+            return Err(refuse_option(
+                "keep_unknown_prefabs",
+                "only a registered prefab can be spawned",
+            ));
+        }
+        let registry = options.active_registry()?;
+        let mut game =
+            Game { world: self, registry, context: options.context, threads: Threads::All };
+        spawn::spawn(&mut game, name, components)
     }
 
     fn despawn_prefab(&mut self, root: Entity) {
-        let parts = spawn::parts(self, root).into_iter().map(|(part, _)| part);
-        parts.chain([root]).for_each(|entity| drop(self.despawn(entity)));
+        for (part, _) in spawn::parts(self, root) {
+            self.despawn(part).ok();
+        }
+        self.despawn(root).ok();
     }
 
     fn parts(&self, root: Entity) -> Vec<Entity> {
@@ -238,15 +273,21 @@ impl Levels for World {
     }
 
     fn leave_scene_with(&mut self, name: &str, mut options: LevelOptions<'_>) -> Result<()> {
+        options.refuse_salvage("leaving a scene reads no record")?;
         transition::leave(self, name, &mut options)
     }
 
     fn change_scene_with(&mut self, name: &str, mut options: LevelOptions<'_>) -> Result<Restored> {
-        let is_away = !self.scene(name).is_live();
-        let restored = is_away.then(|| transition::enter(self, name, &mut options)).transpose()?;
-        let others = self.live_scenes().into_iter().filter(|other| other != name);
-        others.into_iter().try_for_each(|other| transition::leave(self, &other, &mut options))?;
-        Ok(restored.unwrap_or_default())
+        let mut restored = Restored::default();
+        if !self.scene(name).is_live() {
+            restored = transition::enter(self, name, &mut options)?;
+        }
+        for other in self.live_scenes() {
+            if other != name {
+                transition::leave(self, &other, &mut options)?;
+            }
+        }
+        Ok(restored)
     }
 
     fn move_to_scene(&mut self, entity: Entity, scene: Option<&str>) {
@@ -263,15 +304,15 @@ impl Levels for World {
     }
 
     fn live_scenes(&self) -> Vec<String> {
-        let live = |ledger: &Ledger| ledger.levels.scenes.live().map(String::from).collect();
-        Ledger::read(self, live).unwrap_or_default()
+        LevelState::read(self, |levels| levels.scenes.live().map(String::from).collect())
+            .unwrap_or_default()
     }
 
     fn scene(&self, name: &str) -> Scene {
-        Ledger::read(self, |ledger| ledger.levels.scenes.get(name)).unwrap_or_default()
+        LevelState::read(self, |levels| levels.scenes.get(name)).unwrap_or_default()
     }
 
     fn scene_mut(&mut self, name: &str) -> &mut Scene {
-        Ledger::get_mut(self).levels.scenes.get_mut(name)
+        Ledger::get_mut(self).features.get_mut::<LevelState>().scenes.get_mut(name)
     }
 }

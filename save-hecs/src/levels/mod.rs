@@ -1,7 +1,17 @@
-//! Prefabs and scenes.
+//! Prefabs and scenes: entities that the game's own code builds, saved as what has changed.
+//!
+//! The files of this folder are in every game. They hold the marker [`components`], what a world
+//! remembers of its scenes ([`state`]), and the feature's part in a capture and a restore that needs
+//! no builder ([`marks`]). Declaring a prefab or a scene installs the rest, in `prefab/` and
+//! `scene/`, which runs builders during a restore and carries saves over a patch.
 
+pub(crate) mod components;
 pub(crate) mod dormant;
+pub(crate) mod marks;
+#[cfg(feature = "levels")]
 pub(crate) mod methods;
+#[cfg(feature = "levels")]
 pub(crate) mod prefab;
-pub(crate) mod scene;
+#[cfg(feature = "levels")]
+mod scene;
 pub(crate) mod state;

@@ -4,17 +4,16 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use hecs::World;
-use save_core::baseline::{Baselines, Members, Template, own_column};
-use save_core::codec::{Plain, Report, ValueType};
-use save_core::snapshot::{Column, Role, RowSet, ScopeKind, Section};
+use save_core::baseline::{Baselines, Members, Template};
+use save_core::snapshot::{ScopeKind, Section};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::prefab::Part;
-use crate::ecs::handles::HANDLES;
+use super::components::Part;
+use crate::extension::incoming::Incoming;
 use crate::markers::StableId;
 use crate::registry::Registry;
 use crate::world::ledger::Ledger;
-use crate::{Error, ErrorKind, Result, Threads, relink};
+use crate::{Error, ErrorKind, Result, values};
 
 pub(crate) const SCENES_KEY: &str = "$scenes";
 
@@ -113,21 +112,6 @@ impl<'de> Deserialize<'de> for Scenes {
 }
 
 impl Scenes {
-    pub(crate) const TYPE: ValueType = ValueType::of::<Plain<Self>>();
-
-    /// Takes them out of a section.
-    pub(crate) fn take(section: &mut Section) -> Result<Self> {
-        let is_own = |column: &mut Column| column.info.key == SCENES_KEY;
-        let Some(column) = section.columns.extract_if(.., is_own).last() else {
-            return Ok(Self::default());
-        };
-        let decoded = column.map_blocks(Threads::ONE, |_, columns| {
-            Self::TYPE.decode(&HANDLES, columns, &Some, &mut Report::default())
-        });
-        let scenes = decoded?.pop().and_then(|values| values.downcast::<Vec<Self>>().ok()?.pop());
-        Ok(scenes.unwrap_or_default())
-    }
-
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -174,6 +158,26 @@ pub(crate) struct LevelState {
 }
 
 impl LevelState {
+    /// Calls `read` with that of `world`, if it has any.
+    pub(crate) fn read<R>(world: &World, read: impl FnOnce(&Self) -> R) -> Option<R> {
+        Ledger::read(world, |ledger| ledger.features.get().map(read)).flatten()
+    }
+
+    /// Lets `edit` change that of `world`, and the rest of its ledger.
+    pub(crate) fn edit(
+        world: &mut World,
+        registry: &Registry,
+        edit: impl FnOnce(&mut Self, &mut Ledger),
+    ) {
+        Ledger::edit(world, registry, |ledger| {
+            let mut levels: Self = ledger.features.take();
+            edit(&mut levels, ledger);
+            if !levels.is_empty() {
+                ledger.features.insert(levels);
+            }
+        });
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.scenes.is_empty() && self.baselines.is_empty()
     }
@@ -194,29 +198,25 @@ impl LevelState {
         self.changes += 1;
     }
 
-    /// Forgets what a restore of `scope` replaces.
-    pub(crate) fn forget(&mut self, scope: ScopeKind) {
-        self.scenes = Scenes::default();
-        if scope == ScopeKind::All {
-            self.baselines = Arc::default();
+    /// Forgets what `save` replaces. Entities outside a narrower scope still need their baselines.
+    pub(crate) fn forget_replaced(&mut self, save: &Incoming) {
+        if save.replaces_game() {
+            self.scenes = Scenes::default();
+            if save.section.scope == ScopeKind::All {
+                self.baselines = Arc::default();
+            }
         }
     }
 
     /// Adds to a finished section the scenes, and the baselines that it uses.
     pub(crate) fn append_to(&self, section: &mut Section) -> Result<()> {
-        if self.is_empty() {
-            return Ok(());
-        }
-        let mut unused: BTreeSet<&Template> = self.baselines.keys().collect();
+        let mut unused: BTreeSet<&Template> = BTreeSet::new();
+        unused.extend(self.baselines.keys());
         if section.scope != ScopeKind::Custom && !self.scenes.is_empty() {
             unused.retain(
                 |of| !matches!(of, Template::Scene(name) if self.scenes.get(name).is_live()),
             );
-            section.columns.push(Column {
-                info: own_column(Role::Resource, SCENES_KEY.into(), section.data_version),
-                owners: RowSet::default(),
-                blocks: vec![relink::encode(&Scenes::TYPE, &self.scenes, 1)?.into()],
-            });
+            values::put_own(section, SCENES_KEY, values::encode_one(&self.scenes)?)?;
         }
         Members::strike_used(section, &mut unused)?;
         for (template, baseline) in self.baselines.iter().filter(|(of, _)| !unused.contains(of)) {
@@ -228,7 +228,7 @@ impl LevelState {
     /// Cuts the baselines of scenes that are not live down to their parts that are.
     pub(crate) fn tidy(world: &mut World, registry: &Registry) {
         let is_away = |levels: &Self, template: &Template| matches!(template, Template::Scene(name) if !levels.scenes.get(name).is_live());
-        let levels = Ledger::read(world, |ledger| ledger.levels.clone()).unwrap_or_default();
+        let levels = Self::read(world, Self::clone).unwrap_or_default();
         let away = levels.baselines.keys().filter(|template| is_away(&levels, template));
         let mut keys: HashMap<&str, HashSet<&str>> =
             away.map(|of| (&**of.name(), HashSet::new())).collect();
@@ -251,6 +251,6 @@ impl LevelState {
             }
             !keys.is_empty()
         });
-        Ledger::edit(world, registry, |ledger| ledger.levels.baselines = baselines.into());
+        Self::edit(world, registry, |levels, _| levels.baselines = baselines.into());
     }
 }

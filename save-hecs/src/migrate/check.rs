@@ -1,6 +1,7 @@
 //! Checks over a whole save.
 
 use std::any::{Any, TypeId, type_name};
+use std::fmt;
 use std::sync::Arc;
 
 use hecs::Entity;
@@ -8,16 +9,17 @@ use save_core::codec::Report;
 use save_core::file::Meta;
 use save_core::snapshot::{Column, Role, Section};
 
-use super::report::Applied;
-use super::run::Run;
 use super::standins::StandIns;
+use super::upgrade::Run;
 use crate::ecs::handles::HANDLES;
+use crate::extension::incoming::Incoming;
+use crate::extension::{self, Extension, Order, RestoreSteps};
 use crate::markers::StableId;
-use crate::registry::access::Access;
+use crate::registry::Registry;
 use crate::report::{Warning, WarningKind};
 use crate::{Error, ErrorKind, Findings, Result};
 
-pub(super) type Check = Arc<dyn Fn(&SaveView<'_>, &mut Findings) -> Result<()> + Send + Sync>;
+type Check = Arc<dyn Fn(&SaveView<'_>, &mut Findings) -> Result<()> + Send + Sync>;
 
 /// A save as a [check](macro@crate::save_check) sees it: migrated, and with today's types.
 ///
@@ -89,55 +91,75 @@ impl SaveView<'_> {
 
     fn decode<T: Any>(&self, role: Role) -> Result<Vec<(&Column, Vec<T>)>> {
         let entry = self.run.registry.by_type(TypeId::of::<T>());
-        let Some(entry) = entry.filter(|entry| matches!(entry.access, Access::Direct(_))) else {
+        let Some(entry) = entry.filter(|entry| entry.conversions().is_none()) else {
             let message = format!("`{}` is not saved as itself", type_name::<T>());
             return Err(Error::new(ErrorKind::Registry, message));
         };
-        let (section, stand_ins) = (self.section, &self.stand_ins);
-        let decode = |column| {
-            let blocks = Column::map_blocks(column, self.run.threads, |first, columns| {
-                let (show, mut report) = (|bits| stand_ins.show(bits, section), Report::default());
-                let values = entry.value.decode(&HANDLES, columns, &show, &mut report);
+        let Self { section, stand_ins, .. } = self;
+        let mut decoded = Vec::new();
+        for column in self.columns(entry.key, role) {
+            let blocks = column.map_blocks(self.run.threads, |first, columns| {
+                let mut report = Report::default();
+                let values = entry.value.decode(
+                    &HANDLES,
+                    columns,
+                    &|bits| stand_ins.show(bits, section),
+                    &mut report,
+                );
                 values.map_err(|it| section.locate(it, column, report.failed.map(|at| first + at)))
             })?;
             let values = blocks.into_iter().filter_map(|values| values.downcast::<Vec<T>>().ok());
-            Ok((column, values.flat_map(|values| *values).collect()))
-        };
-        self.columns(entry.key, role).map(decode).collect()
+            decoded.push((column, values.flat_map(|values| *values).collect()));
+        }
+        Ok(decoded)
     }
 }
 
-/// Runs the game's checks and the built-in ones, and returns their warnings.
-pub(crate) fn check_save(
-    section: &Section,
-    meta: &Meta,
-    names: &[(u32, StableId)],
-    run: Run<'_>,
-) -> Result<Vec<Warning>> {
-    let (mut findings, mut warnings) = (Findings::default(), Vec::new());
-    if section.rows == 0 && section.columns.is_empty() {
-        warnings.push(Warning::of_save(WarningKind::Empty, "the save holds nothing".to_owned()));
+impl fmt::Debug for SaveView<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SaveView").field("entities", &self.entity_count()).finish_non_exhaustive()
     }
-    let save = SaveView { section, meta, names, run, stand_ins: StandIns::new() };
-    for check in &run.registry.evolution().checks {
-        Error::catch_panic(|| check(&save, &mut findings))?;
-    }
-    let found = findings.into_result()?.into_iter();
-    warnings.extend(found.map(|message| Warning::of_save(WarningKind::Check, message)));
-    Ok(warnings)
 }
 
-impl Warning {
-    fn of_save(kind: WarningKind, message: String) -> Self {
-        Self { kind, entity: None, component: None, message }
+impl Registry {
+    /// Does what [`#[save_check]`](macro@crate::save_check) does, for this registry.
+    pub fn add_check(
+        &mut self,
+        check: impl Fn(&SaveView<'_>, &mut Findings) -> Result<()> + Send + Sync + 'static,
+    ) {
+        extension::install(self, &Checks);
+        self.features_mut().get_mut::<CheckList>().0.push(Arc::new(check));
+    }
+}
+
+#[derive(Clone, Default)]
+struct CheckList(Vec<Check>);
+
+/// Checks are about a whole game, so a merge, a query or a list is not held to them.
+struct Checks;
+
+impl Extension for Checks {
+    fn order(&self) -> Order {
+        Order::Checks
     }
 
-    /// The warning that `steps` are run, if there are any.
-    pub(crate) fn of_migration(steps: &[Applied]) -> Option<Self> {
-        let steps: Vec<&str> = steps.iter().map(|step| &*step.description).collect();
-        (!steps.is_empty()).then(|| {
-            let message = format!("the save is from an older game: {}", steps.join("; "));
-            Self::of_save(WarningKind::Migrated, message)
-        })
+    fn stage(&self, save: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
+        Ok(if save.replaces_game() { Some(Box::new(Self)) } else { None })
+    }
+}
+
+impl RestoreSteps for Checks {
+    fn review(&mut self, save: &mut Incoming, meta: &Meta) -> Result<()> {
+        let Incoming { registry, settings, section, names, report, .. } = save;
+        let run = Run { registry, salvage: settings.salvage, threads: settings.threads };
+        let view = SaveView { section, meta, names, run, stand_ins: StandIns::new() };
+        let mut findings = Findings::default();
+        for check in registry.features().get::<CheckList>().iter().flat_map(|checks| &checks.0) {
+            Error::catch_panic(|| check(&view, &mut findings))?;
+        }
+        for message in findings.into_result()? {
+            report.warnings.push(Warning::general(WarningKind::Check, message));
+        }
+        Ok(())
     }
 }

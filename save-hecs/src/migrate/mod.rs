@@ -9,25 +9,45 @@
 //! A load runs the save's steps in order, and then the steps that each component still lacks.
 //! When a step of the save asks for a component at some version, that component's steps up to
 //! that version run first. So every step sees what it was written for, however old the save is.
+//!
+//! Every game has the chain of versions (`chain.rs`), and checks a save against it (`upgrade.rs`).
+//! Adding a step installs the code that runs steps (`run.rs`): typed ones block by block
+//! (`typed.rs`), and untyped ones on a [`SaveData`], which decodes only the keys that it is asked for.
 
 pub(crate) mod chain;
-pub(crate) mod check;
-pub(crate) mod declare;
-pub(crate) mod report;
-pub(crate) mod run;
-pub(crate) mod standins;
-pub(crate) mod step;
-pub(crate) mod typed;
-pub(crate) mod view;
+pub(crate) mod upgrade;
 
 pub use chain::Loadability;
-pub use check::SaveView;
-pub use report::Applied;
-pub use step::{Migration, StepResult};
-pub use view::{SaveData, SavedValue, Versioned, WholeSave};
 
-#[doc(hidden)]
-pub use declare::Declaration;
+pub use crate::report::Applied;
+
+#[cfg(feature = "migrations")]
+mod check;
+#[cfg(feature = "migrations")]
+mod data;
+#[cfg(feature = "migrations")]
+mod editor;
+#[cfg(feature = "migrations")]
+pub(crate) mod run;
+#[cfg(feature = "migrations")]
+mod standins;
+#[cfg(feature = "migrations")]
+pub(crate) mod step;
+#[cfg(feature = "migrations")]
+mod typed;
+#[cfg(feature = "migrations")]
+mod value;
+#[cfg(feature = "migrations")]
+mod whole;
+
+#[cfg(feature = "migrations")]
+pub use self::{
+    check::SaveView,
+    data::{SaveData, Versioned},
+    step::{Migration, StepResult},
+    value::SavedValue,
+    whole::WholeSave,
+};
 
 /// Registers a function as a migration step.
 ///
@@ -68,6 +88,7 @@ pub use declare::Declaration;
 ///
 /// The game's data version is the highest such `to`, or 0. The description of a component's step
 /// is the function's name unless one is given.
+#[cfg(feature = "migrations")]
 pub use save_derive::migration;
 
 /// Registers a function as a check of every whole save that is restored. It runs after the
@@ -85,4 +106,5 @@ pub use save_derive::migration;
 ///     Ok(())
 /// }
 /// ```
+#[cfg(feature = "migrations")]
 pub use save_derive::save_check;

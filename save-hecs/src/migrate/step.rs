@@ -6,15 +6,20 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::report::Applied;
+use super::chain::{self, Chain};
+use super::data::SaveData;
+use super::run;
 use super::typed::Conversion;
-use super::view::SaveData;
-use crate::{Error, ErrorKind, Result};
+use super::upgrade::Migrations;
+use crate::registry::Registry;
+use crate::registry::registration::Registration;
+use crate::report::Applied;
+use crate::{Error, ErrorKind, Result, extension};
 
 /// What a step returns. `?` works on any error, and `Err("text".into())` makes one.
 pub type StepResult<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// A step for a [`Registry`](crate::Registry) of your own.
+/// A step for a [`Registry`] of your own.
 /// [`#[migration]`](macro@crate::migration) makes and registers one.
 ///
 /// ```
@@ -85,6 +90,12 @@ impl Migration {
         Self { name: Applied { component, to, description }, work }
     }
 
+    /// The step of `registry` that brings `key`, or with `None` the whole save, to version `to`.
+    pub(crate) fn find<'r>(registry: &'r Registry, key: Option<&str>, to: u32) -> Option<&'r Self> {
+        let name = chain::step_to(registry, key, to)?;
+        registry.features().get::<Steps>()?.0.iter().find(|step| step.name == *name)
+    }
+
     /// The type that it reads, unless it is untyped.
     #[cfg(feature = "compat")]
     pub(crate) fn old_type(&self) -> Option<save_core::codec::ValueType> {
@@ -103,6 +114,71 @@ impl Migration {
         };
         error.prefixed(format_args!("{} failed", self.name)).with_kind(kind)
     }
+}
+
+/// The code of the steps that a registry's [`Chain`] names.
+#[derive(Clone, Default)]
+struct Steps(Vec<Migration>);
+
+impl Registry {
+    /// Adds a step.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Registry`] if there is a step to that version already, if it leads to the
+    /// version that things start at, or if it leads past the version of the registered type.
+    pub fn add_migration(&mut self, step: Migration) -> Result<()> {
+        let name = &step.name;
+        let key = name.component.as_deref();
+        let start = u32::from(key.is_some());
+        if name.to <= start {
+            let message = format!("{name} leads nowhere: versions start at {start}");
+            return Err(Error::new(ErrorKind::Registry, message));
+        }
+        if let Some(twin) = chain::step_to(self, key, name.to) {
+            let message = format!("{name} has a twin, {twin}; give one the next version");
+            return Err(Error::new(ErrorKind::Registry, message));
+        }
+        if let Some((_, entry)) = key.and_then(|key| self.by_key(key)) {
+            check_not_ahead(&step, entry)?;
+        }
+
+        if self.features().get::<Steps>().is_none() {
+            extension::install(self, &Migrations(Some(run::run_steps)));
+            self.add_admission_check(check_steps_of);
+        }
+        if key.is_none() {
+            self.raise_data_version(name.to);
+        }
+        self.features_mut().get_mut::<Chain>().0.push(name.clone());
+        self.features_mut().get_mut::<Steps>().0.push(step);
+        Ok(())
+    }
+}
+
+/// Refuses a type that is registered after its steps, and whose version was not raised with them.
+fn check_steps_of(registry: &Registry, entry: &Registration) -> Result<()> {
+    for step in registry.features().get::<Steps>().iter().flat_map(|steps| &steps.0) {
+        if entry.keys().any(|key| step.name.component.as_deref() == Some(key)) {
+            check_not_ahead(step, entry)?;
+        }
+    }
+    Ok(())
+}
+
+/// Such a step would never run, and old values would pass for new ones.
+fn check_not_ahead(step: &Migration, entry: &Registration) -> Result<()> {
+    if step.name.to <= entry.version {
+        return Ok(());
+    }
+    let message = format!(
+        "{} leads past `{}`, which has version {}; give it `version = {}`",
+        step.name,
+        entry.type_name(),
+        entry.version,
+        step.name.to
+    );
+    Err(Error::new(ErrorKind::Registry, message))
 }
 
 /// A step's own error as ours. One of ours keeps its place.

@@ -4,13 +4,14 @@ use std::any::TypeId;
 
 use save_core::codec::{Block, Columns, Plain, Report, ValueType, Values};
 use save_core::snapshot::Column;
+use save_core::sort;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::editor::SectionEditor;
 use super::step::{Migration, StepResult, step_error};
-use super::view::SaveData;
+use super::upgrade::{Migrated, Run};
 use crate::ecs::handles::HANDLES;
-use crate::registry::access::Access;
 use crate::{Error, Result};
 
 /// Converts a `Vec`, and counts the values that it has finished.
@@ -25,7 +26,7 @@ pub(super) struct Conversion {
 
 /// What became of one block.
 #[derive(Default)]
-struct Converted {
+struct ConvertedBlock {
     columns: Option<Columns>,
     dropped: Vec<String>,
     /// What a salvage load left out, by its index in the column.
@@ -59,15 +60,16 @@ impl Conversion {
 }
 
 /// One typed step at work on one section.
-struct Job<'a> {
-    save: &'a SaveData<'a>,
+struct TypedStep<'a> {
+    editor: &'a SectionEditor<'a>,
+    run: Run<'a>,
     conversion: &'a Conversion,
     new: ValueType,
 }
 
-impl Job<'_> {
+impl TypedStep<'_> {
     fn convert(&self, columns: &Columns, report: &mut Report) -> Result<Columns> {
-        let show = |stored| self.save.stand_ins.show(stored, self.save.section);
+        let show = |stored| self.editor.stand_ins.show(stored, self.editor.section);
         let old = self.conversion.old.decode(&HANDLES, columns, &show, report)?;
         let mut done = 0;
         let new = Error::catch_panic(|| (self.conversion.convert)(old, &mut done))
@@ -75,25 +77,25 @@ impl Job<'_> {
         self.new.encode(&HANDLES, columns.len(), report, &|encoder| self.new.write(&*new, encoder))
     }
 
-    fn block(&self, column: &Column, first: usize, block: &Block) -> Result<Converted> {
+    fn block(&self, column: &Column, first: usize, block: &Block) -> Result<ConvertedBlock> {
         let mut report = Report::default();
-        let converted = block.open(self.save.run.threads);
+        let converted = block.open(self.run.threads);
         match converted.and_then(|columns| self.convert(&columns, &mut report)) {
-            Ok(columns) => Ok(Converted {
+            Ok(columns) => Ok(ConvertedBlock {
                 columns: Some(columns),
                 dropped: report.dropped,
                 skipped: Vec::new(),
             }),
-            Err(_) if self.save.run.salvage => self.salvage(first, block),
+            Err(_) if self.run.salvage => self.salvage(first, block),
             Err(error) => {
-                Err(self.save.section.locate(error, column, report.failed.map(|at| first + at)))
+                Err(self.editor.section.locate(error, column, report.failed.map(|at| first + at)))
             }
         }
     }
 
-    fn salvage(&self, first: usize, block: &Block) -> Result<Converted> {
-        let (mut converted, mut kept) = (Converted::default(), Vec::new());
-        match block.open(self.save.run.threads).and_then(|columns| columns.to_values()) {
+    fn salvage(&self, first: usize, block: &Block) -> Result<ConvertedBlock> {
+        let (mut converted, mut kept) = (ConvertedBlock::default(), Vec::new());
+        match block.open(self.run.threads).and_then(|columns| columns.to_values()) {
             Ok(values) => {
                 for (index, value) in (first..).zip(values) {
                     let mut report = Report::default();
@@ -115,51 +117,53 @@ impl Job<'_> {
     }
 }
 
-impl SaveData<'_> {
-    /// Runs a typed step on the column at `position`.
-    pub(super) fn convert(
-        &mut self,
-        position: usize,
-        step: &Migration,
-        conversion: &Conversion,
-    ) -> Result<()> {
-        let mut column = self.section.columns[position].clone();
-        let (key, registry) = (column.info.key.clone(), self.run.registry);
-        // Today's type may be saved through `with`, and is then read that way.
-        let today = registry.by_key(&key).map(|(_, entry)| entry).filter(|entry| {
-            (entry.version, entry.component_id()) == (step.name.to, conversion.new_id)
-                && matches!(entry.access, Access::Direct(_))
-        });
-        let job = Job { save: self, conversion, new: today.map_or(conversion.new, |it| it.value) };
-        let blocks = self.run.threads.map(column.numbered_blocks().collect(), |(first, block)| {
-            job.block(&column, first, block)
-        });
+/// Runs a typed step on the column at `position`.
+pub(super) fn convert_column(
+    editor: &mut SectionEditor<'_>,
+    position: usize,
+    step: &Migration,
+    conversion: &Conversion,
+    run: Run<'_>,
+    done: &mut Migrated,
+) -> Result<()> {
+    let mut column = editor.section.columns[position].clone();
+    let (key, registry) = (column.info.key.clone(), run.registry);
+    // Today's type may be saved through `with`, and is then read that way.
+    let today = registry.by_key(&key).map(|(_, entry)| entry).filter(|entry| {
+        (entry.version, entry.component_id()) == (step.name.to, conversion.new_id)
+            && entry.conversions().is_none()
+    });
+    let typed_step =
+        TypedStep { editor, run, conversion, new: today.map_or(conversion.new, |it| it.value) };
+    let blocks = run.threads.map(column.numbered_blocks().collect(), |(first, block)| {
+        typed_step.block(&column, first, block)
+    });
 
-        let (mut dropped, mut skipped) = (Vec::new(), Vec::new());
-        column.blocks.clear();
-        for converted in blocks {
-            let mut converted = converted?;
-            dropped.append(&mut converted.dropped);
-            skipped.append(&mut converted.skipped);
-            if let Some(mut columns) = converted.columns {
-                let stored = self.stand_ins.store(self.section, |store| columns.map_refs(store));
-                stored.map_err(|error| error.in_component(&key))?;
-                column.blocks.push(columns.into());
-            }
+    let mut dropped = Vec::new();
+    let mut skipped = Vec::new();
+    column.blocks.clear();
+    for converted in blocks {
+        let mut converted = converted?;
+        dropped.append(&mut converted.dropped);
+        skipped.append(&mut converted.skipped);
+        if let Some(mut columns) = converted.columns {
+            let stored = editor.stand_ins.store(editor.section, |store| columns.map_refs(store));
+            stored.map_err(|error| error.in_component(&key))?;
+            column.blocks.push(columns.into());
         }
-        dropped.sort_unstable();
-        dropped.dedup();
-        self.done.dropped.extend(dropped.into_iter().map(|field| registry.dropped(&key, field)));
-        if !skipped.is_empty() {
-            let (indices, errors): (Vec<usize>, Vec<Error>) = skipped.into_iter().unzip();
-            for (row, error) in column.rows_at(indices.iter().copied()).zip(errors) {
-                self.done.skipped.push((row, key.clone(), step.blame(error).in_component(&key)));
-            }
-            let owners = column.owners.iter().enumerate();
-            let kept = owners.filter(|(index, _)| indices.binary_search(index).is_err());
-            column.owners = kept.map(|(_, row)| row).collect();
-        }
-        self.section.columns[position] = column;
-        Ok(())
     }
+    sort::by(&mut dropped, Ord::cmp);
+    dropped.dedup();
+    done.dropped.extend(dropped.into_iter().map(|field| registry.dropped(&key, field)));
+    if !skipped.is_empty() {
+        let (indices, errors): (Vec<usize>, Vec<Error>) = skipped.into_iter().unzip();
+        for (row, error) in column.rows_at(indices.iter().copied()).zip(errors) {
+            done.skipped.push((row, key.clone(), step.blame(error).in_component(&key)));
+        }
+        let owners = column.owners.iter().enumerate();
+        let kept = owners.filter(|(index, _)| indices.binary_search(index).is_err());
+        column.owners = kept.map(|(_, row)| row).collect();
+    }
+    editor.section.columns[position] = column;
+    Ok(())
 }

@@ -1,6 +1,5 @@
 //! The few functions that are compiled for each saved type.
 
-use std::any::{Any, type_name};
 use std::ops::Range;
 
 use hecs::{Archetype, BatchWriter, ColumnBatchBuilder, Component, Entity, World};
@@ -9,9 +8,9 @@ use save_core::codec::{
 };
 
 use super::copy::{CopyFn, Transfer, vec_in};
-use super::registration::SavedForm;
+use crate::Result;
+use crate::context::Context;
 use crate::ecs::index::Span;
-use crate::{Error, ErrorKind, Result};
 
 /// Where the values go that are read.
 pub(crate) enum Sink<'a> {
@@ -25,8 +24,8 @@ pub(crate) enum Sink<'a> {
 pub(crate) enum Access {
     /// The component itself is saved.
     Direct(Direct),
-    /// A [`SavedForm`] is saved in its place.
-    Converted(Converted),
+    /// Another type is saved in its place, and converting between the two needs the game.
+    Converted(Conversions),
 }
 
 #[derive(Clone, Copy)]
@@ -34,22 +33,25 @@ pub(crate) struct Direct {
     pub write: fn(&Archetype, Range<usize>, &mut Encoder) -> Result<()>,
     /// Reads that many values.
     pub read: fn(&Decoder<'_>, usize, Sink<'_>, &mut Report) -> Result<()>,
-    pub passage: Passage,
+    pub handover: Handover,
 }
 
+/// The functions of a [`SavedForm`](crate::SavedForm), without its types.
 #[derive(Clone, Copy)]
-pub(crate) struct Converted {
-    /// Fails unless the context has the type that the conversions need.
-    pub accepts: fn(Option<&dyn Any>) -> Result<()>,
-    pub save: fn(&World, &[Span], &dyn Any) -> Values,
-    /// Converts a `Vec` of saved forms.
-    pub load: for<'a> fn(Values, &mut Targets<'_, 'a>, &mut dyn Any),
-    pub release: fn(&World, Entity, &mut dyn Any),
+pub(crate) struct Conversions {
+    /// Fails unless the context has the type that the others need.
+    pub check_context: fn(Option<&dyn Context>) -> Result<()>,
+    /// A `Vec` of what is saved for the components in the spans.
+    pub save: fn(&World, &[Span], Option<&dyn Context>) -> Result<Values>,
+    /// Makes components of such a `Vec`. The context must have been checked.
+    pub load: for<'a> fn(Values, &mut Targets<'_, 'a>, &mut dyn Context),
+    /// Lets the game free an entity's component, if it has one and the context fits.
+    pub release: fn(&World, Entity, &mut dyn Context),
 }
 
-/// How values get from a `Vec` into a column. Those that can be copied also leave it that way.
+/// How values get from a `Vec` into a column. Those that can be copied also get out that way.
 #[derive(Clone, Copy)]
-pub(crate) enum Passage {
+pub(crate) enum Handover {
     Copied(CopyFn),
     /// Moves those that were at these positions. Each call goes on where the last has ended.
     Moved(fn(&mut Values, Range<usize>, &ColumnBatchBuilder)),
@@ -62,14 +64,14 @@ impl Direct {
         range: Range<usize>,
         batch: &ColumnBatchBuilder,
     ) {
-        match self.passage {
-            Passage::Copied(copy) => copy(values, Transfer::Fill(batch, range)),
-            Passage::Moved(hand_over) => hand_over(values, range, batch),
+        match self.handover {
+            Handover::Copied(copy) => copy(values, Transfer::Fill(batch, range)),
+            Handover::Moved(hand_over) => hand_over(values, range, batch),
         }
     }
 }
 
-/// [`Passage::Moved`]. Popping takes far less code than iterating by value or reversing.
+/// [`Handover::Moved`]. Popping takes far less code than iterating by value or reversing.
 fn hand_over<T: Component>(values: &mut Values, range: Range<usize>, batch: &ColumnBatchBuilder) {
     let values = vec_in::<T>(values);
     if range.start == 0 {
@@ -87,7 +89,8 @@ fn hand_over<T: Component>(values: &mut Values, range: Range<usize>, batch: &Col
 }
 
 /// For each saved form, its entity and its batch, unless it is not wanted.
-type Targets<'i, 'a> = dyn Iterator<Item = Option<(Entity, &'a ColumnBatchBuilder)>> + 'i;
+pub(crate) type Targets<'i, 'a> =
+    dyn Iterator<Item = Option<(Entity, &'a ColumnBatchBuilder)>> + 'i;
 
 fn write<F: Form>(archetype: &Archetype, rows: Range<usize>, encoder: &mut Encoder) -> Result<()> {
     match archetype.get::<&F::Value>() {
@@ -196,49 +199,9 @@ pub(super) const fn direct<F: Form>(copy: Option<CopyFn>) -> Access {
     Access::Direct(Direct {
         write: write::<F>,
         read: <F::Value as Read>::read::<F>,
-        passage: match copy {
-            Some(copy) => Passage::Copied(copy),
-            None => Passage::Moved(hand_over::<F::Value>),
+        handover: match copy {
+            Some(copy) => Handover::Copied(copy),
+            None => Handover::Moved(hand_over::<F::Value>),
         },
     })
-}
-
-pub(super) const fn converted<S: SavedForm + Component>() -> Access {
-    const CHECKED: &str = "`accepts` has checked the context";
-    Access::Converted(Converted {
-        accepts: |context| match context {
-            Some(context) if context.is::<S::Context>() => Ok(()),
-            _ => Err(needs_context(type_name::<S::Context>())),
-        },
-        save: |world, spans, context| {
-            let context = context.downcast_ref().expect(CHECKED);
-            let mut values = Vec::with_capacity(Span::total(spans));
-            for span in spans {
-                if let Some(column) = span.archetype(world).get::<&S::Component>() {
-                    values.extend(column[span.range()].iter().map(|live| S::save(live, context)));
-                }
-            }
-            Box::new(values)
-        },
-        load: |values, targets, context| {
-            let context = context.downcast_mut().expect(CHECKED);
-            let values = values.downcast::<Vec<S>>().expect("the same registration decoded them");
-            for (saved, target) in values.into_iter().zip(targets) {
-                let Some((entity, batch)) = target else { continue };
-                drop(batch.writer().map(|mut writer| writer.push(saved.load(entity, context))));
-            }
-        },
-        release: |world, entity, context| {
-            if let Ok(component) = world.get::<&S::Component>(entity) {
-                S::release(&component, context.downcast_mut().expect(CHECKED));
-            }
-        },
-    })
-}
-
-pub(crate) fn needs_context(name: &str) -> Error {
-    Error::new(
-        ErrorKind::Registry,
-        format_args!("it needs a `{name}`; pass one to the options' `context`"),
-    )
 }

@@ -2,6 +2,9 @@
 
 use std::any::TypeId;
 
+use super::Registry;
+use crate::Result;
+
 /// Declares that some component types are left out of saves on purpose, so that snapshots
 /// do not list them as [forgotten](crate::SnapshotNotes::forgotten).
 ///
@@ -21,9 +24,42 @@ macro_rules! unsaved {
 }
 
 /// The entry of [`unsaved!`].
+#[derive(Debug)]
 pub struct Unsaved(pub fn() -> TypeId);
 
 inventory::collect!(Unsaved);
+
+/// Declares saved data that the game no longer wants.
+///
+/// With paths, it names removed fields or variants as [`Dropped::field`](crate::Dropped) does. A
+/// load leaves out a removed field in any case; declaring it tells the compatibility test, and
+/// [`Restored::is_lossless`](crate::Restored::is_lossless), that this is meant.
+///
+/// With a key alone, it names a removed component or resource. A load then discards it, where
+/// it would otherwise keep it like the data of a missing mod.
+///
+/// ```standalone_crate
+/// save_hecs::dropped!("inventory", "capacity", "items[].weight");
+/// save_hecs::dropped!("stamina");
+/// ```
+#[macro_export]
+macro_rules! dropped {
+    ($key:literal $(, $path:literal)* $(,)?) => {
+        $crate::__submit! {
+            ::core::concat!("dropped ", $key $(, " ", $path)*),
+            $crate::__private::Declaration($key, |registry| {
+                registry.declare_dropped($key, &[$($path),*]);
+                ::core::result::Result::Ok(())
+            })
+        }
+    };
+}
+
+/// What a macro adds to the program-wide registry once all types are in it, and a name to sort by.
+#[derive(Debug)]
+pub struct Declaration(pub &'static str, pub fn(&mut Registry) -> Result<()>);
+
+inventory::collect!(Declaration);
 
 /// Puts a constant in its `inventory`. `$name` must be unique on its line.
 #[doc(hidden)]

@@ -1,4 +1,10 @@
 //! Which types are saved, and under which keys.
+//!
+//! A [`Registration`] is plain data: a key and a few function pointers, which are all that is
+//! compiled for a saved type (`access.rs`, `copy.rs`). The macros hand registrations and
+//! [`Declaration`]s to the linker, and the program-wide [`Registry`] is made of those on first use.
+//! A registry knows no feature. Features keep their tables in it by type, and add themselves when a
+//! type or a declaration needs them.
 
 pub(crate) mod access;
 pub(crate) mod copy;
@@ -10,48 +16,30 @@ use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
 use hecs::{Component, TypeIdMap};
-use save_core::baseline::{PART_KEY, PREFAB_KEY};
 use save_core::codec::Plain;
 use save_core::snapshot::{ColumnInfo, NAME_KEY, Role};
+use save_core::sort;
 
-use crate::levels::dormant::{DORMANT_KEY, Dormant};
-use crate::levels::prefab::templates::Templates;
-use crate::levels::prefab::{Part, Prefab};
-use crate::levels::scene::{IN_SCENE_KEY, InScene, LASTING_KEY, Lasting};
-use crate::markers::{Emptied, Persistent, RestoredFrom, StableId, Transient};
-use crate::migrate::chain::Evolution;
-use crate::migrate::declare;
-use crate::structure::Structure;
-use crate::world::unknown::Unknown;
+use crate::markers::{
+    EMPTIED_KEY, Emptied, LASTING_KEY, Lasting, PERSISTENT_KEY, Persistent, RestoredFrom, StableId,
+    Transient, Unknown,
+};
+use crate::report::Dropped;
+use crate::type_map::TypeMap;
 use crate::{Error, ErrorKind, Result};
 use copy::Copier;
-use registration::Registration;
+use macros::{Declaration, Unsaved};
+use registration::{Companion, Registration, TypeFeature};
 
-pub(crate) const PERSISTENT_KEY: &str = "$persistent";
-pub(crate) const EMPTIED_KEY: &str = "$emptied";
-
-pub(crate) const BUILT_IN: [Registration; 8] = [
+pub(crate) const MARKERS: [Registration; 4] = [
     Registration::of::<StableId>(NAME_KEY),
-    Registration::direct::<Plain<Persistent>>(PERSISTENT_KEY, Copier::<Persistent>::COPY),
-    Registration::direct::<Plain<Emptied>>(EMPTIED_KEY, Copier::<Emptied>::COPY),
-    Registration::of::<Prefab>(PREFAB_KEY),
-    Registration::of::<Part>(PART_KEY),
-    Registration::of::<InScene>(IN_SCENE_KEY),
     Registration::of::<Lasting>(LASTING_KEY),
-    Registration::direct::<Plain<Dormant>>(DORMANT_KEY, Copier::<Dormant>::COPY),
+    Registration::direct::<Plain<Persistent>>(PERSISTENT_KEY, Copier::<Persistent>::COPY)
+        .persistent(),
+    Registration::direct::<Plain<Emptied>>(EMPTIED_KEY, Copier::<Emptied>::COPY),
 ];
 
-static GLOBAL: LazyLock<Result<Registry>> = LazyLock::new(|| {
-    let mut registry = Registry::new();
-    let mut found: Vec<_> = inventory::iter::<Registration>().collect();
-    // The linker's order is arbitrary, and a message should not be.
-    found.sort_by_key(|registration| (registration.key, registration.type_name()));
-    found.into_iter().try_for_each(|registration| registry.register(*registration))?;
-    inventory::iter::<macros::Unsaved>().for_each(|unsaved| registry.ignore(unsaved.0()));
-    declare::declare_all(&mut registry)?;
-    *registry.templates_mut() = Templates::declared()?;
-    Ok(registry)
-});
+static GLOBAL: LazyLock<Result<Registry>> = LazyLock::new(Registry::from_linker);
 
 /// A set of saved types. Most games never see one: the derive fills a program-wide registry,
 /// which every call uses unless its options name another. A clone is cheap.
@@ -79,15 +67,22 @@ struct Tables {
     entries: Vec<Registration>,
     by_type: TypeIdMap<TypeStatus>,
     by_key: HashMap<&'static str, usize>,
-    evolution: Evolution,
-    templates: Templates,
+    data_version: u32,
+    /// What the game no longer wants: a key and a path in it, which is empty for all of it.
+    drops: Vec<(String, String)>,
+    admission_checks: Vec<AdmissionCheck>,
+    features: TypeMap,
 }
+
+/// A feature's reason to refuse a type that is being registered.
+type AdmissionCheck = fn(&Registry, &Registration) -> Result<()>;
 
 /// What a registry knows of a component type.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum TypeStatus {
     /// Its position in [`Registry::entries`].
     Saved(usize),
+    /// It is left out of saves on purpose.
     Unsaved,
     Forgotten,
 }
@@ -96,10 +91,15 @@ impl Registry {
     /// A registry with none of the game's types.
     pub fn new() -> Self {
         let mut registry = Self(Arc::default());
-        BUILT_IN.into_iter().for_each(|registration| registry.insert(registration));
+        for marker in MARKERS {
+            registry.insert(marker);
+        }
         registry.declare_unsaved::<Transient>();
         registry.declare_unsaved::<Unknown>();
         registry.declare_unsaved::<RestoredFrom>();
+        for install in crate::DEFAULT_FEATURES {
+            install(&mut registry);
+        }
         registry
     }
 
@@ -113,11 +113,31 @@ impl Registry {
         GLOBAL.clone()
     }
 
+    fn from_linker() -> Result<Self> {
+        // The linker's order is arbitrary, and that of checks and error messages should not be.
+        let mut registrations: Vec<_> = inventory::iter::<Registration>().collect();
+        sort::by(&mut registrations, |a, b| (a.key, a.type_name()).cmp(&(b.key, b.type_name())));
+        let mut declarations: Vec<_> = inventory::iter::<Declaration>().collect();
+        sort::by(&mut declarations, |a, b| a.0.cmp(b.0));
+
+        let mut registry = Self::new();
+        for registration in registrations {
+            registry.register(*registration)?;
+        }
+        for Unsaved(type_id) in inventory::iter::<Unsaved> {
+            registry.ignore(type_id());
+        }
+        for Declaration(_, declare) in declarations {
+            declare(&mut registry)?;
+        }
+        Ok(registry)
+    }
+
     /// The registry that a call uses. It must hold something: the linker drops the
     /// registrations of a crate that is never named, and a save without them would be empty.
     pub(crate) fn or_global(given: Option<&Self>) -> Result<Self> {
         let registry = given.cloned().map_or_else(Self::global, Ok)?;
-        if registry.entries().len() == BUILT_IN.len() {
+        if registry.game_entries().next().is_none() {
             let message = "no type is registered; derive `Saveable`, and if your components are in a crate \
                            that the program never names, add `use that_crate as _;`";
             return Err(Error::new(ErrorKind::Registry, message));
@@ -133,53 +153,59 @@ impl Registry {
     /// [`ErrorKind::Registry`] if the type, its key or an alias is taken, or a key is empty
     /// or starts with `$`.
     pub fn register(&mut self, new: Registration) -> Result<()> {
-        let refuse = |message: String| Err(Error::new(ErrorKind::Registry, message));
+        if let Some(conflict) = self.conflict_with(&new) {
+            return Err(Error::new(ErrorKind::Registry, conflict));
+        }
+        for check in &self.0.admission_checks {
+            check(self, &new)?;
+        }
+        if let Some(Companion { key, aliases, registration }) = new.companion {
+            self.register(registration(key).aliases(aliases))?;
+        }
+        if let Some(feature) = new.feature {
+            feature.install(self);
+        }
+        self.insert(new);
+        Ok(())
+    }
+
+    fn conflict_with(&self, new: &Registration) -> Option<String> {
         let name = new.type_name();
         for key in new.keys() {
             if key.is_empty() || key.starts_with('$') {
-                return refuse(format!(
+                return Some(format!(
                     "`{name}` cannot have the key {key:?}: it is empty or starts with `$`"
                 ));
             }
             if let Some((_, other)) = self.by_key(key) {
-                return refuse(format!(
+                return Some(format!(
                     "`{}` and `{name}` both have the key {key:?}; give one another key",
                     other.type_name()
                 ));
             }
         }
-        if let Some(other) = self.by_type(new.component_id()) {
-            return refuse(format!(
-                "`{name}` is registered as both {:?} and {:?}; keep one as an alias",
-                other.key, new.key
-            ));
-        }
-        self.check_version_of(&new)?;
-        match new.structure {
-            Structure::Shared(shared, key, aliases) => {
-                self.register((shared.same_as)(key).aliases(aliases))?
-            }
-            Structure::Relation(relation) => {
-                relation.component_types().into_iter().for_each(|id| self.ignore(id))
-            }
-            Structure::None | Structure::System(_) => {}
-        }
-        self.insert(new);
-        Ok(())
+        let other = self.by_type(new.component_id())?;
+        Some(format!(
+            "`{name}` is registered as both {:?} and {:?}; keep one as an alias",
+            other.key, new.key
+        ))
     }
 
     /// Removes the type with this key. Its saved values then load as unknown data, which is
     /// kept and written back.
     pub fn unregister(&mut self, key: &str) -> Option<Registration> {
         let (position, _) = self.by_key(key).filter(|(_, entry)| !entry.is_built_in())?;
-        let tables = Arc::make_mut(&mut self.0);
+        let tables = self.tables_mut();
         let mut entries = std::mem::take(&mut tables.entries);
         let removed = entries.remove(position);
         tables.by_key.clear();
         tables.by_type.remove(&removed.component_id());
-        entries.into_iter().for_each(|entry| self.insert(entry));
-        if let Structure::Shared(_, key, _) = removed.structure {
-            self.unregister(key);
+        // The positions of those after it have changed.
+        for entry in entries {
+            self.insert(entry);
+        }
+        if let Some(companion) = removed.companion {
+            self.unregister(companion.key);
         }
         Some(removed)
     }
@@ -189,24 +215,53 @@ impl Registry {
         self.ignore(TypeId::of::<T>());
     }
 
-    fn ignore(&mut self, id: TypeId) {
-        Arc::make_mut(&mut self.0).by_type.entry(id).or_insert(TypeStatus::Unsaved);
+    /// Does what [`dropped!`](crate::dropped) does, for this registry. Without `paths`, the whole
+    /// component is dropped.
+    pub fn declare_dropped(&mut self, key: &str, paths: &[&str]) {
+        let paths = if paths.is_empty() { &[""] } else { paths };
+        for &path in paths {
+            self.tables_mut().drops.push((key.to_owned(), path.to_owned()));
+        }
     }
 
-    fn insert(&mut self, registration: Registration) {
-        let tables = Arc::make_mut(&mut self.0);
+    /// The version of the game's data: that of its last step of the whole save, or 0.
+    pub fn data_version(&self) -> u32 {
+        self.0.data_version
+    }
+
+    fn tables_mut(&mut self) -> &mut Tables {
+        Arc::make_mut(&mut self.0)
+    }
+
+    /// [`Registry::declare_unsaved`] for a type that cannot be named.
+    pub(crate) fn ignore(&mut self, id: TypeId) {
+        self.tables_mut().by_type.entry(id).or_insert(TypeStatus::Unsaved);
+    }
+
+    /// Adds a type without any check, as the library's own with their `$` keys need.
+    pub(crate) fn insert(&mut self, registration: Registration) {
+        let tables = self.tables_mut();
         let position = tables.entries.len();
         tables.by_type.insert(registration.component_id(), TypeStatus::Saved(position));
         tables.by_key.extend(registration.keys().map(|key| (key, position)));
         tables.entries.push(registration);
     }
 
-    pub(crate) fn templates(&self) -> &Templates {
-        &self.0.templates
+    pub(crate) fn raise_data_version(&mut self, to: u32) {
+        self.tables_mut().data_version = to.max(self.data_version());
     }
 
-    pub(crate) fn templates_mut(&mut self) -> &mut Templates {
-        &mut Arc::make_mut(&mut self.0).templates
+    pub(crate) fn add_admission_check(&mut self, check: AdmissionCheck) {
+        self.tables_mut().admission_checks.push(check);
+    }
+
+    /// The tables that features keep here.
+    pub(crate) fn features(&self) -> &TypeMap {
+        &self.0.features
+    }
+
+    pub(crate) fn features_mut(&mut self) -> &mut TypeMap {
+        &mut self.tables_mut().features
     }
 
     /// Whether one is a clone of the other, and neither has changed since.
@@ -218,16 +273,28 @@ impl Registry {
         &self.0.entries
     }
 
+    /// The entries that are not the library's own.
+    pub(crate) fn game_entries(&self) -> impl Iterator<Item = &Registration> {
+        self.entries().iter().filter(|entry| !entry.is_built_in())
+    }
+
+    /// The entries whose [`TypeFeature`] is a `T`, each with its position and that feature.
+    pub(crate) fn entries_with<T: TypeFeature>(
+        &self,
+    ) -> impl Iterator<Item = (usize, &Registration, &'static T)> {
+        let entries = self.entries().iter().enumerate();
+        entries.filter_map(|(position, entry)| Some((position, entry, entry.feature()?)))
+    }
+
     #[inline]
     pub(crate) fn status(&self, id: TypeId) -> TypeStatus {
         self.0.by_type.get(&id).copied().unwrap_or(TypeStatus::Forgotten)
     }
 
     pub(crate) fn by_type(&self, id: TypeId) -> Option<&Registration> {
-        if let TypeStatus::Saved(position) = self.status(id) {
-            Some(&self.0.entries[position])
-        } else {
-            None
+        match self.status(id) {
+            TypeStatus::Saved(position) => Some(&self.0.entries[position]),
+            TypeStatus::Unsaved | TypeStatus::Forgotten => None,
         }
     }
 
@@ -236,12 +303,30 @@ impl Registry {
         self.0.by_key.get(key).map(|&position| (position, &self.0.entries[position]))
     }
 
-    pub(crate) fn evolution(&self) -> &Evolution {
-        &self.0.evolution
+    /// The key that `key` is an alias of, or `key` itself.
+    pub(crate) fn canonical<'a>(&self, key: &'a str) -> &'a str {
+        self.by_key(key).map_or(key, |(_, entry)| entry.key)
     }
 
-    pub(crate) fn evolution_mut(&mut self) -> &mut Evolution {
-        &mut Arc::make_mut(&mut self.0).evolution
+    /// Whether the game has declared that it no longer wants `path` of `key`.
+    pub(crate) fn is_dropped(&self, key: &str, path: &str) -> bool {
+        for (dropped_key, dropped_path) in &self.0.drops {
+            if self.canonical(dropped_key) != self.canonical(key) {
+                continue;
+            }
+            // Dropping `items` covers `items[].weight`, but not `items_seen`.
+            let Some(rest) = path.strip_prefix(dropped_path.as_str()) else { continue };
+            if rest.is_empty() || !dropped_path.is_empty() && rest.starts_with(['.', '[']) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// The report that a load left out `field` of `key`.
+    pub(crate) fn dropped(&self, key: &str, field: String) -> Dropped {
+        let declared = self.is_dropped(key, &field);
+        Dropped { component: self.canonical(key).to_owned(), field, declared }
     }
 
     /// What identifies a column of `entry`'s values as they are today.
@@ -256,9 +341,9 @@ impl Registry {
 
     /// The game's keys, in order.
     pub(crate) fn known_keys(&self) -> Vec<String> {
-        let mut keys: Vec<_> =
-            self.entries()[BUILT_IN.len()..].iter().map(|entry| entry.key.to_owned()).collect();
-        keys.sort_unstable();
+        let mut keys = Vec::with_capacity(self.entries().len());
+        keys.extend(self.game_entries().map(|entry| entry.key.to_owned()));
+        sort::by(&mut keys, Ord::cmp);
         keys
     }
 }
@@ -271,6 +356,6 @@ impl Default for Registry {
 
 impl std::fmt::Debug for Registry {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_list().entries(&self.entries()[BUILT_IN.len()..]).finish()
+        f.debug_list().entries(self.game_entries()).finish()
     }
 }

@@ -3,14 +3,16 @@
 use std::any::{Any, TypeId, type_name};
 use std::fmt;
 
-use hecs::{Component, Entity, TypeInfo};
+use hecs::{Component, TypeInfo};
 use save_core::codec::{Form, Plain, ValueType};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::access::{self, Access};
+use super::Registry;
+use super::access::{self, Access, Conversions, Direct, Handover};
 use super::copy::CopyFn;
-use crate::structure::Structure;
+use crate::Result;
+use crate::context::Context;
 
 /// A type that is saved under a key. Derive it.
 ///
@@ -35,74 +37,13 @@ use crate::structure::Structure;
 /// | `validate = path` | A `fn(&T, &mut Findings)` that checks each value. |
 /// | `with = module` | Uses the module's `serialize` and `deserialize`, as `#[serde(with)]` does. |
 /// | `drop_if_lost` | Leaves the component out of a load if it refers to an entity that is lost. |
-/// | `saved_form` | The type stands in for a component: see [`SavedForm`]. |
+/// | `saved_form` | The type stands in for a component: see [`SavedForm`](crate::SavedForm). |
 /// | `system` | The type is the state of a game system: see [`SavedSystem`](crate::SavedSystem). |
 /// | `shared` | The type is an `Arc`, or derefs as one: its data is stored once and comes back shared. |
-/// | `manual` | Stays out of the program-wide registry, for a [`Registry`](super::Registry) of your own. |
+/// | `manual` | Stays out of the program-wide registry, for a [`Registry`](crate::Registry) of your own. |
 pub trait Saveable {
     /// The type's entry in a registry.
     const REGISTRATION: Registration;
-}
-
-/// What is saved in place of a component that needs the game: a texture, a physics body,
-/// a function pointer. Both conversions run on the thread that calls the world's methods.
-///
-/// ```standalone_crate
-/// use save_hecs::prelude::*;
-/// use save_hecs::{Context, SavedForm};
-/// use serde::{Deserialize, Serialize};
-///
-/// struct Sprite(usize);
-/// struct Assets(Vec<String>);
-/// impl Context for Assets {}
-///
-/// #[derive(Saveable, Serialize, Deserialize)]
-/// #[saveable("sprite", saved_form)]
-/// struct SavedSprite(String);
-///
-/// impl SavedForm for SavedSprite {
-///     type Component = Sprite;
-///     type Context = Assets;
-///
-///     fn save(sprite: &Sprite, assets: &Assets) -> Self {
-///         Self(assets.0[sprite.0].clone())
-///     }
-///
-///     fn load(self, _: hecs::Entity, assets: &mut Assets) -> Sprite {
-///         assets.0.push(self.0);
-///         Sprite(assets.0.len() - 1)
-///     }
-/// }
-///
-/// let mut world = hecs::World::new();
-/// world.spawn((Sprite(1),));
-/// let assets = Assets(vec!["tree.png".into(), "hero.png".into()]);
-/// let snapshot = world.snapshot_with(SnapshotOptions::new().context(&assets))?;
-///
-/// let mut assets = Assets(Vec::new());
-/// world.restore_with(&snapshot, RestoreOptions::new().context(&mut assets))?;
-/// assert_eq!(assets.0, ["hero.png"]);
-/// # Ok::<(), save_hecs::Error>(())
-/// ```
-#[diagnostic::on_unimplemented(note = "`saved_form` needs `impl save_hecs::SavedForm for {Self}`")]
-pub trait SavedForm: Sized {
-    /// The component in the world.
-    type Component: Component;
-
-    /// The type that the game passes as the context of a snapshot or restore.
-    type Context: Any;
-
-    /// What to save for `component`.
-    fn save(component: &Self::Component, context: &Self::Context) -> Self;
-
-    /// The component for `entity`. It cannot fail, because the world is already being
-    /// changed; refuse bad values with `validate`.
-    fn load(self, entity: Entity, context: &mut Self::Context) -> Self::Component;
-
-    /// Frees what `component` holds, before a restore removes or replaces it.
-    fn release(component: &Self::Component, context: &mut Self::Context) {
-        let _ = (component, context);
-    }
 }
 
 /// One saved type: its key, its version, and how to reach its values.
@@ -118,7 +59,26 @@ pub struct Registration {
     pub(crate) type_name: fn() -> &'static str,
     pub(crate) value: ValueType,
     pub(crate) access: Access,
-    pub(crate) structure: Structure,
+    /// Whether an entity that has it is in `Scope::persistent`.
+    pub(crate) is_persistent: bool,
+    pub(crate) feature: Option<&'static dyn TypeFeature>,
+    pub(crate) companion: Option<Companion>,
+}
+
+/// What a feature knows about a type that is more than a plain component.
+///
+/// Only that type's registration names the feature's code, so a game without one links none of it.
+pub(crate) trait TypeFeature: Any + Sync {
+    /// Called when the type is registered.
+    fn install(&self, registry: &mut Registry);
+}
+
+/// A second type that is registered and unregistered along with one.
+#[derive(Clone, Copy)]
+pub(crate) struct Companion {
+    pub key: &'static str,
+    pub aliases: &'static [&'static str],
+    pub registration: fn(&'static str) -> Registration,
 }
 
 inventory::collect!(Registration);
@@ -137,16 +97,11 @@ impl Registration {
         Self::new::<F::Value>(key, access::value_type::<F>(), access::direct::<F>(copy))
     }
 
-    #[doc(hidden)]
-    pub const fn converted<F: Form<Value: SavedForm>>(key: &'static str) -> Self {
-        Self::new::<<F::Value as SavedForm>::Component>(
-            key,
-            ValueType::of::<F>(),
-            access::converted::<F::Value>(),
-        )
-    }
-
-    const fn new<T: Component>(key: &'static str, value: ValueType, access: Access) -> Self {
+    pub(crate) const fn new<T: Component>(
+        key: &'static str,
+        value: ValueType,
+        access: Access,
+    ) -> Self {
         Self {
             key,
             aliases: &[],
@@ -156,7 +111,9 @@ impl Registration {
             type_name: type_name::<T>,
             value,
             access,
-            structure: Structure::None,
+            is_persistent: false,
+            feature: None,
+            companion: None,
         }
     }
 
@@ -197,6 +154,37 @@ impl Registration {
 
     pub(crate) fn type_name(&self) -> &'static str {
         (self.type_name)()
+    }
+
+    pub(crate) const fn persistent(self) -> Self {
+        Self { is_persistent: true, ..self }
+    }
+
+    /// Its [`TypeFeature`], if that is a `T`.
+    pub(crate) fn feature<T: TypeFeature>(&self) -> Option<&'static T> {
+        (self.feature? as &dyn Any).downcast_ref()
+    }
+
+    /// How its values are copied, if they can be.
+    pub(crate) fn copy_fn(&self) -> Option<CopyFn> {
+        match self.access {
+            Access::Direct(Direct { handover: Handover::Copied(copy), .. }) => Some(copy),
+            _ => None,
+        }
+    }
+
+    /// How its components are converted, if they are not saved as they are.
+    pub(crate) fn conversions(&self) -> Option<Conversions> {
+        match self.access {
+            Access::Converted(conversions) => Some(conversions),
+            Access::Direct(_) => None,
+        }
+    }
+
+    /// Fails if its components are converted, and `context` is not what that needs.
+    pub(crate) fn check_context(&self, context: Option<&dyn Context>) -> Result<()> {
+        let Some(conversions) = self.conversions() else { return Ok(()) };
+        (conversions.check_context)(context).map_err(|error| error.in_component(self.key))
     }
 
     pub(crate) fn is_built_in(&self) -> bool {

@@ -1,270 +1,231 @@
 //! Swaps the decoded entities into the world. Everything that can fail comes first.
 
-use std::any::{Any, TypeId};
+use std::any::TypeId;
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use hecs::{ColumnBatch, Entity, World};
+use save_core::file::Origin;
 use save_core::snapshot::ScopeKind;
 
-use super::decode::{Built, Decoded};
-use super::options::{Context, OnDuplicate};
-use super::removals::Removals;
-use super::reserve::Reserved;
-use super::stage::Staged;
+use super::{decode, removals};
 use crate::ecs::filter::ComponentFilter;
 use crate::ecs::{batch, facts, free_list};
-use crate::levels::prefab::prepared::Prepared;
-use crate::markers::{RestoredFrom, StableId};
+use crate::extension::RestoreSteps;
+use crate::extension::commit::{Commit, Loaded, Matches};
+use crate::extension::incoming::Incoming;
+use crate::markers::{RestoredFrom, StableId, Unknown};
 use crate::report::Restored;
-use crate::structure::system::Restoring;
+use crate::world::game::Game;
 use crate::world::layout::Batch;
 use crate::world::ledger::{Ledger, UnknownResource};
-use crate::world::unknown::Unknown;
-use crate::{Error, Result, relink, structure};
+use crate::{Result, relink};
 
-impl Staged {
-    /// All remaining steps at once.
-    pub(crate) fn apply(
-        self,
-        world: &mut World,
-        context: Option<&mut dyn Context>,
-    ) -> Result<Restored> {
-        self.pick_handles(world)?.decode().finish(world, context)
+pub(super) fn run(
+    mut commit: Commit<'_>,
+    features: &mut [Box<dyn RestoreSteps>],
+    loaded: Result<Loaded>,
+    origin: &Origin,
+) -> Result<Restored> {
+    let (mut loaded, unneeded_waits) = match prepare(&mut commit, features, loaded) {
+        Ok(prepared) => prepared,
+        Err(error) => {
+            for feature in features.iter_mut().rev() {
+                feature.abort(&mut commit.game);
+            }
+            commit.ids.give_back(commit.game.world);
+            return Err(error);
+        }
+    };
+
+    // From here on nothing can fail, and the world changes.
+
+    announce_removals(&mut commit);
+    for feature in features.iter_mut().rev() {
+        feature.before_swap(&mut commit, &mut loaded);
+    }
+    swap_entities(&mut commit, &mut loaded);
+    update_ledger(&mut commit, &mut loaded, &unneeded_waits);
+    let mut restored = into_report(loaded, &commit.matches);
+    for feature in features.iter_mut().rev() {
+        feature.after_swap(&mut commit, &mut restored);
+    }
+    // The one exception: a hecs that gave out other handles than it was told to.
+    facts::check()?;
+    if !restored.is_lossless() {
+        origin.keep_original();
+    }
+    for feature in features.iter_mut().rev() {
+        feature.finish(&mut commit.game);
+    }
+    announce_restored(&mut commit.game, &restored);
+    mark_out_of_scope(&mut commit, &restored);
+    Ok(restored)
+}
+
+/// The steps that may fail. Returns what comes, and the waiting handles that nothing will hold.
+fn prepare(
+    commit: &mut Commit<'_>,
+    features: &mut [Box<dyn RestoreSteps>],
+    mut loaded: Result<Loaded>,
+) -> Result<(Loaded, Vec<Entity>)> {
+    for feature in &mut *features {
+        feature.prepare(commit)?;
+    }
+    if commit.must_decode_again {
+        loaded = decode::load(&commit.save, &commit.matches, &commit.ids);
+    }
+    let mut loaded = loaded?;
+    commit.removed = removals::entities(commit);
+    let unneeded_waits = removals::unneeded_waits(commit);
+    for feature in features {
+        feature.begin(commit, &mut loaded)?;
+    }
+    Ok((loaded, unneeded_waits))
+}
+
+fn announce_removals(commit: &mut Commit<'_>) {
+    if commit.game.context.is_some() {
+        // The hook can reserve entities, which must not get the handles of the new rows.
+        commit.hold_ids();
+    }
+    if let Some(context) = &mut commit.game.context {
+        context.removing(commit.game.world, &commit.removed);
+        commit.game.world.flush();
     }
 }
 
-impl Decoded {
-    /// Puts the entities in the world. If entities that the save names have come or gone
-    /// since the handles were reserved, it decodes again first.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`restore`](crate::SaveWorld::restore). The world is then as it was.
-    pub fn commit(self, world: &mut World) -> Result<Restored> {
-        self.finish(world, None)
-    }
-
-    /// [`Decoded::commit`] with the game's hooks.
-    ///
-    /// # Errors
-    ///
-    /// As [`Decoded::commit`].
-    pub fn commit_with(self, world: &mut World, context: &mut dyn Context) -> Result<Restored> {
-        self.finish(world, Some(context))
-    }
-
-    /// Gives the handles back, and restores nothing.
-    pub fn cancel(self, world: &mut World) {
-        self.reserved.cancel(world);
-    }
-
-    fn finish(self, world: &mut World, mut context: Option<&mut dyn Context>) -> Result<Restored> {
-        world.flush();
-        let Self { mut reserved, built } = self;
-        let Reserved { staged, matches, ids } = &reserved;
-        let mut is_stale =
-            || !ids.are_intact(world) || staged.matches(world).ok().as_ref() != Some(matches);
-        // Instances that do not decode as they were saved may do so on today's prefab.
-        if (built.is_ok() || staged.arriving.is_some()) && ids.is_held() && is_stale() {
-            reserved.ids.give_back(world);
-            return reserved.staged.apply(world, context);
-        }
-        let in_the_way = reserved.clear_way(world)?;
-        let mut prepared = Prepared::default();
-        let built =
-            reserved.prepare(&mut prepared, world, context.as_deref_mut()).and_then(|is_patched| {
-                if is_patched { Error::catch_panic(|| reserved.build()) } else { built }
-            });
-        let Reserved { staged, matches, mut ids } = reserved;
-        let checked = built.and_then(|mut built| {
-            let going = Removals::find(&staged, world, &built, context.as_deref()).and(in_the_way);
-            staged.check_context(
-                world,
-                &built,
-                &going,
-                context.as_deref().map(|context| context as &dyn Any),
-            )?;
-            let systems = staged.restore_systems(&mut built, context.as_deref_mut())?;
-            Ok((built, going, systems))
-        });
-        let (mut built, going, systems) = match checked {
-            Ok(checked) => checked,
-            Err(error) => {
-                prepared.abandon(world, &staged.registry, context);
-                ids.give_back(world);
-                return Err(error);
-            }
-        };
-
-        // A hook can reserve entities, which must not be ours.
-        if context.is_some() || staged.exact.is_some() {
-            ids.hold(world);
-        }
-        if let Some(context) = &mut context {
-            context.removing(world, &going.removed);
-            staged.convert(world, &mut built, &going, *context);
-            world.flush();
-        }
-        staged.forget_lasting(world);
-        structure::detach(world, &staged.registry, &going.removed, |key| {
-            staged.losing(key, &built).to_vec()
-        });
-        let waiting = staged.begin_exact(&mut built, &matches);
-        let mut new = std::mem::take(&mut built.layout.batches);
-        let kept: Vec<Batch> = new.extract_if(.., |batch| batch.kept).collect();
-        let mut removed = &going.removed[..];
-        if let Some(exact) = &staged.exact {
-            free_list::despawn_all(world, std::mem::take(&mut removed));
-            exact.make_room(world, &matches.kept);
-        }
-        ids.spend(world, removed, |world| {
-            free_list::spawn_batches(world, new.into_iter().map(|batch| built.open(batch)));
-            kept.into_iter()
-                .filter(|_| staged.overwrites())
-                .for_each(|batch| staged.overwrite(world, built.open(batch)));
-        });
-        matches
-            .unnamed
-            .iter()
-            .for_each(|&row| drop(world.remove_one::<StableId>(built.handles[row as usize])));
-        staged.update_ledger(world, &mut built, &going, context.as_deref_mut());
-
-        let Built { mut handles, mut restored, .. } = built;
-        if !matches.kept.is_empty() {
-            let (mut kept_rows, mut row) = (matches.kept.iter().map(|(row, _)| *row).peekable(), 0);
-            handles.retain(|_| {
-                row += 1;
-                kept_rows.next_if_eq(&(row - 1)).is_none()
-            });
-        }
-        restored.spawned = handles;
-        staged.deliver(prepared, world, &mut restored, context.as_deref_mut());
-        structure::settle(world, &staged.registry);
-        staged.end_exact(world, &mut restored, waiting, context.as_deref_mut());
-        facts::check()?;
-        if !restored.is_lossless() {
-            staged.origin.keep_original();
-        }
-        if let Some(context) = context {
-            systems.finish(world, context);
-            context.restored(world, &restored);
-        }
-        if let Some(fingerprint) = staged.fingerprint {
-            for &entity in &restored.spawned {
-                if !staged.replaces(world, entity) {
-                    world.insert_one(entity, RestoredFrom(fingerprint)).ok();
-                }
-            }
-        }
-        Ok(restored)
+fn announce_restored(game: &mut Game<'_>, restored: &Restored) {
+    if let Some(context) = &mut game.context {
+        context.restored(game.world, restored);
     }
 }
 
-impl Built {
-    /// The handles of a batch's rows, and the batch.
-    fn open(&self, batch: Batch) -> (Cow<'_, [Entity]>, ColumnBatch) {
-        let slice =
-            |rows: std::ops::Range<u32>| &self.handles[rows.start as usize..rows.end as usize];
-        let handles = match batch.rows.1[..] {
-            [] => slice(batch.rows.0).into(),
-            _ => batch.rows.iter().flat_map(slice).copied().collect(),
-        };
-        (handles, batch.builder.build().expect("every column has a value for each of its rows"))
+/// Despawns what goes, spawns what is new, and overwrites what is kept.
+fn swap_entities(commit: &mut Commit<'_>, loaded: &mut Loaded) {
+    let Commit { game, save, matches, ids, removed, .. } = commit;
+    let handles = &loaded.handles;
+    let mut new = std::mem::take(&mut loaded.layout.batches);
+    let kept: Vec<Batch> = new.extract_if(.., |batch| batch.kept).collect();
+    ids.spend(game.world, removed, |world| {
+        free_list::spawn_batches(world, new.into_iter().map(|batch| open(batch, handles)));
+        if !save.settings.keeps_live() {
+            for batch in kept {
+                let (entities, components) = open(batch, handles);
+                overwrite(world, save, &entities, components);
+            }
+        }
+    });
+    for &row in &matches.unnamed {
+        game.world.remove_one::<StableId>(handles[row as usize]).ok();
     }
 }
 
-impl Staged {
-    pub(super) fn overwrites(&self) -> bool {
-        !self.settings.merge || self.settings.on_duplicate != OnDuplicate::KeepLive
-    }
-
-    /// The kept entities that lose what they have under `key`.
-    pub(super) fn losing<'a>(&self, key: &str, built: &'a Built) -> &'a [Entity] {
-        let kept = &built.restored.kept;
-        if !kept.is_empty() && self.overwrites() && self.knew(key) { kept } else { &[] }
-    }
-
-    /// Systems belong to the whole game, so only a restore of that reaches them.
-    fn restore_systems(
-        &self,
-        built: &mut Built,
-        context: Option<&mut dyn Context>,
-    ) -> Result<Restoring> {
-        if self.scope.is_none() || self.section.scope == ScopeKind::Custom {
-            return Ok(Restoring::default());
+/// The handles of a batch's rows, and its components.
+fn open(batch: Batch, handles: &[Entity]) -> (Cow<'_, [Entity]>, ColumnBatch) {
+    let mut own = Cow::Borrowed(&[][..]);
+    for rows in batch.rows.iter() {
+        let run = &handles[rows.start as usize..rows.end as usize];
+        // Most batches are one run of rows, whose handles need no copy.
+        if own.is_empty() {
+            own = Cow::Borrowed(run);
+        } else {
+            own.to_mut().extend_from_slice(run);
         }
-        Restoring::begin(&self.registry, &mut built.restored, context.map(|context| context as _))
     }
+    (own, batch::finish(batch.builder))
+}
 
-    /// Whether a restore replaces this type on an entity that it keeps.
-    fn is_replaced(&self, id: TypeId) -> bool {
-        id == TypeId::of::<Unknown>()
-            || self.registry.by_type(id).is_some_and(|entry| self.knew(entry.key))
+/// Gives live entities new components in place of their saved ones. They keep those that are not
+/// saved, and those whose key the saving game did not know.
+fn overwrite(world: &mut World, save: &Incoming, entities: &[Entity], components: ColumnBatch) {
+    let mut filter = ComponentFilter::default();
+    batch::for_each_row(components, entities, |entity, new, coming| {
+        let Ok(live) = world.entity(entity) else { return };
+        if live.component_types().all(|id| stays(save, coming, id)) {
+            world.insert(entity, new).ok();
+        } else {
+            // `spawn_at` searches the free list, which holds only this entity during the swap.
+            let staying = filter.take(world, entity, |id| stays(save, coming, id));
+            world.spawn_at(entity, staying.add_bundle(new).build());
+        }
+    });
+}
+
+/// Whether a kept entity still has a component of this type once it has been given `coming`.
+fn stays(save: &Incoming, coming: &[TypeId], id: TypeId) -> bool {
+    let is_replaced = id == TypeId::of::<Unknown>()
+        || save.registry.by_type(id).is_some_and(|entry| save.knew(entry.key));
+    coming.contains(&id) || !is_replaced
+}
+
+/// Lets the world remember what the save brought and the game cannot hold, and links the references
+/// that were waiting for one of its entities.
+fn update_ledger(commit: &mut Commit<'_>, loaded: &mut Loaded, unneeded: &[Entity]) {
+    let Commit { game, save, .. } = commit;
+    let brings_nothing =
+        loaded.waiting.is_empty() && loaded.unknown_resources.is_empty() && save.stored.is_empty();
+    if brings_nothing && Ledger::entity(game.world).is_none() {
+        return;
     }
+    let had_waiting = Ledger::edit(game.world, &save.registry, |ledger| {
+        for handle in unneeded {
+            ledger.waiting.remove(handle);
+        }
+        let had_waiting = !ledger.waiting.is_empty();
+        ledger.registry = save.registry.clone();
+        ledger.wait(std::mem::take(&mut loaded.waiting));
 
-    /// Gives live entities the components of a batch, in place of their saved ones.
-    /// The free list must be set aside, as `spawn_at` searches it.
-    fn overwrite(&self, world: &mut World, (entities, batch): (Cow<'_, [Entity]>, ColumnBatch)) {
-        let mut filter = ComponentFilter::default();
-        batch::for_each_row(batch, &entities, |entity, new, coming| {
-            let stays = |id| coming.contains(&id) || !self.is_replaced(id);
-            let Ok(live) = world.entity(entity) else { return };
-            if live.component_types().all(stays) {
-                world.insert(entity, new).ok();
-            } else {
-                let components = filter.take(world, entity, stays).add_bundle(new).build();
-                world.spawn_at(entity, components);
+        if save.replaces_game() {
+            ledger.resources.retain(|resource| resource.custom);
+            ledger.stored = save.stored.clone();
+        } else {
+            for (name, section) in save.stored.iter() {
+                Arc::make_mut(&mut ledger.stored)
+                    .entry(name.clone())
+                    .or_insert_with(|| section.clone());
             }
+        }
+        let custom = save.section.scope == ScopeKind::Custom;
+        for value in loaded.unknown_resources.drain(..) {
+            let new = UnknownResource { value, custom };
+            match ledger.resources.iter_mut().find(|old| old.is_same_resource(&new)) {
+                // In a merge the world's own counts.
+                Some(_) if save.settings.merge => {}
+                Some(old) => *old = new,
+                None => ledger.resources.push(new),
+            }
+        }
+        had_waiting
+    });
+    if had_waiting {
+        // If this fails the references go on waiting, and `resolve_references` says why.
+        relink::resolve(game.world, game.context.as_deref_mut(), game.threads).ok();
+    }
+}
+
+/// The report, with the handles of the rows that were not kept as the spawned entities.
+fn into_report(loaded: Loaded, matches: &Matches) -> Restored {
+    let Loaded { mut handles, restored, .. } = loaded;
+    if !matches.kept.is_empty() {
+        let mut kept_rows = matches.kept.iter().map(|(row, _)| *row).peekable();
+        let mut next_row = 0;
+        handles.retain(|_| {
+            let is_kept = kept_rows.next_if_eq(&next_row).is_some();
+            next_row += 1;
+            !is_kept
         });
     }
+    Restored { spawned: handles, ..restored }
+}
 
-    fn update_ledger(
-        &self,
-        world: &mut World,
-        built: &mut Built,
-        going: &Removals,
-        context: Option<&mut dyn Context>,
-    ) {
-        let custom = self.section.scope == ScopeKind::Custom;
-        let replaces = self.scope.is_some();
-        let brings_nothing = built.waiting.is_empty()
-            && built.unknown_resources.is_empty()
-            && self.stored.is_empty();
-        if brings_nothing && Ledger::read(world, |_| ()).is_none() {
-            return;
-        }
-        let had_waiting = Ledger::edit(world, &self.registry, |ledger| {
-            going.forgotten.iter().for_each(|handle| drop(ledger.waiting.remove(handle)));
-            let had_waiting = !ledger.waiting.is_empty();
-            ledger.registry = self.registry.clone();
-            ledger.wait(std::mem::take(&mut built.waiting));
-
-            if replaces && !custom {
-                ledger.resources.retain(|resource| resource.custom);
-                ledger.stored = self.stored.clone();
-            } else if !self.stored.is_empty() {
-                let stored = Arc::make_mut(&mut ledger.stored);
-                self.stored.iter().for_each(|(name, section)| {
-                    _ = stored.entry(name.clone()).or_insert_with(|| section.clone())
-                });
-            }
-            for carried in built.unknown_resources.drain(..) {
-                let same = |old: &UnknownResource| {
-                    (old.custom, old.carried.info.role, &old.carried.info.key)
-                        == (custom, carried.info.role, &carried.info.key)
-                };
-                match ledger.resources.iter().position(same) {
-                    Some(at) if replaces => ledger.resources[at].carried = carried,
-                    Some(_) => {}
-                    None => ledger.resources.push(UnknownResource { carried, custom }),
-                }
-            }
-            had_waiting
-        });
-        if had_waiting {
-            // If this fails the references go on waiting, and `resolve_references` says why.
-            relink::resolve(world, context).ok();
+/// Marks the new entities that a custom scope does not find, such as a list of the handles that
+/// they replaced. Restoring the same snapshot again would otherwise double them.
+fn mark_out_of_scope(commit: &mut Commit<'_>, restored: &Restored) {
+    let Some(fingerprint) = commit.save.fingerprint else { return };
+    for &entity in &restored.spawned {
+        if !commit.save.replaces(commit.game.world, entity) {
+            commit.game.world.insert_one(entity, RestoredFrom(fingerprint)).ok();
         }
     }
 }

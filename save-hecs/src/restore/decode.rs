@@ -1,259 +1,262 @@
 //! Builds the components, with their final references, away from the world.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use hecs::Entity;
-use save_core::codec::{Block, Values};
+use save_core::codec::Block;
 use save_core::snapshot::{Reference, Role, Target};
+use save_core::sort;
 use twox_hash::XxHash3_64;
 
-use super::column::{Links, Outcome};
-use super::matching::Matches;
-use super::reserve::Reserved;
-use super::stage::Staged;
-use crate::ecs::handles::{bits, lost, placeholder};
-use crate::markers::StableId;
+use super::column::{ColumnOutcome, ColumnReader};
+use crate::ecs::free_list::ReservedIds;
+use crate::ecs::handles::{self, bits, placeholder};
+use crate::extension::commit::{Loaded, Matches};
+use crate::extension::incoming::Incoming;
+use crate::markers::{StableId, Unknown};
 use crate::report::{Missing, Restored, Skipped, Unresolved, Warning, WarningKind};
 use crate::world::layout::Layout;
-use crate::world::unknown::{Unknown, UnknownValue};
-use crate::{Error, Result};
+use crate::{Error, Result, Threads};
 
 /// With fewer bytes to decode, waking another thread costs more than it saves.
 const PARALLEL_WEIGHT: u64 = 96 << 10;
 
-/// A restore that only needs its commit. See [`Staged`].
-#[must_use = "commit it, or cancel it to give the handles back"]
-pub struct Decoded {
-    pub(super) reserved: Reserved,
-    pub(super) built: Result<Built>,
-}
+/// Decodes all of `save`. A panic of the game's `Deserialize` comes out as an error.
+pub(super) fn load(save: &Incoming, matches: &Matches, ids: &ReservedIds) -> Result<Loaded> {
+    Error::catch_panic(|| {
+        let references = References::new(save, matches, matches.row_handles(save, ids));
+        let layout = Layout::new(&save.section, &save.registry, &matches.kept)?;
+        let outcomes = read_columns(&ColumnReader {
+            save,
+            layout: &layout,
+            remap: &|stored| references.handle(stored).map(bits),
+            missing: &references.missing,
+        })?;
 
-/// Everything that goes into the world.
-pub(super) struct Built {
-    pub layout: Layout,
-    /// The handle of each row.
-    pub handles: Vec<Entity>,
-    pub waiting: BTreeMap<Entity, StableId>,
-    /// The decoded blocks of each column of saved forms, by its position.
-    pub forms: Vec<(usize, Vec<Values>)>,
-    pub unknown_resources: Vec<UnknownValue>,
-    pub restored: Restored,
-}
-
-impl Reserved {
-    /// Decodes every component, on any thread. An error comes out of the commit.
-    pub fn decode(self) -> Decoded {
-        let built = Error::catch_panic(|| self.build());
-        Decoded { reserved: self, built }
-    }
-
-    pub(super) fn build(&self) -> Result<Built> {
-        let Self { staged, matches, .. } = self;
-        let section = &staged.section;
-        let handles = self.row_handles();
-        let (mut outside, mut missing) = outside_handles(staged, matches, &handles);
-        staged.keep_outside(matches, &mut outside, &mut missing);
-        let layout = Layout::new(staged, &matches.kept)?;
-        let remap = |stored: u64| match Reference::from_bits(stored)? {
-            Reference::Row(row) => handles.get(row as usize).copied().map(bits),
-            Reference::Outside(index) => outside.get(index as usize).copied().map(bits),
-            Reference::Dangling => Some(bits(Entity::DANGLING)),
-        };
-
-        // The heaviest column goes first, so that the threads end together. `None` is the handles.
-        let weights: Vec<u64> = section
-            .columns
-            .iter()
-            .map(|column| column.blocks.iter().map(Block::weight).sum())
-            .collect();
-        let mut jobs: Vec<Option<usize>> = (0..weights.len()).map(Some).chain([None]).collect();
-        jobs.sort_by_key(|job| Reverse(job.map(|column| weights[column])));
-        let total: u64 = weights.iter().sum();
-        let threads = staged.settings.threads.when(total > PARALLEL_WEIGHT);
-        let share = total / threads.count() as u64;
-        let links = Links { remap: &remap, missing: &missing };
-        let mut outcomes = threads.map(jobs, |job| {
-            let outcome = match job {
-                Some(column) => {
-                    staged.read_column(column, &layout, &links, weights[column] > share + share / 4)
-                }
-                None => section.check_handles().map(|()| Outcome::default()),
-            };
-            (job, outcome)
-        });
-        outcomes.sort_by_key(|(job, _)| *job);
-
-        let waiting = missing.iter().filter_map(|(stored, missing)| match missing {
-            Missing::Waiting(name) => Some((Entity::from_bits(remap(*stored)?)?, name.clone())),
-            _ => None,
-        });
-        let waiting = waiting.collect();
-        let mut built = Built {
+        let mut loaded = Loaded {
             layout,
-            handles,
-            waiting,
-            forms: Vec::new(),
+            handles: Vec::new(),
+            waiting: references.waiting(),
+            unconverted: Vec::new(),
             unknown_resources: Vec::new(),
-            restored: staged.first_report(),
+            restored: first_report(save, matches, &references.rows)?,
         };
-        let mut unknown: BTreeMap<u32, Unknown> = BTreeMap::new();
-        for (job, outcome) in outcomes {
-            if let (Some(column), outcome) = (job, outcome?) {
-                built.take(staged, column, outcome, &missing, &mut unknown);
+        let mut unknown = BTreeMap::new();
+        for (position, mut outcome) in outcomes.into_iter().enumerate() {
+            report_column(save, position, &mut outcome, &references, &mut loaded.restored);
+            keep_values(save, position, outcome, &mut loaded, &mut unknown);
+        }
+        place_unknown(&loaded.layout, unknown);
+        sort::by(&mut loaded.restored.unknown, Ord::cmp);
+        loaded.restored.unknown.dedup();
+        report_dropped_components(save, &references.rows, &mut loaded.restored);
+        loaded.handles = references.rows;
+        Ok(loaded)
+    })
+}
+
+/// What each stored reference loads as.
+struct References {
+    rows: Vec<Entity>,
+    outside: Vec<Entity>,
+    /// By their stored bits, those that are worth reporting.
+    missing: HashMap<u64, Missing>,
+}
+
+impl References {
+    fn new(save: &Incoming, matches: &Matches, rows: Vec<Entity>) -> Self {
+        let outside = &save.section.outside;
+        let mut references = Self { rows, outside: Vec::new(), missing: HashMap::new() };
+        if outside.is_empty() {
+            return references;
+        }
+        let saved: Vec<u8> = outside.iter().flat_map(|it| it.handle.to_le_bytes()).collect();
+        let salt = XxHash3_64::oneshot_with_seed(references.rows.len() as u64, &saved) as u32;
+        let mut row_of_name: HashMap<&str, u32> = HashMap::new();
+        if outside.iter().any(|entity| entity.target.name().is_some()) {
+            row_of_name.extend(save.names.iter().map(|(row, name)| (name.as_str(), *row)));
+        }
+        for (index, entity) in (0..).zip(outside) {
+            let (handle, missing) = match (matches.outside.get(&index), &entity.target) {
+                (Some(found), _) => (found.handle, found.missing.clone()),
+                (None, Target::Unsaved) => (handles::lost(index, salt), Some(Missing::Lost)),
+                (None, Target::Dead) => (handles::lost(index, salt), None),
+                (None, Target::Named(name)) => match row_of_name.get(name.as_str()) {
+                    // A migration or an edit has added the entity of that name.
+                    Some(&row) => (references.rows[row as usize], None),
+                    None => {
+                        (placeholder(name), Some(Missing::Waiting(StableId::new(name.as_str()))))
+                    }
+                },
+            };
+            references.outside.push(handle);
+            if let Some(missing) = missing {
+                references.missing.insert(Reference::Outside(index).to_bits(), missing);
             }
         }
-        for batch in built.layout.batches.iter().filter(|batch| batch.has_unknown) {
-            let rows = batch.rows.iter().flatten();
-            batch.builder.writer().into_iter().for_each(|mut writer| {
-                rows.clone()
-                    .for_each(|row| drop(writer.push(unknown.remove(&row).unwrap_or_default())));
-            });
-        }
-        built.report(staged, matches)?;
-        Ok(built)
+        references
     }
 
-    pub(super) fn row_handles(&self) -> Vec<Entity> {
-        if let Some(exact) = &self.staged.exact {
-            return exact.rows.clone();
+    #[inline]
+    fn handle(&self, stored: u64) -> Option<Entity> {
+        match Reference::from_bits(stored)? {
+            Reference::Row(row) => self.rows.get(row as usize).copied(),
+            Reference::Outside(index) => self.outside.get(index as usize).copied(),
+            Reference::Dangling => Some(Entity::DANGLING),
         }
-        let new = self.ids.to_vec();
-        if self.matches.kept.is_empty() {
-            return new;
+    }
+
+    /// The handles that wait, and the name that each waits for.
+    fn waiting(&self) -> BTreeMap<Entity, StableId> {
+        let mut waiting = BTreeMap::new();
+        for (stored, missing) in &self.missing {
+            if let (Some(handle), Missing::Waiting(name)) = (self.handle(*stored), missing) {
+                waiting.insert(handle, name.clone());
+            }
         }
-        let (mut new, mut handles) =
-            (&new[..], Vec::with_capacity(self.staged.section.rows as usize));
-        for &(row, entity) in &self.matches.kept {
-            handles.extend_from_slice(
-                new.split_off(..row as usize - handles.len()).unwrap_or_default(),
-            );
-            handles.push(entity);
-        }
-        handles.extend_from_slice(new);
-        handles
+        waiting
     }
 }
 
-/// The handle for each outside entity, and by their stored bits those that are worth reporting.
-fn outside_handles(
-    staged: &Staged,
-    matches: &Matches,
-    rows: &[Entity],
-) -> (Vec<Entity>, HashMap<u64, Missing>) {
-    let outside = &staged.section.outside;
-    let saved: Vec<u8> = outside.iter().flat_map(|outside| outside.handle.to_le_bytes()).collect();
-    let salt = XxHash3_64::oneshot_with_seed(rows.len() as u64, &saved) as u32;
-    let mut row_names: Option<HashMap<&str, u32>> = None;
-    let mut missing = HashMap::new();
-    let handle = |(index, outside): (u32, &save_core::snapshot::Outside)| {
-        let stored = Reference::Outside(index).to_bits();
-        let Target::Named(name) = &outside.target else {
-            missing.extend((outside.target == Target::Unsaved).then_some((stored, Missing::Lost)));
-            return lost(index, salt);
-        };
-        // A migration or an edit may have added the entity of that name.
-        let row_names = row_names.get_or_insert_with(|| {
-            staged.names.iter().map(|(row, name)| (name.as_str(), *row)).collect()
-        });
-        let found = matches
-            .linked
-            .get(&index)
-            .or_else(|| row_names.get(name.as_str()).map(|&row| &rows[row as usize]));
-        found.copied().unwrap_or_else(|| {
-            missing.insert(stored, Missing::Waiting(StableId::new(name.as_str())));
-            placeholder(name)
-        })
+/// Decodes every column, and returns their outcomes in order, or the first error.
+fn read_columns(reader: &ColumnReader<'_>) -> Result<Vec<ColumnOutcome>> {
+    let section = &reader.save.section;
+    let mut weights = Vec::with_capacity(section.columns.len());
+    for column in &section.columns {
+        weights.push(column.blocks.iter().map(Block::weight).sum::<u64>());
+    }
+    let total: u64 = weights.iter().sum();
+    let threads = reader.save.settings.threads.when(total > PARALLEL_WEIGHT);
+    let share = total / threads.count() as u64;
+
+    // The heaviest column goes first, so that the threads end together. One more job, past the
+    // last column, checks the saved handles.
+    let mut jobs: Vec<usize> = (0..=weights.len()).collect();
+    if threads != Threads::ONE {
+        sort::by_number(&mut jobs, |&job| u64::MAX - weights.get(job).unwrap_or(&0));
+    }
+    let results = threads.map(jobs.clone(), |job| match weights.get(job) {
+        Some(&weight) if weight > share + share / 4 => reader.read_on_all_threads(job),
+        Some(_) => reader.read(job),
+        None => section.check_handles().map(|()| ColumnOutcome::default()),
+    });
+
+    let mut outcomes = Vec::new();
+    outcomes.resize_with(jobs.len(), || Ok(ColumnOutcome::default()));
+    for (job, result) in jobs.into_iter().zip(results) {
+        outcomes[job] = result;
+    }
+    outcomes.pop().transpose()?;
+    outcomes.into_iter().collect()
+}
+
+/// What is known without decoding.
+fn first_report(save: &Incoming, matches: &Matches, handles: &[Entity]) -> Result<Restored> {
+    let mut restored = Restored {
+        kept: matches.kept_entities().collect(),
+        migrations: save.report.migrations.clone(),
+        dropped: save.report.dropped.clone(),
+        warnings: save.report.warnings.clone(),
+        ..Restored::default()
     };
-    ((0..).zip(outside).map(handle).collect(), missing)
-}
-
-impl Built {
-    fn take(
-        &mut self,
-        staged: &Staged,
-        position: usize,
-        mut outcome: Outcome,
-        missing: &HashMap<u64, Missing>,
-        unknown: &mut BTreeMap<u32, Unknown>,
-    ) {
-        let column = &staged.section.columns[position];
-        let entry = staged.entry(column);
-        let key = || entry.map_or(&*column.info.key, |entry| entry.key).to_owned();
-        let (handles, restored) = (&self.handles, &mut self.restored);
-        let owner = |row: Option<u32>| row.map(|row| handles[row as usize]);
-
-        outcome.dropped.sort_unstable();
-        outcome.dropped.dedup();
-        restored.dropped.extend(
-            outcome
-                .dropped
-                .into_iter()
-                .map(|field| staged.registry.dropped(&column.info.key, field)),
-        );
-        for (row, (_, message)) in
-            column.rows_at(outcome.warnings.iter().map(|(index, _)| *index)).zip(&outcome.warnings)
-        {
-            restored.warnings.push(Warning {
-                kind: WarningKind::Check,
-                entity: owner(row),
-                component: Some(key()),
-                message: message.clone(),
-            });
-        }
-        outcome.unresolved.sort_unstable();
-        outcome.unresolved.dedup();
-        for (row, (_, stored)) in column
-            .rows_at(outcome.unresolved.iter().map(|(index, _)| *index))
-            .zip(&outcome.unresolved)
-        {
-            restored.unresolved.push(Unresolved {
-                owner: owner(row),
-                component: key(),
-                target: missing[stored].clone(),
-            });
-        }
-
-        restored.unknown.extend(entry.is_none().then(key));
-        match (entry, column.info.role) {
-            (None, Role::Component) => {
-                column
-                    .owners
-                    .iter()
-                    .zip(outcome.unknown)
-                    .for_each(|(row, carried)| unknown.entry(row).or_default().0.push(carried));
+    for (row, key, error) in &save.report.skipped {
+        let owner = owner(*row, handles);
+        restored.skipped.push(Skipped { owner, component: key.clone(), error: error.clone() });
+    }
+    if save.settings.map_handles {
+        for (saved, new) in save.section.handles()?.into_iter().zip(handles) {
+            // A row that a migration has added never had a handle.
+            if let Some(saved) = Entity::from_bits(saved) {
+                restored.handles.insert(saved, *new);
             }
-            (None, _) => self.unknown_resources.append(&mut outcome.unknown),
-            (Some(_), Role::Component) => {
-                self.forms.extend((!outcome.typed.is_empty()).then_some((position, outcome.typed)))
-            }
-            (Some(_), _) => restored.resources.append(&mut outcome.typed),
         }
     }
+    Ok(restored)
+}
 
-    fn report(&mut self, staged: &Staged, matches: &Matches) -> Result<()> {
-        let (handles, restored) = (&self.handles, &mut self.restored);
-        let owner = |row: &Option<u32>| row.map(|row| handles[row as usize]);
-        let skipped = |(row, key, error): &(_, String, Error)| Skipped {
-            owner: owner(row),
-            component: key.clone(),
-            error: error.clone(),
-        };
-        restored.skipped = staged.pruned.skipped.iter().map(skipped).collect();
-        let dropped = |(row, key): &(_, String)| Unresolved {
-            owner: owner(row),
+fn owner(row: Option<u32>, handles: &[Entity]) -> Option<Entity> {
+    row.map(|row| handles[row as usize])
+}
+
+/// Adds what decoding one column has found to `restored`.
+fn report_column(
+    save: &Incoming,
+    position: usize,
+    outcome: &mut ColumnOutcome,
+    references: &References,
+    restored: &mut Restored,
+) {
+    let column = &save.section.columns[position];
+    let key = save.registry.canonical(&column.info.key);
+    if save.entry(column).is_none() {
+        restored.unknown.push(key.to_owned());
+    }
+
+    sort::by(&mut outcome.dropped, Ord::cmp);
+    outcome.dropped.dedup();
+    for field in outcome.dropped.drain(..) {
+        restored.dropped.push(save.registry.dropped(key, field));
+    }
+
+    let rows = column.rows_at(outcome.warnings.iter().map(|(index, _)| *index));
+    for (row, (_, message)) in rows.zip(&outcome.warnings) {
+        restored.warnings.push(Warning {
+            kind: WarningKind::Check,
+            entity: owner(row, &references.rows),
+            component: Some(key.to_owned()),
+            message: message.clone(),
+        });
+    }
+
+    sort::by(&mut outcome.unresolved, Ord::cmp);
+    outcome.unresolved.dedup();
+    let rows = column.rows_at(outcome.unresolved.iter().map(|(index, _)| *index));
+    for (row, (_, stored)) in rows.zip(&outcome.unresolved) {
+        restored.unresolved.push(Unresolved {
+            owner: owner(row, &references.rows),
+            component: key.to_owned(),
+            target: references.missing[stored].clone(),
+        });
+    }
+}
+
+fn report_dropped_components(save: &Incoming, handles: &[Entity], restored: &mut Restored) {
+    for (row, key) in &save.report.lost {
+        restored.unresolved.push(Unresolved {
+            owner: owner(*row, handles),
             component: key.clone(),
             target: Missing::ComponentDropped,
-        };
-        restored.unresolved.extend(staged.pruned.lost.iter().map(dropped));
-        restored.unknown.sort_unstable();
-        restored.unknown.dedup();
-        restored.kept = matches.kept.iter().map(|(_, entity)| *entity).collect();
-        if staged.settings.map_handles {
-            let saved = staged.section.handles()?.into_iter().map(Entity::from_bits);
-            restored.handles =
-                saved.zip(handles).filter_map(|(saved, new)| Some((saved?, *new))).collect();
+        });
+    }
+}
+
+/// Takes the values of one column that did not go into batches. `unknown` is by row.
+fn keep_values(
+    save: &Incoming,
+    position: usize,
+    mut outcome: ColumnOutcome,
+    loaded: &mut Loaded,
+    unknown: &mut BTreeMap<u32, Unknown>,
+) {
+    let column = &save.section.columns[position];
+    if column.info.role != Role::Component {
+        loaded.restored.resources.append(&mut outcome.typed);
+        loaded.unknown_resources.append(&mut outcome.unknown);
+    } else if !outcome.typed.is_empty() {
+        loaded.unconverted.push((position, outcome.typed));
+    } else {
+        for (value, row) in outcome.unknown.into_iter().zip(column.owners.iter()) {
+            unknown.entry(row).or_default().0.push(value);
         }
-        Ok(())
+    }
+}
+
+/// Gives each row that has components of unknown types the one component that holds them.
+fn place_unknown(layout: &Layout, mut unknown: BTreeMap<u32, Unknown>) {
+    for batch in layout.batches.iter().filter(|batch| batch.has_unknown) {
+        let Some(mut writer) = batch.builder.writer() else { continue };
+        for row in batch.rows.iter().flatten() {
+            writer.push(unknown.remove(&row).unwrap_or_default()).ok();
+        }
     }
 }

@@ -1,116 +1,79 @@
 //! Matches the names in a save with the entities of a world.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use hecs::{Entity, World};
 
-use super::options::OnDuplicate;
-use super::stage::Staged;
-use crate::ecs::index::{EntityIndex, Span};
-use crate::levels::scene::Lasting;
-use crate::markers::{RestoredFrom, StableId};
-use crate::{Error, ErrorKind, Result, capture};
+use crate::extension::commit::{Matches, OutsideMatch};
+use crate::extension::incoming::Incoming;
+use crate::extension::settings::OnDuplicate;
+use crate::markers::{Lasting, StableId};
+use crate::{Error, ErrorKind, Result};
 
-/// All that decoding needs to know of the live world.
-#[derive(Default, PartialEq, Eq)]
-pub(super) struct Matches {
-    /// The rows that are a live entity, in order.
-    pub kept: Vec<(u32, Entity)>,
-    /// The rows that are added without their name.
-    pub unnamed: Vec<u32>,
-    /// The named outside entities that are live and stay so, by their index.
-    pub linked: HashMap<u32, Entity>,
-    /// See [`Staged::outside_alive`].
-    pub alive: Vec<u32>,
+pub(super) fn by_name(save: &Incoming, world: &World) -> Result<Matches> {
+    let mut outside = Vec::new();
+    for (index, entity) in (0..).zip(&save.section.outside) {
+        outside.extend(entity.target.name().map(|name| (index, name)));
+    }
+    let mut matches = Matches::default();
+    if save.names.is_empty() && outside.is_empty() {
+        return Ok(matches);
+    }
+
+    // The live entities that have each name which the save mentions.
+    let mut holders: HashMap<&str, Vec<Entity>> = HashMap::new();
+    holders.extend(save.names.iter().map(|(_, name)| (name.as_str(), Vec::new())));
+    holders.extend(outside.iter().map(|(_, name)| (*name, Vec::new())));
+    for (entity, name) in world.query::<(Entity, &StableId)>().iter() {
+        if let Some(holders) = holders.get_mut(name.as_str()) {
+            holders.push(entity);
+        }
+    }
+    // Lasting names are numbered within one game's history, and mean nothing to another's.
+    if !save.replaces_game() {
+        for (entity, Lasting(name)) in world.query::<(Entity, &Lasting)>().iter() {
+            if let Some(holders) = holders.get_mut(name.as_str()) {
+                holders.push(entity);
+            }
+        }
+    }
+
+    for (row, name) in &save.names {
+        let holders = &holders[name.as_str()];
+        // One that is out of scope would stay beside the saved one, so it is the one to keep.
+        let staying = staying_holder(save, world, name.as_str(), holders)?;
+        let Some(entity) = staying.or(holders.first().copied()) else { continue };
+        match save.settings.on_duplicate() {
+            OnDuplicate::Refuse => {
+                let message = format!(
+                    "the StableId {:?} is already live; say what to do with `RestoreOptions::on_duplicate`",
+                    name.as_str()
+                );
+                return Err(Error::new(ErrorKind::DuplicateId, message));
+            }
+            OnDuplicate::AddUnnamed => matches.unnamed.push(*row),
+            OnDuplicate::Overwrite | OnDuplicate::KeepLive => matches.kept.push((*row, entity)),
+        }
+    }
+    for (index, name) in outside {
+        if let Some(entity) = staying_holder(save, world, name, &holders[name])? {
+            matches.outside.insert(index, OutsideMatch::found(entity));
+        }
+    }
+    Ok(matches)
 }
 
-impl Staged {
-    /// The live entities that the restore replaces, or keeps and overwrites.
-    pub(super) fn in_scope(
-        &self,
-        world: &World,
-        entity_index: &EntityIndex,
-    ) -> (Vec<Span>, Vec<Entity>) {
-        let spans = self
-            .scope
-            .as_ref()
-            .map(|scope| scope.select(world, &self.registry))
-            .unwrap_or_default();
-        let mut entities = Vec::with_capacity(Span::total(&spans));
-        spans.iter().for_each(|span| entities.extend_from_slice(entity_index.span(*span)));
-        if let Some(fingerprint) = self.fingerprint {
-            let mut earlier = world.query::<(Entity, &RestoredFrom)>();
-            entities.extend(
-                earlier.iter().filter(|(_, from)| from.0 == fingerprint).map(|(entity, _)| entity),
-            );
-        }
-        (spans, entities)
-    }
-
-    pub(super) fn matches(&self, world: &World) -> Result<Matches> {
-        let outside = || {
-            (0..)
-                .zip(&self.section.outside)
-                .filter_map(|(index, outside)| Some((index, outside.target.name()?)))
-        };
-        let wanted: HashSet<&str> = self
-            .names
-            .iter()
-            .map(|(_, name)| name.as_str())
-            .chain(outside().map(|(_, name)| name))
-            .collect();
-        let mut matches = Matches { alive: self.outside_alive(world), ..Matches::default() };
-        if wanted.is_empty() {
-            return Ok(matches);
-        }
-        let mut query = world.query::<(Entity, &StableId)>();
-        let mut live: HashMap<&str, Vec<Entity>> = HashMap::new();
-        for (entity, name) in query.iter().filter(|(_, name)| wanted.contains(name.as_str())) {
-            live.entry(name.as_str()).or_default().push(entity);
-        }
-        // Lasting names belong to one history of the scenes, which a whole save replaces.
-        let mut lasting = world.query::<(Entity, &Lasting)>();
-        for (entity, Lasting(name)) in lasting.iter().filter(|_| !self.replaces_scenes()) {
-            live.entry(name.as_str()).or_default().push(entity);
-        }
-        // The one holder of a name that is out of scope, or if asked the first that is in it.
-        let holder = |name: &str, or_replaced: bool| {
-            let Some(holders) = live.get(name) else { return Ok(None) };
-            let stays = |entity: &&Entity| !self.replaces(world, **entity);
-            match *holders.iter().filter(stays).collect::<Vec<_>>() {
-                [] => Ok(or_replaced.then_some(holders[0])),
-                [only] => Ok(Some(*only)),
-                _ => Err(capture::duplicate(holders.iter().copied(), name)),
-            }
-        };
-        for (row, name) in &self.names {
-            let Some(entity) = holder(name.as_str(), true)? else { continue };
-            match self.settings.on_duplicate {
-                OnDuplicate::Refuse if self.settings.merge => {
-                    let message = format!(
-                        "the StableId {:?} is already live; say what to do with `RestoreOptions::on_duplicate`",
-                        name.as_str()
-                    );
-                    return Err(Error::new(ErrorKind::DuplicateId, message));
-                }
-                OnDuplicate::AddUnnamed if self.settings.merge => matches.unnamed.push(*row),
-                _ => matches.kept.push((*row, entity)),
-            }
-        }
-        if let Some(arriving) = &self.arriving {
-            arriving.keep_children(world, &mut matches.kept, |child| self.replaces(world, child));
-        }
-        for (index, name) in outside() {
-            matches.linked.extend(holder(name, false)?.map(|entity| (index, entity)));
-        }
-        Ok(matches)
-    }
-
-    pub(super) fn replaces(&self, world: &World, entity: Entity) -> bool {
-        let earlier = || {
-            world.get::<&RestoredFrom>(entity).is_ok_and(|from| Some(from.0) == self.fingerprint)
-        };
-        self.scope.as_ref().is_some_and(|scope| scope.contains(world, &self.registry, entity))
-            || earlier()
+/// The one of `holders` that the restore does not replace. Two of those are an error.
+fn staying_holder(
+    save: &Incoming,
+    world: &World,
+    name: &str,
+    holders: &[Entity],
+) -> Result<Option<Entity>> {
+    let mut staying = holders.iter().copied().filter(|entity| !save.replaces(world, *entity));
+    let first = staying.next();
+    match staying.next() {
+        Some(_) => Err(StableId::duplicate(name, holders.iter().copied())),
+        None => Ok(first),
     }
 }

@@ -1,40 +1,40 @@
 //! Snapshot to world, in four steps. Only the last changes what the game can see.
 //!
-//! | step | thread | does |
-//! |---|---|---|
-//! | `stage` | any | decides what will be loaded |
-//! | `reserve` | the game's | matches names and picks handles |
-//! | `decode` | any | builds the components |
-//! | `commit` | the game's | swaps them in |
+//! | step | thread | does | gives |
+//! |---|---|---|---|
+//! | stage | any | lets features rewrite the save, and prunes what will not be loaded | [`Staged`] |
+//! | reserve | the game's | matches names with live entities, and picks handles | [`Reserved`](reserved::Reserved) |
+//! | decode | any | builds the components in batches, with their final references | [`Decoded`](decoded::Decoded) |
+//! | commit | the game's | swaps the batches in | [`Restored`] |
+//!
+//! Each of the three types has a file, and the other files hold the work of a step. None of them
+//! knows a feature: those take part through [`RestoreSteps`](crate::extension::RestoreSteps).
 
-pub(crate) mod column;
-pub(crate) mod commit;
-pub(crate) mod decode;
-pub(crate) mod exact;
-pub(crate) mod forms;
-pub(crate) mod instances;
-pub(crate) mod removals;
-
-pub(crate) mod matching;
+mod column;
+mod commit;
+mod decode;
+pub(crate) mod decoded;
+mod matching;
 pub(crate) mod options;
-pub(crate) mod prune;
-pub(crate) mod reserve;
-
-pub(crate) mod sharing;
-pub(crate) mod stage;
+mod prune;
+mod removals;
+pub(crate) mod reserved;
+pub(crate) mod staged;
 
 use hecs::World;
 
+use crate::context::Context;
+use crate::extension::settings::RestoreSettings;
 use crate::report::Restored;
 use crate::{Result, Snapshot};
-use options::Context;
-use stage::Staged;
+use staged::Staged;
 
+/// All four steps at once.
 pub(crate) fn restore(
     world: &mut World,
     snapshot: &Snapshot,
-    settings: options::Settings,
+    settings: RestoreSettings,
     context: Option<&mut dyn Context>,
 ) -> Result<Restored> {
-    Staged::with_settings(snapshot, settings)?.apply(world, context)
+    Staged::with_settings(snapshot, settings)?.restore(world, context)
 }

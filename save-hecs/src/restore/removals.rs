@@ -2,77 +2,69 @@
 
 use std::collections::HashSet;
 
-use hecs::{Entity, World};
+use hecs::Entity;
 use save_core::snapshot::ScopeKind;
 
-use super::decode::Built;
-use super::options::Context;
-use super::stage::Staged;
 use crate::ecs::handles::bits;
-use crate::ecs::index::{self, EntityIndex};
+use crate::ecs::index::{self, EntityIndex, Span};
+use crate::extension::commit::Commit;
+use crate::markers::RestoredFrom;
 use crate::relink;
 use crate::world::ledger::Ledger;
 
-/// What the commit takes out of the world.
-pub(super) struct Removals {
-    pub removed: Vec<Entity>,
-    /// The waiting handles that only the replaced entities held.
-    pub forgotten: Vec<Entity>,
+/// The entities to despawn: those in scope, and those that features have listed, but no kept one.
+pub(super) fn entities(commit: &Commit<'_>) -> Vec<Entity> {
+    let Commit { game, save, matches, .. } = commit;
+    if save.scope.is_none() || game.world.is_empty() {
+        return commit.removed.clone();
+    }
+    let entity_index = EntityIndex::take(game.world);
+    let in_scope = save.select(game.world);
+    let mut removed = Vec::with_capacity(Span::total(&in_scope));
+    for span in &in_scope {
+        removed.extend_from_slice(entity_index.span(*span));
+    }
+    if let Some(fingerprint) = save.fingerprint {
+        for (entity, from) in game.world.query::<(Entity, &RestoredFrom)>().iter() {
+            if from.0 == fingerprint {
+                removed.push(entity);
+            }
+        }
+    }
+    // An entity without components is in scope if one that is in scope refers to it.
+    let blank = entity_index.blank();
+    if save.section.scope == ScopeKind::All && !blank.is_empty() {
+        let candidates = blank.iter().copied().map(bits).collect();
+        let referred = relink::referred(game, &in_scope, &candidates);
+        removed.extend(blank.iter().filter(|entity| referred.contains(&bits(**entity))));
+    }
+    removed.extend_from_slice(&commit.removed);
+
+    // Only these two sources can repeat an entity, and a large world should not pay for a set.
+    if save.fingerprint.is_some() || !commit.removed.is_empty() {
+        let mut seen = HashSet::new();
+        removed.retain(|entity| seen.insert(*entity));
+    }
+    if !matches.kept.is_empty() {
+        let kept: HashSet<Entity> = matches.kept_entities().collect();
+        removed.retain(|entity| !kept.contains(entity));
+    }
+    removed
 }
 
-impl Removals {
-    pub(super) fn and(mut self, others: Vec<Entity>) -> Self {
-        if !others.is_empty() {
-            let listed: HashSet<Entity> = self.removed.iter().copied().collect();
-            self.removed.extend(others.into_iter().filter(|entity| !listed.contains(entity)));
-        }
-        self
+/// The waiting handles that only the replaced entities hold, and that the ledger can forget.
+pub(super) fn unneeded_waits(commit: &Commit<'_>) -> Vec<Entity> {
+    let Commit { game, save, .. } = commit;
+    // After only some entities are replaced, resources and systems may still hold any of them.
+    if !save.replaces_game() {
+        return Vec::new();
     }
-
-    pub(super) fn find(
-        staged: &Staged,
-        world: &World,
-        built: &Built,
-        context: Option<&dyn Context>,
-    ) -> Self {
-        if staged.scope.is_none() || world.is_empty() {
-            return Self { removed: Vec::new(), forgotten: Vec::new() };
-        }
-        let entity_index = EntityIndex::take(world);
-        let (spans, mut removed) = staged.in_scope(world, &entity_index);
-        let kept: HashSet<Entity> = built.restored.kept.iter().copied().collect();
-        let mut seen = HashSet::new();
-        if !kept.is_empty() || staged.fingerprint.is_some() {
-            let once = |entity: &Entity, seen: &mut HashSet<Entity>| {
-                staged.fingerprint.is_none() || seen.insert(*entity)
-            };
-            removed.retain(|entity| !kept.contains(entity) && once(entity, &mut seen));
-        }
-        if staged.section.scope == ScopeKind::All && !entity_index.blank().is_empty() {
-            let blank = entity_index.blank().iter().copied().map(bits).collect();
-            let referred = relink::referred(world, &staged.registry, &spans, &blank, context);
-            removed.extend(
-                entity_index.blank().iter().filter(|entity| referred.contains(&bits(**entity))),
-            );
-        }
-        removed
-            .extend(staged.transients(world).into_iter().filter(|entity| !kept.contains(entity)));
-        let waiting: Vec<Entity> =
-            Ledger::read(world, |ledger| ledger.waiting.keys().copied().collect())
-                .unwrap_or_default();
-        let mut forgotten = Vec::new();
-        // After a part is replaced, resources and systems may still hold any of them.
-        if !waiting.is_empty() && staged.section.scope != ScopeKind::Custom {
-            let staying = index::without(index::everything(world), &spans);
-            let held = relink::referred(
-                world,
-                &staged.registry,
-                &staying,
-                &waiting.iter().copied().map(bits).collect(),
-                context,
-            );
-            forgotten.extend(waiting.into_iter().filter(|handle| !held.contains(&bits(*handle))));
-        }
-        Self { removed, forgotten }
+    let waiting = Ledger::read(game.world, |ledger| ledger.waiting.keys().copied().collect());
+    let mut waiting: Vec<Entity> = waiting.unwrap_or_default();
+    if !waiting.is_empty() {
+        let staying = index::without(index::everything(game.world), &save.select(game.world));
+        let held = relink::referred(game, &staying, &waiting.iter().copied().map(bits).collect());
+        waiting.retain(|handle| !held.contains(&bits(*handle)));
     }
+    waiting
 }

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use save_core::baseline::BASELINE_PREFIX;
 use save_core::diff::{DiffOptions, Difference, Matching};
 
-use super::record::{RECORD_KEY, Record};
-use super::replay::LOG_KEY;
+use super::inexact::{LOG_KEY, RECORD_KEY};
+use super::record::Record;
 use crate::{Result, Snapshot, Threads};
 
 /// The first entity, component and field in which two snapshots differ, or else the first

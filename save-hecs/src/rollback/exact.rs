@@ -1,237 +1,205 @@
-//! An exact restore is an ordinary one that is told its handles. Afterwards the entities move,
-//! in the saved order, to a world that gives out the saved handles.
+//! Exact mode. An exact snapshot adds a [`Record`]. An exact restore is an ordinary one that is told
+//! its handles, after which the entities move, in the saved order, to a world that gives out the
+//! saved handles.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use hecs::{Entity, World};
-use save_core::baseline::Template;
-use save_core::snapshot::Section;
+use save_core::file::Meta;
+use save_core::snapshot::Target;
 
-use super::record::{EmptyArchetype, RECORD_KEY, Record};
-use super::replay::LOG_KEY;
-use super::{conflicts, require_whole_world};
-use crate::ecs::allocator::{Allocator, RebuiltWorld};
-use crate::ecs::free_list;
-use crate::ecs::handles::{self, handle, is_placeholder};
-use crate::ecs::index::EntityIndex;
+use super::conflicts;
+use super::inexact::{EvictUnsaved, RECORD_KEY, remove_own_columns};
+use super::record::{Record, require_whole_world};
+use super::saved_handles::SavedHandles;
+use crate::capture::options::SnapshotOptions;
+use crate::ecs::free_list::{self, ReservedIds};
+use crate::ecs::handles::placeholder;
+use crate::ecs::index::{self, EntityIndex};
+use crate::extension::capture::{Capture, Purpose};
+use crate::extension::commit::{Commit, Loaded, Matches, OutsideMatch};
+use crate::extension::incoming::Incoming;
+use crate::extension::{Extension, Order, RestoreSteps};
+use crate::levels::marks::replaced_transients;
 use crate::markers::StableId;
-use crate::registry::Registry;
-use crate::restore::options::Settings;
+use crate::report::{Missing, Restored};
+use crate::restore::options::{OptionalContext, RestoreOptions};
 use crate::world::ledger::Ledger;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, values};
 
-/// The record of an exact snapshot, before its section is migrated.
-pub(crate) struct Detached(Record);
+impl SnapshotOptions<'_> {
+    /// Also saves what an [exact](crate::RestoreOptions::exact) restore needs: the handles of
+    /// future spawns, the order of archetypes, and every entity without components.
+    ///
+    /// Checkpoints and the state hash go by handles in any case.
+    pub fn exact(mut self) -> Self {
+        self.extensions.install(&ExactCapture);
+        self
+    }
+}
 
-/// The handles that an exact restore must arrive at.
-pub(crate) struct Exact {
-    pub rows: Vec<Entity>,
-    /// The entities without components, in order, and whether each is a row too.
-    blank: Vec<(Entity, bool)>,
-    ledger: Option<Entity>,
-    /// The handles of `Transient` parts, by their template's name, their root and their key.
-    built: BTreeMap<(String, Option<Entity>, String), Entity>,
+impl<C: OptionalContext> RestoreOptions<C> {
+    /// Gives every entity the handle that it had, and the world the same handles for future
+    /// spawns and, where all components are saved, the same order in queries. The snapshot
+    /// must be [exact](crate::SnapshotOptions::exact).
+    ///
+    /// An unsaved entity that has an id which this needs is a
+    /// [`HandleTaken`](crate::ErrorKind::HandleTaken) error.
+    pub fn exact(mut self) -> Self {
+        self.settings.extensions.install(&ExactLoad);
+        self
+    }
+
+    /// Lets an exact restore or a rollback despawn the unsaved entities whose ids it needs,
+    /// which are mostly those spawned since. [`Context::removing`](crate::Context::removing) sees them.
+    pub fn evict_unsaved(mut self) -> Self {
+        self.settings.features.insert(EvictUnsaved);
+        self
+    }
+}
+
+struct ExactCapture;
+
+impl Extension for ExactCapture {
+    fn order(&self) -> Order {
+        Order::Exact
+    }
+
+    fn capture(&self, capture: &mut Capture<'_>) -> Result<()> {
+        require_whole_world(capture.scope)?;
+        if capture.purpose == Purpose::Save {
+            // A reference must wait until the game links it, as it does in this world.
+            capture.finishing.keeps_waiting = true;
+            let record = Record::take(capture)?;
+            capture.add_own(RECORD_KEY, values::encode_one(&record)?);
+        }
+        Ok(())
+    }
+}
+
+struct ExactLoad;
+
+impl Extension for ExactLoad {
+    fn order(&self) -> Order {
+        Order::Exact
+    }
+
+    fn stage(&self, save: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
+        if save.settings.merge {
+            return Err(Error::new(ErrorKind::Scope, "a merge cannot be exact"));
+        }
+        require_whole_world(save.section.scope)?;
+        let Some(record) = Record::of(&save.section)? else {
+            let message = "the snapshot is not exact; take it with `SnapshotOptions::exact`";
+            return Err(Error::new(ErrorKind::Scope, message));
+        };
+        remove_own_columns(&mut save.section);
+        save.keeps_outside_handles = true;
+        Ok(Some(Box::new(ExactRestore { record, ..ExactRestore::default() })))
+    }
+}
+
+#[derive(Default)]
+struct ExactRestore {
+    /// Becomes `saved` once migrations have added and removed their rows.
+    record: Record,
+    saved: SavedHandles,
+    /// The references that wait. They are kept from the ledger until the end, so that the restore
+    /// links nothing that the saved game had yet to link.
     waiting: BTreeMap<Entity, StableId>,
-    archetypes: Vec<EmptyArchetype>,
-    allocator: Allocator,
-    /// For each id, whether the record or a row has it.
-    claimed: Vec<bool>,
-    /// The same handles as in `built`, each with its place in the saved order.
-    rebuilt: HashMap<Entity, usize>,
 }
 
-impl Detached {
-    /// Takes this module's columns out of `section`, and keeps the record if it is asked for.
-    pub(crate) fn from(section: &mut Section, settings: &Settings) -> Result<Option<Self>> {
-        let record = settings.exact.then(|| {
-            let refuse = |why| Error::new(ErrorKind::Scope, why);
-            if settings.merge {
-                return Err(refuse("a merge cannot be exact"));
-            }
-            require_whole_world(section.scope)?;
-            Record::of(section)?.map(Self).ok_or_else(|| {
-                refuse("the snapshot is not exact; take it with `SnapshotOptions::exact`")
-            })
-        });
-        section.columns.retain(|column| ![RECORD_KEY, LOG_KEY].contains(&&*column.info.key));
-        record.transpose()
+impl RestoreSteps for ExactRestore {
+    fn review(&mut self, save: &mut Incoming, _: &Meta) -> Result<()> {
+        self.saved = SavedHandles::new(std::mem::take(&mut self.record), &save.section)?;
+        save.fixed_handles = Some(self.saved.rows.clone());
+        save.settings.features.insert(self.saved.parts.clone());
+        Ok(())
     }
 
-    /// Checks the record against the rows of `section`.
-    pub(crate) fn join(self, section: &Section) -> Result<Box<Exact>> {
-        let Self(record) = self;
-        let saved = section.handles()?;
-        record.check_size(saved.len())?;
-        let contradiction = || {
-            let message = "two entities have one id, or a handle is invalid";
-            Error::new(ErrorKind::Corrupt, message).in_component(RECORD_KEY)
-        };
-        let mut claimed = vec![false; record.next_id as usize];
-        let mut claim = |bits: u64| {
-            let is_taken = claimed
-                .get_mut(handles::split(bits).0 as usize)
-                .map(|it| std::mem::replace(it, true));
-            Entity::from_bits(bits).filter(|_| is_taken == Some(false)).ok_or_else(contradiction)
-        };
-
-        let free = record.free.into_iter().map(&mut claim).collect::<Result<_>>()?;
-        let mut allocator = Allocator { free, next_id: record.next_id };
-        let listed: HashSet<u64> = record.blank.iter().copied().collect();
-        let mut referred: HashSet<u64> =
-            saved.iter().copied().filter(|it| listed.contains(it)).collect();
-        let blank = record.blank.into_iter().map(|bits| match referred.remove(&bits) {
-            true => Entity::from_bits(bits).map(|it| (it, true)).ok_or_else(contradiction),
-            false => Ok((claim(bits)?, false)),
-        });
-        let blank = blank.collect::<Result<_>>()?;
-        // A row that a migration or an edit has added is spawned as the game would have.
-        let row = |bits| if bits == 0 { Ok(allocator.take()) } else { claim(bits) };
-        let rows = saved.into_iter().map(row).collect::<Result<_>>()?;
-        let ledger = record.ledger.map(&mut claim).transpose()?;
-        let built = record.built.into_iter().map(|part| {
-            Ok(((part.of, part.root.and_then(Entity::from_bits), part.key), claim(part.handle)?))
-        });
-        let built: Vec<(_, Entity)> = built.collect::<Result<_>>()?;
-        let waiting = record.waiting.into_iter().map(|(bits, name)| {
-            Ok((Entity::from_bits(bits).ok_or_else(contradiction)?, StableId::new(name)))
-        });
-        Ok(Box::new(Exact {
-            rows,
-            blank,
-            ledger,
-            rebuilt: built.iter().map(|(_, entity)| *entity).zip(0..).collect(),
-            built: built.into_iter().collect(),
-            claimed,
-            waiting: waiting.collect::<Result<_>>()?,
-            archetypes: record.archetypes,
-            allocator,
-        }))
-    }
-}
-
-impl Exact {
-    /// The first id that nothing in the save has had.
-    pub(crate) fn next_id(&self) -> u32 {
-        self.allocator.next_id
-    }
-
-    /// Whether references to `handle` were waiting when they were saved.
-    pub(crate) fn was_waiting(&self, handle: Entity) -> bool {
-        is_placeholder(handle) || self.waiting.contains_key(&handle)
-    }
-
-    /// The handle that a `Transient` part of a prefab or scene had.
-    pub(crate) fn part(&self, of: &Template, root: Option<Entity>, key: &str) -> Option<Entity> {
-        self.built.get(&(of.name().to_string(), root, key.to_owned())).copied()
-    }
-
-    /// Whether `handle` is that of such a part.
-    pub(crate) fn rebuilds(&self, handle: Entity) -> bool {
-        self.rebuilt.contains_key(&handle)
-    }
-
-    /// Whether an unsaved `entity` is in the way.
-    pub(crate) fn needs(&self, entity: Entity) -> bool {
-        self.claimed.get(entity.id() as usize) != Some(&false)
-    }
-
-    fn restored(&self) -> impl Iterator<Item = Entity> + Clone {
-        let blank = self.blank.iter().map(|(entity, _)| entity);
-        self.rows.iter().chain(blank).chain(&self.ledger).chain(self.built.values()).copied()
-    }
-
-    /// As [`conflicts::in_the_way`].
-    pub(crate) fn in_the_way(
-        &self,
-        world: &World,
-        unsaved: &[Entity],
-        evict: bool,
-    ) -> Result<Vec<Entity>> {
-        conflicts::in_the_way(world, &self.allocator, self.restored(), unsaved, evict)
-    }
-
-    /// Once the replaced entities are gone, moves each of `kept` to the handle of its row, and the
-    /// ledger out of the way. No id below [`Exact::next_id`] may be free or fresh in `world`.
-    pub(crate) fn make_room(&self, world: &mut World, kept: &[(u32, Entity)]) {
-        free_list::withhold_all(world);
-        let ledger = ledger_of(world).map(|entity| (entity, world.spawn(())));
-        let moves = kept.iter().map(|&(row, live)| (live, self.rows[row as usize])).chain(ledger);
-        // They can be in each other's places, so all step aside first.
-        let mut aside = World::new();
-        let moves: Vec<_> = moves
-            .filter(|(from, to)| from != to)
-            .filter_map(|(from, to)| Some((aside.spawn(world.take(from).ok()?), to)))
-            .collect();
-        ledger.into_iter().for_each(|(_, stand_in)| _ = world.despawn(stand_in));
-        for (holder, to) in moves {
-            if let Ok(components) = aside.take(holder) {
-                free_list::spawn_as(world, to, components);
-            }
-        }
-        for part in self.built.values() {
-            free_list::spawn_as(world, *part, ());
-        }
-    }
-
-    /// Puts the restored `world` in the saved order, and makes its references wait again.
-    /// Returns the entities without components that this adds.
-    pub(crate) fn arrange(
-        &self,
-        world: &mut World,
-        registry: &Registry,
-        waiting: BTreeMap<Entity, StableId>,
-    ) -> Vec<Entity> {
-        // Only now, so that the restore links nothing that the saved game had yet to link.
-        Ledger::edit(world, registry, |ledger| {
-            ledger.wait(self.waiting.clone().into_iter().chain(waiting))
-        });
-        let ledger = ledger_of(world).and_then(|entity| {
-            let ledger = world.remove_one::<Ledger>(entity).ok();
-            world.despawn(entity).ok().and(ledger)
-        });
-        for &part in self.built.values() {
-            if world.entity(part).is_ok_and(|unbuilt| unbuilt.is_empty()) {
-                world.despawn(part).ok();
-            }
-        }
-        let live = EntityIndex::take(world);
-        let mut allocator = self.allocator.clone();
-        let past_live = live.all().iter().map(|entity| entity.id() + 1).max();
-        allocator.next_id = allocator.next_id.max(past_live.unwrap_or(0));
-        let ledger = ledger.map(|ledger| {
-            let vacant = || {
-                let used = allocator.ids_in_use(self.restored().chain(live.all().iter().copied()));
-                // With a generation that no reference to the id's last owner can have.
-                used.iter().position(|used| !used).map(|id| handle(id as u32, 1 << 31))
+    /// Lets the references to outside entities keep their handles, unless those would now mean
+    /// another entity than the one they name.
+    fn match_live(&self, save: &Incoming, world: &World, matches: &mut Matches) {
+        for (index, outside) in (0..).zip(&save.section.outside) {
+            let Some(saved) = Entity::from_bits(outside.handle) else { continue };
+            let stays_alive = world.contains(saved) && !save.replaces(world, saved);
+            let new = match &outside.target {
+                _ if self.saved.is_rebuilt(saved) => OutsideMatch::found(saved),
+                Target::Named(name) => {
+                    let was_waiting = self.saved.was_waiting(saved);
+                    let by_name = matches.outside.get(&index);
+                    if !was_waiting && by_name.is_some_and(|live| !self.saved.needs(live.handle)) {
+                        continue;
+                    }
+                    // An entity without that name has the saved handle now.
+                    let handle =
+                        if stays_alive && !was_waiting { placeholder(name) } else { saved };
+                    OutsideMatch {
+                        handle,
+                        missing: Some(Missing::Waiting(StableId::new(name.as_str()))),
+                    }
+                }
+                Target::Unsaved if !stays_alive => {
+                    OutsideMatch { handle: saved, missing: Some(Missing::Lost) }
+                }
+                Target::Unsaved | Target::Dead => OutsideMatch::found(saved),
             };
-            (self.ledger.or_else(vacant).unwrap_or_else(|| allocator.take()), ledger)
-        });
-
-        let (mut new, mut added) = (RebuiltWorld::new(&allocator), Vec::new());
-        for &(entity, is_row) in &self.blank {
-            if is_row {
-                new.adopt(world, entity);
-            } else {
-                new.add(entity, ());
-                added.push(entity);
-            }
+            matches.outside.insert(index, new);
         }
-        let mut archetypes = self.archetypes.iter().peekable();
-        for (row, entity) in (0..).zip(&self.rows).chain([(u32::MAX, &Entity::DANGLING)]) {
-            while let Some(placed) = archetypes.next_if(|placed| placed.row <= row) {
-                placed.types(registry).into_iter().for_each(|types| new.add_archetype(types));
-            }
-            new.adopt(world, *entity);
-        }
-        ledger.into_iter().for_each(|(entity, ledger)| new.add(entity, (ledger,)));
-        let mut unsaved = EntityIndex::take(world).all().to_vec();
-        unsaved.sort_by_key(|entity| self.rebuilt.get(entity));
-        unsaved.into_iter().for_each(|entity| new.adopt(world, entity));
-        *world = new.finish(&allocator);
-        added
     }
-}
 
-fn ledger_of(world: &mut World) -> Option<Entity> {
-    world.query_mut::<Entity>().with::<&Ledger>().into_iter().next()
+    /// Checks that the handles can be had, and lists what must go although it is out of scope.
+    fn prepare(&mut self, commit: &mut Commit<'_>) -> Result<()> {
+        let Commit { game, save, matches, ids, removed, .. } = commit;
+        let world = &mut *game.world;
+        let entity_index = EntityIndex::take(world);
+        let mut accounted_for: HashSet<Entity> = matches.kept_entities().collect();
+        accounted_for.extend(replaced_transients(world, save));
+        accounted_for.extend(entity_index.blank());
+        accounted_for.extend(Ledger::entity(world));
+        let out_of_scope = index::without(index::everything(world), &save.select(world));
+        let unsaved: Vec<Entity> = entity_index
+            .spans(&out_of_scope)
+            .filter(|entity| !accounted_for.contains(entity))
+            .collect();
+
+        let evict = save.settings.features.get::<EvictUnsaved>().is_some();
+        let allocator = &self.saved.allocator;
+        removed.extend(conflicts::in_the_way(
+            world,
+            allocator,
+            self.saved.entities(),
+            &unsaved,
+            evict,
+        )?);
+        removed.extend(entity_index.blank());
+        *ids = ReservedIds::all_below(world, allocator.next_id);
+        Ok(())
+    }
+
+    fn before_swap(&mut self, commit: &mut Commit<'_>, loaded: &mut Loaded) {
+        commit.hold_ids();
+        let Commit { game, matches, removed, .. } = commit;
+        // Here and not in the swap, since a kept entity may be about to move to one of these handles.
+        free_list::despawn_all(game.world, &std::mem::take(removed));
+        self.saved.make_room(game.world, &matches.kept);
+        loaded.restored.kept =
+            matches.kept.iter().map(|(row, _)| self.saved.rows[*row as usize]).collect();
+        self.waiting = std::mem::take(&mut loaded.waiting);
+    }
+
+    fn after_swap(&mut self, commit: &mut Commit<'_>, restored: &mut Restored) {
+        let game = &mut commit.game;
+        // The builders also make the `Transient` parts that the saved game had despawned.
+        #[cfg(feature = "levels")]
+        {
+            let despawned = restored.spawned.extract_if(.., |entity| {
+                !self.saved.is_rebuilt(*entity) && game.world.satisfies::<(&crate::levels::components::Part, &crate::markers::Transient)>(*entity)
+            });
+            let despawned: Vec<Entity> = despawned.collect();
+            crate::levels::prefab::scratch::despawn(game, &despawned);
+        }
+        let waiting = std::mem::take(&mut self.waiting);
+        restored.spawned.extend(self.saved.arrange(game.world, &game.registry, waiting));
+    }
 }

@@ -1,71 +1,66 @@
-//! The state hash of a live world.
+//! The state hash of a live world: a sum over its values, so that their order does not matter.
 
 use hecs::World;
-use save_core::codec::Report;
 use save_core::snapshot::{Role, ScopeKind, StateHash};
 
+use crate::capture::captured::Captured;
 use crate::capture::options::SnapshotOptions;
-use crate::capture::{
-    self, Captured, ColumnSource, PARALLEL_ENTITIES, PendingBlock, PendingColumn,
-};
-use crate::ecs::handles::{HANDLES, bits};
-use crate::levels::state::{SCENES_KEY, Scenes};
-use crate::{Error, Result, relink};
+use crate::ecs::handles::bits;
+use crate::extension::capture::{ColumnSource, PendingBlock, PendingColumn, Purpose};
+use crate::registry::Registry;
+use crate::world::PARALLEL_ENTITIES;
+use crate::{Error, Result, capture, values};
 
 pub(crate) fn state_hash(world: &World, options: &SnapshotOptions<'_>) -> Result<u64> {
     Error::catch_panic(|| {
-        let (captured, _) =
-            capture::capture(world, &SnapshotOptions { unshared: true, ..options.clone() })?;
-        let Captured { entity_index, selection, columns, scope, stored, levels, .. } = &captured;
+        let (captured, _) = capture::capture(world, options, Purpose::Compare)?;
+        let Captured { registry, entity_index, selection, columns, scope, stored, .. } = &captured;
         let handles = entity_index.bits(selection);
 
         let mut blocks = Vec::new();
-        for draft in columns {
+        for column in columns {
             let mut first = 0;
-            for (part, _) in &draft.parts {
-                blocks.push((draft, part, first));
-                first += part.len();
+            for (block, _) in &column.blocks {
+                blocks.push((column, block, first));
+                first += block.len();
             }
         }
         let threads = options.threads.when(handles.len() >= PARALLEL_ENTITIES);
-        let mut parts = threads.map(blocks, |(draft, part, first)| {
-            let rows = draft.owners.iter().skip(first).take(part.len());
-            hash_block(&captured, draft, part, rows.map(|row| handles[row as usize]))
-        });
+        let mut parts = threads.try_map(blocks, |(column, block, first)| {
+            let rows = column.owners.iter().skip(first).take(block.len());
+            hash_block(registry, column, block, rows.map(|row| handles[row as usize]))
+        })?;
 
         let blank = if *scope == ScopeKind::All { entity_index.blank() } else { &[] };
         let entities = handles.iter().copied().chain(blank.iter().copied().map(bits));
-        parts.push(Ok(StateHash::of_entities(entities)));
-        if *scope != ScopeKind::Custom && !levels.scenes.is_empty() {
-            let scenes = relink::encode(&Scenes::TYPE, &levels.scenes, 1)?;
-            parts.push(StateHash::of_values(Role::Resource, SCENES_KEY, &scenes, []));
+        parts.push(StateHash::of_entities(entities));
+        for (name, section) in stored.iter() {
+            parts.push(section.state_hash()?.stored_as(name));
         }
-        let stored = stored.iter().map(|(name, section)| Ok(section.state_hash()?.stored_as(name)));
-        Ok(parts.into_iter().chain(stored).sum::<Result<StateHash>>()?.0)
+        Ok(parts.into_iter().sum::<StateHash>().0)
     })
 }
 
 fn hash_block(
-    captured: &Captured,
-    draft: &PendingColumn,
-    part: &PendingBlock,
+    registry: &Registry,
+    column: &PendingColumn,
+    block: &PendingBlock,
     owners: impl Iterator<Item = u64>,
 ) -> Result<StateHash> {
-    let (entry, role, key): (_, Role, &str) = match &draft.info {
-        ColumnSource::Registered(entry, role) => {
-            let entry = &captured.registry.entries()[*entry];
+    let (entry, role, key): (_, Role, &str) = match &column.source {
+        ColumnSource::Registered(position, role) => {
+            let entry = &registry.entries()[*position];
             (Some(entry), *role, entry.key)
         }
         ColumnSource::Untyped(info) => (None, info.role, &info.key),
     };
-    match (part, entry) {
+    let hash = match (block, entry) {
         (PendingBlock::Encoded(columns), _) => StateHash::of_values(role, key, columns, owners),
-        (PendingBlock::Copied(values, len), Some(entry)) => {
-            let source = |encoder: &mut _| entry.value.write(&**values, encoder);
-            let columns = entry.value.encode(&HANDLES, *len, &mut Report::default(), &source);
-            columns.and_then(|columns| StateHash::of_values(role, key, &columns, owners))
+        (PendingBlock::Copied(copied, len), Some(entry)) => {
+            values::encode(&entry.value, &**copied, *len)
+                .and_then(|columns| StateHash::of_values(role, key, &columns, owners))
         }
         (PendingBlock::Copied(..), None) => unreachable!("only registered types are copied"),
-    }
-    .map_err(|error| error.in_component(key))
+    };
+    hash.map_err(|error| error.in_component(key))
 }

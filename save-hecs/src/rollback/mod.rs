@@ -8,26 +8,27 @@
 //! | find out where | [`first_difference`] |
 //! | record a run and verify it | [`CommandLog`] |
 
-pub(crate) mod checkpoint;
-mod conflicts;
-pub(crate) mod difference;
-pub(crate) mod exact;
 pub(crate) mod hash;
+pub(crate) mod inexact;
 
-pub(crate) mod record;
-pub(crate) mod replay;
-pub(crate) mod resource;
+#[cfg(feature = "rollback")]
+mod checkpoint;
+#[cfg(feature = "rollback")]
+mod conflicts;
+#[cfg(feature = "rollback")]
+mod difference;
+#[cfg(feature = "rollback")]
+mod exact;
+#[cfg(feature = "rollback")]
+mod record;
+#[cfg(feature = "rollback")]
+mod replay;
+#[cfg(feature = "rollback")]
+mod saved_handles;
 
-pub use checkpoint::Checkpoints;
-pub use difference::first_difference;
-pub use replay::{CommandLog, Replayed};
-
-use save_core::snapshot::ScopeKind;
-
-use crate::{Error, ErrorKind, Result};
-
-pub(crate) fn require_whole_world(scope: ScopeKind) -> Result<()> {
-    let message = "exact snapshots and checkpoints hold the whole world, so they take no scope; \
-                   mark the other entities `Transient`";
-    (scope == ScopeKind::All).then_some(()).ok_or_else(|| Error::new(ErrorKind::Scope, message))
-}
+#[cfg(feature = "rollback")]
+pub use self::{
+    checkpoint::Checkpoints,
+    difference::first_difference,
+    replay::{CommandLog, Replayed},
+};

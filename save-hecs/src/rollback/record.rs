@@ -1,32 +1,26 @@
 //! What an exact snapshot holds on top of a plain one.
 
-use std::any::TypeId;
-
-use hecs::{Archetype, Entity, TypeInfo, World};
-use save_core::baseline::own_column;
-use save_core::codec::{Plain, ValueType};
-use save_core::snapshot::{Role, Section};
+use hecs::{Archetype, Entity, TypeInfo};
+use save_core::snapshot::{ScopeKind, Section};
+use save_core::sort;
 use serde::{Deserialize, Serialize};
 
-use super::{require_whole_world, resource};
-use crate::capture::{Captured, ColumnSource, PendingBlock, PendingColumn};
+use super::inexact::RECORD_KEY;
 use crate::ecs::allocator::Allocator;
 use crate::ecs::handles::bits;
-use crate::levels::prefab::Part;
-use crate::markers::Transient;
+use crate::extension::capture::Capture;
+use crate::levels::components::Part;
+use crate::markers::{Transient, Unknown};
 use crate::registry::Registry;
 use crate::world::ledger::Ledger;
-use crate::world::unknown::Unknown;
-use crate::{Error, ErrorKind, Result, relink};
-
-pub(super) const RECORD_KEY: &str = "$exact";
+use crate::{Error, ErrorKind, Result, values};
 
 /// The most ids that can belong to nothing in the record. hecs allocates for each, so a small
 /// file could otherwise ask for gigabytes.
 const MOST_UNLISTED_IDS: usize = 1 << 22;
 
 /// Handles are plain numbers here, since they must not be turned into references.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Record {
     pub free: Vec<u64>,
     pub next_id: u32,
@@ -66,32 +60,87 @@ fn unregistered() -> [(&'static str, TypeInfo); 3] {
 }
 
 impl EmptyArchetype {
+    /// `None` if it has a type that a save cannot name.
     fn of(archetype: &Archetype, row: u32, registry: &Registry) -> Option<Self> {
-        let key = |id: TypeId| {
-            let own = || unregistered().into_iter().find(|(_, info)| info.id() == id);
-            registry.by_type(id).map(|entry| entry.key).or_else(|| Some(own()?.0)).map(String::from)
-        };
-        let mut keys: Vec<String> = archetype.component_types().map(key).collect::<Option<_>>()?;
-        keys.sort_unstable();
+        let mut keys = Vec::new();
+        for id in archetype.component_types() {
+            let key = match registry.by_type(id) {
+                Some(entry) => entry.key,
+                None => unregistered().into_iter().find(|(_, info)| info.id() == id)?.0,
+            };
+            keys.push(key.to_owned());
+        }
+        sort::by(&mut keys, Ord::cmp);
         Some(Self { row, keys })
     }
 
     /// Its types, unless one is no longer registered.
     pub(super) fn types(&self, registry: &Registry) -> Option<Vec<TypeInfo>> {
-        let info = |key: &String| {
-            let own = || unregistered().into_iter().find(|(own, _)| own == key);
-            registry.by_key(key).map(|(_, entry)| entry.type_info()).or_else(|| Some(own()?.1))
-        };
-        self.keys.iter().map(info).collect()
+        let mut types = Vec::new();
+        for key in &self.keys {
+            types.push(match registry.by_key(key) {
+                Some((_, entry)) => entry.type_info(),
+                None => unregistered().into_iter().find(|(own, _)| own == key)?.1,
+            });
+        }
+        Some(types)
     }
 }
 
 impl Record {
-    const TYPE: ValueType = ValueType::of::<Plain<Self>>();
+    /// The record of the world that is being captured.
+    pub(super) fn take(capture: &Capture<'_>) -> Result<Self> {
+        let world = capture.world;
+        let mut allocator = Allocator::default();
+        allocator.read(world);
+        if allocator.has_reservations(world) {
+            let message =
+                "an exact snapshot cannot hold reserved entities; call `World::flush` first";
+            return Err(Error::new(ErrorKind::Unsavable, message));
+        }
+        let mut record = Self {
+            free: allocator.free.iter().copied().map(bits).collect(),
+            next_id: allocator.next_id,
+            blank: capture.entity_index().blank().iter().copied().map(bits).collect(),
+            ledger: Ledger::entity(world).map(bits),
+            ..Self::default()
+        };
+
+        let mut rows = 0;
+        let mut selection = capture.selection.iter().peekable();
+        // The first archetype is that of the blank entities, which every world starts with.
+        for (index, archetype) in (0..).zip(world.archetypes()).skip(1) {
+            match selection.next_if(|span| span.archetype == index) {
+                Some(span) => rows += span.len,
+                None => {
+                    record.archetypes.extend(EmptyArchetype::of(archetype, rows, capture.registry))
+                }
+            }
+        }
+        for (entity, part) in world.query::<(Entity, &Part)>().with::<&Transient>().iter() {
+            // The parts of an instance that is not saved are not built again.
+            if part.root().is_none_or(|root| world.satisfies::<hecs::Without<(), &Transient>>(root))
+            {
+                record.built.push(TransientPart {
+                    handle: bits(entity),
+                    of: part.template().name().to_string(),
+                    root: part.root().map(bits),
+                    key: part.key().to_owned(),
+                });
+            }
+        }
+        Ledger::read(world, |ledger| {
+            for (handle, name) in &ledger.waiting {
+                record.waiting.push((bits(*handle), name.to_string()));
+            }
+        });
+        record.check_size(rows as usize)?;
+        Ok(record)
+    }
 
     /// The record in `section`, if it has one.
     pub(super) fn of(section: &Section) -> Result<Option<Self>> {
-        resource::read(section, RECORD_KEY)
+        values::get_own(section, RECORD_KEY)
     }
 
     /// Checks that the ids which belong to none of `rows` and to nothing listed are not too many.
@@ -106,52 +155,11 @@ impl Record {
     }
 }
 
-/// Adds the record of `world` to what was captured of it.
-pub(crate) fn add_record(world: &World, captured: &mut Captured) -> Result<()> {
-    require_whole_world(captured.scope)?;
-    let mut allocator = Allocator::default();
-    allocator.read(world);
-    if allocator.has_reservations(world) {
-        let message = "an exact snapshot cannot hold reserved entities; call `World::flush` first";
-        return Err(Error::new(ErrorKind::Unsavable, message));
+pub(super) fn require_whole_world(scope: ScopeKind) -> Result<()> {
+    if scope == ScopeKind::All {
+        return Ok(());
     }
-
-    let (mut archetypes, mut rows) = (Vec::new(), 0);
-    let mut selection = captured.selection.iter().peekable();
-    for (index, archetype) in (0..).zip(world.archetypes()).skip(1) {
-        match selection.next_if(|span| span.archetype == index) {
-            Some(span) => rows += span.len,
-            None => archetypes.extend(EmptyArchetype::of(archetype, rows, &captured.registry)),
-        }
-    }
-    let mut parts = world.query::<(Entity, &Part)>().with::<&Transient>();
-    let is_saved = |root| world.satisfies::<hecs::Without<(), &Transient>>(root);
-    let built =
-        parts.iter().filter(|(_, part)| part.root().is_none_or(is_saved)).map(|(entity, part)| {
-            TransientPart {
-                handle: bits(entity),
-                of: part.template().name().to_string(),
-                root: part.root().map(bits),
-                key: part.key().to_owned(),
-            }
-        });
-    let waiting = captured.waiting.iter().map(|(handle, name)| (bits(*handle), name.to_string()));
-    let record = Record {
-        free: allocator.free.iter().copied().map(bits).collect(),
-        next_id: allocator.next_id,
-        blank: captured.entity_index.blank().iter().copied().map(bits).collect(),
-        archetypes,
-        ledger: world.query::<Entity>().with::<&Ledger>().iter().next().map(bits),
-        waiting: waiting.collect(),
-        built: built.collect(),
-    };
-    record.check_size(rows as usize)?;
-    let info = own_column(Role::Resource, RECORD_KEY.into(), captured.registry.data_version());
-    let parts = vec![PendingBlock::Encoded(relink::encode(&Record::TYPE, &record, 1)?).here()];
-    captured.columns.push(PendingColumn {
-        info: ColumnSource::Untyped(info),
-        owners: Default::default(),
-        parts,
-    });
-    Ok(())
+    let message = "exact snapshots and checkpoints hold the whole world, so they take no scope; \
+                   mark the other entities `Transient`";
+    Err(Error::new(ErrorKind::Scope, message))
 }

@@ -5,10 +5,8 @@ use std::fmt;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::resource;
-use crate::{Error, ErrorKind, Result, Snapshot, Threads};
-
-pub(super) const LOG_KEY: &str = "$commands";
+use super::inexact::{LOG_KEY, RECORD_KEY};
+use crate::{Error, ErrorKind, Result, Snapshot, Threads, values};
 
 /// The commands of each tick since some state of a game, with a hash every so many ticks.
 ///
@@ -24,7 +22,7 @@ pub(super) const LOG_KEY: &str = "$commands";
 /// # struct Score(u32);
 ///
 /// fn step(world: &mut World, _tick: u64, points: &[u32]) {
-///     points.iter().for_each(|points| _ = world.spawn((Score(*points),)));
+///     world.extend(points.iter().map(|points| (Score(*points),)));
 /// }
 ///
 /// let mut world = World::new();
@@ -48,11 +46,11 @@ pub struct CommandLog<C> {
     first_tick: u64,
     first_hash: u64,
     hash_every: u32,
-    steps: Vec<Step<C>>,
+    steps: Vec<Tick<C>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Step<C> {
+struct Tick<C> {
     commands: Vec<C>,
     hash: Option<u64>,
 }
@@ -119,7 +117,7 @@ impl<C> CommandLog<C> {
         commands: impl IntoIterator<Item = C>,
         hash: impl FnOnce() -> Result<u64>,
     ) -> Result<()> {
-        self.steps.push(Step { commands: commands.into_iter().collect(), hash: None });
+        self.steps.push(Tick { commands: commands.into_iter().collect(), hash: None });
         if self.steps.len().is_multiple_of(self.hash_every as usize) {
             self.set_hash(hash()?);
         }
@@ -182,11 +180,14 @@ impl<C: Serialize + DeserializeOwned + Send + Sync + 'static> CommandLog<C> {
     /// and those of [`Snapshot::to_bytes`].
     pub fn attach(&self, snapshot: &mut Snapshot) -> Result<()> {
         let mut body = snapshot.body(Threads::All)?.clone();
-        if !body.world.columns.iter().any(|column| column.info.key == super::record::RECORD_KEY) {
+        if !body.world.columns.iter().any(|column| column.info.key == RECORD_KEY) {
             let message = "a replay needs an exact snapshot; take it with `SnapshotOptions::exact`";
             return Err(Error::new(ErrorKind::Scope, message));
         }
-        resource::write(&mut body.world, LOG_KEY, self)?;
+        let encoded = values::encode_one(self).map_err(|error| error.in_component(LOG_KEY))?;
+        values::try_loading(&values::type_of::<Self>(), &encoded)
+            .map_err(|error| error.in_component(LOG_KEY))?;
+        values::put_own(&mut body.world, LOG_KEY, encoded)?;
         *snapshot = Snapshot::from_body(snapshot.meta().clone(), body);
         Ok(())
     }
@@ -198,7 +199,7 @@ impl<C: Serialize + DeserializeOwned + Send + Sync + 'static> CommandLog<C> {
     /// [`NotFound`](ErrorKind::NotFound) if it has none, and
     /// [`Mismatch`](ErrorKind::Mismatch) if its commands are not `C`s.
     pub fn of(snapshot: &Snapshot) -> Result<Self> {
-        resource::read(&snapshot.body(Threads::All)?.world, LOG_KEY)?
+        values::get_own(&snapshot.body(Threads::All)?.world, LOG_KEY)?
             .ok_or_else(|| Error::new(ErrorKind::NotFound, "the save carries no command log"))
     }
 }

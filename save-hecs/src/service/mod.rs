@@ -16,8 +16,8 @@ pub use save_core::service::{
     ServiceOptions, Stage, Trigger,
 };
 
+use crate::levels::state::LevelState;
 use crate::store::SlotInfo;
-use crate::world::ledger::Ledger;
 use crate::{Restored, Slots};
 
 /// What [`Saves::update`] tells the game.
@@ -82,7 +82,7 @@ impl Saves {
     /// has happened. With nothing to do it allocates nothing.
     pub fn update(&mut self, dt: Duration, game: &mut impl SaveGame) -> Vec<SaveEvent> {
         if self.options().autosave.on_scene_change {
-            let changes = Ledger::read(game.world(), |ledger| ledger.levels.changes).unwrap_or(0);
+            let changes = LevelState::read(game.world(), |levels| levels.changes).unwrap_or(0);
             if changes > std::mem::replace(&mut self.scene_changes, changes) {
                 self.autosave(Trigger::new());
             }

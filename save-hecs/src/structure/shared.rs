@@ -6,17 +6,23 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use hecs::{Component, Entity, World};
-use save_core::codec::Value;
+use save_core::codec::{Name, Value};
+use save_core::file::Meta;
+use save_core::snapshot::{Role, RowSet};
 use serde::{Deserialize, Serialize};
 
-use super::{StandIn, Structure};
+use super::shared_check;
+use crate::Result;
 use crate::ecs::handles::bits;
 use crate::ecs::index::{EntityIndex, Span};
-use crate::registry::registration::Registration;
+use crate::extension::capture::{Capture, ColumnSource, Purpose};
+use crate::extension::commit::Commit;
+use crate::extension::incoming::Incoming;
+use crate::extension::{self, Extension, Follower, Order, RestoreSteps};
+use crate::registry::Registry;
+use crate::registry::registration::{Companion, Registration, TypeFeature};
+use crate::report::Restored;
 use crate::world::extents::Extent;
-
-/// What the derive appends to a shared type's key, for the entities that only share.
-pub(crate) const SAME_AS: &str = "/same-as";
 
 /// On a loaded entity until it has been given the other's `T`.
 #[derive(Serialize, Deserialize)]
@@ -27,14 +33,13 @@ struct SameAs<T> {
     component: PhantomData<fn() -> T>,
 }
 
+/// The functions of a shared type, without that type.
 pub(crate) struct SharedFns {
-    pub(crate) same_as: fn(&'static str) -> Registration,
-    pub(crate) address: fn(&World, Entity) -> usize,
+    /// Where the data of an entity's component is.
+    pub address: fn(&World, Entity) -> usize,
     /// Gives the second entity the pointer that the first has.
-    pub(crate) share: fn(&mut World, Entity, Entity),
-    pub(super) hand_out: fn(&mut World),
-    /// Gives the first entity a clone of the second one's pointer.
-    pub(super) point_at: fn(&mut World, Entity, Entity),
+    pub share: fn(&mut World, Entity, Entity),
+    share_pending: fn(&mut World),
 }
 
 impl Registration {
@@ -52,95 +57,147 @@ impl Registration {
                 "`shared` is for an `Arc`, or a struct of nothing else that derefs to its data"
             );
         }
-        let shared = &const {
+        let shared: &SharedFns = &const {
             SharedFns {
-                same_as: |key| Self::of::<SameAs<T>>(key),
-                address: |world, entity| {
-                    world
-                        .get::<&T>(entity)
-                        .map_or(0, |pointer| std::ptr::from_ref(T::deref(&pointer)).addr())
-                },
-                share: |world, from, to| {
-                    if let Ok(pointer) = world.get::<&T>(from).map(|pointer| T::clone(&pointer)) {
-                        world.insert_one(to, pointer).ok();
-                    }
-                },
-                hand_out: hand_out::<T>,
-                point_at: point_at::<T>,
+                address: address::<T>,
+                share: share::<T>,
+                share_pending: share_pending::<T>,
             }
         };
-        Self { structure: Structure::Shared(shared, key, aliases), ..self }
+        let companion = Companion { key, aliases, registration: Self::of::<SameAs<T>> };
+        Self { feature: Some(shared), companion: Some(companion), ..self }
     }
 }
 
-fn hand_out<T: Component + Clone>(world: &mut World) {
-    let wanted: Vec<_> = world
-        .query_mut::<(Entity, &SameAs<T>)>()
-        .into_iter()
-        .map(|(entity, same)| (entity, same.entity))
-        .collect();
-    for (entity, source) in wanted {
-        point_at::<T>(world, entity, source);
-        drop(world.remove_one::<SameAs<T>>(entity));
-    }
+fn address<T: Component + Deref>(world: &World, entity: Entity) -> usize {
+    world.get::<&T>(entity).map_or(0, |pointer| std::ptr::from_ref(T::deref(&pointer)).addr())
 }
 
-fn point_at<T: Component + Clone>(world: &mut World, entity: Entity, source: Entity) {
-    if let Ok(pointer) = world.get::<&T>(source).map(|pointer| T::clone(&pointer)) {
+fn share<T: Component + Clone>(world: &mut World, holder: Entity, entity: Entity) {
+    if let Ok(pointer) = world.get::<&T>(holder).map(|pointer| T::clone(&pointer)) {
         world.insert_one(entity, pointer).ok();
     }
 }
 
-/// An entity whose data another one holds.
-pub(crate) struct Sharer {
-    row: u32,
-    pub entity: Entity,
-    pub holder: Entity,
-    shared: &'static SharedFns,
-}
-
-impl Sharer {
-    /// Lets it share again, after the holder's data has been replaced.
-    pub(crate) fn follow(&self, world: &mut World) {
-        (self.shared.point_at)(world, self.entity, self.holder);
+/// Turns each [`SameAs`] into the pointer that it stands for.
+fn share_pending<T: Component + Clone>(world: &mut World) {
+    let pending = world.query_mut::<(Entity, &SameAs<T>)>().into_iter();
+    let pending: Vec<_> = pending.map(|(entity, same)| (entity, same.entity)).collect();
+    for (entity, holder) in pending {
+        share::<T>(world, holder, entity);
+        world.remove_one::<SameAs<T>>(entity).ok();
     }
 }
 
 impl SharedFns {
-    /// Leaves in `extent` only the first entity for each allocation, and returns the others.
-    pub(crate) fn split(
-        &'static self,
+    /// Leaves in `extent` only the first entity for each allocation, and returns the others with
+    /// their rows.
+    fn split(
+        &self,
         world: &World,
         entity_index: &EntityIndex,
         extent: &mut Extent,
-    ) -> Vec<Sharer> {
-        let (spans, owners) =
-            (std::mem::take(&mut extent.spans), std::mem::take(&mut extent.owners));
-        let places = spans.iter().flat_map(|span| {
-            (span.start..span.start + span.len).map(|start| Span { start, len: 1, ..*span })
-        });
-        let (mut first, mut sharers) = (HashMap::new(), Vec::new());
-        for ((place, entity), row) in places.zip(entity_index.spans(&spans)).zip(owners.iter()) {
-            let holder = *first.entry((self.address)(world, entity)).or_insert(entity);
-            if holder == entity {
-                extent.spans.push(place);
-                extent.owners.push(row..row + 1);
-            } else {
-                sharers.push(Sharer { row, entity, holder, shared: self });
+    ) -> Vec<(u32, Follower)> {
+        let spans = std::mem::take(&mut extent.spans);
+        let owners = std::mem::take(&mut extent.owners);
+        let mut rows = owners.iter();
+        let mut holders = HashMap::new();
+        let mut followers = Vec::new();
+        for span in spans {
+            let entities = (span.start..).zip(entity_index.span(span));
+            for ((start, &entity), row) in entities.zip(&mut rows) {
+                let holder = *holders.entry((self.address)(world, entity)).or_insert(entity);
+                if holder == entity {
+                    extent.spans.push(Span { start, len: 1, ..span });
+                    extent.owners.push(row..row + 1);
+                } else {
+                    followers.push((row, Follower { entity, holder, follow: self.share }));
+                }
             }
         }
-        sharers
+        followers
     }
 }
 
-/// The column that says whose data each of `sharers` has.
-pub(super) fn column(entry: usize, sharers: &[Sharer]) -> StandIn {
-    let name = save_core::codec::Name::from("entity");
-    let value =
-        |sharer: &Sharer| Value::Struct(vec![(name.clone(), Value::Ref(bits(sharer.holder)))]);
-    StandIn {
-        entry,
-        owners: sharers.iter().map(|sharer| sharer.row).collect(),
-        values: sharers.iter().map(value).collect(),
+impl TypeFeature for SharedFns {
+    fn install(&self, registry: &mut Registry) {
+        extension::install(registry, &SharedData);
+    }
+}
+
+struct SharedData;
+
+impl Extension for SharedData {
+    fn order(&self) -> Order {
+        Order::SharedData
+    }
+
+    fn capture(&self, capture: &mut Capture<'_>) -> Result<()> {
+        // Who holds the data depends on the order of entities, so each keeps its own copy then.
+        if capture.purpose == Purpose::Compare {
+            return Ok(());
+        }
+        let field = Name::from("entity");
+        let mut extents = std::mem::take(&mut capture.extents);
+        for extent in &mut extents {
+            let entry = &capture.registry.entries()[extent.entry];
+            let Some(shared) = entry.feature::<SharedFns>() else { continue };
+            let same_as = entry.companion.and_then(|it| capture.registry.by_key(it.key));
+            let Some((position, _)) = same_as else { continue };
+
+            let mut owners = RowSet::default();
+            let mut values = Vec::new();
+            for (row, follower) in shared.split(capture.world, capture.entity_index(), extent) {
+                owners.push(row..row + 1);
+                values
+                    .push(Value::Struct(vec![(field.clone(), Value::Ref(bits(follower.holder)))]));
+            }
+            capture.add_values(
+                ColumnSource::Registered(position, Role::Component),
+                owners,
+                &values,
+            )?;
+        }
+        capture.extents = extents;
+        Ok(())
+    }
+
+    fn stage(&self, _: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
+        Ok(Some(Box::new(Self)))
+    }
+
+    /// Rewriting each holder would give each an allocation of its own.
+    fn before_relink(
+        &self,
+        world: &World,
+        registry: &Registry,
+        extents: &mut [Extent],
+    ) -> Vec<Follower> {
+        let mut entity_index = None;
+        let mut followers = Vec::new();
+        for extent in extents {
+            if let Some(shared) = registry.entries()[extent.entry].feature::<SharedFns>() {
+                let entity_index = entity_index.get_or_insert_with(|| EntityIndex::take(world));
+                let split = shared.split(world, entity_index, extent);
+                followers.extend(split.into_iter().map(|(_, follower)| follower));
+            }
+        }
+        followers
+    }
+
+    fn after_relink(&self, world: &mut World, registry: &Registry) {
+        for (.., shared) in registry.entries_with::<SharedFns>() {
+            (shared.share_pending)(world);
+        }
+    }
+}
+
+impl RestoreSteps for SharedData {
+    fn review(&mut self, save: &mut Incoming, _: &Meta) -> Result<()> {
+        shared_check::secure_followers(save)
+    }
+
+    fn after_swap(&mut self, commit: &mut Commit<'_>, _: &mut Restored) {
+        self.after_relink(commit.game.world, &commit.save.registry);
     }
 }

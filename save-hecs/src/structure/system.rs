@@ -1,15 +1,18 @@
 //! Game systems that keep state of their own.
 
-use std::any::{Any, type_name};
-
 use hecs::World;
 use save_core::codec::Values;
+use save_core::snapshot::{Role, ScopeKind};
 
-use super::Structure;
+use crate::context::{self, Context};
+use crate::extension::capture::Capture;
+use crate::extension::commit::{Commit, Loaded};
+use crate::extension::incoming::Incoming;
+use crate::extension::{self, Extension, Order, RestoreSteps};
 use crate::registry::Registry;
-use crate::registry::access::needs_context;
-use crate::registry::registration::Registration;
+use crate::registry::registration::{Registration, TypeFeature};
 use crate::report::Restored;
+use crate::world::game::Game;
 use crate::{Error, ErrorKind, Result};
 
 /// The saved state of a game system: an economy, an AI planner, an RNG.
@@ -53,7 +56,7 @@ use crate::{Error, ErrorKind, Result};
 #[diagnostic::on_unimplemented(note = "`system` needs `impl save_hecs::SavedSystem for {Self}`")]
 pub trait SavedSystem: Send + Sync + Sized + 'static {
     /// The type that the game passes as the context of a snapshot or restore.
-    type Context: Any;
+    type Context: Context;
 
     /// The keys of the systems that must be restored before this one.
     const AFTER: &'static [&'static str] = &[];
@@ -75,147 +78,176 @@ pub trait SavedSystem: Send + Sync + Sized + 'static {
     }
 }
 
+/// The functions of a [`SavedSystem`], without its type.
 pub(crate) struct SystemFns {
     after: &'static [&'static str],
     /// A `Vec` of the one state.
-    save: fn(Option<&dyn Any>) -> Result<Values>,
+    save: fn(Option<&dyn Context>) -> Result<Values>,
     /// Restores from the `Vec` of its type among those given, and empties it.
-    restore: fn(&mut [Values], &mut dyn Any) -> Result<()>,
-    restored: fn(&mut World, &mut dyn Any),
+    restore: fn(&mut [Values], Option<&mut dyn Context>) -> Result<()>,
+    restored: fn(&mut World, Option<&mut dyn Context>),
 }
 
 impl Registration {
     #[doc(hidden)]
     #[must_use]
     pub const fn system<S: SavedSystem>(self) -> Self {
-        let system = &const {
+        let system: &SystemFns = &const {
             SystemFns {
                 after: S::AFTER,
-                save: |context| match context.and_then(<dyn Any>::downcast_ref) {
-                    Some(context) => Ok(Box::new(vec![S::save(context)])),
-                    None => Err(needs_context(type_name::<S::Context>())),
-                },
-                restore: |states, context| {
-                    let saved =
-                        states.iter_mut().find_map(|state| state.downcast_mut::<Vec<S>>()?.pop());
-                    context.downcast_mut().map_or(Ok(()), |context| S::restore(saved, context))
-                },
-                restored: |world, context| {
-                    context
-                        .downcast_mut()
-                        .into_iter()
-                        .for_each(|context| S::restored(world, context))
-                },
+                save: save::<S>,
+                restore: restore::<S>,
+                restored: restored::<S>,
             }
         };
-        Self { structure: Structure::System(system), ..self }
+        Self { feature: Some(system), ..self }
     }
 }
 
-/// A system's position in the registry, its key, and its functions.
-type System = (usize, &'static str, &'static SystemFns);
+fn save<S: SavedSystem>(context: Option<&dyn Context>) -> Result<Values> {
+    Ok(Box::new(vec![S::save(context::downcast(context)?)]))
+}
+
+fn restore<S: SavedSystem>(states: &mut [Values], context: Option<&mut dyn Context>) -> Result<()> {
+    let saved = states.iter_mut().find_map(|state| state.downcast_mut::<Vec<S>>()?.pop());
+    S::restore(saved, context::downcast_mut(context)?)
+}
+
+fn restored<S: SavedSystem>(world: &mut World, context: Option<&mut dyn Context>) {
+    // `restore` has had the same context.
+    if let Ok(context) = context::downcast_mut(context) {
+        S::restored(world, context);
+    }
+}
+
+impl TypeFeature for SystemFns {
+    fn install(&self, registry: &mut Registry) {
+        extension::install(registry, &Systems);
+    }
+}
+
+/// Systems belong to the whole game, so a query, a list or a merge leaves them out.
+struct Systems;
+
+impl Extension for Systems {
+    fn order(&self) -> Order {
+        Order::Systems
+    }
+
+    fn capture(&self, capture: &mut Capture<'_>) -> Result<()> {
+        if capture.scope != ScopeKind::Custom {
+            for system in in_order(capture.registry)? {
+                let state = system.save(capture.context)?;
+                capture.add_single(system.position, Role::System, &*state)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn stage(&self, save: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
+        Ok(if save.replaces_game() { Some(Box::new(SystemRestore::default())) } else { None })
+    }
+}
+
+/// One registered system.
+#[derive(Clone, Copy)]
+struct System {
+    /// In the registry.
+    position: usize,
+    key: &'static str,
+    fns: &'static SystemFns,
+}
+
+impl System {
+    fn with_key(registry: &Registry, key: &str) -> Option<Self> {
+        let (position, entry) = registry.by_key(key)?;
+        Some(Self { position, key: entry.key, fns: entry.feature()? })
+    }
+
+    fn save(self, context: Option<&dyn Context>) -> Result<Values> {
+        Error::catch_panic(|| (self.fns.save)(context))
+            .map_err(|error| error.in_component(self.key))
+    }
+
+    fn restore(self, states: &mut [Values], game: &mut Game<'_>) -> Result<()> {
+        Error::catch_panic(|| (self.fns.restore)(states, game.context.as_deref_mut()))
+            .map_err(|error| error.in_component(self.key))
+    }
+}
 
 /// The systems, each after those it depends on, and otherwise in the registry's order.
 fn in_order(registry: &Registry) -> Result<Vec<System>> {
     let mut order = Vec::new();
-    for position in 0..registry.entries().len() {
-        if let Some(system) = system_at(registry, position) {
-            visit(registry, system, &mut Vec::new(), &mut order)?;
-        }
+    for (position, entry, fns) in registry.entries_with() {
+        visit(registry, System { position, key: entry.key, fns }, &mut Vec::new(), &mut order)?;
     }
     Ok(order)
 }
 
-fn system_at(registry: &Registry, position: usize) -> Option<System> {
-    let entry = &registry.entries()[position];
-    if let Structure::System(system) = entry.structure {
-        Some((position, entry.key, system))
-    } else {
-        None
-    }
-}
-
+/// Adds `system` to `order`, after what it depends on. `waiting` are those that depend on it.
 fn visit(
     registry: &Registry,
     system: System,
     waiting: &mut Vec<&str>,
     order: &mut Vec<System>,
 ) -> Result<()> {
-    let (_, key, SystemFns { after, .. }) = system;
-    let refuse = |message: String| Error::new(ErrorKind::Registry, message).in_component(key);
+    let key = system.key;
     if let Some(start) = waiting.iter().position(|other| *other == key) {
-        return Err(refuse(format!(
-            "the systems depend on each other in a cycle: {} -> {key}",
-            waiting[start..].join(" -> ")
-        )));
+        let cycle = waiting[start..].join(" -> ");
+        let message = format!("the systems depend on each other in a cycle: {cycle} -> {key}");
+        return Err(Error::new(ErrorKind::Registry, message).in_component(key));
     }
-    if order.iter().all(|(_, other, _)| *other != key) {
-        waiting.push(key);
-        for needed in *after {
-            let found =
-                registry.by_key(needed).and_then(|(position, _)| system_at(registry, position));
-            let missing =
-                || refuse(format!("it depends on the system {needed:?}, which is not registered"));
-            visit(registry, found.ok_or_else(missing)?, waiting, order)?;
-        }
-        waiting.pop();
-        order.push(system);
+    if order.iter().any(|other| other.key == key) {
+        return Ok(());
     }
+    waiting.push(key);
+    for needed in system.fns.after {
+        let Some(needed) = System::with_key(registry, needed) else {
+            let message = format!("it depends on the system {needed:?}, which is not registered");
+            return Err(Error::new(ErrorKind::Registry, message).in_component(key));
+        };
+        visit(registry, needed, waiting, order)?;
+    }
+    waiting.pop();
+    order.push(system);
     Ok(())
-}
-
-/// The state of each system, with its position in the registry.
-pub(crate) fn save_systems(
-    registry: &Registry,
-    context: Option<&dyn Any>,
-) -> Result<Vec<(usize, Values)>> {
-    let save = |(position, key, system): System| match Error::catch_panic(|| (system.save)(context))
-    {
-        Ok(state) => Ok((position, state)),
-        Err(error) => Err(error.in_component(key)),
-    };
-    in_order(registry)?.into_iter().map(save).collect()
 }
 
 /// Systems that have their new state, and wait for the world.
 #[derive(Default)]
-pub(crate) struct Restoring(Vec<System>);
+pub(crate) struct SystemRestore(Vec<System>);
 
-impl Restoring {
+impl SystemRestore {
     /// Gives every system its state from `restored`, or after an error the state it had.
-    pub(crate) fn begin(
-        registry: &Registry,
-        restored: &mut Restored,
-        context: Option<&mut dyn Any>,
-    ) -> Result<Self> {
-        let mut before: Vec<Values> = save_systems(registry, context.as_deref())?
-            .into_iter()
-            .map(|(_, state)| state)
-            .collect();
-        let (systems, Some(context)) = (in_order(registry)?, context) else {
-            return Ok(Self::default());
-        };
-        for (done, (_, key, system)) in systems.iter().enumerate() {
-            if let Err(error) =
-                Error::catch_panic(|| (system.restore)(&mut restored.resources, context))
-            {
-                for (_, key, system) in &systems[..=done] {
-                    if let Err(error) =
-                        Error::catch_panic(|| (system.restore)(&mut before, context))
-                    {
-                        log::error!(
-                            "{}",
-                            error.prefixed("it refused its own state").in_component(key)
-                        );
-                    }
+    pub(crate) fn start(game: &mut Game<'_>, restored: &mut Restored) -> Result<Self> {
+        let systems = in_order(&game.registry)?;
+        let mut before = Vec::new();
+        for system in &systems {
+            before.push(system.save(game.context())?);
+        }
+        for (done, system) in systems.iter().enumerate() {
+            let Err(error) = system.restore(&mut restored.resources, game) else { continue };
+            // The one that failed may have changed half of its state.
+            for system in &systems[..=done] {
+                if let Err(error) = system.restore(&mut before, game) {
+                    log::error!("{}", error.prefixed("it refused its own state"));
                 }
-                return Err(error.in_component(key));
             }
+            return Err(error);
         }
         Ok(Self(systems))
     }
+}
 
-    pub(crate) fn finish(self, world: &mut World, context: &mut dyn Any) {
-        self.0.into_iter().for_each(|(_, _, system)| (system.restored)(world, context));
+impl RestoreSteps for SystemRestore {
+    fn begin(&mut self, commit: &mut Commit<'_>, loaded: &mut Loaded) -> Result<()> {
+        *self = Self::start(&mut commit.game, &mut loaded.restored)?;
+        Ok(())
+    }
+
+    fn finish(&mut self, game: &mut Game<'_>) {
+        for system in &self.0 {
+            (system.fns.restored)(game.world, game.context.as_deref_mut());
+        }
     }
 }

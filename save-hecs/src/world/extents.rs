@@ -4,6 +4,7 @@ use std::any::TypeId;
 
 use hecs::World;
 use save_core::snapshot::RowSet;
+use save_core::sort;
 
 use crate::ecs::index::Span;
 use crate::registry::{Registry, TypeStatus};
@@ -52,6 +53,7 @@ pub(crate) fn find(
         row += span.len;
     }
     // Types come in the order of their `TypeId`s, which changes from build to build.
-    extents.sort_by_key(|extent| registry.entries()[extent.entry].key);
+    let entries = registry.entries();
+    sort::by(&mut extents, |a, b| entries[a.entry].key.cmp(entries[b.entry].key));
     extents
 }

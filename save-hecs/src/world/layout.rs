@@ -1,18 +1,19 @@
-//! Groups rows that have the same components into batches, which become archetypes.
+//! ColumnSets rows that have the same components into batches, which become archetypes.
 
-use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
 use foldhash::fast::RandomState;
 use hecs::{ColumnBatchBuilder, ColumnBatchType, Entity, TypeInfo};
-use save_core::snapshot::{Column, Role, RowSet};
+use save_core::snapshot::{Column, Role, RowSet, Section};
+use save_core::sort;
 
-use super::unknown::Unknown;
-use crate::restore::stage::Staged;
+use crate::markers::Unknown;
+use crate::registry::Registry;
 use crate::{Error, ErrorKind, Result};
 
+/// The rows that have the same components, and the room for those.
 pub(crate) struct Batch {
     pub builder: ColumnBatchBuilder,
     pub rows: Runs,
@@ -37,22 +38,23 @@ pub(crate) struct Layout {
 }
 
 /// A column of components, and their type if it is known.
-struct Member {
+struct ComponentColumn {
     column: usize,
     info: Option<TypeInfo>,
 }
 
 /// The sets of columns that rows have, each with its rows.
-struct Groups {
+struct ColumnSets {
     /// All sets, one after another.
     members: Vec<u32>,
     groups: Vec<(Range<usize>, Runs)>,
     by_hash: HashMap<u64, usize, RandomState>,
 }
 
-impl Groups {
+impl ColumnSets {
     fn add(&mut self, set: &[u32], rows: Range<u32>) -> usize {
-        let (hash, new) = (self.by_hash.hasher().hash_one(set), self.groups.len());
+        let hash = self.by_hash.hasher().hash_one(set);
+        let new = self.groups.len();
         let known = *self.by_hash.entry(hash).or_insert(new);
         match self.groups.get_mut(known) {
             Some((members, runs)) if self.members[members.clone()] == *set => {
@@ -73,36 +75,44 @@ impl Groups {
 }
 
 impl Layout {
-    pub(crate) fn new(staged: &Staged, kept: &[(u32, Entity)]) -> Result<Self> {
-        let columns = &staged.section.columns;
+    /// The batches for the rows of `section`. The rows in `kept` get batches of their own.
+    pub(crate) fn new(
+        section: &Section,
+        registry: &Registry,
+        kept: &[(u32, Entity)],
+    ) -> Result<Self> {
+        let columns = &section.columns;
         // hecs puts a batch's types on a heap, which takes least time for the greatest first.
-        let mut members: Vec<Member> = (0..)
+        let mut members: Vec<ComponentColumn> = (0..)
             .zip(columns)
             .filter(|(_, column)| column.info.role == Role::Component)
-            .map(|(column, of)| Member {
+            .map(|(column, of)| ComponentColumn {
                 column,
-                info: staged.entry(of).map(|entry| entry.type_info()),
+                info: registry.by_key(&of.info.key).map(|(_, entry)| entry.type_info()),
             })
             .collect();
-        members.sort_by_key(|member| Reverse(member.info));
+        sort::by(&mut members, |a, b| b.info.cmp(&a.info));
         // Being kept counts as one more member.
-        let (kept_member, kept) =
-            (members.len() as u32, kept.iter().map(|(row, _)| *row).collect::<RowSet>());
+        let kept_member = members.len() as u32;
+        let kept: RowSet = kept.iter().map(|(row, _)| *row).collect();
         let owners =
             (0..).zip(members.iter().map(|member| &columns[member.column].owners).chain([&kept]));
 
-        // A sweep over the rows at which a column starts or stops.
+        // Sweep over the rows at which a column starts or stops: between two such edges, all rows have
+        // the same set of columns. An edge is its row and its member in one number, which sorts fast.
         let mut edges =
             Vec::with_capacity(owners.clone().map(|(_, owners)| 2 * owners.runs().len()).sum());
         for (member, owners) in owners {
-            let edge = |row| u64::from(row) << 32 | member;
-            edges.extend(owners.runs().iter().flat_map(|run| [edge(run.start), edge(run.end)]));
+            for run in owners.runs() {
+                edges.push(u64::from(run.start) << 32 | member);
+                edges.push(u64::from(run.end) << 32 | member);
+            }
         }
         edges.sort_unstable();
         let edges = edges.into_iter().map(|edge| ((edge >> 32) as u32, edge as u32));
         let expected = edges.len().min(128);
         let by_hash = HashMap::with_capacity_and_hasher(expected, RandomState::default());
-        let mut groups = Groups {
+        let mut groups = ColumnSets {
             members: Vec::with_capacity(4 * expected),
             groups: Vec::with_capacity(expected),
             by_hash,
@@ -113,8 +123,9 @@ impl Layout {
             .collect();
         // A bit for each member, and one for the end.
         let mut active = vec![0u64; (members.len() + 2).div_ceil(64)];
-        let (mut set, mut start) = (Vec::with_capacity(8), 0);
-        for (row, member) in edges.chain([(staged.section.rows, kept_member + 1)]) {
+        let mut set = Vec::with_capacity(8);
+        let mut start = 0;
+        for (row, member) in edges.chain([(section.rows, kept_member + 1)]) {
             if row > start {
                 list_bits(&active, &mut set);
                 let group = groups.add(&set, start..row);
@@ -159,10 +170,11 @@ impl Batch {
         rows: Runs,
         kept: bool,
         columns: &[Column],
-        members: &[Member],
+        members: &[ComponentColumn],
     ) -> Result<Self> {
-        let (mut batch_type, mut has_unknown) = (ColumnBatchType::new(), false);
-        let mut last: Option<&Member> = None;
+        let mut batch_type = ColumnBatchType::new();
+        let mut has_unknown = false;
+        let mut last: Option<&ComponentColumn> = None;
         for member in set.iter().map(|&at| &members[at as usize]) {
             let Some(info) = member.info else {
                 has_unknown = true;

@@ -8,10 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use hecs::{Entity, World};
 use save_core::snapshot::StoredSections;
 
-use super::unknown::UnknownValue;
-use crate::levels::state::LevelState;
-use crate::markers::StableId;
+use crate::markers::{StableId, UnknownValue};
 use crate::registry::Registry;
+use crate::type_map::TypeMap;
 
 #[derive(Clone)]
 pub(crate) struct Ledger {
@@ -25,14 +24,23 @@ pub(crate) struct Ledger {
     pub resources: Vec<UnknownResource>,
     /// Sections that are not part of the live world.
     pub stored: StoredSections,
-    pub levels: LevelState,
+    /// What features remember. Each takes its value out when it has nothing left.
+    pub features: TypeMap,
 }
 
 #[derive(Clone)]
 pub(crate) struct UnknownResource {
-    pub carried: UnknownValue,
+    pub value: UnknownValue,
     /// Whether it came with a custom scope. It goes back only into snapshots of its own kind.
     pub custom: bool,
+}
+
+impl UnknownResource {
+    pub(crate) fn is_same_resource(&self, other: &Self) -> bool {
+        self.custom == other.custom
+            && self.value.info.role == other.value.info.role
+            && self.value.info.key == other.value.info.key
+    }
 }
 
 impl Ledger {
@@ -43,16 +51,21 @@ impl Ledger {
             linked: BTreeSet::new(),
             resources: Vec::new(),
             stored: StoredSections::default(),
-            levels: LevelState::default(),
+            features: TypeMap::default(),
         }
     }
 
     /// The world's ledger, for a caller that is sure to leave something in it.
     pub(crate) fn get_mut(world: &mut World) -> &mut Self {
-        if Self::read(world, |_| ()).is_none() {
+        if Self::entity(world).is_none() {
             world.spawn((Self::new(Registry::global().unwrap_or_default()),));
         }
         world.query_mut::<&mut Self>().into_iter().next().expect("it has just been made")
+    }
+
+    /// The entity that holds the world's ledger, if it has one.
+    pub(crate) fn entity(world: &World) -> Option<Entity> {
+        world.query::<Entity>().with::<&Self>().iter().next()
     }
 
     /// Calls `read` with the world's ledger, if it has one.
@@ -92,6 +105,6 @@ impl Ledger {
         self.waiting.is_empty()
             && self.resources.is_empty()
             && self.stored.is_empty()
-            && self.levels.is_empty()
+            && self.features.is_empty()
     }
 }

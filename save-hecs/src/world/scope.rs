@@ -7,11 +7,9 @@ use std::sync::Arc;
 use hecs::{Archetype, Entity, Query, World};
 use save_core::snapshot::ScopeKind;
 
-use super::unknown::Unknown;
 use crate::ecs::index::Span;
-use crate::levels::scene::InScene;
-use crate::markers::{Persistent, Transient};
-use crate::registry::{Registry, TypeStatus};
+use crate::markers::{Transient, Unknown};
+use crate::registry::Registry;
 
 /// Which entities a snapshot takes, and so which a restore replaces.
 ///
@@ -48,7 +46,7 @@ enum Filter {
 }
 
 impl Scope {
-    /// Only the entities tagged [`Persistent`], and those [`InScene`].
+    /// Only the entities tagged [`Persistent`](crate::Persistent), and those [`InScene`](crate::InScene).
     pub fn persistent() -> Self {
         Self(Filter::Persistent)
     }
@@ -78,9 +76,9 @@ impl Scope {
         links: impl IntoIterator<Item = (Entity, Entity)>,
     ) -> Self {
         let mut children: HashMap<Entity, Vec<Entity>> = HashMap::new();
-        links
-            .into_iter()
-            .for_each(|(parent, child)| children.entry(parent).or_default().push(child));
+        for (parent, child) in links {
+            children.entry(parent).or_default().push(child);
+        }
         let mut waiting: Vec<Entity> = roots.into_iter().collect();
         Self::entities(std::iter::from_fn(|| {
             let entity = waiting.pop()?;
@@ -144,16 +142,24 @@ impl Scope {
 
     /// Whether an entity with these components can be in scope.
     fn admits(&self, types: impl Iterator<Item = TypeId>, registry: &Registry) -> bool {
-        let (mut blank, mut saveable, mut persistent) = (true, false, false);
+        let mut blank = true;
+        let mut saveable = false;
+        let mut persistent = false;
         for id in types {
             if id == TypeId::of::<Transient>() {
                 return false;
             }
             blank = false;
-            persistent |= id == TypeId::of::<Persistent>() || id == TypeId::of::<InScene>();
-            saveable = saveable
-                || id == TypeId::of::<Unknown>()
-                || matches!(registry.status(id), TypeStatus::Saved(_));
+            // One saved type settles it for the other scopes, and each look-up costs.
+            if saveable && !matches!(self.0, Filter::Persistent) {
+                continue;
+            }
+            if let Some(entry) = registry.by_type(id) {
+                saveable = true;
+                persistent |= entry.is_persistent;
+            } else if id == TypeId::of::<Unknown>() {
+                saveable = true;
+            }
         }
         match &self.0 {
             Filter::All | Filter::Query(..) => saveable,

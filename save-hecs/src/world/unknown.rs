@@ -10,18 +10,8 @@ use save_core::snapshot::{ColumnInfo, RowSet};
 
 use super::ledger::Ledger;
 use crate::ecs::index::Span;
+use crate::markers::{Unknown, UnknownValue};
 use crate::registry::Registry;
-
-/// One value of an unknown type.
-#[derive(Clone)]
-pub(crate) struct UnknownValue {
-    pub info: Arc<ColumnInfo>,
-    pub value: Value,
-}
-
-/// An entity's components of unknown types. As a component itself, it goes with its entity.
-#[derive(Clone, Default)]
-pub(crate) struct Unknown(pub Vec<UnknownValue>);
 
 /// The unknown components in `selection`, as columns.
 pub(crate) fn columns(
@@ -33,17 +23,16 @@ pub(crate) fn columns(
     let mut first_row = 0;
     for span in selection {
         let archetype = span.archetype(world);
-        // If the mod has come back and given the entity its component anew, that one counts.
-        let is_replaced = |key| {
-            registry
-                .by_key(key)
-                .is_some_and(|(_, entry)| archetype.has_dynamic(entry.component_id()))
-        };
+
         if let Some(unknown) = archetype.get::<&Unknown>() {
             for (row, Unknown(carried)) in (first_row..).zip(&unknown[span.range()]) {
-                for UnknownValue { info, value } in
-                    carried.iter().filter(|carried| !is_replaced(&carried.info.key))
-                {
+                for UnknownValue { info, value } in carried {
+                    // If the mod has come back and given the entity its component anew, that counts.
+                    if let Some((_, entry)) = registry.by_key(&info.key)
+                        && archetype.has_dynamic(entry.component_id())
+                    {
+                        continue;
+                    }
                     let (owners, values) = columns.entry(info.clone()).or_default();
                     owners.push(row..row + 1);
                     values.push(value.clone());

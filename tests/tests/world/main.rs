@@ -2,8 +2,10 @@
 
 #[path = "../common/components.rs"]
 mod components;
+mod features;
 mod files;
 mod large;
+mod options;
 mod random_worlds;
 mod references;
 mod registry;

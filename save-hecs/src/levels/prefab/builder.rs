@@ -1,17 +1,17 @@
 //! What the code of a prefab or scene writes to.
 
 use std::any::{Any, type_name};
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use foldhash::HashMap;
 use hecs::{DynamicBundle, Entity, EntityBuilder};
 use save_core::baseline::Template;
 use save_core::codec::Name;
 
-use super::{Prefab, Text};
-use crate::levels::scene::InScene;
+use super::templates::builder_of;
+use crate::context::Context;
+use crate::levels::components::{InScene, Prefab, Text};
 use crate::registry::Registry;
-use crate::restore::options::Context;
 use crate::{Error, ErrorKind, Result};
 
 /// Deeper than this, a prefab surely contains itself.
@@ -221,7 +221,7 @@ impl Builder<'_> {
     }
 
     fn nest(&mut self, template: Template, root: Option<Name>) -> Result<()> {
-        let build = self.registry.templates().get(&template)?;
+        let build = builder_of(self.registry, &template)?;
         if self.depth == MAX_NESTING {
             self.refuse("contains itself");
             return self.misuse.clone().map_or(Ok(()), Err);
@@ -273,5 +273,14 @@ impl Builder<'_> {
         let draft = &mut self.made.drafts[at];
         draft.components.add_bundle(components);
         draft.entity
+    }
+}
+
+impl fmt::Debug for Builder<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("name", &self.name())
+            .field("entities", &self.made.drafts.len())
+            .finish_non_exhaustive()
     }
 }

@@ -3,19 +3,19 @@
 use std::collections::{BTreeMap, HashMap};
 
 use hecs::{Entity, World};
-use save_core::baseline::{BASELINE_PREFIX, Baseline, Baselines, Members, Template};
+use save_core::baseline::{Baseline, Baselines, Members, Template};
 use save_core::codec::Name;
-use save_core::file::Limits;
-use save_core::snapshot::{ScopeKind, Section};
+use save_core::snapshot::Section;
 
-use super::{Part, Unmatched};
+use super::loading::KeepUnknownPrefabs;
+use super::templates::builder_of;
 use crate::Result;
-use crate::capture::PARALLEL_ENTITIES;
-use crate::levels::scene::LASTING_KEY;
-use crate::levels::state::Scenes;
-use crate::migrate::run::{Run, migrate};
-use crate::report::{Warning, WarningKind};
-use crate::restore::options::Settings;
+use crate::extension::Order;
+use crate::extension::incoming::Incoming;
+use crate::levels::components::Part;
+use crate::levels::marks::CANNOT_BUILD;
+use crate::markers::StableId;
+use crate::report::{Unmatched, Warning, WarningKind};
 
 /// The saved parts of one run of a builder.
 #[derive(Default)]
@@ -33,69 +33,51 @@ pub(crate) struct SavedInstances {
     pub(super) instances: BTreeMap<Template, Vec<Instance>>,
     /// As they were when it was saved, migrated.
     pub(super) baselines: Baselines,
-    pub(super) scenes: Scenes,
+
     pub(super) unmatched: Vec<Unmatched>,
     pub(super) warnings: Vec<Warning>,
 }
 
 impl SavedInstances {
-    /// Takes the baselines and scene states out of `section`, which has been migrated.
-    /// `None` if it has no instance and no scene.
-    pub(crate) fn take(
-        section: &mut Section,
-        limits: Limits,
-        settings: &Settings,
-        run: Run<'_>,
-    ) -> Result<Option<Box<Self>>> {
-        let Run { registry, threads, .. } = run;
-        let saved = save_core::baseline::sections_in(section, |_| true, limits, threads)?;
-        let scenes = Scenes::take(section)?;
-        // A copy of an entity is not the one that others wait for.
-        let is_copy =
-            settings.merge && settings.entering.is_none() && section.scope == ScopeKind::Custom;
-        section.columns.retain(|column| {
-            !(column.info.key.starts_with(BASELINE_PREFIX)
-                || is_copy && column.info.key == LASTING_KEY)
-        });
-        let members = Members::of(
-            section,
-            settings.threads.when(section.rows as usize >= PARALLEL_ENTITIES),
-        )?;
-        if members.parts.is_empty() && scenes.is_empty() && settings.entering.is_none() {
-            return Ok(None);
-        }
-
-        let live = scenes.live().chain(settings.entering.as_deref());
-        let instances = group(&members, live);
-        let (baselines, unmatched, warnings) = Default::default();
-        let mut arriving = Self { members, instances, baselines, scenes, unmatched, warnings };
-        for template in arriving.instances.keys() {
-            if let Err(error) = registry.templates().get(template) {
-                if !settings.keep_unknown_prefabs {
-                    return Err(error.prefixed("the save cannot be built"));
+    /// Groups `members` into instances, with the `live` scenes, and migrates their `baselines`.
+    pub(super) fn new<'a>(
+        save: &Incoming,
+        members: Members,
+        live: impl Iterator<Item = &'a str>,
+        baselines: Vec<(Template, Section)>,
+    ) -> Result<Self> {
+        let mut saved = Self {
+            instances: group(&members, live),
+            members,
+            baselines: Baselines::default(),
+            unmatched: Vec::new(),
+            warnings: Vec::new(),
+        };
+        for template in saved.instances.keys() {
+            if let Err(error) = builder_of(&save.registry, template) {
+                if save.settings.features.get::<KeepUnknownPrefabs>().is_none() {
+                    return Err(error.prefixed(CANNOT_BUILD));
                 }
-                arriving.unmatched.push(Unmatched { name: template.name().to_string(), key: None });
+                saved.unmatched.push(Unmatched { name: template.name().to_string(), key: None });
             }
         }
-        for (template, mut section) in saved {
-            match migrate(&mut section, None, Run { salvage: false, ..run }) {
-                Ok(_) => {
+        for (template, section) in baselines {
+            match save.stage_nested(section, Order::Levels) {
+                Ok(section) => {
                     let baseline = Baseline::read(&template, section)?;
-                    arriving.baselines.insert(template, baseline.into());
+                    saved.baselines.insert(template, baseline.into());
                 }
-                Err(error) => arriving.warnings.push(Warning {
-                    kind: WarningKind::Prefab,
-                    entity: None,
-                    component: None,
-                    message: format!(
+                Err(error) => {
+                    let message = format!(
                         "entities of the {template} keep all their saved values, because its \
                          baseline could not be migrated: {error}"
-                    ),
-                }),
+                    );
+                    saved.warnings.push(Warning::general(WarningKind::Prefab, message));
+                }
             }
         }
-        arriving.members.check_size(&arriving.baselines, &limits)?;
-        Ok(Some(arriving.into()))
+        saved.members.check_size(&saved.baselines, &save.limits)?;
+        Ok(saved)
     }
 
     /// Adds to `kept` the live children of its prefab roots, to which the unsaved components
@@ -113,7 +95,7 @@ impl SavedInstances {
             return;
         }
         let mut rows: BTreeMap<u32, Entity> = kept.iter().copied().collect();
-        let mut unnamed = world.query::<(Entity, &Part)>().without::<&crate::StableId>();
+        let mut unnamed = world.query::<(Entity, &Part)>().without::<&StableId>();
         for (entity, part) in unnamed.iter() {
             let Some(root) = part.root.and_then(|root| roots.get(&root)) else { continue };
             let row = self.members.row(&part.template(), *root, &part.key().into());

@@ -7,28 +7,31 @@ use std::sync::Arc;
 use hecs::{Entity, World};
 use save_core::baseline::{Baselines, Template};
 use save_core::codec::Name;
-use save_core::snapshot::{ScopeKind, Section};
+use save_core::snapshot::Section;
+use save_core::sort;
 
 use super::instances::{Instance, SavedInstances};
 use super::rebase::{Rebase, Rebased};
 use super::scratch::{self, Placement, ScratchWorld};
 use super::spawn::Named;
-use super::{Part, Prefab};
+use super::templates::builder_of;
+use crate::context::Context;
+use crate::extension::settings::RestoreSettings;
+use crate::levels::components::{InScene, Part, Prefab};
 use crate::levels::dormant::{self, Dormant};
-use crate::levels::scene::InScene;
-use crate::markers::{StableId, Transient};
+use crate::levels::marks::FixedParts;
+use crate::levels::state::LevelState;
+use crate::markers::StableId;
 use crate::registry::Registry;
 use crate::report::{Restored, Warning, WarningKind};
-use crate::restore::options::{Context, Settings};
-use crate::rollback::exact::Exact;
-use crate::world::ledger::Ledger;
+use crate::world::game::Game;
 use crate::{Result, relink};
 
 /// What the builders must know of a restore.
 pub(crate) struct RestoreView<'a> {
     pub registry: &'a Registry,
-    pub settings: &'a Settings,
-    pub exact: Option<&'a Exact>,
+    pub settings: &'a RestoreSettings,
+    pub fixed_parts: Option<&'a FixedParts>,
     /// The handle of each row.
     pub handles: &'a [Entity],
     /// The rows that are live entities, in order.
@@ -51,96 +54,75 @@ impl Prepared {
     /// returns the handle of each outside entity that it added there.
     pub(crate) fn build(
         &mut self,
-        arriving: &SavedInstances,
+        saved_instances: &SavedInstances,
         section: &mut Section,
         world: &World,
-        site: &RestoreView<'_>,
+        view: &RestoreView<'_>,
         mut context: Option<&mut dyn Context>,
     ) -> Result<Option<Vec<(u32, Entity)>>> {
-        if site.settings.merge {
-            Ledger::read(world, |ledger| ledger.levels.scenes.check_merge(&arriving.scenes))
-                .transpose()?;
-        }
-        let RestoreView { registry, .. } = *site;
-        for (template, instances) in &arriving.instances {
-            if registry.templates().get(template).is_err() {
+        let RestoreView { registry, .. } = *view;
+        for (template, instances) in &saved_instances.instances {
+            if builder_of(registry, template).is_err() {
                 continue;
             }
             self.scratches.push(ScratchWorld::new(template.clone()));
-            let (last, saved) = (self.scratches.len() - 1, arriving.baselines.get(template));
+            let (last, saved) = (self.scratches.len() - 1, saved_instances.baselines.get(template));
             let scratch = &mut self.scratches[last];
             for Instance { rows, is_whole } in instances {
                 let is_new =
                     |key: &str| saved.is_some_and(|saved| !saved.parts().contains_key(key));
                 let place = &mut |key: &str| match rows.get(key) {
                     Some(&row) => Some((
-                        site.handles[row as usize],
-                        site.placement(world, template, key, row),
+                        view.handles[row as usize],
+                        view.placement(world, template, key, row),
                     )),
                     None => (*is_whole && is_new(key)).then(|| {
-                        let root = rows.get("").map(|row| site.handles[*row as usize]);
-                        let saved = site.exact.and_then(|exact| exact.part(template, root, key));
+                        let root = rows.get("").map(|row| view.handles[*row as usize]);
+                        let saved = view.fixed_parts.and_then(|fixed| {
+                            fixed
+                                .0
+                                .get(&(template.name().to_string(), root, key.to_owned()))
+                                .copied()
+                        });
                         (saved.unwrap_or_else(|| world.reserve_entity()), Placement::New)
                     }),
                 };
-                let named = &mut |name: &str| self.named.get(name, site.find);
+                let named = &mut |name: &str| self.named.get(name, view.find);
                 scratch.build(registry, context.as_deref_mut(), place, named)?;
                 if scratch.instances.len() == 1 {
-                    let today = scratch.baseline(registry, context.as_deref())?;
+                    let today =
+                        scratch.baseline(registry, context.as_deref(), view.settings.threads)?;
                     self.today.insert(template.clone(), today.into());
                 }
             }
         }
-        let named = &mut |name: &str| self.named.get(name, site.find);
-        self.rebased =
-            Rebase::new(arriving, section, site, named).run(&mut self.scratches, &self.today)?;
+        let named = &mut |name: &str| self.named.get(name, view.find);
+        self.rebased = Rebase::new(saved_instances, section, view, named)
+            .run(&mut self.scratches, &self.today)?;
         Ok(self.rebased.linked.take())
     }
 
     /// Undoes [`Prepared::build`].
-    pub(crate) fn abandon(
-        self,
-        world: &mut World,
-        registry: &Registry,
-        mut context: Option<&mut dyn Context>,
-    ) {
-        self.scratches
-            .into_iter()
-            .for_each(|scratch| scratch.abandon(world, registry, context.as_deref_mut()));
-    }
-
-    /// The [`Transient`] entities that go with the instances and scenes that a restore
-    /// replaces. Their builders make them anew.
-    pub(crate) fn transients(
-        world: &World,
-        replaces_scenes: bool,
-        is_replaced: impl Fn(Entity) -> bool,
-    ) -> Vec<Entity> {
-        let mut all = world.query::<(Entity, hecs::Or<&Part, &InScene>)>().with::<&Transient>();
-        let goes = |(entity, of): (Entity, hecs::Or<&Part, &InScene>)| {
-            let (part, scene) = of.split();
-            let with_root = part.and_then(Part::root).is_some_and(&is_replaced);
-            let with_scene = scene.is_some() || part.is_some_and(|part| part.scene().is_some());
-            (with_root || with_scene && replaces_scenes).then_some(entity)
-        };
-        all.iter().filter_map(goes).collect()
+    pub(crate) fn abandon(self, game: &mut Game<'_>) {
+        for scratch in self.scratches {
+            scratch.abandon(game);
+        }
     }
 
     /// Completes the entities that the commit has restored, and adds those that are new.
     pub(crate) fn deliver(
         self,
-        arriving: &SavedInstances,
-        world: &mut World,
-        registry: &Registry,
+        saved_instances: &SavedInstances,
+        game: &mut Game<'_>,
         restored: &mut Restored,
-        mut context: Option<&mut dyn Context>,
     ) {
         let Rebased { mut gone, destroyed, mut unmatched, mut warnings, mut dropped, .. } =
             self.rebased;
         let mut new = Vec::new();
         for scratch in self.scratches {
-            new.extend(scratch.deliver(world, registry, context.as_deref_mut()));
+            new.extend(scratch.deliver(game));
         }
+        let world = &mut *game.world;
         for (template, key, root) in destroyed {
             let record = world.spawn((Dormant,));
             scratch::mark_as_part(world, record, &template, key, root);
@@ -149,8 +131,9 @@ impl Prepared {
             }
         }
         gone.extend(namesakes(world, &new, &mut warnings));
-        scratch::despawn(world, registry, &gone, context.as_deref_mut());
-        self.named.wait(world, registry);
+        scratch::despawn(game, &gone);
+        let world = &mut *game.world;
+        self.named.wait(world, &game.registry);
 
         restored.spawned.append(&mut new);
         if !gone.is_empty() || !unmatched.is_empty() {
@@ -160,48 +143,40 @@ impl Prepared {
             restored.kept.retain(is_shown);
         }
         // If this fails the references go on waiting, and `resolve_references` says why.
-        if relink::resolve(world, context).is_ok() {
+        if relink::resolve(world, game.context.as_deref_mut(), game.threads).is_ok() {
             relink::forget_linked(world, &mut restored.unresolved);
         }
         restored.unknown.retain(|key| !key.starts_with(dormant::HIDDEN));
-        unmatched.extend_from_slice(&arriving.unmatched);
-        unmatched.sort_unstable();
+        unmatched.extend_from_slice(&saved_instances.unmatched);
+        sort::by(&mut unmatched, Ord::cmp);
         unmatched.dedup();
         restored.unmatched = unmatched;
-        restored.warnings.extend(arriving.warnings.iter().cloned().chain(warnings));
+        restored.warnings.extend(saved_instances.warnings.iter().cloned().chain(warnings));
         dropped.retain(|field| !restored.dropped.contains(field));
         restored.dropped.append(&mut dropped);
     }
 
-    /// Brings what the world remembers of scenes and baselines in step with a commit.
-    pub(crate) fn remember(
+    /// Makes the world remember what the instances that a commit brings were built from.
+    pub(crate) fn remember_baselines(
         &mut self,
-        arriving: Option<&SavedInstances>,
-        ledger: &mut Ledger,
-        replaced: Option<ScopeKind>,
-        entering: Option<&str>,
+        saved_instances: &SavedInstances,
+        levels: &mut LevelState,
+        replaces_game: bool,
     ) {
-        let levels = &mut ledger.levels;
-        replaced.into_iter().for_each(|scope| levels.forget(scope));
-        let Some(arriving) = arriving else { return };
-        let unbuilt = arriving.baselines.iter().filter(|(of, _)| !self.today.contains_key(of));
+        let unbuilt =
+            saved_instances.baselines.iter().filter(|(of, _)| !self.today.contains_key(of));
         let unbuilt: Vec<_> =
             unbuilt.map(|(of, baseline)| (of.clone(), baseline.clone())).collect();
         let baselines = Arc::make_mut(&mut levels.baselines);
         for (template, baseline) in std::mem::take(&mut self.today).into_iter().chain(unbuilt) {
             // Whole instances that stay were built from the baseline that the world has.
             let is_in_use = match &template {
-                Template::Prefab(_) => replaced.is_none(),
+                Template::Prefab(_) => !replaces_game,
                 Template::Scene(name) => levels.scenes.get(name).is_live(),
             };
             if !is_in_use || !baselines.contains_key(&template) {
                 baselines.insert(template, baseline);
             }
-        }
-        levels.scenes.extend(&arriving.scenes);
-        if let Some(name) = entering {
-            levels.enter(name);
-            Arc::make_mut(&mut ledger.stored).remove(name);
         }
     }
 }
@@ -218,8 +193,7 @@ impl RestoreView<'_> {
                 key.is_empty() && *template == Template::Prefab(Name::from(prefab.name()))
             }),
         };
-        let stays =
-            self.settings.merge && self.settings.on_duplicate == crate::OnDuplicate::KeepLive;
+        let stays = self.settings.keeps_live();
         if stays || is_same && !live.has::<Dormant>() { Placement::Live } else { Placement::Saved }
     }
 }

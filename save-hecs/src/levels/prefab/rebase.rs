@@ -8,19 +8,18 @@ use save_core::baseline::{Baseline, Baselines, Link, Member, Row, Template, merg
 use save_core::codec::{Columns, Name, Report, Value};
 use save_core::snapshot::{ColumnInfo, Outside, Reference, Section, Target};
 
-use super::Unmatched;
 use super::instances::SavedInstances;
 use super::prepared::RestoreView;
-use super::scratch::{Piece, Placement, ScratchWorld};
+use super::scratch::{BuiltPart, Placement, ScratchWorld};
 use super::sharing::Sharers;
 use crate::ecs::handles::HANDLES;
+use crate::levels::components::IN_SCENE_KEY;
 use crate::levels::dormant;
-use crate::levels::scene::IN_SCENE_KEY;
-use crate::registry::PERSISTENT_KEY;
-use crate::registry::registration::Registration;
-use crate::report::{Dropped, Warning, WarningKind};
-use crate::structure::Structure;
-use crate::{Result, relink};
+use crate::markers::PERSISTENT_KEY;
+use crate::registry::registration::{Companion, Registration};
+use crate::report::{Dropped, Unmatched, Warning, WarningKind};
+use crate::structure::shared::SharedFns;
+use crate::{Result, values};
 
 /// What a rebase leaves to the commit.
 #[derive(Default)]
@@ -37,9 +36,9 @@ pub(super) struct Rebased {
 }
 
 pub(super) struct Rebase<'a> {
-    arriving: &'a SavedInstances,
+    saved_instances: &'a SavedInstances,
     section: &'a mut Section,
-    site: &'a RestoreView<'a>,
+    view: &'a RestoreView<'a>,
     named: &'a mut dyn FnMut(&str) -> Entity,
     /// The position in the section's outside entities of each that was added.
     added: BTreeMap<Entity, u32>,
@@ -51,17 +50,24 @@ struct Task {
     scratch: usize,
     instance: usize,
     /// `None` if the builder no longer makes it.
-    piece: Option<usize>,
+    built_part: Option<usize>,
 }
 
 impl<'a> Rebase<'a> {
     pub(super) fn new(
-        arriving: &'a SavedInstances,
+        saved_instances: &'a SavedInstances,
         section: &'a mut Section,
-        site: &'a RestoreView<'a>,
+        view: &'a RestoreView<'a>,
         named: &'a mut dyn FnMut(&str) -> Entity,
     ) -> Self {
-        Self { arriving, section, site, named, added: BTreeMap::new(), out: Rebased::default() }
+        Self {
+            saved_instances,
+            section,
+            view,
+            named,
+            added: BTreeMap::new(),
+            out: Rebased::default(),
+        }
     }
 
     pub(super) fn run(
@@ -76,35 +82,36 @@ impl<'a> Rebase<'a> {
         if tasks.is_empty() {
             return Ok(self.out);
         }
-        let loses_parts = tasks.values().any(|task| task.piece.is_none());
+        let loses_parts = tasks.values().any(|task| task.built_part.is_none());
         let sharers = self.unshare(today, loses_parts)?;
         let mut rows = self.section.take_rows(|row| tasks.contains_key(&row))?;
         let mut handles: HashMap<(usize, usize), HashMap<Name, Entity>> = HashMap::new();
-        for (row, Task { scratch, instance, piece }) in tasks {
-            let Some(member) = self.arriving.members.get(row) else { continue };
+        for (row, Task { scratch, instance, built_part }) in tasks {
+            let Some(member) = self.saved_instances.members.get(row) else { continue };
             let mine = self.with_todays_keys(rows.remove(&row).unwrap_or_default());
             let ScratchWorld { template, instances, .. } = &mut scratches[scratch];
-            let pieces = &mut instances[instance];
-            let new = match piece {
+            let built_parts = &mut instances[instance];
+            let new = match built_part {
                 None => {
-                    let is_whole = self.arriving.instances[template][instance].is_whole;
+                    let is_whole = self.saved_instances.instances[template][instance].is_whole;
                     self.orphaned(member, mine, is_whole)
                 }
                 Some(_) if mine.get(dormant::DORMANT_KEY).is_some() => dormant::wake(mine),
                 Some(_) => {
-                    let handle = |piece: &Piece| (piece.key.clone(), piece.entity);
                     let handles = handles.entry((scratch, instance));
-                    let handles = handles.or_insert_with(|| pieces.iter().map(handle).collect());
+                    let handles = handles.or_insert_with(|| {
+                        built_parts.iter().map(|it| (it.key.clone(), it.entity)).collect()
+                    });
                     Some(self.merged(row, member, mine, &today[template], handles))
                 }
             };
             match new {
                 Some(new) => _ = rows.insert(row, new),
                 None => {
-                    piece
-                        .into_iter()
-                        .for_each(|piece| pieces[piece].placement = Placement::Unwanted);
-                    self.out.gone.push(self.site.handles[row as usize]);
+                    built_part.into_iter().for_each(|built_part| {
+                        built_parts[built_part].placement = Placement::Unwanted
+                    });
+                    self.out.gone.push(self.view.handles[row as usize]);
                 }
             }
         }
@@ -119,9 +126,9 @@ impl<'a> Rebase<'a> {
 
     /// Copies the shared data that the rebase may change or take away.
     fn unshare(&mut self, today: &Baselines, loses_parts: bool) -> Result<Vec<Sharers<'a>>> {
-        let (registry, mut all) = (self.site.registry, Vec::new());
-        for entry in registry.entries() {
-            let Structure::Shared(_, link_key, _) = entry.structure else { continue };
+        let (registry, mut all) = (self.view.registry, Vec::new());
+        for (_, entry, _) in registry.entries_with::<SharedFns>() {
+            let Some(Companion { key: link_key, .. }) = entry.companion else { continue };
             let is_patched = |(template, saved): (&Template, &Arc<Baseline>)| {
                 let Some(today) = today.get(template) else { return false };
                 saved.parts().iter().any(|(key, saved)| {
@@ -132,7 +139,7 @@ impl<'a> Rebase<'a> {
                     }
                 })
             };
-            if loses_parts || self.arriving.baselines.iter().any(is_patched) {
+            if loses_parts || self.saved_instances.baselines.iter().any(is_patched) {
                 all.extend(Sharers::unshare(self.section, registry, entry, link_key)?);
             }
         }
@@ -147,7 +154,7 @@ impl<'a> Rebase<'a> {
         tasks: &mut BTreeMap<u32, Task>,
     ) {
         let template = &scratch.template;
-        let saved = self.arriving.baselines.get(template);
+        let saved = self.saved_instances.baselines.get(template);
         // For each key, whether a patch changed it, and whether it refers to a part never saved.
         let mut verdicts: HashMap<&str, (bool, bool)> = HashMap::new();
         let judge = |key: &str| {
@@ -157,19 +164,20 @@ impl<'a> Rebase<'a> {
             both_have_it
                 .then(|| (!saved.agrees(today, key), row.refs().into_iter().any(is_unsaved)))
         };
-        let all = self.arriving.instances[template].iter().zip(&scratch.instances);
-        for (position, (instance, pieces)) in all.enumerate() {
-            let mut add =
-                |row, piece| tasks.insert(row, Task { scratch: at, instance: position, piece });
+        let all = self.saved_instances.instances[template].iter().zip(&scratch.instances);
+        for (position, (instance, built_parts)) in all.enumerate() {
+            let mut add = |row, built_part| {
+                tasks.insert(row, Task { scratch: at, instance: position, built_part })
+            };
             let (mut matched, mut known) = (0, 0);
-            for (index, Piece { key, .. }) in pieces.iter().enumerate() {
+            for (index, BuiltPart { key, .. }) in built_parts.iter().enumerate() {
                 known += usize::from(saved.is_some_and(|saved| saved.parts().contains_key(key)));
                 let Some(&row) = instance.rows.get(key) else { continue };
                 matched += 1;
                 let (patched, refers) =
                     *verdicts.entry(key).or_insert_with(|| judge(key).unwrap_or_default());
                 // An exact restore gives such a part its old handle, so the reference stays right.
-                let refers = refers && self.site.exact.is_none();
+                let refers = refers && self.view.fixed_parts.is_none();
                 if patched || refers && instance.is_whole || dormant::is_dormant(self.section, row)
                 {
                     add(row, Some(index));
@@ -180,7 +188,8 @@ impl<'a> Rebase<'a> {
             {
                 continue;
             }
-            let built: BTreeSet<&Name> = pieces.iter().map(|piece| &piece.key).collect();
+            let built: BTreeSet<&Name> =
+                built_parts.iter().map(|built_part| &built_part.key).collect();
             for (key, &row) in instance.rows.iter().filter(|(key, _)| !built.contains(key)) {
                 match dormant::is_dormant(self.section, row) {
                     true => self.report(template, key),
@@ -191,7 +200,7 @@ impl<'a> Rebase<'a> {
             let is_destroyed =
                 |key: &&Name| !built.contains(key) && !instance.rows.contains_key(*key);
             for key in keys.filter(|_| instance.is_whole).filter(is_destroyed) {
-                let root = matches!(template, Template::Prefab(_)).then(|| pieces[0].entity);
+                let root = matches!(template, Template::Prefab(_)).then(|| built_parts[0].entity);
                 self.out.destroyed.push((template.clone(), key.clone(), root));
                 self.report(template, key);
             }
@@ -214,21 +223,21 @@ impl<'a> Rebase<'a> {
     }
 
     fn entry(&self, key: &str) -> Option<&'a Registration> {
-        self.site.registry.by_key(key).map(|(_, entry)| entry)
+        self.view.registry.by_key(key).map(|(_, entry)| entry)
     }
 
     /// What the baseline in the save has for `member`.
     fn base(&self, member: Member, mine: &Row) -> Option<Row> {
-        let members = &self.arriving.members;
+        let members = &self.saved_instances.members;
         let (template, key) = members.part(member);
-        let saved = self.arriving.baselines.get(template)?;
+        let saved = self.saved_instances.baselines.get(template)?;
         let base = self.with_todays_keys(saved.parts().get(key)?.clone());
         Some(members.instantiate(self.section, member, saved, &base, mine).into_owned())
     }
 
     /// What becomes of a part that its builder no longer makes.
     fn orphaned(&mut self, member: Member, mine: Row, is_whole: bool) -> Option<Row> {
-        let (template, key) = self.arriving.members.part(member);
+        let (template, key) = self.saved_instances.members.part(member);
         let (mut own, mut is_in_place) = (mine.clone(), is_whole);
         match template {
             Template::Scene(name) => {
@@ -258,7 +267,7 @@ impl<'a> Rebase<'a> {
         handles: &HashMap<Name, Entity>,
     ) -> Row {
         let (members, base) =
-            (&self.arriving.members, self.base(member, &mine).unwrap_or_default());
+            (&self.saved_instances.members, self.base(member, &mine).unwrap_or_default());
         let today = baseline.parts()[&members.part(member).1].clone().map_refs(|bits| {
             let link = baseline.link(bits);
             members.resolve(member, link).unwrap_or_else(|| {
@@ -305,7 +314,7 @@ impl<'a> Rebase<'a> {
         if let Err(error) = reread(entry, &merged, &mut Report::default()) {
             self.out.warnings.push(Warning {
                 kind: WarningKind::Prefab,
-                entity: Some(self.site.handles[row as usize]),
+                entity: Some(self.view.handles[row as usize]),
                 component: Some(key.into()),
                 message: format!(
                     "it keeps its saved value, which does not mix with the patch: {error}"
@@ -313,7 +322,7 @@ impl<'a> Rebase<'a> {
             });
             return mine.clone();
         }
-        for field in report.dropped.drain(..).map(|field| self.site.registry.dropped(key, field)) {
+        for field in report.dropped.drain(..).map(|field| self.view.registry.dropped(key, field)) {
             if !self.out.dropped.contains(&field) {
                 self.out.dropped.push(field);
             }
@@ -325,5 +334,5 @@ impl<'a> Rebase<'a> {
 /// `value` as today's type writes it after reading it.
 fn reread(entry: &Registration, value: &Value, report: &mut Report) -> Result<Value> {
     let typed = entry.value.decode(&HANDLES, &Columns::from_values([value])?, &Some, report)?;
-    Ok(relink::encode(&entry.value, &*typed, 1)?.to_values()?.remove(0))
+    Ok(values::encode(&entry.value, &*typed, 1)?.to_values()?.remove(0))
 }

@@ -1,4 +1,4 @@
-//! Where built entities stay until it is certain what becomes of them.
+//! A scratch world for what builders make, so that a failed load leaves the game's world untouched.
 
 use std::collections::HashMap;
 
@@ -6,19 +6,21 @@ use hecs::{Entity, EntityBuilder, World};
 use save_core::baseline::{Baseline, Link, Template};
 use save_core::codec::Name;
 use save_core::snapshot::Reference;
+use save_core::sort;
 
 use super::builder::{self, Draft, Made, Tools, Wanted};
-use super::{Part, Prefab, Text};
 use crate::capture::options::SnapshotOptions;
+use crate::context::Context;
 use crate::ecs::filter::ComponentFilter;
 use crate::ecs::handles::{bits, handle};
-use crate::levels::scene::InScene;
+use crate::extension::capture::Purpose;
+use crate::levels::components::{InScene, Part, Prefab, Text};
 use crate::markers::{Persistent, Transient};
 use crate::registry::Registry;
-use crate::registry::access::Access;
-use crate::restore::options::Context;
+use crate::structure::relation::RelationFns;
+use crate::world::game::Game;
 use crate::world::scope::Scope;
-use crate::{Result, capture, structure};
+use crate::{Result, Threads, capture};
 
 /// What becomes of an entity that a builder made.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,11 +35,11 @@ pub(super) enum Placement {
     Unwanted,
 }
 
-pub(super) struct Piece {
+pub(super) struct BuiltPart {
     pub key: Name,
     /// The handle that the builder knows it by.
     pub entity: Entity,
-    /// Its handle in the scratch.
+    /// Its handle in the scratch world.
     holder: Entity,
     pub placement: Placement,
 }
@@ -45,8 +47,8 @@ pub(super) struct Piece {
 /// The instances of one template.
 pub(super) struct ScratchWorld {
     pub template: Template,
-    /// The pieces of each. A prefab's root comes first.
-    pub instances: Vec<Vec<Piece>>,
+    /// The parts of each. A prefab's root comes first.
+    pub instances: Vec<Vec<BuiltPart>>,
     /// The handles that the first was given for entities outside.
     named: Vec<(Entity, Name)>,
     held: World,
@@ -98,18 +100,18 @@ impl ScratchWorld {
         if self.instances.is_empty() {
             self.named = made.named;
         }
-        let pieces = made.drafts.into_iter().zip(placements).map(|(mut draft, placement)| {
+        let built_parts = made.drafts.into_iter().zip(placements).map(|(mut draft, placement)| {
             let holder = holder(self.held.len());
             self.held.spawn_at(holder, draft.components.build());
             self.tools.spare.push(draft.components);
-            Piece { key: draft.key, entity: draft.entity, holder, placement }
+            BuiltPart { key: draft.key, entity: draft.entity, holder, placement }
         });
-        self.instances.push(pieces.collect());
+        self.instances.push(built_parts.collect());
     }
 
     /// The reverse of [`ScratchWorld::hold`].
     pub(super) fn into_made(mut self) -> Made {
-        let draft = |Piece { key, entity, holder, .. }| {
+        let draft = |BuiltPart { key, entity, holder, .. }| {
             let mut components = EntityBuilder::new();
             self.held.take(holder).into_iter().for_each(|all| _ = components.add_bundle(all));
             Draft { key, entity, components, is_spawned: true }
@@ -125,26 +127,31 @@ impl ScratchWorld {
         &self,
         registry: &Registry,
         context: Option<&dyn Context>,
+        threads: Threads,
     ) -> Result<Baseline> {
-        let pieces = &self.instances[0];
-        let scope = Scope::entities(pieces.iter().map(|piece| piece.holder));
-        let mut options = SnapshotOptions::new().registry(registry).scope(scope);
-        options.unshared = true;
-        options.context = context.map(|context| context as _);
-        let captured = capture::section(&self.held, &options).and_then(|mut section| {
-            Ok((section.take_rows(|_| true)?, section.handles()?, section))
-        });
+        let built_parts = &self.instances[0];
+        let scope = Scope::entities(built_parts.iter().map(|built_part| built_part.holder));
+        let mut options = SnapshotOptions::new().registry(registry).scope(scope).threads(threads);
+        options.context = context;
+        let captured =
+            capture::section(&self.held, &options, Purpose::Compare).and_then(|mut section| {
+                Ok((section.take_rows(|_| true)?, section.handles()?, section))
+            });
         let (mut rows, handles, section) =
             captured.map_err(|error| error.prefixed(&self.template))?;
 
         let row_of: HashMap<u64, u32> = handles.iter().copied().zip(0..).collect();
-        let saved = pieces.iter().filter(|piece| !self.held.satisfies::<&Transient>(piece.holder));
-        let parts = saved.map(|piece| {
-            let row = row_of.get(&bits(piece.holder)).and_then(|row| rows.remove(row));
-            (piece.key.clone(), row.unwrap_or_default())
+        let saved = built_parts
+            .iter()
+            .filter(|built_part| !self.held.satisfies::<&Transient>(built_part.holder));
+        let parts = saved.map(|built_part| {
+            let row = row_of.get(&bits(built_part.holder)).and_then(|row| rows.remove(row));
+            (built_part.key.clone(), row.unwrap_or_default())
         });
         let named = self.named.iter().map(|(entity, name)| (*entity, Link::Named(name.clone())));
-        let own = pieces.iter().map(|piece| (piece.entity, Link::Part(piece.key.clone())));
+        let own = built_parts
+            .iter()
+            .map(|built_part| (built_part.entity, Link::Part(built_part.key.clone())));
         let links: HashMap<u64, Link> =
             named.chain(own).map(|(to, link)| (bits(to), link)).collect();
         Ok(Baseline::new(section.data_version, parts, |stored| {
@@ -157,27 +164,24 @@ impl ScratchWorld {
         }))
     }
 
-    fn pieces(&self) -> impl Iterator<Item = &Piece> {
+    fn built_parts(&self) -> impl Iterator<Item = &BuiltPart> {
         self.instances.iter().flatten()
     }
 
-    /// Gives each piece its placement, and returns the new entities.
-    pub(super) fn deliver(
-        mut self,
-        world: &mut World,
-        registry: &Registry,
-        mut context: Option<&mut dyn Context>,
-    ) -> Vec<Entity> {
-        let spare = self
-            .pieces()
-            .filter(|piece| matches!(piece.placement, Placement::Live | Placement::Unwanted));
-        let spare: Vec<Entity> = spare.map(|piece| piece.holder).collect();
+    /// Moves new entities into the world, adds unsaved components to restored ones, and drops the
+    /// rest. Returns the new entities.
+    pub(super) fn deliver(mut self, game: &mut Game<'_>) -> Vec<Entity> {
+        let Game { world, registry, context, .. } = game;
+        let spare = self.built_parts().filter(|built_part| {
+            matches!(built_part.placement, Placement::Live | Placement::Unwanted)
+        });
+        let spare: Vec<Entity> = spare.map(|built_part| built_part.holder).collect();
         dispose(&self.held, registry, &spare, context.as_deref_mut());
 
         let (mut new, mut filter) = (Vec::new(), ComponentFilter::default());
-        for pieces in &self.instances {
-            let root = matches!(self.template, Template::Prefab(_)).then(|| pieces[0].entity);
-            for &Piece { ref key, entity, holder, placement } in pieces {
+        for built_parts in &self.instances {
+            let root = matches!(self.template, Template::Prefab(_)).then(|| built_parts[0].entity);
+            for &BuiltPart { ref key, entity, holder, placement } in built_parts {
                 match placement {
                     Placement::New => {
                         if let Ok(components) = self.held.take(holder) {
@@ -202,32 +206,30 @@ impl ScratchWorld {
         new
     }
 
-    /// Disposes of every piece, and gives back the handles of those that were to be new.
-    pub(super) fn abandon(
-        mut self,
-        world: &mut World,
-        registry: &Registry,
-        mut context: Option<&mut dyn Context>,
-    ) {
-        let mut pieces: Vec<Piece> = self.instances.into_iter().flatten().collect();
-        for piece in pieces.iter().filter(|piece| piece.placement == Placement::New) {
+    /// Disposes of every part, and gives back the handles of those that were to be new.
+    pub(super) fn abandon(mut self, game: &mut Game<'_>) {
+        let Game { world, registry, context, .. } = game;
+        let mut built_parts: Vec<BuiltPart> = self.instances.into_iter().flatten().collect();
+        for built_part in
+            built_parts.iter().filter(|built_part| built_part.placement == Placement::New)
+        {
             // In an exact restore the handle was not reserved, and can be a live entity's.
-            if world.entity(piece.entity).map_or(true, |entity| entity.is_empty()) {
-                world.despawn(piece.entity).ok();
+            if world.entity(built_part.entity).map_or(true, |entity| entity.is_empty()) {
+                world.despawn(built_part.entity).ok();
             }
         }
         if context.is_none() {
             return;
         }
         // The hook must see them under the handles that the builder knew, unless those are live.
-        pieces.retain(|piece| {
-            piece.placement != Placement::Unwanted && !world.contains(piece.entity)
+        built_parts.retain(|built_part| {
+            built_part.placement != Placement::Unwanted && !world.contains(built_part.entity)
         });
-        pieces.sort_unstable_by_key(|piece| piece.entity.id());
+        sort::by_number(&mut built_parts, |built_part| built_part.entity.id().into());
         let mut known = World::new();
-        for piece in pieces {
-            if let Ok(components) = self.held.take(piece.holder) {
-                known.spawn_at(piece.entity, components);
+        for built_part in built_parts {
+            if let Ok(components) = self.held.take(built_part.holder) {
+                known.spawn_at(built_part.entity, components);
             }
         }
         for held in [known, self.held] {
@@ -262,41 +264,43 @@ pub(super) fn mark_as_part(
     }
 }
 
+/// Lets the game free what the saved forms of an entity of `world` hold.
 fn release(world: &World, registry: &Registry, entity: Entity, context: Option<&mut dyn Context>) {
     let (Ok(components), Some(context)) = (world.entity(entity), context) else { return };
     for entry in components.component_types().filter_map(|id| registry.by_type(id)) {
-        match entry.access {
-            Access::Converted(form) if (form.accepts)(Some(&*context)).is_ok() => {
-                (form.release)(world, entity, context)
-            }
-            _ => {}
+        if let Some(conversions) = entry.conversions() {
+            (conversions.release)(world, entity, context);
         }
     }
 }
 
-/// Lets the game free what `entities` hold.
+/// Lets the game free all that `entities` of `world` hold.
 fn dispose(
     world: &World,
     registry: &Registry,
     entities: &[Entity],
     context: Option<&mut dyn Context>,
 ) {
-    if let Some(context) = context.filter(|_| !entities.is_empty()) {
+    if let Some(context) = context
+        && !entities.is_empty()
+    {
         context.removing(world, entities);
-        entities.iter().for_each(|entity| release(world, registry, *entity, Some(context)));
+        for entity in entities {
+            release(world, registry, *entity, Some(context));
+        }
     }
 }
 
 /// Despawns `entities` as a restore would.
-pub(crate) fn despawn(
-    world: &mut World,
-    registry: &Registry,
-    entities: &[Entity],
-    context: Option<&mut dyn Context>,
-) {
-    dispose(world, registry, entities, context);
-    if !entities.is_empty() {
-        structure::detach(world, registry, entities, |_| Vec::new());
+pub(crate) fn despawn(game: &mut Game<'_>, entities: &[Entity]) {
+    if entities.is_empty() {
+        return;
     }
-    entities.iter().for_each(|entity| drop(world.despawn(*entity)));
+    dispose(game.world, &game.registry, entities, game.context.as_deref_mut());
+    for (.., relation) in game.registry.entries_with::<RelationFns>() {
+        relation.detach_all(game.world, entities, &[]);
+    }
+    for entity in entities {
+        game.world.despawn(*entity).ok();
+    }
 }

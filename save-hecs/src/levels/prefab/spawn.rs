@@ -8,13 +8,15 @@ use save_core::baseline::Template;
 
 use super::builder::{self, Wanted};
 use super::scratch::{self, Placement, ScratchWorld};
-use super::{Part, Prefab};
+use super::templates::builder_of;
 use crate::Result;
 use crate::ecs::handles::placeholder;
+use crate::levels::components::{Part, Prefab};
 use crate::levels::dormant::Dormant;
+use crate::levels::state::LevelState;
 use crate::markers::StableId;
 use crate::registry::Registry;
-use crate::restore::options::Context;
+use crate::world::game::Game;
 use crate::world::ledger::Ledger;
 
 /// The handles of the names that builders ask for.
@@ -43,14 +45,13 @@ impl Named {
 }
 
 pub(crate) fn spawn(
-    world: &mut World,
+    game: &mut Game<'_>,
     name: &str,
     components: impl DynamicBundle,
-    registry: &Registry,
-    context: Option<&mut dyn Context>,
 ) -> Result<Entity> {
     let template = Template::Prefab(name.into());
-    let entities = build(world, &template, registry, context)?;
+    let entities = build(game, &template)?;
+    let world = &mut *game.world;
     let root = entities[0].0;
     world.insert(root, components).ok();
     entities
@@ -60,18 +61,14 @@ pub(crate) fn spawn(
 }
 
 /// Spawns an instance, root first.
-fn build(
-    world: &mut World,
-    template: &Template,
-    registry: &Registry,
-    mut context: Option<&mut dyn Context>,
-) -> Result<Vec<(Entity, Arc<str>)>> {
+fn build(game: &mut Game<'_>, template: &Template) -> Result<Vec<(Entity, Arc<str>)>> {
+    let Game { world, registry, context, threads } = game;
     let mut named = Named::default();
     let handles = &mut |wanted: Wanted<'_>| match wanted {
         Wanted::Part(_) => world.reserve_entity(),
         Wanted::Named(name) => named.get(name, |name| StableId::find(world, name)),
     };
-    registry.templates().get(template)?;
+    builder_of(registry, template)?;
     let (mut made, result) = builder::run(
         template,
         registry,
@@ -79,21 +76,22 @@ fn build(
         handles,
         &mut builder::Tools::default(),
     );
-    let is_known = Ledger::read(world, |ledger| ledger.levels.baselines.contains_key(template));
+    let is_known = LevelState::read(world, |levels| levels.baselines.contains_key(template));
     if result.is_err() || is_known != Some(true) {
         let mut scratch = ScratchWorld::new(template.clone());
         scratch.hold(made, std::iter::repeat(Placement::New));
-        let baseline = match result.and_then(|()| scratch.baseline(registry, context.as_deref())) {
-            Ok(baseline) => baseline,
-            Err(error) => {
-                scratch.abandon(world, registry, context);
-                return Err(error);
-            }
-        };
+        let baseline =
+            match result.and_then(|()| scratch.baseline(registry, context.as_deref(), *threads)) {
+                Ok(baseline) => baseline,
+                Err(error) => {
+                    scratch.abandon(game);
+                    return Err(error);
+                }
+            };
         made = scratch.into_made();
-        Ledger::edit(world, registry, |ledger| {
+        LevelState::edit(world, registry, |levels, ledger| {
             ledger.registry = registry.clone();
-            Arc::make_mut(&mut ledger.levels.baselines).insert(template.clone(), baseline.into())
+            Arc::make_mut(&mut levels.baselines).insert(template.clone(), baseline.into());
         });
     }
     named.wait(world, registry);
@@ -121,12 +119,9 @@ pub(crate) fn parts(world: &World, entity: Entity) -> Vec<(Entity, String)> {
 
 /// Gives `entities`, which have come back with only their saved components, the others that
 /// their prefab or scene has for them. It spawns nothing.
-pub(crate) fn rebuild_unsaved(
-    world: &mut World,
-    entities: &[Entity],
-    registry: &Registry,
-    mut context: Option<&mut dyn Context>,
-) -> Result<()> {
+pub(crate) fn rebuild_unsaved(game: &mut Game<'_>, entities: &[Entity]) -> Result<()> {
+    let world = &*game.world;
+    let registry = &game.registry;
     let origin = |entity: Entity| {
         let components = world.entity(entity).ok().filter(|of| !of.has::<Dormant>())?;
         Some(match components.get::<&Part>() {
@@ -141,7 +136,7 @@ pub(crate) fn rebuild_unsaved(
     for (entity, (instance, key)) in entities.iter().filter_map(|&e| Some((e, origin(e)?))) {
         instances.entry(instance).or_default().insert(key, (entity, Placement::Saved));
     }
-    instances.retain(|(template, _), _| registry.templates().get(template).is_ok());
+    instances.retain(|(template, _), _| builder_of(registry, template).is_ok());
     if instances.is_empty() {
         return Ok(());
     }
@@ -156,13 +151,14 @@ pub(crate) fn rebuild_unsaved(
     let mut named = Named::default();
     for ((template, _), parts) in instances {
         let mut scratch = ScratchWorld::new(template);
-        let named = &mut |name: &str| named.get(name, |name| StableId::find(world, name));
+        let named = &mut |name: &str| named.get(name, |name| StableId::find(game.world, name));
         let place = &mut |key: &str| parts.get(key).copied();
-        if let Err(error) = scratch.build(registry, context.as_deref_mut(), place, named) {
-            scratch.abandon(world, registry, context);
+        if let Err(error) = scratch.build(&game.registry, game.context.as_deref_mut(), place, named)
+        {
+            scratch.abandon(game);
             return Err(error);
         }
-        scratch.deliver(world, registry, context.as_deref_mut());
+        scratch.deliver(game);
     }
     Ok(())
 }

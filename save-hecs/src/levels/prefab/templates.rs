@@ -6,8 +6,10 @@ use std::sync::Arc;
 use save_core::baseline::Template;
 
 use super::builder::Builder;
+use super::loading::Builders;
+use crate::levels::marks::not_registered;
 use crate::registry::Registry;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, extension};
 
 /// Registers a prefab: a name, and a `fn(&mut Builder) -> Result<()>` that builds it.
 ///
@@ -17,7 +19,7 @@ use crate::{Error, ErrorKind, Result};
 macro_rules! prefab {
     ($name:literal, $build:expr $(,)?) => {
         $crate::__submit! {
-            $name, $crate::__private::Declared { is_scene: false, name: $name, build: $build }
+            $name, $crate::__private::Declaration($name, |registry| registry.add_prefab($name, $build))
         }
     };
 }
@@ -30,41 +32,21 @@ macro_rules! prefab {
 macro_rules! scene {
     ($name:literal, $build:expr $(,)?) => {
         $crate::__submit! {
-            $name, $crate::__private::Declared { is_scene: true, name: $name, build: $build }
+            $name, $crate::__private::Declaration($name, |registry| registry.add_scene($name, $build))
         }
     };
 }
 
-/// The entry of [`prefab!`] and [`scene!`].
-#[allow(missing_docs, reason = "only the macros name the fields")]
-pub struct Declared {
-    pub is_scene: bool,
-    pub name: &'static str,
-    pub build: fn(&mut Builder<'_>) -> Result<()>,
-}
-
-inventory::collect!(Declared);
-
 pub(crate) type Build = Arc<dyn Fn(&mut Builder<'_>) -> Result<()> + Send + Sync>;
 
 #[derive(Clone, Default)]
-pub(crate) struct Templates {
+struct Templates {
     exact: BTreeMap<Template, Build>,
     /// Those whose name ends in `*`.
     families: BTreeMap<Template, Build>,
 }
 
 impl Templates {
-    /// Those that the macros have declared.
-    pub(crate) fn declared() -> Result<Self> {
-        let mut templates = Self::default();
-        for Declared { is_scene, name, build } in inventory::iter::<Declared> {
-            let kind = if *is_scene { Template::Scene } else { Template::Prefab };
-            templates.add(kind((*name).into()), Arc::new(*build))?;
-        }
-        Ok(templates)
-    }
-
     fn add(&mut self, template: Template, build: Build) -> Result<()> {
         let is_family = template.name().ends_with('*');
         let builds = if is_family { &mut self.families } else { &mut self.exact };
@@ -77,7 +59,7 @@ impl Templates {
     }
 
     /// The builder with that name, or else that of the narrowest family.
-    pub(crate) fn get(&self, template: &Template) -> Result<&Build> {
+    fn get(&self, template: &Template) -> Option<&Build> {
         let is_scene = |template: &Template| matches!(template, Template::Scene(_));
         let includes = |(family, _): &(&Template, _)| {
             let start = &family.name()[..family.name().len() - 1];
@@ -87,10 +69,19 @@ impl Templates {
             let families = self.families.iter().filter(includes);
             families.max_by_key(|(family, _)| family.name().len()).map(|(_, build)| build)
         };
-        self.exact.get(template).or_else(family).ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, format_args!("the {template} is not registered"))
-        })
+        self.exact.get(template).or_else(family)
     }
+}
+
+/// The builder that `registry` has for `template`.
+pub(crate) fn builder_of<'r>(registry: &'r Registry, template: &Template) -> Result<&'r Build> {
+    let found = registry.features().get::<Templates>().and_then(|all| all.get(template));
+    found.ok_or_else(|| not_registered(template))
+}
+
+fn add_builder(registry: &mut Registry, template: Template, build: Build) -> Result<()> {
+    extension::install(registry, &Builders);
+    registry.features_mut().get_mut::<Templates>().add(template, build)
 }
 
 impl Registry {
@@ -104,7 +95,7 @@ impl Registry {
         name: &str,
         build: impl Fn(&mut Builder<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
-        self.templates_mut().add(Template::Prefab(name.into()), Arc::new(build))
+        add_builder(self, Template::Prefab(name.into()), Arc::new(build))
     }
 
     /// Does what [`scene!`](crate::scene) does, for this registry and with any closure.
@@ -117,6 +108,6 @@ impl Registry {
         name: &str,
         build: impl Fn(&mut Builder<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
-        self.templates_mut().add(Template::Scene(name.into()), Arc::new(build))
+        add_builder(self, Template::Scene(name.into()), Arc::new(build))
     }
 }

@@ -9,33 +9,39 @@ use save_core::codec::Value;
 use save_core::file::{Meta, WriteOptions};
 use save_core::snapshot::{Body, Role, ScopeKind, Section, StoredSection, Target};
 
-use super::{InScene, LASTING_KEY, Lasting, record};
+use super::record;
 use crate::capture::options::SnapshotOptions;
 use crate::ecs::handles::{bits, placeholder};
 use crate::ecs::index;
+use crate::extension::capture::Purpose;
+use crate::levels::components::InScene;
+use crate::levels::marks::Entering;
 use crate::levels::methods::LevelOptions;
 use crate::levels::prefab::scratch;
+use crate::levels::prefab::templates::builder_of;
 use crate::levels::state::{LevelState, Scene};
-use crate::markers::StableId;
+use crate::markers::{LASTING_KEY, Lasting, StableId};
 use crate::registry::Registry;
-use crate::relink::{self, Links};
+use crate::relink::{self, Linkable, Replacements};
 use crate::report::Restored;
+use crate::world::game::Game;
 use crate::world::ledger::Ledger;
 use crate::world::scope::Scope;
-use crate::{Error, ErrorKind, Result, Snapshot, capture, restore};
+use crate::{Error, ErrorKind, Result, Snapshot, Threads, capture, restore};
 
-pub(crate) fn enter(
+pub(in crate::levels) fn enter(
     world: &mut World,
     name: &str,
     options: &mut LevelOptions<'_>,
 ) -> Result<Restored> {
     let (registry, template) = (options.active_registry()?, Template::Scene(name.into()));
-    registry.templates().get(&template)?;
-    if crate::Levels::scene(world, name).is_live() {
+    builder_of(&registry, &template)?;
+    if LevelState::read(world, |levels| levels.scenes.get(name).is_live()) == Some(true) {
         return Err(Error::new(ErrorKind::AlreadyExists, format_args!("the {template} is live")));
     }
     let mut settings = options.restore.settings.clone();
-    (settings.merge, settings.entering) = (true, Some(name.into()));
+    settings.merge = true;
+    settings.features.insert(Entering(name.into()));
     let record = match Ledger::read(world, |ledger| ledger.stored.get(name).cloned()).flatten() {
         Some(stored) => stored.open(settings.threads),
         None => untouched(&template, &registry),
@@ -43,7 +49,10 @@ pub(crate) fn enter(
     let record =
         record.map_err(|error| error.prefixed(format_args!("the record of the {template}")))?;
     let meta = Meta { data_version: record.data_version, ..Meta::default() };
-    let snapshot = Snapshot::from_body(meta, Body { world: record, ..Body::default() });
+    let snapshot = Snapshot::from_body(
+        meta,
+        Body { world: Section { scope: ScopeKind::Custom, ..record }, ..Body::default() },
+    );
     let restored = restore::restore(world, &snapshot, settings, options.context.as_deref_mut())?;
     for resource in &mut options.resources {
         // If this fails its references go on waiting, and `resolve_references_in` says why.
@@ -60,10 +69,14 @@ fn untouched(scene: &Template, registry: &Registry) -> Result<Section> {
     Ok(Section { scope: ScopeKind::Custom, data_version, columns, ..Section::default() })
 }
 
-pub(crate) fn leave(world: &mut World, name: &str, options: &mut LevelOptions<'_>) -> Result<()> {
+pub(in crate::levels) fn leave(
+    world: &mut World,
+    name: &str,
+    options: &mut LevelOptions<'_>,
+) -> Result<()> {
     let (registry, template) = (options.active_registry()?, Template::Scene(name.into()));
-    let levels = Ledger::read(world, |ledger| ledger.levels.clone()).unwrap_or_default();
-    let mut names = Names { scene: name, state: levels.scenes.get(name), given: Vec::new() };
+    let levels = LevelState::read(world, LevelState::clone).unwrap_or_default();
+    let mut names = EdgeNames { scene: name, state: levels.scenes.get(name), given: Vec::new() };
     if !names.state.is_live() {
         return Err(Error::new(ErrorKind::NotFound, format_args!("the {template} is not live")));
     }
@@ -72,19 +85,21 @@ pub(crate) fn leave(world: &mut World, name: &str, options: &mut LevelOptions<'_
         members.filter(|(_, of)| of.name() == name).map(|(e, _)| e).collect();
     let scope = Scope::entities(members.iter().copied());
     let mut snapshot = SnapshotOptions::new().registry(&registry).scope(scope.clone());
-    snapshot.context = options.context.as_deref().map(|context| context as _);
-    let mut section = capture::section(world, &snapshot)?;
+    snapshot.context = options.context.as_deref();
+    let mut section = capture::section(world, &snapshot, Purpose::Entities)?;
 
     names.name_targets(world, &registry, &mut section);
-    let referred = referred(world, &registry, &scope, &members, options)?;
-    let (waiting, added) = names.name_members(world, &section, &members, &referred)?;
+    let context = options.context.as_deref_mut();
+    let mut game = Game { world, registry: registry.clone(), context, threads: Threads::All };
+    let referred = referred(&game, &scope, &members, &options.resources)?;
+    let (waiting, added) = names.name_members(game.world, &section, &members, &referred)?;
     let record = record::record(&template, section, added, &levels.baselines)?;
     let record = StoredSection::new(&record, &WriteOptions::default())?;
 
     // A resource is linked later than the world, by when only a placeholder can be traced.
     let to_placeholder =
         |(entity, name): &(Entity, StableId)| (bits(*entity), bits(placeholder(name.as_str())));
-    let links: Links = waiting.iter().map(to_placeholder).collect();
+    let links: Replacements = waiting.iter().map(to_placeholder).collect();
     let mut placeholders = Vec::new();
     for resource in &mut options.resources {
         // If this fails it keeps the old handles, which wait too.
@@ -93,16 +108,16 @@ pub(crate) fn leave(world: &mut World, name: &str, options: &mut LevelOptions<'_
                 waiting.iter().map(|(_, of)| (placeholder(of.as_str()), of.clone())).collect();
         }
     }
-    scratch::despawn(world, &registry, &members, options.context.as_deref_mut());
+    scratch::despawn(&mut game, &members);
     names
         .given
         .into_iter()
         .for_each(|(entity, name)| drop(world.insert_one(entity, Lasting(name))));
-    Ledger::edit(world, &registry, |ledger| {
+    LevelState::edit(world, &registry, |levels, ledger| {
         ledger.registry = registry.clone();
         ledger.wait(waiting.into_iter().chain(placeholders));
         Arc::make_mut(&mut ledger.stored).insert(name.into(), record);
-        ledger.levels.leave(name, names.state);
+        levels.leave(name, names.state);
     });
     LevelState::tidy(world, &registry);
     Ok(())
@@ -110,35 +125,34 @@ pub(crate) fn leave(world: &mut World, name: &str, options: &mut LevelOptions<'_
 
 /// The members that something which stays refers to.
 fn referred(
-    world: &World,
-    registry: &Registry,
+    game: &Game<'_>,
     scope: &Scope,
     members: &[Entity],
-    options: &LevelOptions<'_>,
+    resources: &[&mut dyn Linkable],
 ) -> Result<HashSet<u64>> {
+    let world = &*game.world;
     let members: HashSet<u64> = members.iter().copied().map(bits).collect();
-    let staying = index::without(index::everything(world), &scope.select(world, registry));
-    let mut referred =
-        relink::referred(world, registry, &staying, &members, options.context.as_deref());
+    let staying = index::without(index::everything(world), &scope.select(world, &game.registry));
+    let mut referred = relink::referred(game, &staying, &members);
     let mut note = |bits| referred.extend(members.get(&bits));
-    for resource in &options.resources {
+    for resource in resources {
         resource.columns()?.visit_refs(|_, bits| note(bits))?;
     }
     Ledger::read(world, |ledger| {
-        ledger.resources.iter().for_each(|resource| resource.carried.value.visit_refs(&mut note))
+        ledger.resources.iter().for_each(|resource| resource.value.value.visit_refs(&mut note))
     });
     Ok(referred)
 }
 
-/// Names the entities at both ends of the references that cross a scene's edge.
-struct Names<'a> {
+/// EdgeNames the entities at both ends of the references that cross a scene's edge.
+struct EdgeNames<'a> {
     scene: &'a str,
     state: Scene,
     /// The entities that stay, and have yet to be given their new name.
     given: Vec<(Entity, StableId)>,
 }
 
-impl Names<'_> {
+impl EdgeNames<'_> {
     fn name_targets(&mut self, world: &World, registry: &Registry, section: &mut Section) {
         for outside in
             section.outside.iter_mut().filter(|outside| outside.target == Target::Unsaved)

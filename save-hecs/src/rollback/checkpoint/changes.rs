@@ -4,13 +4,14 @@ use foldhash::{HashMap, HashSet};
 use hecs::{Entity, World};
 
 use super::plan::Plan;
-use super::state::{Checkpoint, EntityLayout, occupied};
+use super::single::Checkpoint;
+use super::state::{EntityLayout, occupied};
 use crate::Result;
 use crate::rollback::conflicts;
 
 /// An entity in scope, with its place.
 #[derive(Clone, Copy)]
-pub(super) struct Placed {
+pub(super) struct EntityRow {
     pub entity: Entity,
     pub archetype: usize,
     pub row: usize,
@@ -20,9 +21,9 @@ pub(super) struct Placed {
 #[derive(Default)]
 pub(super) struct Changes {
     /// The checkpoint's entities that are not in their row, by archetype and row.
-    pub past: Vec<Placed>,
+    pub past: Vec<EntityRow>,
     /// The live entities that were not in their row, in the same order.
-    pub present: Vec<Placed>,
+    pub present: Vec<EntityRow>,
     pub removed: Vec<Entity>,
     /// Those of `removed` that are unsaved.
     pub evicted: HashSet<Entity>,
@@ -41,13 +42,14 @@ impl Changes {
         (live, now): (&Plan, &EntityLayout),
         evict: bool,
     ) -> Result<Self> {
-        let (plan, then) = (&*checkpoint.plan, &*checkpoint.layout);
+        let plan = &*checkpoint.plan;
+        let then = &*checkpoint.layout;
         // Most entities are in the row they were in, so only the others are looked up.
         let past = misplaced((plan, then), (live, now));
         let present = misplaced((live, now), (plan, then));
         let mut gone: HashSet<Entity> = past.iter().map(|placed| placed.entity).collect();
         let mut changes = Self::default();
-        for &Placed { entity, archetype, .. } in &present {
+        for &EntityRow { entity, archetype, .. } in &present {
             if !gone.remove(&entity) && !live.groups[archetype].is_hidden {
                 changes.removed.push(entity);
             }
@@ -62,9 +64,11 @@ impl Changes {
                 }
             }
         }
-        let is_revived =
-            |it: &&Placed| gone.contains(&it.entity) && !plan.groups[it.archetype].is_hidden;
-        changes.revived = past.iter().filter(is_revived).map(|placed| placed.entity).collect();
+        for placed in &past {
+            if gone.contains(&placed.entity) && !plan.groups[placed.archetype].is_hidden {
+                changes.revived.push(placed.entity);
+            }
+        }
 
         let restored = occupied(plan, then).flat_map(|(.., entities)| entities).copied();
         let evicted =
@@ -82,13 +86,15 @@ impl Changes {
         {
             carrying.extend(entities.iter().map(|entity| (*entity, index)));
         }
-        self.removed.iter().for_each(|entity| _ = carrying.remove(entity));
+        for entity in &self.removed {
+            carrying.remove(entity);
+        }
         carrying
     }
 }
 
 /// The entities in scope on `one` side that are not in the same row and in scope on the `other`.
-fn misplaced(one: (&Plan, &EntityLayout), other: (&Plan, &EntityLayout)) -> Vec<Placed> {
+fn misplaced(one: (&Plan, &EntityLayout), other: (&Plan, &EntityLayout)) -> Vec<EntityRow> {
     let mut found = Vec::new();
     for (archetype, _, entities) in occupied(one.0, one.1) {
         let in_scope = other.0.groups.get(archetype).is_some_and(|group| group.in_scope);
@@ -97,7 +103,7 @@ fn misplaced(one: (&Plan, &EntityLayout), other: (&Plan, &EntityLayout)) -> Vec<
         loop {
             row += common_start(&entities[row..], others.get(row..).unwrap_or_default());
             let Some(&entity) = entities.get(row) else { break };
-            found.push(Placed { entity, archetype, row });
+            found.push(EntityRow { entity, archetype, row });
             row += 1;
         }
     }
@@ -106,6 +112,7 @@ fn misplaced(one: (&Plan, &EntityLayout), other: (&Plan, &EntityLayout)) -> Vec<
 
 /// How many entities both start with.
 fn common_start(one: &[Entity], other: &[Entity]) -> usize {
+    // Eight at a time and without a branch, which the compiler turns into vector instructions.
     let are_equal = |(one, other): &(&[Entity; 8], &[Entity; 8])| {
         one.iter().zip(*other).fold(true, |equal, (one, other)| equal & (one == other))
     };

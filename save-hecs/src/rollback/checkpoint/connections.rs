@@ -1,4 +1,4 @@
-//! What ties entities together outside their values: relations and shared data.
+//! What connects entities outside their values: relations and shared data.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,7 +6,6 @@ use hecs::{Entity, World};
 
 use super::plan::Plan;
 use super::state::{EntityLayout, occupied};
-use crate::structure::Structure;
 use crate::structure::relation::RelationFns;
 use crate::structure::shared::SharedFns;
 
@@ -21,31 +20,31 @@ pub(super) struct Connections {
 }
 
 /// The relations that had changed, by their position, with the links that were undone.
-pub(super) struct Loosened(Vec<(usize, Pairs)>);
+pub(super) struct Detached(Vec<(usize, Pairs)>);
 
 impl Connections {
     pub(super) fn read(world: &World, plan: &Plan, layout: &EntityLayout) -> Self {
-        let mut ties = Self::default();
-        for entry in plan.registry.entries() {
-            match entry.structure {
-                Structure::Relation(relation) => {
-                    ties.links.push((relation, (relation.links)(world)))
-                }
-                Structure::Shared(shared, ..) => {
-                    let groups = occupied(plan, layout);
-                    let groups =
-                        groups.filter(|(_, group, _)| group.types.contains(&entry.component_id()));
-                    let mut first = HashMap::new();
-                    let pairs = groups.flat_map(|(.., entities)| entities).map(|&entity| {
-                        (*first.entry((shared.address)(world, entity)).or_insert(entity), entity)
-                    });
-                    ties.shares
-                        .push((shared, pairs.filter(|(first, other)| first != other).collect()));
-                }
-                Structure::None | Structure::System(_) => {}
-            }
+        let mut connections = Self::default();
+        for (.., relation) in plan.registry.entries_with::<RelationFns>() {
+            connections.links.push((relation, (relation.links)(world)));
         }
-        ties
+        for (_, entry, shared) in plan.registry.entries_with::<SharedFns>() {
+            let mut holders = HashMap::new();
+            let mut pairs = Vec::new();
+            for (_, group, entities) in occupied(plan, layout) {
+                if !group.types.contains(&entry.component_id()) {
+                    continue;
+                }
+                for &entity in entities {
+                    let holder = *holders.entry((shared.address)(world, entity)).or_insert(entity);
+                    if holder != entity {
+                        pairs.push((holder, entity));
+                    }
+                }
+            }
+            connections.shares.push((shared, pairs));
+        }
+        connections
     }
 
     /// Whether every relation of `world` has the links that it had.
@@ -54,27 +53,30 @@ impl Connections {
     }
 
     /// Takes apart each relation that has changed, while all its entities are still there.
-    pub(super) fn loosen(&self, world: &mut World) -> Loosened {
-        let mut loosened = Vec::new();
+    pub(super) fn detach_changed(&self, world: &mut World) -> Detached {
+        let mut detached = Vec::new();
         for (position, (relation, saved)) in self.links.iter().enumerate() {
             let live = (relation.links)(world);
             if live != *saved {
-                live.iter().for_each(|(_, child)| (relation.detach)(world, *child));
-                loosened.push((position, live));
+                for (_, child) in &live {
+                    (relation.detach)(world, *child);
+                }
+                detached.push((position, live));
             }
         }
-        Loosened(loosened)
+        Detached(detached)
     }
 
-    /// Connections the entities of `layout` as they were. Other children go back to their parents.
-    pub(super) fn tie(
+    /// Restores the parent-child links and the shared `Arc`s of the entities of `layout`. Other
+    /// children go back to the parents that they were detached from.
+    pub(super) fn reconnect(
         &self,
         world: &mut World,
         plan: &Plan,
         layout: &EntityLayout,
-        loosened: Loosened,
+        detached: Detached,
     ) {
-        for (position, live) in loosened.0 {
+        for (position, live) in detached.0 {
             let (relation, saved) = &self.links[position];
             let restored: HashSet<&Entity> =
                 occupied(plan, layout).flat_map(|(.., all)| all).collect();
@@ -82,12 +84,14 @@ impl Connections {
             let others = live.iter().filter(|(_, child)| !restored.contains(child));
             for &(parent, child) in saved.chain(others) {
                 if world.contains(parent) && world.contains(child) {
-                    (relation.attach_one)(world, parent, child);
+                    (relation.attach)(world, parent, child);
                 }
             }
         }
         for (shared, pairs) in &self.shares {
-            pairs.iter().for_each(|&(first, other)| (shared.share)(world, first, other));
+            for &(holder, entity) in pairs {
+                (shared.share)(world, holder, entity);
+            }
         }
     }
 }

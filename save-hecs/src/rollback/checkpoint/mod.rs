@@ -1,36 +1,43 @@
 //! A ring of checkpoints in memory.
 //!
+//! A checkpoint is a [`Plan`] of how each archetype's components are held, an [`EntityLayout`] of
+//! which entity is where, and the [`Contents`]. Neighbours share the first two while those stay the
+//! same. Going back takes the cheapest of three ways:
+//!
 //! | since the checkpoint | going back |
 //! |---|---|
 //! | no entity came, went or changed archetype | writes the values over the live ones |
 //! | only entities of copied components did, no id is new and no relation changed | moves those back first |
 //! | otherwise | builds a new `World`, and moves over what checkpoints do not hold |
 
-pub(crate) mod back;
-pub(crate) mod changes;
-pub(crate) mod connections;
-pub(crate) mod plan;
-pub(crate) mod rows;
-pub(crate) mod state;
+mod changes;
+mod connections;
+mod plan;
+mod single;
+mod state;
 
 use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 
 use hecs::{Component, World};
-use save_core::codec::Report;
 
+use super::inexact::EvictUnsaved;
+use super::record::require_whole_world;
+use crate::capture::notes;
 use crate::capture::options::SnapshotOptions;
 use crate::ecs::facts;
-use crate::ecs::handles::HANDLES;
-use crate::levels::prefab::spawn;
-use crate::registry::Registry;
+use crate::extension::settings::{RestoreSettings, refuse_option};
+use crate::registry::{Registry, TypeStatus};
 use crate::report::{Restored, Warning, WarningKind};
-use crate::restore::options::{MaybeContext, RestoreOptions};
-use crate::{Error, ErrorKind, Result};
+use crate::restore::options::{OptionalContext, RestoreOptions};
+use crate::structure::system::SystemRestore;
+use crate::world::game::Game;
+use crate::{Error, ErrorKind, Result, Threads};
 use changes::Changes;
-use plan::{Cloned, Plan};
-use state::{Checkpoint, Contents, EntityLayout, Given};
+use plan::{ClonedTypes, Plan};
+use single::Checkpoint;
+use state::{Contents, EntityLayout, occupied, whole_archetype};
 
 /// The last so many states of a world, for rewind, undo and rollback netcode.
 ///
@@ -56,7 +63,7 @@ use state::{Checkpoint, Contents, EntityLayout, Given};
 /// ```
 pub struct Checkpoints {
     capacity: usize,
-    cloned: Cloned,
+    cloned: ClonedTypes,
     /// In the order of their ticks.
     ring: VecDeque<Checkpoint>,
     /// Buffers to fill again.
@@ -69,7 +76,7 @@ impl Checkpoints {
     pub fn new(capacity: usize) -> Self {
         Self {
             capacity: capacity.max(1),
-            cloned: Cloned::built_in(),
+            cloned: ClonedTypes::built_in(),
             ring: VecDeque::new(),
             spare_contents: Vec::new(),
             spare_layouts: Vec::new(),
@@ -96,7 +103,8 @@ impl Checkpoints {
         self.save_with(tick, world, SnapshotOptions::new())
     }
 
-    /// [`Checkpoints::save`] with resources, a context or a registry.
+    /// [`Checkpoints::save`] with options. [`strict`](SnapshotOptions::strict) also accepts the types
+    /// that are [cloned](Checkpoints::cloning). It always runs on the calling thread alone.
     ///
     /// # Errors
     ///
@@ -107,7 +115,7 @@ impl Checkpoints {
         world: &mut World,
         options: SnapshotOptions<'_>,
     ) -> Result<()> {
-        super::require_whole_world(options.scope.kind())?;
+        require_whole_world(options.scope.kind())?;
         facts::check()?;
         world.flush();
         let registry = Registry::or_global(options.registry.as_ref())?;
@@ -125,6 +133,9 @@ impl Checkpoints {
         };
         let plan = plan.unwrap_or_else(|| Plan::new(world, &registry, &self.cloned).into());
 
+        if options.strict {
+            refuse_forgotten(world, &plan, &layout)?;
+        }
         let mut contents = self.spare_contents.pop().unwrap_or_default();
         Error::catch_panic(|| contents.read(world, &plan, &layout, &options))?;
         while self.ring.len() > earlier {
@@ -154,60 +165,51 @@ impl Checkpoints {
         self.rollback_with(tick, world, RestoreOptions::new())
     }
 
-    /// [`Checkpoints::rollback`] with a [context](RestoreOptions::context), or one that
-    /// [evicts](RestoreOptions::evict_unsaved) the entities in its way.
+    /// [`Checkpoints::rollback`] with options, such as a [context](RestoreOptions::context) or one that
+    /// [evicts](RestoreOptions::evict_unsaved) the entities in its way. It is always exact, keeps
+    /// unknown prefabs, and runs on the calling thread alone.
     ///
     /// # Errors
     ///
-    /// As [`Checkpoints::rollback`].
+    /// As [`Checkpoints::rollback`], and [`Unsupported`](ErrorKind::Unsupported) for `scope`,
+    /// `on_duplicate`, `salvage`, or a registry with other types than the checkpoint's.
     pub fn rollback_with(
         &mut self,
         tick: u64,
         world: &mut World,
-        mut options: RestoreOptions<impl MaybeContext>,
+        mut options: RestoreOptions<impl OptionalContext>,
     ) -> Result<Restored> {
         let position = self.position(tick)?;
-        let (evict, mut game) = (options.settings.evict_unsaved, options.context.get());
+        let (settings, context) = options.parts();
+        let registry = registry_for_rollback(&settings, &self.ring[position].plan)?;
+        let evict = settings.features.get::<EvictUnsaved>().is_some();
         world.flush();
-        let Checkpoint { plan, layout, contents, .. } = &self.ring[position];
-        let (plan, mut restored) = (plan.clone(), Restored::default());
-        for Given { entry, columns } in &contents.given {
-            let entry = &plan.registry.entries()[*entry];
-            let value = entry.value.decode(&HANDLES, columns, &Some, &mut Report::default());
-            restored.resources.push(value.map_err(|error| error.in_component(entry.key))?);
+        let mut game = Game { world, registry, context, threads: Threads::ONE };
+        let checkpoint = &self.ring[position];
+        let mut restored = Restored { resources: checkpoint.resources()?, ..Restored::default() };
+        if settings.map_handles {
+            for (_, group, entities) in occupied(&checkpoint.plan, &checkpoint.layout) {
+                if !group.is_hidden {
+                    restored.handles.extend(entities.iter().map(|entity| (*entity, *entity)));
+                }
+            }
         }
 
-        let same_archetypes = plan.fits(world);
-        let layout = layout.clone();
-        let now = self.read_layout(world);
-        let systems = if same_archetypes && now == *layout && now.has_same_ids(&layout) {
-            self.spare_layouts.push(now);
-            self.ring[position].overwrite(world, None, &mut restored, game.as_deref_mut())?
-        } else {
-            let other = (!same_archetypes).then(|| Plan::new(world, &plan.registry, &self.cloned));
-            let live = (other.as_ref().unwrap_or(&plan), &now);
-            let (checkpoint, game) = (&mut self.ring[position], game.as_deref_mut());
-            let systems = Changes::since(checkpoint, world, live, evict).and_then(|changes| {
-                match same_archetypes && checkpoint.can_reseat(world, &now, &changes) {
-                    true => checkpoint.overwrite(world, Some((&now, changes)), &mut restored, game),
-                    false => checkpoint.rebuild(world, live, changes, &mut restored, game),
-                }
-            });
-            self.spare_layouts.push(now);
-            systems?
-        };
+        let now = self.read_layout(game.world);
+        let outcome = self.put_back(position, &mut game, &now, evict, &mut restored);
+        self.spare_layouts.push(now);
+        let mut systems = outcome?;
         facts::check()?;
-        let furnished =
-            spawn::rebuild_unsaved(world, &restored.spawned, &plan.registry, game.as_deref_mut());
-        restored.warnings.extend(furnished.err().map(|error| Warning {
-            kind: WarningKind::Prefab,
-            entity: None,
-            component: None,
-            message: format!("entities are back without their unsaved components: {error}"),
-        }));
-        if let Some(game) = game {
-            systems.finish(world, game);
-            game.restored(world, &restored);
+        #[cfg(feature = "levels")]
+        if let Err(error) =
+            crate::levels::prefab::spawn::rebuild_unsaved(&mut game, &restored.spawned)
+        {
+            let message = format!("entities are back without their unsaved components: {error}");
+            restored.warnings.push(Warning::general(WarningKind::Prefab, message));
+        }
+        crate::extension::RestoreSteps::finish(&mut systems, &mut game);
+        if let Some(context) = game.context {
+            context.restored(game.world, &restored);
         }
         Ok(restored)
     }
@@ -221,6 +223,33 @@ impl Checkpoints {
     pub fn clear(&mut self) {
         while let checkpoint @ Some(_) = self.ring.pop_back() {
             self.recycle(checkpoint);
+        }
+    }
+
+    /// Takes the cheapest way from a world whose layout is `now` to the checkpoint at `position`.
+    fn put_back(
+        &mut self,
+        position: usize,
+        game: &mut Game<'_>,
+        now: &EntityLayout,
+        evict: bool,
+        restored: &mut Restored,
+    ) -> Result<SystemRestore> {
+        let checkpoint = &mut self.ring[position];
+        let plan = checkpoint.plan.clone();
+        if !plan.fits(game.world) {
+            let live = Plan::new(game.world, &plan.registry, &self.cloned);
+            let changes = Changes::since(checkpoint, game.world, (&live, now), evict)?;
+            return checkpoint.rebuild(game, (&live, now), changes, restored);
+        }
+        if now.has_same_ids(&checkpoint.layout) && *now == *checkpoint.layout {
+            return checkpoint.overwrite(game, None, restored);
+        }
+        let changes = Changes::since(checkpoint, game.world, (&plan, now), evict)?;
+        if checkpoint.can_stay_in_place(game.world, now, &changes) {
+            checkpoint.overwrite(game, Some((now, changes)), restored)
+        } else {
+            checkpoint.rebuild(game, (&plan, now), changes, restored)
         }
     }
 
@@ -244,6 +273,44 @@ impl Checkpoints {
         let Some(Checkpoint { layout, contents, .. }) = checkpoint else { return };
         self.spare_contents.push(contents);
         self.spare_layouts.extend(Arc::into_inner(layout));
+    }
+}
+
+/// Fails for a component on a saved entity that is neither held nor declared unsaved.
+fn refuse_forgotten(world: &World, plan: &Plan, layout: &EntityLayout) -> Result<()> {
+    let mut forgotten = Vec::new();
+    for (index, group, entities) in occupied(plan, layout) {
+        if group.is_transient || group.is_complete() {
+            continue;
+        }
+        for &id in &group.types {
+            let is_held = group.held_types.iter().any(|held| held.info.id() == id);
+            if !is_held && plan.registry.status(id) == TypeStatus::Forgotten {
+                forgotten.push((id, whole_archetype(index, entities)[0]));
+            }
+        }
+    }
+    notes::forgotten(world, &plan.registry, &layout.entity_index, forgotten, true).map(drop)
+}
+
+/// The registry of a rollback to a checkpoint with `plan`, unless `settings` cannot be honoured.
+fn registry_for_rollback(settings: &RestoreSettings, plan: &Plan) -> Result<Registry> {
+    if settings.scope.is_some() {
+        return Err(refuse_option("scope", "a rollback puts the whole world back"));
+    }
+    if settings.on_duplicate.is_some() {
+        return Err(refuse_option("on_duplicate", "a rollback goes by handles and not by names"));
+    }
+    if settings.salvage {
+        return Err(refuse_option("salvage", "a rollback is exact, so it can leave nothing out"));
+    }
+    let Some(given) = &settings.registry else { return Ok(plan.registry.clone()) };
+    let [given_types, saved_types] = [given, &plan.registry]
+        .map(|it| it.entries().iter().map(|entry| (entry.key, entry.component_id())));
+    if given.is(&plan.registry) || given_types.eq(saved_types) {
+        Ok(given.clone())
+    } else {
+        Err(refuse_option("registry", "the checkpoint was saved with other types"))
     }
 }
 

@@ -4,26 +4,24 @@ use std::any::TypeId;
 
 use hecs::{Archetype, Component, TypeIdMap, TypeInfo, World};
 
+use crate::levels::components::{InScene, Part, Prefab};
 use crate::levels::dormant::Dormant;
-use crate::levels::prefab::{Part, Prefab};
-use crate::levels::scene::{InScene, Lasting};
-use crate::markers::{StableId, Transient};
-use crate::registry::Registry;
-use crate::registry::access::{Access, Direct, Passage};
-use crate::registry::copy::{CopyFn, transfer};
-use crate::structure::Structure;
+use crate::markers::{Lasting, StableId, Transient, Unknown};
+use crate::registry::copy::{self, CopyFn};
+use crate::registry::{Registry, TypeStatus};
+use crate::structure::relation::RelationFns;
+use crate::structure::system::SystemFns;
 use crate::world::ledger::Ledger;
-use crate::world::unknown::Unknown;
 
 /// A component type that checkpoints hold.
 #[derive(Clone, Copy)]
-pub(super) struct Covered {
+pub(super) struct HeldType {
     pub info: TypeInfo,
-    pub way: Way,
+    pub held_as: HeldAs,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Way {
+pub(super) enum HeldAs {
     Copied(CopyFn),
     /// By the registry's entry at this position.
     Encoded(usize),
@@ -31,9 +29,9 @@ pub(super) enum Way {
 
 /// The types that are held as clones, whether or not they are registered.
 #[derive(Clone)]
-pub(super) struct Cloned(TypeIdMap<Covered>);
+pub(super) struct ClonedTypes(TypeIdMap<HeldType>);
 
-impl Cloned {
+impl ClonedTypes {
     pub(super) fn built_in() -> Self {
         Self(TypeIdMap::default())
             .with::<Ledger>()
@@ -47,16 +45,17 @@ impl Cloned {
     }
 
     pub(super) fn with<T: Component + Clone>(mut self) -> Self {
-        let covered = Covered { info: TypeInfo::of::<T>(), way: Way::Copied(transfer::<T>) };
-        self.0.insert(TypeId::of::<T>(), covered);
+        let held_type =
+            HeldType { info: TypeInfo::of::<T>(), held_as: HeldAs::Copied(copy::transfer::<T>) };
+        self.0.insert(TypeId::of::<T>(), held_type);
         self
     }
 }
 
 /// One archetype.
-pub(super) struct Group {
+pub(super) struct ArchetypePlan {
     pub types: Vec<TypeId>,
-    pub covered: Vec<Covered>,
+    pub held_types: Vec<HeldType>,
     /// Whether its entities are rolled back.
     pub in_scope: bool,
     pub is_transient: bool,
@@ -64,36 +63,43 @@ pub(super) struct Group {
     pub is_hidden: bool,
 }
 
-impl Group {
-    fn new(archetype: &Archetype, registry: &Registry, cloned: &Cloned) -> Self {
-        let registered = |id| {
-            let (position, entry) = registry.by_key(registry.by_type(id)?.key)?;
-            let way = match entry.access {
-                Access::Direct(Direct { passage: Passage::Copied(copy), .. }) => Way::Copied(copy),
-                _ => Way::Encoded(position),
-            };
-            Some(Covered { info: entry.type_info(), way })
-        };
+impl ArchetypePlan {
+    fn new(archetype: &Archetype, registry: &Registry, cloned: &ClonedTypes) -> Self {
         let types: Vec<TypeId> = archetype.component_types().collect();
-        let cover = |id: &TypeId| cloned.0.get(id).copied().or_else(|| registered(*id));
-        let covered: Vec<Covered> = types.iter().filter_map(cover).collect();
+        let mut held_types = Vec::new();
+        for &id in &types {
+            if let Some(as_clone) = cloned.0.get(&id) {
+                held_types.push(*as_clone);
+            } else if let TypeStatus::Saved(position) = registry.status(id) {
+                let entry = &registry.entries()[position];
+                let held_as = entry.copy_fn().map_or(HeldAs::Encoded(position), HeldAs::Copied);
+                held_types.push(HeldType { info: entry.type_info(), held_as });
+            }
+        }
         let is_transient = archetype.has::<Transient>();
-        let in_scope = match is_transient {
+        let in_scope = if is_transient {
             // What a prefab or scene has built comes and goes with it.
-            true => archetype.has::<Part>() || archetype.has::<Prefab>(),
-            false => types.is_empty() || !covered.is_empty(),
+            archetype.has::<Part>() || archetype.has::<Prefab>()
+        } else {
+            types.is_empty() || !held_types.is_empty()
         };
         let is_hidden = archetype.has::<Ledger>() || archetype.has::<Dormant>();
-        Self { types, covered, in_scope, is_transient, is_hidden }
+        Self { types, held_types, in_scope, is_transient, is_hidden }
     }
 
     /// Whether checkpoints hold all its types.
     pub(super) fn is_complete(&self) -> bool {
-        self.covered.len() == self.types.len()
+        self.held_types.len() == self.types.len()
+    }
+
+    /// Whether every one of its components is held as a copy or a clone.
+    pub(super) fn is_all_copied(&self) -> bool {
+        self.is_complete()
+            && self.held_types.iter().all(|it| matches!(it.held_as, HeldAs::Copied(_)))
     }
 
     pub(super) fn infos(&self) -> impl Iterator<Item = TypeInfo> {
-        self.covered.iter().map(|covered| covered.info)
+        self.held_types.iter().map(|held_type| held_type.info)
     }
 }
 
@@ -101,30 +107,29 @@ impl Group {
 pub(super) struct Plan {
     pub registry: Registry,
     pub has_systems: bool,
-    pub groups: Vec<Group>,
+    pub groups: Vec<ArchetypePlan>,
 }
 
 impl Plan {
-    pub(super) fn new(world: &World, registry: &Registry, cloned: &Cloned) -> Self {
+    pub(super) fn new(world: &World, registry: &Registry, cloned: &ClonedTypes) -> Self {
         // A relation is attached again, so clones of its components would hold each link twice.
         let mut cloned = cloned.clone();
-        for entry in registry.entries() {
-            if let Structure::Relation(relation) = entry.structure {
-                relation.component_types().iter().for_each(|id| _ = cloned.0.remove(id));
+        for (.., relation) in registry.entries_with::<RelationFns>() {
+            for id in relation.component_types() {
+                cloned.0.remove(&id);
             }
         }
-        let groups = world.archetypes().map(|archetype| Group::new(archetype, registry, &cloned));
-        let has_systems =
-            registry.entries().iter().any(|entry| matches!(entry.structure, Structure::System(_)));
+        let groups =
+            world.archetypes().map(|archetype| ArchetypePlan::new(archetype, registry, &cloned));
+        let has_systems = registry.entries_with::<SystemFns>().next().is_some();
         Self { registry: registry.clone(), has_systems, groups: groups.collect() }
     }
 
     /// Whether `world` has these archetypes and no others.
     pub(super) fn fits(&self, world: &World) -> bool {
-        let is_same = |(archetype, group): (&Archetype, &Group)| {
-            archetype.component_types().eq(group.types.iter().copied())
-        };
         world.archetypes().len() == self.groups.len()
-            && world.archetypes().zip(&self.groups).all(is_same)
+            && world.archetypes().zip(&self.groups).all(|(archetype, group)| {
+                archetype.component_types().eq(group.types.iter().copied())
+            })
     }
 }

@@ -8,13 +8,14 @@ use save_core::codec::Value;
 use save_core::file::WriteOptions;
 use save_core::snapshot::{Role, ScopeKind, StoredSection, StoredSections};
 
+use super::data::{SaveData, Versioned};
+use super::run::run_save_steps;
+use super::step::{StepResult, step_error};
+use super::upgrade::Run;
 use super::value::SavedValue;
-use super::{SaveData, Versioned};
 use crate::Result;
 use crate::levels::dormant::with_dormant_exposed;
-use crate::migrate::run::{Run, run_save_steps};
-use crate::migrate::step::{StepResult, step_error};
-use crate::registry::PERSISTENT_KEY;
+use crate::markers::PERSISTENT_KEY;
 
 /// The live world's part of a save, with all that exists once for a save. It has the methods
 /// of [`SaveData`] too.
@@ -34,21 +35,14 @@ use crate::registry::PERSISTENT_KEY;
 ///     Ok(())
 /// }
 /// ```
-pub struct WholeSave<'s, 'a>(&'s mut SaveData<'a>);
-
-impl<'a> SaveData<'a> {
-    /// The way to what exists once for a save. It is `None` while the step runs on a scene, a
-    /// prefab's baseline or a merged selection of entities, and in a step of one component.
-    pub fn whole(&mut self) -> Option<WholeSave<'_, 'a>> {
-        self.stored.is_some().then_some(WholeSave(self))
-    }
-}
+#[derive(Debug)]
+pub struct WholeSave<'s, 'a>(pub(super) &'s mut SaveData<'a>);
 
 impl WholeSave<'_, '_> {
     /// Adds an entity to the live world.
     pub fn spawn(&mut self) -> Result<Entity> {
-        let entity = self.add_row();
-        if self.section.scope == ScopeKind::Persistent {
+        let entity = self.editor.add_row();
+        if self.editor.section.scope == ScopeKind::Persistent {
             self.insert(entity, (PERSISTENT_KEY, 1), SavedValue(Value::Unit))?;
         }
         Ok(entity)
@@ -101,7 +95,7 @@ impl WholeSave<'_, '_> {
         let Some(stored) = self.stored().get(name) else { return Ok(()) };
         let mut section = stored.open(run.threads)?;
         let skipped = std::mem::take(&mut self.done.skipped);
-        let last = self.data_version;
+        let last = self.editor.data_version;
         with_dormant_exposed(&mut section, |section| {
             run_save_steps(section, None, run, last, self.done)?;
             let mut save = SaveData::new(section, None, run, self.done);

@@ -2,13 +2,12 @@
 
 use std::fmt;
 
-use save_core::codec::{Columns, Plain, Report, Value, ValueType, dotted as path};
+use save_core::codec::{Columns, Value, dotted as path};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::ecs::handles::HANDLES;
-use crate::migrate::step::{StepResult, step_error};
-use crate::{Error, ErrorKind, Result};
+use super::step::{StepResult, step_error};
+use crate::{Error, ErrorKind, Result, values};
 
 /// A saved value without its type. Any part of it can be read or written as any serde type that
 /// fits, [`Entity`](hecs::Entity) included.
@@ -38,10 +37,7 @@ impl SavedValue {
     ///
     /// If it cannot be saved.
     pub fn new<T: Serialize + DeserializeOwned + Send + Sync + 'static>(value: T) -> Result<Self> {
-        let of = ValueType::of::<Plain<T>>();
-        let columns =
-            of.encode(&HANDLES, 1, &mut Report::default(), &|encoder| of.write(&value, encoder))?;
-        Ok(Self(columns.to_values()?.remove(0)))
+        Ok(Self(values::encode_one(&value)?.to_values()?.remove(0)))
     }
 
     /// A struct without fields, or a marker.
@@ -73,10 +69,7 @@ impl SavedValue {
         path: &str,
     ) -> Result<T> {
         let value = path::find(&self.0, path).ok_or_else(|| path::absent(path))?;
-        let (of, columns) = (ValueType::of::<Plain<T>>(), Columns::from_values([value])?);
-        let values = of.decode(&HANDLES, &columns, &Some, &mut Report::default());
-        let values = values.map_err(|error| at(error, path))?.downcast::<Vec<T>>();
-        Ok(values.expect("`T` decoded them").remove(0))
+        values::decode_one(&Columns::from_values([value])?, &Some).map_err(|error| at(error, path))
     }
 
     /// Replaces what is at `path`, or adds it along with the structs on the way to it.

@@ -1,0 +1,80 @@
+//! The components that say what built an entity, and which scene it is in.
+
+use std::sync::Arc;
+
+use hecs::Entity;
+use save_core::baseline::Template;
+use save_core::codec::Name;
+use serde::{Deserialize, Serialize};
+
+use crate::markers::StableId;
+
+pub(crate) const IN_SCENE_KEY: &str = "$scene";
+
+/// Shared text that serde can write.
+pub(crate) type Text = StableId;
+
+/// On an entity that was spawned from a prefab.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Prefab(pub(super) Text);
+
+impl Prefab {
+    /// The prefab's name.
+    pub fn name(&self) -> &str {
+        self.0.as_str()
+    }
+}
+
+/// On an entity that a prefab or a scene built under a key.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Part {
+    pub(super) of: Text,
+    key: Text,
+    pub(super) root: Option<Entity>,
+}
+
+impl Part {
+    pub(super) fn new(template: &Template, key: Name, root: Option<Entity>) -> Self {
+        Self { of: Text::new(template.name().clone()), key: Text::new(key), root }
+    }
+
+    /// Its key. Within a nested prefab that is a path, such as `guard/sword`.
+    pub fn key(&self) -> &str {
+        self.key.as_str()
+    }
+
+    /// The root of the prefab instance that it belongs to, unless a scene built it.
+    pub fn root(&self) -> Option<Entity> {
+        self.root
+    }
+
+    /// The scene that built it, wherever it is now.
+    pub fn scene(&self) -> Option<&str> {
+        self.root.is_none().then(|| self.of.as_str())
+    }
+
+    pub(crate) fn template(&self) -> Template {
+        let name = self.of.as_str().into();
+        if self.root.is_some() { Template::Prefab(name) } else { Template::Scene(name) }
+    }
+}
+
+/// Puts an entity in a scene, so that it is recorded and despawned when that scene is left.
+///
+/// Authored entities get it by themselves. Add it to what the game spawns in a scene, and change
+/// it with [`move_to_scene`](crate::Levels::move_to_scene). An entity without it, such as the
+/// player, stays through every scene change.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InScene(Text);
+
+impl InScene {
+    /// In the scene of this name.
+    pub fn new(scene: impl Into<Arc<str>>) -> Self {
+        Self(Text::new(scene))
+    }
+
+    /// The scene's name.
+    pub fn name(&self) -> &str {
+        self.0.as_str()
+    }
+}

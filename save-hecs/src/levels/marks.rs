@@ -1,0 +1,163 @@
+//! The part of levels that needs no builder: the scenes' marks go through saves, and what belongs to
+//! a replaced scene or instance goes with it.
+
+use std::collections::BTreeMap;
+
+use hecs::{Entity, World};
+use save_core::baseline::{BASELINE_PREFIX, Members, PART_KEY, PREFAB_KEY, Template};
+use save_core::codec::{Name, Plain};
+use save_core::snapshot::ScopeKind;
+
+use super::components::{IN_SCENE_KEY, InScene, Part, Prefab};
+use super::dormant::{DORMANT_KEY, Dormant};
+use super::state::{LevelState, SCENES_KEY, Scenes};
+use crate::extension::capture::{Capture, Purpose};
+use crate::extension::commit::{Commit, Loaded};
+use crate::extension::incoming::Incoming;
+use crate::extension::{self, Extension, Order, RestoreSteps};
+use crate::markers::{LASTING_KEY, Lasting, Transient};
+use crate::registry::Registry;
+use crate::registry::copy::Copier;
+use crate::registry::registration::Registration;
+use crate::report::Restored;
+use crate::world::PARALLEL_ENTITIES;
+use crate::world::ledger::Ledger;
+use crate::{Error, ErrorKind, Result, values};
+
+/// Registers the components, and what stands in for levels until a prefab or scene is declared.
+pub(crate) fn install_default(registry: &mut Registry) {
+    registry.insert(Registration::of::<Prefab>(PREFAB_KEY));
+    registry.insert(Registration::of::<Part>(PART_KEY));
+    registry.insert(Registration::of::<InScene>(IN_SCENE_KEY).persistent());
+    registry.insert(Registration::direct::<Plain<Dormant>>(DORMANT_KEY, Copier::<Dormant>::COPY));
+    extension::install(registry, &NoBuilders);
+}
+
+struct NoBuilders;
+
+impl Extension for NoBuilders {
+    fn order(&self) -> Order {
+        Order::Levels
+    }
+
+    fn capture(&self, capture: &mut Capture<'_>) -> Result<()> {
+        capture_state(capture)
+    }
+
+    /// Refuses a save that has anything to build, since its entities would be incomplete.
+    fn stage(&self, save: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
+        let (marks, members) = MarkRestore::take_from(save)?;
+        let live = marks.scenes.live().map(|name| Template::Scene(name.into()));
+        match members.parts.into_iter().map(|(template, _)| template).chain(live).min() {
+            Some(template) => Err(not_registered(&template).prefixed(CANNOT_BUILD)),
+            None => Ok(Some(Box::new(marks))),
+        }
+    }
+}
+
+pub(super) const CANNOT_BUILD: &str = "the save cannot be built";
+
+pub(super) fn not_registered(template: &Template) -> Error {
+    Error::new(ErrorKind::NotFound, format_args!("the {template} is not registered"))
+}
+
+/// Adds what the world remembers of scenes and baselines to a capture.
+pub(super) fn capture_state(capture: &mut Capture<'_>) -> Result<()> {
+    let Some(levels) = LevelState::read(capture.world, LevelState::clone) else { return Ok(()) };
+    match capture.purpose {
+        Purpose::Save => {
+            // Values that equal their prefab's are left out when the section is written.
+            capture.finishing.skips_compression |= levels.has_prefabs();
+            capture.finishing.additions.push(Box::new(move |section| levels.append_to(section)));
+        }
+        Purpose::Compare if capture.scope != ScopeKind::Custom && !levels.scenes.is_empty() => {
+            capture.add_own(SCENES_KEY, values::encode_one(&levels.scenes)?);
+        }
+        Purpose::Compare | Purpose::Entities => {}
+    }
+    Ok(())
+}
+
+/// In the options of a restore that enters the scene of this name.
+#[derive(Clone)]
+pub(super) struct Entering(pub Name);
+
+/// In the options of a restore that wants the `Transient` parts of instances under given handles:
+/// those by their template's name, their root and their key.
+#[derive(Clone, Default)]
+pub(crate) struct FixedParts(pub BTreeMap<(String, Option<Entity>, String), Entity>);
+
+/// The scenes' marks in a save, on their way to the world.
+pub(super) struct MarkRestore {
+    pub scenes: Scenes,
+}
+
+impl MarkRestore {
+    /// Takes the scenes and the baselines out of `save`, and finds the entities that were built.
+    pub(super) fn take_from(save: &mut Incoming) -> Result<(Self, Members)> {
+        let scenes = values::get_own(&save.section, SCENES_KEY)?.unwrap_or_default();
+        // A copy of an entity is not the one that others wait for.
+        let is_copy = save.is_fragment && save.settings.features.get::<Entering>().is_none();
+        save.section.columns.retain(|column| {
+            let key = &column.info.key;
+            !(key == SCENES_KEY
+                || key.starts_with(BASELINE_PREFIX)
+                || is_copy && key == LASTING_KEY)
+        });
+        let threads = save.settings.threads.when(save.section.rows as usize >= PARALLEL_ENTITIES);
+        Ok((Self { scenes }, Members::of(&save.section, threads)?))
+    }
+}
+
+impl RestoreSteps for MarkRestore {
+    fn prepare(&mut self, commit: &mut Commit<'_>) -> Result<()> {
+        let Commit { game, save, removed, .. } = commit;
+        if save.settings.merge {
+            LevelState::read(game.world, |levels| levels.scenes.check_merge(&self.scenes))
+                .transpose()?;
+        }
+        removed.extend(replaced_transients(game.world, save));
+        Ok(())
+    }
+
+    /// Takes the lasting names of the world's scenes from the entities that outlive those scenes.
+    fn before_swap(&mut self, commit: &mut Commit<'_>, _: &mut Loaded) {
+        if commit.save.replaces_game() && commit.save.section.scope != ScopeKind::All {
+            let world = &mut *commit.game.world;
+            let named: Vec<Entity> =
+                world.query_mut::<Entity>().with::<&Lasting>().into_iter().collect();
+            for entity in named {
+                world.remove_one::<Lasting>(entity).ok();
+            }
+        }
+    }
+
+    fn after_swap(&mut self, commit: &mut Commit<'_>, _: &mut Restored) {
+        let Commit { game, save, .. } = commit;
+        if !self.scenes.is_empty() || Ledger::entity(game.world).is_some() {
+            LevelState::edit(game.world, &save.registry, |levels, _| {
+                levels.forget_replaced(save);
+                levels.scenes.extend(&self.scenes);
+            });
+        }
+    }
+}
+
+/// The [`Transient`] entities that go with the instances and scenes that `save` replaces. They are
+/// out of its scope, and builders make them anew.
+pub(crate) fn replaced_transients(world: &World, save: &Incoming) -> Vec<Entity> {
+    let mut replaced = Vec::new();
+    if save.scope.is_none() || LevelState::read(world, |_| ()).is_none() {
+        return replaced;
+    }
+    let mut transients = world.query::<(Entity, hecs::Or<&Part, &InScene>)>().with::<&Transient>();
+    for (entity, marks) in transients.iter() {
+        let (part, scene) = marks.split();
+        let with_root = part.and_then(Part::root).is_some_and(|root| save.replaces(world, root));
+        let has_scene = scene.is_some() || part.is_some_and(|part| part.scene().is_some());
+        if with_root || has_scene && save.replaces_game() {
+            replaced.push(entity);
+        }
+    }
+    replaced
+}

@@ -1,0 +1,146 @@
+//! Levels in a restore, for a game that has builders.
+
+use std::sync::Arc;
+
+use hecs::{Entity, World};
+use save_core::codec::Name;
+
+use super::instances::SavedInstances;
+use super::prepared::{Prepared, RestoreView};
+use crate::Result;
+use crate::extension::capture::Capture;
+use crate::extension::commit::{Commit, Loaded, Matches, OutsideMatch};
+use crate::extension::incoming::Incoming;
+use crate::extension::{Extension, Order, RestoreSteps};
+use crate::levels::marks::{self, Entering, MarkRestore};
+use crate::levels::state::LevelState;
+use crate::markers::StableId;
+use crate::report::Restored;
+use crate::restore::options::{OptionalContext, RestoreOptions};
+use crate::world::game::Game;
+
+/// Installed by the first prefab or scene, or by the option to keep unknown ones.
+pub(super) struct Builders;
+
+/// In the options of a restore, for [`RestoreOptions::keep_unknown_prefabs`].
+pub(crate) struct KeepUnknownPrefabs;
+
+impl<C: OptionalContext> RestoreOptions<C> {
+    /// Loads the entities of a prefab or scene that is not registered, as when a mod is missing,
+    /// with their saved components alone. They are listed in [`Restored::unmatched`], and later
+    /// saves keep them as instances. Without this, such a save is refused.
+    pub fn keep_unknown_prefabs(mut self) -> Self {
+        self.settings.features.insert(KeepUnknownPrefabs);
+        self.settings.extensions.install(&Builders);
+        self
+    }
+}
+
+impl Extension for Builders {
+    fn order(&self) -> Order {
+        Order::Levels
+    }
+
+    fn capture(&self, capture: &mut Capture<'_>) -> Result<()> {
+        marks::capture_state(capture)
+    }
+
+    fn stage(&self, save: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
+        let threads = save.settings.threads;
+        let baselines =
+            save_core::baseline::sections_in(&save.section, |_| true, save.limits, threads)?;
+        let (marks, members) = MarkRestore::take_from(save)?;
+        let entering = save.settings.features.get::<Entering>().map(|scene| scene.0.clone());
+        if members.parts.is_empty() && marks.scenes.is_empty() && entering.is_none() {
+            return Ok(Some(Box::new(marks)));
+        }
+        let live = marks.scenes.live().chain(entering.as_deref());
+        let instances = SavedInstances::new(save, members, live, baselines)?;
+        Ok(Some(Box::new(InstanceRestore {
+            marks,
+            entering,
+            instances,
+            prepared: Prepared::default(),
+        })))
+    }
+}
+
+/// The instances and scenes in a save, on their way to the world.
+struct InstanceRestore {
+    marks: MarkRestore,
+    /// The scene whose record the save is.
+    entering: Option<Name>,
+    instances: SavedInstances,
+    prepared: Prepared,
+}
+
+impl RestoreSteps for InstanceRestore {
+    fn match_live(&self, save: &Incoming, world: &World, matches: &mut Matches) {
+        self.instances.keep_children(world, &mut matches.kept, |child| save.replaces(world, child));
+    }
+
+    /// Runs the builders. Where a patch has changed what they make, the save changes with it.
+    fn prepare(&mut self, commit: &mut Commit<'_>) -> Result<()> {
+        self.marks.prepare(commit)?;
+        // The parts that a patch has added take handles, which must not be those of the rows.
+        commit.hold_ids();
+        let Commit { game, save, matches, ids, .. } = commit;
+        let handles = matches.row_handles(save, ids);
+        let world = &*game.world;
+        let view = RestoreView {
+            registry: &save.registry,
+            settings: &save.settings,
+            fixed_parts: save.settings.features.get(),
+            handles: &handles,
+            kept: &matches.kept,
+            find: &|name| future_holder(world, save, &handles, name),
+        };
+        let mut section = save.section.clone();
+        let context = game.context.as_deref_mut();
+        let added = self.prepared.build(&self.instances, &mut section, world, &view, context);
+        game.world.flush();
+        if let Some(added) = added? {
+            for (index, entity) in added {
+                matches.outside.insert(index, OutsideMatch::found(entity));
+            }
+            save.replace_section(section);
+            commit.must_decode_again = true;
+        }
+        Ok(())
+    }
+
+    fn abort(&mut self, game: &mut Game<'_>) {
+        std::mem::take(&mut self.prepared).abandon(game);
+    }
+
+    fn before_swap(&mut self, commit: &mut Commit<'_>, loaded: &mut Loaded) {
+        self.marks.before_swap(commit, loaded);
+    }
+
+    fn after_swap(&mut self, commit: &mut Commit<'_>, restored: &mut Restored) {
+        let Commit { game, save, .. } = commit;
+        let mut prepared = std::mem::take(&mut self.prepared);
+        LevelState::edit(game.world, &save.registry, |levels, ledger| {
+            levels.forget_replaced(save);
+            prepared.remember_baselines(&self.instances, levels, save.replaces_game());
+            levels.scenes.extend(&self.marks.scenes);
+            if let Some(name) = &self.entering {
+                levels.enter(name);
+                Arc::make_mut(&mut ledger.stored).remove(&**name);
+            }
+        });
+        prepared.deliver(&self.instances, game, restored);
+        LevelState::tidy(game.world, &save.registry);
+    }
+}
+
+/// The entity that will have `name` once the restore is done.
+fn future_holder(world: &World, save: &Incoming, handles: &[Entity], name: &str) -> Option<Entity> {
+    if let Some((row, _)) = save.names.iter().find(|(_, saved)| saved.as_str() == name) {
+        return Some(handles[*row as usize]);
+    }
+    let mut live = world.query::<(Entity, &StableId)>();
+    let holder =
+        live.iter().find(|(entity, live)| live.as_str() == name && !save.replaces(world, *entity));
+    holder.map(|(entity, _)| entity)
+}

@@ -1,0 +1,521 @@
+//! The untyped view that a step works on.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use hecs::Entity;
+use save_core::baseline::{PART_KEY, PREFAB_KEY, Template};
+use save_core::codec::{Value, dotted as path};
+use save_core::snapshot::{
+    Column, ColumnInfo, NAME_KEY, Outside, Reference, Role, Section, StoredSections, Target,
+};
+
+use super::editor::{OpenKey, Owner, SectionEditor};
+use super::step::{Migration, StepResult, Work, step_error};
+use super::upgrade::{Migrated, Run};
+use super::value::SavedValue;
+use super::whole::WholeSave;
+use super::{chain, typed};
+use crate::levels::components::IN_SCENE_KEY;
+use crate::levels::state::SCENES_KEY;
+use crate::markers::PERSISTENT_KEY;
+use crate::report::Applied;
+use crate::{Error, ErrorKind, Result};
+
+/// A key, and the version that its values had when the step was written: `("health", 1)`.
+///
+/// Older values get their own steps up to that version before the step sees them, and all get
+/// the later ones afterwards.
+pub type Versioned<'a> = (&'a str, u32);
+
+const NAMES: Versioned<'static> = (NAME_KEY, 1);
+
+/// The library's components that say where an entity belongs.
+const BELONGING: [&str; 2] = [PERSISTENT_KEY, IN_SCENE_KEY];
+
+/// A save without its types, for a [migration](macro@crate::migration) to change.
+///
+/// Only the components that a step reads or writes are decoded. Its [`Entity`]
+/// handles can go into saved values and come out of them, and last until the step ends.
+///
+/// A step is called for the live world, and again for each unloaded scene and each prefab's
+/// baseline when that is needed. What must happen once for a save is behind
+/// [`SaveData::whole`].
+///
+/// ```standalone_crate
+/// use save_hecs::migrate::{SaveData, SavedValue, StepResult};
+///
+/// #[save_hecs::migration(to = 1, description = "Knights get shields, and more health")]
+/// fn arm_knights(save: &mut SaveData) -> StepResult {
+///     for knight in save.entities_with("knight") {
+///         let shield = SavedValue::empty().with("strength", 5u32)?.with("owner", knight)?;
+///         save.insert(knight, ("shield", 1), shield)?;
+///     }
+///     save.edit(("health", 2), |health| {
+///         let max: u32 = health.get("max")?;
+///         Ok(health.set("max", max + 5)?)
+///     })?;
+///     Ok(())
+/// }
+/// ```
+///
+/// # Errors
+///
+/// A method that takes a [`Versioned`] key fails if a step on the way to that version is missing
+/// or fails, or if the values are past that version. One that takes an entity to change fails if
+/// that entity is not in this part of the save.
+pub struct SaveData<'a> {
+    pub(super) editor: SectionEditor<'a>,
+    /// The other sections, if this is the world's and the step has not yet run on it.
+    pub(super) stored: Option<&'a mut StoredSections>,
+    pub(super) run: Run<'a>,
+    pub(super) done: &'a mut Migrated,
+    /// The untyped steps that have begun and not ended.
+    running: Vec<Applied>,
+}
+
+impl<'a> SaveData<'a> {
+    pub(super) fn new(
+        section: &'a mut Section,
+        stored: Option<&'a mut StoredSections>,
+        run: Run<'a>,
+        done: &'a mut Migrated,
+    ) -> Self {
+        Self { editor: SectionEditor::new(section, run), stored, run, done, running: Vec::new() }
+    }
+
+    /// Every entity.
+    pub fn entities(&self) -> Vec<Entity> {
+        self.editor.entities()
+    }
+
+    /// The entities that have the component with this key. It decodes nothing.
+    pub fn entities_with(&self, key: &str) -> Vec<Entity> {
+        self.editor.entities_with(key)
+    }
+
+    /// Whether `entity` is in this part of the save. The target of a reference need not be.
+    pub fn contains(&self, entity: Entity) -> bool {
+        self.editor.row(entity).is_ok()
+    }
+
+    /// Whether `entity` has the component with this key. It decodes nothing.
+    pub fn has(&self, entity: Entity, key: &str) -> bool {
+        self.editor.has(entity, key)
+    }
+
+    /// The entity with this [`StableId`](crate::StableId).
+    pub fn find(&mut self, name: &str) -> Result<Option<Entity>> {
+        let row = self.editor.rows_by_name()?.get(name).copied();
+        Ok(self.editor.alive(row).pop())
+    }
+
+    /// The [`StableId`](crate::StableId) of `entity`.
+    pub fn name(&mut self, entity: Entity) -> Result<Option<String>> {
+        self.get(entity, NAMES)?.map(|name| name.to()).transpose()
+    }
+
+    /// Gives `entity` a [`StableId`](crate::StableId), which no other may have.
+    pub fn set_name(&mut self, entity: Entity, name: &str) -> Result<()> {
+        if self.find(name)?.is_some_and(|holder| holder != entity) {
+            let message = format!("another entity has the StableId {name:?}");
+            return Err(Error::new(ErrorKind::DuplicateId, message));
+        }
+        let (row, old) = (self.editor.row(entity)?, self.name(entity)?);
+        let rows = self.editor.rows_by_name()?;
+        if let Some(old) = old {
+            rows.remove(&old);
+        }
+        rows.insert(name.to_owned(), row);
+        self.insert(entity, NAMES, SavedValue(Value::Str(name.to_owned())))
+    }
+
+    /// Changes a [`StableId`](crate::StableId), on its entity and in the references to it. The
+    /// entity need not be saved: it can be a door of the level.
+    pub fn rename_entity(&mut self, old: &str, new: &str) -> Result<()> {
+        let outside = self.editor.section.outside.iter_mut();
+        for outside in outside.filter(|outside| outside.target.name() == Some(old)) {
+            outside.target = Target::Named(new.to_owned());
+        }
+        self.find(old)?.map_or(Ok(()), |entity| self.set_name(entity, new))
+    }
+
+    /// A handle to put in a saved value, which a load links to the entity of this name wherever
+    /// that is.
+    pub fn reference_to(&mut self, name: &str) -> Result<Entity> {
+        if let Some(entity) = self.find(name)? {
+            return Ok(entity);
+        }
+        let outside = &mut self.editor.section.outside;
+        let index = outside.iter().rposition(|outside| outside.target.name() == Some(name));
+        let index = index.unwrap_or_else(|| {
+            outside.push(Outside { handle: 0, target: Target::Named(name.to_owned()) });
+            outside.len() - 1
+        });
+        let shown = self
+            .editor
+            .stand_ins
+            .show(Reference::Outside(index as u32).to_bits(), self.editor.section);
+        Ok(shown.and_then(Entity::from_bits).expect("the entry exists"))
+    }
+
+    /// Adds an entity that belongs where `neighbour` does: to its scene, and to the
+    /// [`Persistent`](crate::Persistent) entities if that is one.
+    pub fn spawn_beside(&mut self, neighbour: Entity) -> Result<Entity> {
+        self.editor.row(neighbour)?;
+        let entity = self.editor.add_row();
+        for key in BELONGING {
+            if self.has(neighbour, key)
+                && let Some(value) = self.get(neighbour, (key, 1))?
+            {
+                self.insert(entity, (key, 1), value)?;
+            }
+        }
+        Ok(entity)
+    }
+
+    /// Deletes `entity`, if it is there. References to it load as handles that are never alive.
+    pub fn despawn(&mut self, entity: Entity) {
+        self.editor.despawn(entity);
+    }
+
+    /// A copy of a component of `entity`.
+    pub fn get(&mut self, entity: Entity, key: Versioned<'_>) -> Result<Option<SavedValue>> {
+        let Ok(row) = self.editor.row(entity) else { return Ok(None) };
+        Ok(self.open(key)?.values.get(&(Role::Component, row)).cloned())
+    }
+
+    /// Adds a component to `entity`, or replaces it.
+    pub fn insert(&mut self, entity: Entity, key: Versioned<'_>, value: SavedValue) -> Result<()> {
+        let row = self.editor.row(entity).map_err(|error| error.in_component(key.0))?;
+        self.put((Role::Component, row), key, value)
+    }
+
+    /// Removes a component from `entity`, and returns it.
+    pub fn take(&mut self, entity: Entity, key: Versioned<'_>) -> Result<Option<SavedValue>> {
+        let Ok(row) = self.editor.row(entity) else { return Ok(None) };
+        Ok(self.change(key)?.remove(&(Role::Component, row)))
+    }
+
+    /// Lets `edit` change every value under `key`: components, a resource, a system's state.
+    pub fn edit(
+        &mut self,
+        key: Versioned<'_>,
+        mut edit: impl FnMut(&mut SavedValue) -> StepResult,
+    ) -> Result<()> {
+        self.visit_values(key, |_, value| edit(value).map_err(step_error))
+    }
+
+    /// Adds `value` as `key` to every entity that has the component `present` and lacks `key`.
+    pub fn add_where(
+        &mut self,
+        present: &str,
+        key: Versioned<'_>,
+        value: SavedValue,
+    ) -> Result<()> {
+        self.editor.succeed(present, key.0);
+        for entity in self.entities_with(present) {
+            if !self.has(entity, key.0) {
+                self.insert(entity, key, value.clone())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes every value under `key`. It decodes nothing.
+    pub fn remove_all(&mut self, key: &str) {
+        let key = self.run.registry.canonical(key);
+        self.done.changed.insert(key.to_owned());
+        self.editor.open.remove(key);
+        self.editor.section.columns.retain(|column| column.info.key != key);
+    }
+
+    /// Moves every value under `from` to the key `to`, unchanged. It is an error if an entity has
+    /// both.
+    pub fn rename(&mut self, from: Versioned<'_>, to: Versioned<'_>) -> Result<()> {
+        let [from, to] =
+            [from, to].map(|(key, version)| (self.run.registry.canonical(key), version));
+        self.reach(from)?;
+        if from.0 != to.0 {
+            self.reach(to)?;
+            self.editor.succeed(from.0, to.0);
+            self.editor.section.known.retain(|known| known != from.0);
+        }
+        self.done.changed.insert(from.0.to_owned());
+        for column in
+            self.editor.section.columns.iter_mut().filter(|column| column.info.key == from.0)
+        {
+            (column.info.key, column.info.version) = (to.0.to_owned(), to.1);
+        }
+        self.editor.section.join_alike(self.run.threads)
+    }
+
+    /// Moves `fields` out of every value under `from`, into a value under `to` with the same
+    /// owner. A field that a value lacks is passed over.
+    pub fn split(&mut self, from: Versioned<'_>, to: Versioned<'_>, fields: &[&str]) -> Result<()> {
+        let mut parts = Vec::new();
+        self.visit_values(from, |owner, value| {
+            let mut part = SavedValue::empty();
+            for field in fields {
+                if let Some(moved) = value.take(field) {
+                    part.put(path::split(field).1, moved)?;
+                }
+            }
+            parts.push((owner, part));
+            Ok(())
+        })?;
+        self.editor.succeed(from.0, to.0);
+        self.add_fields(parts, to)
+    }
+
+    /// Moves the fields of every value under `from` into the value under `into` with the same
+    /// owner, which is made if there is none. It is an error if both have a field of one name.
+    pub fn merge(&mut self, from: Versioned<'_>, into: Versioned<'_>) -> Result<()> {
+        let parts = std::mem::take(self.change(from)?);
+        self.editor.succeed(from.0, into.0);
+        self.add_fields(parts, into)
+    }
+
+    /// The way to what exists once for a save. It is `None` while the step runs on a scene, a
+    /// prefab's baseline or a merged selection of entities, and in a step of one component.
+    pub fn whole(&mut self) -> Option<WholeSave<'_, 'a>> {
+        self.stored.is_some().then_some(WholeSave(self))
+    }
+
+    /// Gives a scene another name: its entities, its record, and its flags and counters.
+    ///
+    /// # Errors
+    ///
+    /// If the save has a scene of each name.
+    pub fn rename_scene(&mut self, old: &str, new: &str) -> Result<()> {
+        self.edit((SCENES_KEY, 1), |scenes| {
+            let (Value::Map(scenes) | Value::OrderedMap(scenes)) = &mut scenes.0 else {
+                return Ok(());
+            };
+            let has = |name| scenes.iter().any(|(key, _)| key.as_str() == Some(name));
+            if old != new && has(old) && has(new) {
+                let message = format!("the save has a scene called {new:?} already");
+                return Err(Error::new(ErrorKind::AlreadyExists, message).into());
+            }
+            for (name, _) in scenes {
+                replace(name, old, new);
+            }
+            Ok(())
+        })?;
+        if let Some(stored) = self.stored.as_deref_mut().map(Arc::make_mut)
+            && let Some(record) = stored.remove(old)
+        {
+            stored.insert(new.to_owned(), record);
+        }
+        self.rename_template(IN_SCENE_KEY, Template::Scene(old.into()), Template::Scene(new.into()))
+    }
+
+    /// Gives a prefab another name, so that its instances are built by the one of that name.
+    pub fn rename_prefab(&mut self, old: &str, new: &str) -> Result<()> {
+        self.rename_template(PREFAB_KEY, Template::Prefab(old.into()), Template::Prefab(new.into()))
+    }
+
+    /// `key` is that of the component whose whole value is such a name.
+    fn rename_template(&mut self, key: &str, old: Template, new: Template) -> Result<()> {
+        self.edit((key, 1), |name| {
+            replace(&mut name.0, old.name(), new.name());
+            Ok(())
+        })?;
+        self.edit((PART_KEY, 1), |part| {
+            let is_of_scene = path::find(&part.0, "root") == Some(&Value::Option(None));
+            if is_of_scene == matches!(old, Template::Scene(_))
+                && let Some(name) = path::find_mut(&mut part.0, "of")
+            {
+                replace(name, old.name(), new.name());
+            }
+            Ok(())
+        })?;
+        self.rename((&old.baseline_key(), 1), (&new.baseline_key(), 1))
+    }
+
+    pub(super) fn put(
+        &mut self,
+        owner: Owner,
+        key: Versioned<'_>,
+        value: SavedValue,
+    ) -> Result<()> {
+        let values = self.change(key)?;
+        values.insert(owner, value);
+        if values.len() == 1 {
+            self.editor.learn(key.0);
+        }
+        Ok(())
+    }
+
+    fn visit_values(
+        &mut self,
+        key: Versioned<'_>,
+        mut visit: impl FnMut(Owner, &mut SavedValue) -> Result<()>,
+    ) -> Result<()> {
+        for (&owner, value) in self.change(key)? {
+            if let Err(error) = visit(owner, value) {
+                return Err(self.editor.locate(error, key.0, owner));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_fields(
+        &mut self,
+        parts: impl IntoIterator<Item = (Owner, SavedValue)>,
+        into: Versioned<'_>,
+    ) -> Result<()> {
+        let values = self.change(into)?;
+        for (owner, part) in parts {
+            let Some(value) = values.get_mut(&owner) else {
+                values.insert(owner, part);
+                continue;
+            };
+            if let Err(error) = move_fields(part, value) {
+                return Err(self.editor.locate(error, into.0, owner));
+            }
+        }
+        Ok(())
+    }
+
+    /// The values of a key at the version asked for.
+    pub(super) fn open(&mut self, (key, version): Versioned<'_>) -> Result<&mut OpenKey> {
+        let key = self.run.registry.canonical(key);
+        if self.editor.open.get(key).is_none_or(|open| open.version != version) {
+            self.reach((key, version))?;
+            let values = self.editor.decode(key)?;
+            self.editor.open.insert(key.to_owned(), OpenKey { version, values, changed: false });
+        }
+        Ok(self.editor.open.get_mut(key).expect("it was just opened"))
+    }
+
+    /// [`SaveData::open`], to change them.
+    pub(super) fn change(
+        &mut self,
+        key: Versioned<'_>,
+    ) -> Result<&mut BTreeMap<Owner, SavedValue>> {
+        if !self.open(key)?.changed {
+            self.done.changed.insert(self.run.registry.canonical(key.0).to_owned());
+        }
+        let open = self.open(key)?;
+        open.changed = true;
+        Ok(&mut open.values)
+    }
+
+    /// Leaves the values of `key` in the section's columns, at `version`.
+    fn reach(&mut self, (key, version): Versioned<'_>) -> Result<()> {
+        let differs = |column: &Column| column.info.key == key && column.info.version != version;
+        if self.editor.open.contains_key(key) || self.editor.section.columns.iter().any(differs) {
+            self.editor.flush()?;
+        }
+        self.raise(key, version)
+    }
+
+    /// Runs the steps of `key` that lead to `version`. No column of it may be open.
+    pub(super) fn raise(&mut self, key: &str, version: u32) -> Result<()> {
+        let registry = self.run.registry;
+        // What was typed into JSON without a version has the one that is asked for.
+        for Column { info, .. } in &mut self.editor.section.columns {
+            if info.key == key && info.version == ColumnInfo::AS_REGISTERED {
+                info.version = version;
+            }
+        }
+        loop {
+            let own = self.editor.section.columns.iter().filter(|column| column.info.key == key);
+            let versions = own.map(|column| column.info.version);
+            let Some(from) = versions.filter(|&saved| saved != version).min() else {
+                return Ok(());
+            };
+            if from > version {
+                let message = format!("version {version} is asked for, and it is at {from}");
+                return Err(Error::new(ErrorKind::Migration, message).in_component(key));
+            }
+            chain::check_component(registry, key, from, version)?;
+            let step =
+                Migration::find(registry, Some(key), from + 1).expect("the chain was checked");
+            let is_due = |column: &Column| column.info.key == key && column.info.version == from;
+            match &step.work {
+                Work::Typed(conversion) => {
+                    for position in 0..self.editor.section.columns.len() {
+                        if is_due(&self.editor.section.columns[position]) {
+                            typed::convert_column(
+                                &mut self.editor,
+                                position,
+                                step,
+                                conversion,
+                                self.run,
+                                self.done,
+                            )
+                            .map_err(|it| step.blame(it))?;
+                        }
+                    }
+                    self.editor.section.columns.retain(|column| !column.blocks.is_empty());
+                    self.done.note(&step.name);
+                }
+                Work::Untyped(_) => {
+                    let stored = self.stored.take();
+                    self.run_hiding(step, |column| column.info.key == key && !is_due(column))?;
+                    self.stored = stored;
+                }
+            }
+            for column in &mut self.editor.section.columns {
+                if is_due(column) {
+                    column.info.version += 1;
+                }
+            }
+        }
+    }
+
+    /// Runs an untyped step, with the columns that are not for it out of its sight.
+    pub(super) fn run_hiding(
+        &mut self,
+        step: &Migration,
+        hide: impl Fn(&Column) -> bool,
+    ) -> Result<()> {
+        let Work::Untyped(work) = &step.work else { return Ok(()) };
+        if self.running.contains(&step.name) {
+            let message = format!("{} asks for a version that it leads to itself", step.name);
+            return Err(Error::new(ErrorKind::Migration, message));
+        }
+        self.running.push(step.name.clone());
+        let hidden: Vec<_> =
+            self.editor.section.columns.extract_if(.., |column| hide(column)).collect();
+        Error::catch_panic(|| work(self).map_err(step_error))
+            .and_then(|()| self.editor.flush())
+            .map_err(|error| step.blame(error))?;
+        self.editor.section.columns.extend(hidden);
+        self.running.pop();
+        self.done.note(&step.name);
+        Ok(())
+    }
+
+    /// Writes all changes to the section.
+    pub(super) fn finish(self) -> Result<()> {
+        self.editor.finish(self.done)
+    }
+}
+
+impl fmt::Debug for SaveData<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SaveData").field("running", &self.running).finish_non_exhaustive()
+    }
+}
+
+fn replace(name: &mut Value, old: &str, new: &str) {
+    if name.as_str() == Some(old) {
+        *name = Value::Str(new.to_owned());
+    }
+}
+
+/// Moves the fields of `part` into `value`, which must have none of their names.
+fn move_fields(mut part: SavedValue, value: &mut SavedValue) -> Result<()> {
+    for name in path::fields(&part.0)? {
+        if value.has(&name) {
+            let error = Error::new(ErrorKind::Migration, "both values have this field");
+            return Err(error.in_field(&name));
+        }
+        value.put(&name, part.take(&name).ok_or_else(|| path::absent(&name))?)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,219 @@
+//! A section whose values are decoded key by key, changed without their types, and written back.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use hecs::Entity;
+use save_core::codec::Value;
+use save_core::snapshot::{Column, ColumnInfo, Role, RowSet, Section};
+
+use super::standins::StandIns;
+use super::upgrade::{Migrated, Run};
+use super::value::SavedValue;
+use crate::registry::Registry;
+use crate::{Error, ErrorKind, Result, Threads};
+
+/// Whose value it is: the role, and for a component its row.
+pub(super) type Owner = (Role, u32);
+
+const ROLES: [Role; 3] = [Role::Component, Role::Resource, Role::System];
+
+/// The decoded values of one key.
+pub(super) struct OpenKey {
+    pub version: u32,
+    pub values: BTreeMap<Owner, SavedValue>,
+    pub changed: bool,
+}
+
+/// A section, and the changes to it that are not written yet. It knows nothing of steps.
+pub(super) struct SectionEditor<'a> {
+    pub section: &'a mut Section,
+    registry: &'a Registry,
+    threads: Threads,
+    pub stand_ins: StandIns,
+    /// The data version that what it writes has.
+    pub data_version: u32,
+    /// Decoded values by key. They count, and the section's columns of that key are stale.
+    pub open: BTreeMap<String, OpenKey>,
+    despawned: BTreeSet<u32>,
+    /// How many rows were added since the last flush.
+    spawned: u32,
+    /// Filled when a name is first looked up.
+    rows_by_name: Option<HashMap<String, u32>>,
+}
+
+impl<'a> SectionEditor<'a> {
+    pub(super) fn new(section: &'a mut Section, run: Run<'a>) -> Self {
+        Self {
+            data_version: section.data_version,
+            section,
+            registry: run.registry,
+            threads: run.threads,
+            stand_ins: StandIns::new(),
+            open: BTreeMap::new(),
+            despawned: BTreeSet::new(),
+            spawned: 0,
+            rows_by_name: None,
+        }
+    }
+
+    pub(super) fn decode(&self, key: &str) -> Result<BTreeMap<Owner, SavedValue>> {
+        let mut all = Vec::new();
+        for column in self.section.columns.iter().filter(|column| column.info.key == key) {
+            let mut values = column.values(self.threads)?;
+            let mut is_valid = true;
+            if column.may_refer()? {
+                for value in &mut values {
+                    value.map_refs(|stored| {
+                        let shown = self.stand_ins.show(stored, self.section);
+                        is_valid &= shown.is_some();
+                        shown.unwrap_or_default()
+                    });
+                }
+            }
+            if !is_valid {
+                let error = Error::new(ErrorKind::Corrupt, "a reference points at no entity");
+                return Err(error.in_component(key));
+            }
+            // A resource has no row, and its one value gets row 0.
+            let owners = column.owners.iter().chain([0]).map(|row| (column.info.role, row));
+            all.extend(owners.zip(values.into_iter().map(SavedValue)));
+        }
+        all.retain(|((role, row), _)| !(*role == Role::Component && self.despawned.contains(row)));
+        let count = all.len();
+        let all = BTreeMap::from_iter(all);
+        if all.len() < count {
+            let message =
+                "the save has two values for one entity, under different keys or versions";
+            return Err(Error::new(ErrorKind::Mismatch, message).in_component(key));
+        }
+        Ok(all)
+    }
+
+    /// Writes all changes to the section, but leaves every row where it is.
+    pub(super) fn flush(&mut self) -> Result<()> {
+        self.section.push_rows(&vec![0; std::mem::take(&mut self.spawned) as usize]);
+        for (key, OpenKey { version, mut values, changed }) in std::mem::take(&mut self.open) {
+            if !changed {
+                continue;
+            }
+            self.section.columns.retain(|column| column.info.key != key);
+            for role in ROLES.into_iter().rev() {
+                let values = values.split_off(&(role, 0));
+                let mut owners = RowSet::default();
+                if role == Role::Component {
+                    owners = values.keys().map(|(_, row)| *row).collect();
+                }
+                let mut values: Vec<Value> = values.into_values().map(|value| value.0).collect();
+                if values.is_empty() {
+                    continue;
+                }
+                let stored = self.stand_ins.store(self.section, |store| {
+                    for value in &mut values {
+                        value.map_refs(&mut *store);
+                    }
+                    Ok(())
+                });
+                stored.map_err(|error| error.in_component(&key))?;
+                let info =
+                    ColumnInfo { role, key: key.clone(), version, data_version: self.data_version };
+                self.section.columns.push(Column::from_values(info, owners, &values)?);
+            }
+        }
+        self.section.clear_rows(&self.despawned, self.threads)
+    }
+
+    /// Writes all changes to the section, and closes the gaps that despawned entities left.
+    pub(super) fn finish(mut self, done: &mut Migrated) -> Result<()> {
+        self.flush()?;
+        let gone: Vec<u32> = self.despawned.iter().copied().collect();
+        // The rows in the report move up with the others.
+        done.skipped.retain_mut(|(row, ..)| {
+            let Some(row) = row else { return true };
+            gone.binary_search(row).map_err(|before| *row -= before as u32).is_err()
+        });
+        self.section.remove_rows(&self.despawned, self.threads)
+    }
+
+    /// Names the key and the entity in `error`.
+    pub(super) fn locate(&self, error: Error, key: &str, (role, row): Owner) -> Error {
+        let info = ColumnInfo { role, key: key.to_owned(), version: 0, data_version: 0 };
+        let owners = (role == Role::Component).then_some(row).into_iter().collect();
+        self.section.locate(error, &Column { info, owners, blocks: Vec::new() }, Some(0))
+    }
+
+    /// Notes that the save now says which entities have `key`, so a restore takes it from a
+    /// live entity that should not.
+    pub(super) fn learn(&mut self, key: &str) {
+        let key = self.registry.canonical(key);
+        if !key.starts_with('$') && !self.knows(key) {
+            self.section.known.push(key.to_owned());
+        }
+    }
+
+    pub(super) fn knows(&self, key: &str) -> bool {
+        self.section.known.iter().any(|known| known == self.registry.canonical(key))
+    }
+
+    /// A save that said which entities have `old` now says which have `new`, even if none does.
+    pub(super) fn succeed(&mut self, old: &str, new: &str) {
+        if self.knows(old) {
+            self.learn(new);
+        }
+    }
+
+    pub(super) fn entities(&self) -> Vec<Entity> {
+        self.alive(0..self.section.rows + self.spawned)
+    }
+
+    pub(super) fn entities_with(&self, key: &str) -> Vec<Entity> {
+        let key = self.registry.canonical(key);
+        let mut rows: Vec<u32> = match self.open.get(key) {
+            Some(open) => {
+                open.values.range(..(Role::Resource, 0)).map(|((_, row), _)| *row).collect()
+            }
+            None => self.section.component(key).flat_map(|column| column.owners.iter()).collect(),
+        };
+        rows.sort_unstable();
+        self.alive(rows)
+    }
+
+    pub(super) fn has(&self, entity: Entity, key: &str) -> bool {
+        let key = self.registry.canonical(key);
+        self.row(entity).is_ok_and(|row| match self.open.get(key) {
+            Some(open) => open.values.contains_key(&(Role::Component, row)),
+            None => self.section.component(key).any(|column| column.owners.contains(row)),
+        })
+    }
+
+    pub(super) fn despawn(&mut self, entity: Entity) {
+        let Ok(row) = self.row(entity) else { return };
+        self.despawned.insert(row);
+        for open in self.open.values_mut() {
+            open.values.remove(&(Role::Component, row));
+        }
+    }
+
+    pub(super) fn add_row(&mut self) -> Entity {
+        self.spawned += 1;
+        self.stand_ins.entity(self.section.rows + self.spawned - 1)
+    }
+
+    pub(super) fn row(&self, entity: Entity) -> Result<u32> {
+        let row = self.stand_ins.row(entity).filter(|row| !self.despawned.contains(row));
+        let message = "the entity was despawned, or is not in this part of the save";
+        row.ok_or_else(|| Error::new(ErrorKind::Migration, message))
+    }
+
+    pub(super) fn alive(&self, rows: impl IntoIterator<Item = u32>) -> Vec<Entity> {
+        let rows = rows.into_iter().filter(|row| !self.despawned.contains(row));
+        rows.map(|row| self.stand_ins.entity(row)).collect()
+    }
+
+    pub(super) fn rows_by_name(&mut self) -> Result<&mut HashMap<String, u32>> {
+        let rows = match self.rows_by_name.take() {
+            Some(rows) => rows,
+            None => self.section.names()?.into_iter().map(|(row, name)| (name, row)).collect(),
+        };
+        Ok(self.rows_by_name.insert(rows))
+    }
+}
