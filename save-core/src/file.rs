@@ -5,12 +5,12 @@
 
 #[doc(inline)]
 pub use crate::codec::Compression;
+pub(crate) use crate::envelope::Peek;
 pub use crate::envelope::{
     Fields, Format, Key, Lineage, Meta, Playthrough, ReadOptions, Revision, WriteOptions,
 };
 #[doc(hidden)]
 pub use crate::envelope::{Origin, fix_checksums, write};
-pub(crate) use crate::envelope::{Peek, to_exact_json};
 #[doc(inline)]
 pub use crate::section::Limits;
 

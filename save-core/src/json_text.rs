@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use serde_path_to_error::Segment;
 
 use crate::text::Position;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, serde_facts};
 
 /// Parses `text`, and refuses a key that is given twice.
 pub(crate) fn parse(text: &str) -> Result<Json> {
@@ -18,9 +18,7 @@ pub(crate) fn parse(text: &str) -> Result<Json> {
 
 /// What serde_json found wrong with `text`, with the line quoted.
 pub(crate) fn syntax_error(text: &str, error: &serde_json::Error) -> Error {
-    let message = error.to_string();
-    let position = format!(" at line {} column {}", error.line(), error.column());
-    let cause = message.strip_suffix(&position).unwrap_or(&message);
+    let cause = serde_facts::without_position(error);
     Error::new(ErrorKind::Syntax, cause).prefixed(Position::new(text, offset_of(text, error)))
 }
 
@@ -34,7 +32,7 @@ fn offset_of(text: &str, error: &serde_json::Error) -> usize {
     // The column counts bytes from 1, and is 0 for the line break before the line.
     let offset = (line_start + error.column()).saturating_sub(1);
     // In a string that it only skips, serde_json stops one byte short of a control character.
-    let stopped_short = error.to_string().starts_with("control character")
+    let stopped_short = serde_facts::is_about_a_control_character(error)
         && text.as_bytes().get(offset).is_some_and(|&byte| byte >= b' ');
     offset + usize::from(stopped_short)
 }
@@ -61,7 +59,7 @@ impl Misfit {
 
     /// The field that the value lacks, if that is what is wrong.
     pub fn missing_field(&self) -> Option<&str> {
-        self.error.message().strip_prefix("missing field `")?.strip_suffix('`')
+        serde_facts::missing_field(self.error.message())
     }
 }
 
@@ -82,7 +80,9 @@ pub(crate) fn try_decode<T: DeserializeOwned>(json: &Json, defaults: &Json) -> R
         let misfit = Misfit::new(&json, path, &error.inner().to_string());
         let is_mended = match misfit.missing_field() {
             Some(field) => fill_in(&mut json, defaults, &misfit.path, field),
-            None => misfit.error.message().contains("floating point") && make_integers(&mut json),
+            None => {
+                serde_facts::refuses_a_float(misfit.error.message()) && make_integers(&mut json)
+            }
         };
         if !is_mended {
             return Err(misfit);
@@ -111,6 +111,25 @@ fn fill_in(json: &mut Json, defaults: &Json, path: &[String], field: &str) -> bo
         }
         _ => false,
     }
+}
+
+/// `value` as JSON, or an error if it would not come back the same.
+pub(crate) fn to_exact_json<T: serde::Serialize + DeserializeOwned>(value: &T) -> Result<Json> {
+    let refuse = |cause: &dyn fmt::Display| {
+        let hint = "JSON has no NaN, infinity or `Some(None)`";
+        Error::new(ErrorKind::Unsavable, format_args!("could not be read back: {cause} ({hint})"))
+    };
+    // Through text, so that an `f32` keeps its short spelling.
+    let text = serde_json::to_string(value).map_err(|error| refuse(&error))?;
+    let json: Json = serde_json::from_str(&text).map_err(|error| refuse(&error))?;
+    let back = T::deserialize(&json).map_err(|error| refuse(&error))?;
+    // `Some(NaN)` comes back as `None` without complaint. postcard tells the two apart,
+    // and its length does not depend on the order of a hash map.
+    let length = |value: &T| postcard::to_stdvec(value).map(|bytes| bytes.len());
+    if length(value) != length(&back) {
+        return Err(refuse(&"a value changes on the way"));
+    }
+    Ok(json)
 }
 
 /// Many JSON tools would round a larger integer.

@@ -9,6 +9,7 @@ pub mod codec;
 pub mod diff;
 pub mod file;
 #[doc(hidden)]
+#[cfg_attr(not(feature = "json"), path = "no_json.rs")]
 pub mod json;
 #[doc(hidden)]
 pub mod migrate;
@@ -21,6 +22,8 @@ pub mod snapshot;
 #[doc(hidden)]
 pub mod sort;
 pub mod store;
+#[cfg(feature = "json")]
+#[doc(hidden)]
 pub mod summary;
 #[doc(hidden)]
 pub mod text;
@@ -32,8 +35,13 @@ mod documents;
 mod envelope;
 mod error;
 mod field_path;
+#[cfg(feature = "fields")]
 mod json_text;
+#[cfg(all(feature = "encryption", not(target_family = "wasm")))]
+mod key_file;
+mod non_exhaustive;
 mod prefetch;
+mod serde_facts;
 mod slots;
 mod storage;
 
@@ -41,5 +49,7 @@ pub use bytes::Bytes;
 #[doc(hidden)]
 pub use error::Escaped;
 pub use error::{Error, ErrorKind, Result};
+#[doc(hidden)]
+pub use non_exhaustive::NonExhaustive;
 #[doc(inline)]
 pub use snapshot::Snapshot;

@@ -5,7 +5,7 @@ use std::io::{Cursor, Read, Seek, SeekFrom};
 use crate::body::Manifest;
 use crate::error::corrupt;
 use crate::file::{self, Format, Meta, Peek, ReadOptions};
-use crate::json::{self, Shape};
+use crate::json::{self, JsonShape};
 use crate::section::layout::{index_end, malformed, survey};
 use crate::section::{Column, ColumnInfo, Outside, ScopeKind};
 use crate::{ErrorKind, Result, envelope};
@@ -55,7 +55,7 @@ pub struct ColumnSummary {
     /// Its blocks, and its share of the index, where small values are compressed together.
     pub bytes: u64,
     /// The shape of its values.
-    pub shape: Shape,
+    pub shape: JsonShape,
 }
 
 impl Summary {
@@ -145,7 +145,7 @@ fn section(
     }
     let (section, sizes) = survey(&read_exactly(source, start, index_end)?.into())?;
     let column = |(Column { info, blocks, .. }, bytes): (Column, u64)| {
-        let shape = Shape::of_blocks(&blocks).map_err(|error| error.in_component(&info.key))?;
+        let shape = JsonShape::of_blocks(&blocks).map_err(|error| error.in_component(&info.key))?;
         let values = blocks.iter().map(|block| block.len() as u64).sum();
         Ok(ColumnSummary { info, values, bytes: bytes.min(len), shape })
     };

@@ -10,6 +10,7 @@ use std::mem::MaybeUninit;
 use serde::de::Visitor;
 
 use super::Kind;
+use crate::serde_facts::is_standard_visitor;
 
 /// A slice of numbers as its little-endian bytes.
 pub(super) struct Numbers<'a> {
@@ -77,17 +78,16 @@ with_numbers!(u8 U8, u16 U16, u32 U32, i8 I8, i16 I16, i32 I32, f32 F32, f64 F64
 pub(super) fn to_vec<'de, V: Visitor<'de>>(
     column: impl FnOnce(Kind) -> Option<&'de [u8]>,
 ) -> Option<V::Value> {
+    let kind = element_kind(typeid::of::<V::Value>())?;
     // The game's own visitor may do more than collect.
-    let kind = element_kind(typeid::of::<V::Value>()).filter(|_| is_serdes(type_name::<V>()))?;
-    let (bytes, mut value) = (column(kind)?, MaybeUninit::<V::Value>::uninit());
+    if !is_standard_visitor(type_name::<V>()) {
+        return None;
+    }
+    let bytes = column(kind)?;
+    let mut value = MaybeUninit::<V::Value>::uninit();
     // SAFETY: `V::Value` is a `Vec` of that kind, which has no lifetime, and `write_vec` fills it.
     unsafe {
         write_vec(kind, bytes, value.as_mut_ptr().cast());
         Some(value.assume_init())
     }
-}
-
-#[inline]
-fn is_serdes(visitor: &str) -> bool {
-    visitor.starts_with("serde_core::de::impls::")
 }

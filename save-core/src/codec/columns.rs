@@ -116,7 +116,9 @@ impl Columns {
     /// If they nest too deeply.
     pub fn from_values<'a>(values: impl IntoIterator<Item = &'a Value>) -> Result<Self> {
         let mut encoder = Encoder::untyped();
-        values.into_iter().try_for_each(|value| encoder.push_value(value))?;
+        for value in values {
+            encoder.push_value(value)?;
+        }
         Ok(encoder.finish())
     }
 
@@ -176,15 +178,5 @@ impl Columns {
         let mut hasher = std::hash::DefaultHasher::new();
         (salt, self.root.outline()).hash(&mut hasher);
         hasher.finish()
-    }
-}
-
-/// A number for a type's name that is the same for `T`, `&T` and a smart pointer to `T`.
-pub(super) fn type_mark(name: &str) -> u64 {
-    let name = name.trim_start_matches('&');
-    let inside = |pointer: &str| name.strip_prefix(pointer)?.strip_suffix('>');
-    match ["alloc::boxed::Box<", "alloc::sync::Arc<"].into_iter().find_map(inside) {
-        Some(inner) => type_mark(inner),
-        None => XxHash3_64::oneshot(name.as_bytes()),
     }
 }

@@ -7,12 +7,15 @@
 //! An [`Encoder`] splits the values of one type into a column for each field and
 //! learns their shape on the way. The shape is stored, so a [`Decoder`] reads the
 //! columns by name into today's type, or into a [`Value`] without any type.
+//!
+//! `encode`, `pack` and `decode` are those steps. `typed` runs them with a game's type at hand and
+//! checks what serde does out of sight. `delta` subtracts a prefab's values from its instances',
+//! `handles` stores the rows' handles, and `declared` asks a type for its fields without a value.
 
 pub mod hash;
 
 #[cfg(feature = "compat")]
 pub mod declared;
-pub mod dotted;
 
 mod bulk;
 mod columns;
@@ -23,6 +26,7 @@ mod handles;
 mod kind;
 mod number;
 mod pack;
+mod path;
 mod rows;
 mod serde_error;
 mod typed;
@@ -41,8 +45,9 @@ pub use kind::Kind;
 pub use number::Number;
 pub use pack::{BLOCK_VALUES, Block, Compression};
 pub(crate) use pack::{Packed, compress, decompress};
-pub use serde_error::MISSING;
+pub use path::dotted;
 pub use typed::{Findings, Form, Plain, Report, ValueType, Values, WriteAll, read_next};
 pub use value::{Name, Value};
 
 pub(crate) use crate::error::corrupt;
+pub use crate::serde_facts::{missing_field, unknown_variant};

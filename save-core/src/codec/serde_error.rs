@@ -3,10 +3,8 @@
 use std::cell::RefCell;
 use std::fmt::Display;
 
+use crate::serde_facts::MISSING;
 use crate::{Error, ErrorKind};
-
-/// How the message for a missing field starts. The name follows.
-pub const MISSING: &str = "missing field `";
 
 thread_local! {
     static WATCHED: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };

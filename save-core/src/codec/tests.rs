@@ -3,7 +3,6 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::codec::Compression;
 use crate::parallel::Threads;
 
 const PRESETS: [Compression; 3] = [Compression::None, Compression::Default, Compression::Smallest];
@@ -169,4 +168,20 @@ fn numbers_convert_only_without_loss() {
     assert_eq!(Number::F64(0.1).convert(Kind::F32), Some(Number::F32(0.1)));
     assert_eq!(Number::F64(0.123_456_789_012).convert(Kind::F32), None);
     assert_eq!(Number::F64(1e300).convert(Kind::F32), None);
+}
+
+#[test]
+fn no_typed_value_is_written_or_read_once_a_fact_about_serde_fails() {
+    static HANDLES: Handles =
+        Handles { types: Vec::new(), lowest: u64::MAX, invalid: 0, refusal: String::new() };
+    let of = ValueType::of::<Plain<u8>>();
+    let write = || of.encode(&HANDLES, 1, &mut Report::default(), &|out| of.write(&7u8, out));
+    let columns = write().unwrap();
+
+    crate::serde_facts::tests::OTHER_FACTS.set(Some(&[("pigs fly", || false)]));
+    let read = of.decode(&HANDLES, &columns, &Some, &mut Report::default());
+    for error in [write().err().unwrap(), read.unwrap_err()] {
+        assert_eq!(error.kind(), crate::ErrorKind::Unsupported);
+        assert!(error.message().contains("pigs fly"), "{error}");
+    }
 }

@@ -14,7 +14,7 @@ use std::fmt;
 use crate::body::Body;
 use crate::envelope::Meta;
 use crate::parallel::Threads;
-use crate::{Escaped, Result, sort};
+use crate::{Escaped, NonExhaustive, Result, sort};
 
 /// How the entities of two snapshots are paired.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,6 +37,8 @@ pub struct DiffOptions {
     pub metadata: bool,
     /// How many threads to use.
     pub threads: Threads,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// What a [`Difference`] is in.

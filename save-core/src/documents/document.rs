@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 
 use super::file::File;
 use super::writer::{WriteChanges, Writer};
-use crate::envelope::to_exact_json;
+use crate::json_text::to_exact_json;
 use crate::json_text::{self, at};
 use crate::storage::block_on;
 use crate::{Error, ErrorKind, Result};

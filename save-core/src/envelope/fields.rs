@@ -1,13 +1,13 @@
-//! The game's own metadata, and the JSON form that it shares with documents.
+//! The game's own metadata.
 
 use std::collections::BTreeMap;
 
+#[cfg(feature = "fields")]
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::json_text as json;
-use crate::{Error, ErrorKind, Result};
+#[cfg(feature = "fields")]
+use crate::{ErrorKind, Result, json_text};
 
 /// Typed values that a save menu shows without loading the save.
 ///
@@ -26,8 +26,9 @@ impl Fields {
     /// # Errors
     ///
     /// [`ErrorKind::Unsavable`] if JSON cannot hold the value, as with NaN.
+    #[cfg(feature = "fields")]
     pub fn set<T: Serialize + DeserializeOwned>(&mut self, name: &str, value: &T) -> Result<()> {
-        let json = to_exact_json(value).map_err(|error| error.in_field(name))?;
+        let json = json_text::to_exact_json(value).map_err(|error| error.in_field(name))?;
         self.0.insert(name.to_owned(), json.to_string());
         Ok(())
     }
@@ -37,9 +38,13 @@ impl Fields {
     /// # Errors
     ///
     /// [`ErrorKind::Mismatch`] if it is not a `T`.
+    #[cfg(feature = "fields")]
     pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        let value = self.json(name).map(|text| json::decode(&json::parse(text)?, &Value::Null));
-        value.transpose().map_err(|error| error.with_kind(ErrorKind::Mismatch).in_field(name))
+        let Some(text) = self.json(name) else { return Ok(None) };
+        json_text::parse(text)
+            .and_then(|json| json_text::decode(&json, &serde_json::Value::Null))
+            .map(Some)
+            .map_err(|error| error.with_kind(ErrorKind::Mismatch).in_field(name))
     }
 
     /// The field `name` as JSON text.
@@ -51,23 +56,4 @@ impl Fields {
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(name, json)| (name.as_str(), json.as_str()))
     }
-}
-
-/// `value` as JSON, or an error if it would not come back the same.
-pub(crate) fn to_exact_json<T: Serialize + DeserializeOwned>(value: &T) -> Result<Value> {
-    let refuse = |cause: &dyn std::fmt::Display| {
-        let hint = "JSON has no NaN, infinity or `Some(None)`";
-        Error::new(ErrorKind::Unsavable, format_args!("could not be read back: {cause} ({hint})"))
-    };
-    // Through text, so that an `f32` keeps its short spelling.
-    let text = serde_json::to_string(value).map_err(|error| refuse(&error))?;
-    let json: Value = serde_json::from_str(&text).map_err(|error| refuse(&error))?;
-    let back = T::deserialize(&json).map_err(|error| refuse(&error))?;
-    // `Some(NaN)` comes back as `None` without complaint. postcard tells the two apart,
-    // and its length does not depend on the order of a hash map.
-    let length = |value: &T| postcard::to_stdvec(value).map(|bytes| bytes.len());
-    if length(value) != length(&back) {
-        return Err(refuse(&"a value changes on the way"));
-    }
-    Ok(json)
 }

@@ -15,7 +15,6 @@ mod origin;
 mod seal;
 
 pub use fields::Fields;
-pub(crate) use fields::to_exact_json;
 pub(crate) use framing::{
     Front, Peek, body_start, peek, read, read_copy, read_meta, verify, write_while,
 };

@@ -4,7 +4,7 @@ use super::Key;
 use crate::codec::Compression;
 use crate::parallel::Threads;
 use crate::section::Limits;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, NonExhaustive, Result};
 
 /// The form of a save file. Reading takes either.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -12,7 +12,8 @@ pub enum Format {
     /// Small, fast and under checksums.
     #[default]
     Binary,
-    /// Text that people can read and edit, for debugging. It cannot be encrypted.
+    /// Text that people can read and edit, for debugging. It needs the feature `json`, and cannot
+    /// be encrypted.
     ///
     /// ```
     /// use save_hecs::Snapshot;
@@ -40,6 +41,8 @@ pub struct WriteOptions {
     pub limits: Limits,
     /// Encrypts the file.
     pub key: Option<Key>,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// How to read a save file.
@@ -53,6 +56,8 @@ pub struct ReadOptions {
     pub keys: Vec<Key>,
     /// Accepts unencrypted files even though there are `keys`.
     pub allow_unencrypted: bool,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 impl ReadOptions {

@@ -1,6 +1,5 @@
 //! The metadata as JSON.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use base64::Engine;
@@ -61,7 +60,9 @@ impl Implied {
         let listed = |&(key, version): &(&str, u32)| {
             !key.starts_with('$') && version != ColumnInfo::AS_REGISTERED
         };
-        let types: BTreeSet<_> = types.filter(listed).collect();
+        let mut types: Vec<_> = types.filter(listed).collect();
+        crate::sort::by(&mut types, Ord::cmp);
+        types.dedup();
         let component_versions =
             types.into_iter().map(|(key, version)| (key.into(), version)).collect();
         Self { data_version, component_versions }

@@ -1,6 +1,6 @@
 //! A snapshot as JSON that people can read and edit. `docs/savetool.md` specifies the form.
 //!
-//! Values are written plainly, and each component's [`Shape`] stands once beside them to say
+//! Values are written plainly, and each component's [`JsonShape`] stands once beside them to say
 //! what JSON cannot: which number type, set or list, option or not. A value whose plain
 //! spelling would read back as something else gets a tag, such as `{"$u8": 7}`.
 
@@ -13,7 +13,7 @@ mod shape;
 mod write;
 
 pub(crate) use read::{is_json, read, read_meta};
-pub use shape::Shape;
+pub use shape::JsonShape;
 pub use write::pretty;
 pub(crate) use write::write;
 

@@ -88,9 +88,10 @@ impl Spelling {
     }
 }
 
-/// The kinds of value that one place holds. `Display` gives its JSON.
+/// The kinds of value that one place holds, merged over all blocks of a column. `Display` gives
+/// its JSON.
 #[derive(Default)]
-pub struct Shape {
+pub struct JsonShape {
     /// In the order of their kinds; none if nothing is known.
     pub(super) forms: Vec<Form>,
     /// There are values here, but too varied to have been given columns.
@@ -111,13 +112,13 @@ pub(super) struct Part {
     pub name: Name,
     /// The name as it is written before a value.
     pub key: Vec<u8>,
-    pub shape: Shape,
+    pub shape: JsonShape,
 }
 
-pub(super) static ANY: Shape = Shape { forms: Vec::new(), is_open: true };
+pub(super) static ANY: JsonShape = JsonShape { forms: Vec::new(), is_open: true };
 static NO_FORM: Form = Form { kind: Kind::Empty, parts: Vec::new(), by_name: BTreeMap::new() };
 
-impl Shape {
+impl JsonShape {
     /// The shape of a column, the same however its blocks were cut.
     pub(super) fn of(column: &Column, threads: Threads) -> Result<Self> {
         let shape = Self::of_blocks(&column.blocks)?;
@@ -151,10 +152,21 @@ impl Shape {
             _ if self.is_open => return,
             Kind::Empty => return,
             Kind::Levels => {
-                return node.children().iter().take(1).for_each(|first| self.absorb(first));
+                if let Some(first) = node.children().first() {
+                    self.absorb(first);
+                }
+                return;
             }
-            Kind::Rows | Kind::Link => return *self = Self { forms: Vec::new(), is_open: true },
-            Kind::Union => return node.children().iter().for_each(|child| self.absorb(child)),
+            Kind::Rows | Kind::Link => {
+                *self = Self { forms: Vec::new(), is_open: true };
+                return;
+            }
+            Kind::Union => {
+                for choice in node.children() {
+                    self.absorb(choice);
+                }
+                return;
+            }
             kind @ (Kind::Str | Kind::Bytes) => {
                 self.form_mut(kind);
                 return;
@@ -174,7 +186,10 @@ impl Shape {
     /// A file holds of a prefab's instances only what differs, each such place as an option.
     fn absorb_delta(&mut self, node: &Node) {
         if !matches!(node.kind(), Kind::Struct | Kind::Tuple) {
-            return node.children().iter().for_each(|changed| self.absorb(changed));
+            for changed in node.children() {
+                self.absorb(changed);
+            }
+            return;
         }
         let form = self.form_mut(node.kind());
         for (position, child) in node.children().iter().enumerate() {
@@ -229,7 +244,7 @@ impl Shape {
 
 impl Form {
     #[inline]
-    pub(super) fn part(&self, position: usize) -> &Shape {
+    pub(super) fn part(&self, position: usize) -> &JsonShape {
         self.parts.get(position).map_or(&ANY, |part| &part.shape)
     }
 
@@ -243,16 +258,16 @@ impl Form {
         }
     }
 
-    pub(super) fn part_mut(&mut self, position: usize) -> &mut Shape {
+    pub(super) fn part_mut(&mut self, position: usize) -> &mut JsonShape {
         self.parts.resize_with(self.parts.len().max(position + 1), Part::default);
         &mut self.parts[position].shape
     }
 
-    pub(super) fn named_mut(&mut self, name: &str) -> &mut Shape {
+    pub(super) fn named_mut(&mut self, name: &str) -> &mut JsonShape {
         let at = *self.by_name.entry(name.into()).or_insert_with(|| {
             let mut key = Vec::new();
             push_key(&mut key, name);
-            self.parts.push(Part { name: name.into(), key, shape: Shape::default() });
+            self.parts.push(Part { name: name.into(), key, shape: JsonShape::default() });
             self.parts.len() - 1
         });
         &mut self.parts[at].shape

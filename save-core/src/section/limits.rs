@@ -2,7 +2,7 @@
 
 use super::Section;
 use crate::codec::MAX_DEPTH;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, NonExhaustive, Result};
 
 /// Bounds on what a file may ask of the reader.
 ///
@@ -20,12 +20,18 @@ pub struct Limits {
     pub entities: u32,
     /// Levels of nesting within one value. The default, and the most, is 512.
     pub depth: u32,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 impl Limits {
     /// For a look at data that is not being loaded.
-    pub(crate) const NONE: Self =
-        Self { decoded_bytes: u64::MAX, entities: u32::MAX, depth: u32::MAX };
+    pub(crate) const NONE: Self = Self {
+        decoded_bytes: u64::MAX,
+        entities: u32::MAX,
+        depth: u32::MAX,
+        _non_exhaustive: NonExhaustive(()),
+    };
 
     /// Refuses a section that is too large, and otherwise returns its weight.
     pub(crate) fn check(&self, section: &Section) -> Result<u64> {
@@ -43,6 +49,11 @@ impl Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { decoded_bytes: 4 << 30, entities: 50_000_000, depth: MAX_DEPTH as u32 }
+        Self {
+            decoded_bytes: 4 << 30,
+            entities: 50_000_000,
+            depth: MAX_DEPTH as u32,
+            _non_exhaustive: NonExhaustive(()),
+        }
     }
 }

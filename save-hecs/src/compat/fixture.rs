@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use save_core::codec::Value;
-use save_core::codec::declared::Shape;
+use save_core::codec::declared::DeclaredShape;
 use save_core::file::ReadOptions;
 use save_core::snapshot::Column;
 use serde::{Deserialize, Serialize};
@@ -20,13 +20,14 @@ const SHAPES_KEY: &str = "$shapes";
 pub(super) struct Shapes {
     data_version: u32,
     /// The version and the shape of each key.
-    pub types: BTreeMap<String, (u32, Shape)>,
+    pub types: BTreeMap<String, (u32, DeclaredShape)>,
 }
 
 impl Shapes {
     pub(super) fn of(registry: &Registry) -> Self {
         let entries = registry.game_entries();
-        let types = entries.map(|it| (it.key.to_owned(), (it.version, Shape::of(&it.value))));
+        let types =
+            entries.map(|it| (it.key.to_owned(), (it.version, DeclaredShape::of(&it.value))));
         Self { data_version: registry.data_version(), types: types.collect() }
     }
 }

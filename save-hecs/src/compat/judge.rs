@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use save_core::baseline::Template;
-use save_core::codec::declared::{Break, Change, Shape};
-use save_core::codec::{MISSING, Report};
+use save_core::codec::declared::{Break, Change, DeclaredShape};
+use save_core::codec::{Report, missing_field, unknown_variant};
 use save_core::snapshot::{Column, ScopeKind, Section, StoredSections};
 
 use super::fixture::Shapes;
@@ -94,7 +94,7 @@ impl Judge<'_> {
     }
 
     /// Compares what `key` declared at `version` with the type that reads that version today.
-    fn compare(&mut self, key: &str, version: u32, shape: &Shape) {
+    fn compare(&mut self, key: &str, version: u32, shape: &DeclaredShape) {
         let (registry, key) = (self.registry, self.registry.canonical(key));
         if self.changed.contains(key) {
             return;
@@ -140,10 +140,9 @@ impl Judge<'_> {
 
     fn failed(&mut self, error: &Error) {
         let write_step = error.component().map(|key| self.write_step(key)).unwrap_or_default();
-        let variant = error.message().strip_prefix("unknown variant `");
-        let advice = match (error.kind(), variant.and_then(|rest| rest.split_once('`'))) {
-            (ErrorKind::Mismatch, Some((name, _))) => variant_advice(name, &write_step),
-            (ErrorKind::Mismatch, _) if error.message().starts_with(MISSING) => {
+        let advice = match (error.kind(), unknown_variant(error.message())) {
+            (ErrorKind::Mismatch, Some(name)) => variant_advice(name, &write_step),
+            (ErrorKind::Mismatch, _) if missing_field(error.message()).is_some() => {
                 field_advice(&write_step)
             }
             (ErrorKind::Mismatch, _) => write_step,

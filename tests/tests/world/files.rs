@@ -42,7 +42,7 @@ fn limits_hold_when_reading_and_writing() {
     for limits in [few, small, Limits { depth: 0, ..Default::default() }] {
         assert_eq!(load(limits).unwrap_err().kind(), ErrorKind::Limit);
     }
-    load(Limits { entities: 101, decoded_bytes: 2000, depth: 1 }).unwrap();
+    load(Limits { entities: 101, decoded_bytes: 2000, depth: 1, ..Limits::default() }).unwrap();
     assert_eq!(
         snapshot
             .to_bytes_with(&WriteOptions { limits: few, ..Default::default() })

@@ -1,11 +1,12 @@
-//! Whether a type can read every value that an earlier [`Shape`] allowed.
+//! Whether a type can read every value that an earlier [`DeclaredShape`] allowed.
 
 use std::collections::BTreeMap;
 
-use super::tracer::{Asked, Step};
-use super::{Shape, ask, give, missing_field, tagged};
+use super::tracer::{Asked, Turn};
+use super::{DeclaredShape, ask, give, tagged};
 use crate::codec::ValueType;
 use crate::field_path::join;
+use crate::serde_facts::{duplicate_field, missing_field};
 
 /// A place at which some old values would not load, or would lose data.
 #[derive(Debug, PartialEq, Eq)]
@@ -29,7 +30,7 @@ pub enum Change {
     Narrowed(String, String),
 }
 
-impl Shape {
+impl DeclaredShape {
     /// Where `reader` falls short of this shape.
     pub fn breaks_in(&self, reader: &ValueType) -> Vec<Break> {
         let mut comparison = Comparison { reader, path: Vec::new(), found: Vec::new() };
@@ -90,7 +91,7 @@ fn widens(old: &str, new: &str) -> bool {
 struct Comparison<'a> {
     reader: &'a ValueType,
     /// The way through the reader, which may have more options on it than the shape.
-    path: Vec<Step<'a>>,
+    path: Vec<Turn<'a>>,
     found: Vec<Break>,
 }
 
@@ -102,54 +103,66 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn at(&mut self, step: Step<'a>, old: &'a Shape, name: &str) {
+    fn at(&mut self, step: Turn<'a>, old: &'a DeclaredShape, name: &str) {
         self.path.push(step);
         self.compare(old, name);
         self.path.pop();
     }
 
-    fn compare(&mut self, old: &'a Shape, name: &str) {
+    fn compare(&mut self, old: &'a DeclaredShape, name: &str) {
         let Some((new, _)) = ask(self.reader, &self.path) else { return };
-        let element = || format!("{name}[]");
+        let element = format!("{name}[]");
         match (old, new) {
-            (Shape::Again | Shape::Hidden, _) | (_, Asked::Any | Asked::Ignored) => {}
-            (Shape::Option(inner), Asked::Option) => self.at(Step::Index(0), inner, name),
+            (DeclaredShape::Again | DeclaredShape::Hidden, _)
+            | (_, Asked::Any | Asked::Ignored) => {}
+            (DeclaredShape::Option(inner), Asked::Option) => self.at(Turn::Index(0), inner, name),
             (_, Asked::Option) if self.path.len() < 4 * super::MAX_DEPTH => {
-                self.at(Step::Index(0), old, name);
+                self.at(Turn::Index(0), old, name);
             }
-            (Shape::Leaf(old), Asked::Leaf(new)) if widens(old, new) => {}
-            (Shape::Leaf(old), Asked::Struct(new)) if old == "unit" => {
+            (DeclaredShape::Leaf(old), Asked::Leaf(new)) if widens(old, new) => {}
+            (DeclaredShape::Leaf(old), Asked::Struct(new)) if old == "unit" => {
                 self.compare_fields(const { &BTreeMap::new() }, new, name);
             }
-            (Shape::Leaf(old), Asked::Seq) if old == "bytes" => {}
-            (Shape::Seq(_), Asked::Leaf("bytes")) => {}
-            (Shape::Seq(inner), Asked::Seq) => self.at(Step::Index(0), inner, &element()),
-            (Shape::Tuple(parts), Asked::Seq) => {
-                parts.iter().for_each(|part| self.at(Step::Index(0), part, &element()));
+            (DeclaredShape::Leaf(old), Asked::Seq) if old == "bytes" => {}
+            (DeclaredShape::Seq(_), Asked::Leaf("bytes")) => {}
+            (DeclaredShape::Seq(inner), Asked::Seq) => self.at(Turn::Index(0), inner, &element),
+            (DeclaredShape::Tuple(parts), Asked::Seq) => {
+                for part in parts {
+                    self.at(Turn::Index(0), part, &element);
+                }
             }
-            (Shape::Tuple(parts), Asked::Tuple(len)) if parts.len() == len => {
-                (0..len).for_each(|at| self.at(Step::Index(at), &parts[at], &element()));
+            (DeclaredShape::Tuple(parts), Asked::Tuple(len)) if parts.len() == len => {
+                for (at, part) in parts.iter().enumerate() {
+                    self.at(Turn::Index(at), part, &element);
+                }
             }
-            (Shape::Map(parts), Asked::Map) => {
-                (0..2).for_each(|at| self.at(Step::Index(at), &parts[at], &element()));
+            (DeclaredShape::Map(parts), Asked::Map) => {
+                for (at, part) in parts.iter().enumerate() {
+                    self.at(Turn::Index(at), part, &element);
+                }
             }
-            (Shape::Struct(fields), Asked::Struct(new)) => self.compare_fields(fields, new, name),
-            (Shape::Struct(fields), Asked::Leaf("unit")) => {
-                fields.keys().for_each(|field| self.note(join(name, field), Change::Dropped));
+            (DeclaredShape::Struct(fields), Asked::Struct(new)) => {
+                self.compare_fields(fields, new, name)
+            }
+            (DeclaredShape::Struct(fields), Asked::Leaf("unit")) => {
+                for field in fields.keys() {
+                    self.note(join(name, field), Change::Dropped);
+                }
             }
             // It has gained `#[serde(flatten)]`.
-            (Shape::Struct(_), Asked::Map) => {}
-            (Shape::Enum(variants), Asked::Enum(new)) => self.compare_variants(variants, new, name),
-            (Shape::Tagged(tag, variants), Asked::Tagged) => {
+            (DeclaredShape::Struct(_), Asked::Map) => {}
+            (DeclaredShape::Enum(variants), Asked::Enum(new)) => {
+                self.compare_variants(variants, new, name)
+            }
+            (DeclaredShape::Tagged(tag, variants), Asked::Tagged) => {
                 match tagged(self.reader, &self.path) {
                     Some((new, _)) if new != *tag => {
                         self.note(name.to_owned(), Change::Narrowed(old.name(), tagged_name(&new)));
                     }
                     Some((_, new)) => {
-                        let gone = variants.iter().filter(|variant| !new.contains(variant));
-                        gone.for_each(|variant| {
-                            self.note(join(name, variant), Change::VariantGone)
-                        });
+                        for variant in variants.iter().filter(|variant| !new.contains(variant)) {
+                            self.note(join(name, variant), Change::VariantGone);
+                        }
                     }
                     None => {}
                 }
@@ -158,11 +171,16 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn compare_variants(&mut self, old: &'a BTreeMap<String, Shape>, new: &[&str], name: &str) {
+    fn compare_variants(
+        &mut self,
+        old: &'a BTreeMap<String, DeclaredShape>,
+        new: &[&str],
+        name: &str,
+    ) {
         for (variant, payload) in old {
-            let (step, name) = (Step::Name(variant), join(name, variant));
+            let (step, name) = (Turn::Name(variant), join(name, variant));
             let asked = ask(self.reader, &[&self.path[..], &[step]].concat());
-            let had_data = !matches!(payload, Shape::Leaf(leaf) if leaf == "unit");
+            let had_data = !matches!(payload, DeclaredShape::Leaf(leaf) if leaf == "unit");
             match asked {
                 _ if !new.contains(&&**variant) => self.note(name, Change::VariantGone),
                 Some((Asked::Leaf("unit"), _)) if had_data => self.note(name, Change::Dropped),
@@ -171,11 +189,16 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn compare_fields(&mut self, old: &'a BTreeMap<String, Shape>, new: &[&str], name: &str) {
+    fn compare_fields(
+        &mut self,
+        old: &'a BTreeMap<String, DeclaredShape>,
+        new: &[&str],
+        name: &str,
+    ) {
         let mut entries = Vec::new();
         for (field, shape) in old {
             if new.contains(&&**field) {
-                self.at(Step::Name(field), shape, &join(name, field));
+                self.at(Turn::Name(field), shape, &join(name, field));
                 entries.push((&**field, None));
             } else {
                 self.note(join(name, field), Change::Dropped);
@@ -187,10 +210,10 @@ impl<'a> Comparison<'a> {
                 return self.note(join(name, field), Change::Required);
             }
             // Of a name and its alias, one is enough. Any other complaint is about a made-up value.
-            match taken.checked_sub(1).filter(|_| complaint.starts_with("duplicate field")) {
-                Some(last) => entries.remove(last),
-                None => return,
-            };
+            if taken == 0 || duplicate_field(&complaint).is_none() {
+                return;
+            }
+            entries.remove(taken - 1);
         }
     }
 }

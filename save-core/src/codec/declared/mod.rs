@@ -1,5 +1,9 @@
 //! What a type declares, as opposed to what some values of it happen to use: every field, every
 //! variant, and the width of every number.
+//!
+//! `tracer` lets a type's `Deserialize` run down one path, and notes what it asks for at the end.
+//! A [`DeclaredShape`] is the answers for all paths. `compare` puts the same questions to today's
+//! type, to find where it could not read what an earlier one wrote.
 
 mod compare;
 mod tracer;
@@ -12,8 +16,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::codec::{MISSING, ValueType};
-use tracer::{Asked, Errand, Step};
+use crate::codec::ValueType;
+use crate::serde_facts::{known_variants, missing_field};
+use tracer::{Asked, Question, Turn};
 
 /// Past this depth, or this many places in one type, a shape is left open.
 const MAX_DEPTH: usize = 32;
@@ -22,21 +27,21 @@ const MAX_PLACES: usize = 50_000;
 /// What a type's `Deserialize` asks for. Aliases count as names of their own.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Shape {
+pub enum DeclaredShape {
     /// A number, a string or another value without parts, by its name.
     Leaf(String),
     /// An `Option`.
-    Option(Box<Shape>),
+    Option(Box<DeclaredShape>),
     /// A sequence or set.
-    Seq(Box<Shape>),
+    Seq(Box<DeclaredShape>),
     /// A map's key and value.
-    Map(Box<[Shape; 2]>),
+    Map(Box<[DeclaredShape; 2]>),
     /// A tuple or array.
-    Tuple(Vec<Shape>),
+    Tuple(Vec<DeclaredShape>),
     /// A struct.
-    Struct(BTreeMap<String, Shape>),
+    Struct(BTreeMap<String, DeclaredShape>),
     /// An enum.
-    Enum(BTreeMap<String, Shape>),
+    Enum(BTreeMap<String, DeclaredShape>),
     /// An internally tagged enum: the tag and the variants. Their fields are out of sight.
     Tagged(String, Vec<String>),
     /// A type that is already being described further up.
@@ -45,7 +50,7 @@ pub enum Shape {
     Hidden,
 }
 
-impl Shape {
+impl DeclaredShape {
     /// The shape of a type.
     pub fn of(of: &ValueType) -> Self {
         Explorer { of, path: Vec::new(), open: Vec::new(), places: 0 }.shape()
@@ -65,67 +70,68 @@ impl Shape {
 }
 
 /// What the type asks for at `path`, and who asks; `None` if there is no getting there.
-fn ask(of: &ValueType, path: &[Step<'_>]) -> Option<(Asked, &'static str)> {
-    let errand = Errand::default();
-    Error::catch_panic(|| of.trace(Tracer::new(path, &errand))).ok();
-    errand.asked.get()
+fn ask(of: &ValueType, path: &[Turn<'_>]) -> Option<(Asked, &'static str)> {
+    let question = Question::default();
+    Error::catch_panic(|| of.trace(Tracer::new(path, &question))).ok();
+    question.asked.get()
 }
 
 /// The type's complaint about `entries` at `path`, and how many of them it had begun to read.
-fn give(of: &ValueType, path: &[Step<'_>], entries: &[(&str, Option<&str>)]) -> (String, usize) {
-    let errand = Errand { give: Some(entries), ..Errand::default() };
-    let refusal = Error::catch_panic(|| of.trace(Tracer::new(path, &errand))).err();
-    (refusal.map(|error| error.message().to_owned()).unwrap_or_default(), errand.taken.get())
-}
-
-fn missing_field(complaint: &str) -> Option<&str> {
-    Some(complaint.strip_prefix(MISSING)?.split_once('`')?.0)
+fn give(of: &ValueType, path: &[Turn<'_>], entries: &[(&str, Option<&str>)]) -> (String, usize) {
+    let question = Question { give: Some(entries), ..Question::default() };
+    let refusal = Error::catch_panic(|| of.trace(Tracer::new(path, &question))).err();
+    (refusal.map(|error| error.message().to_owned()).unwrap_or_default(), question.taken.get())
 }
 
 /// The tag and the variants of an internally tagged enum, which only its errors name.
-fn tagged(of: &ValueType, path: &[Step<'_>]) -> Option<(String, Vec<String>)> {
+fn tagged(of: &ValueType, path: &[Turn<'_>]) -> Option<(String, Vec<String>)> {
     let tag = missing_field(&give(of, path, &[]).0)?.to_owned();
     let (complaint, _) = give(of, path, &[(&tag, Some("\0"))]);
-    let listed = complaint.strip_prefix("unknown variant `\0`")?.split('`');
-    Some((tag, listed.skip(1).step_by(2).map(String::from).collect()))
+    Some((tag, known_variants(&complaint)?))
 }
 
 struct Explorer<'a> {
     of: &'a ValueType,
-    path: Vec<Step<'static>>,
+    path: Vec<Turn<'static>>,
     /// The named types on the path.
     open: Vec<(&'static str, &'static [&'static str])>,
     places: usize,
 }
 
 impl Explorer<'_> {
-    fn shape(&mut self) -> Shape {
+    fn shape(&mut self) -> DeclaredShape {
         self.places += 1;
         let has_room = self.path.len() <= MAX_DEPTH && self.places <= MAX_PLACES;
         let Some((asked, asker)) = has_room.then(|| ask(self.of, &self.path)).flatten() else {
-            return Shape::Hidden;
+            return DeclaredShape::Hidden;
         };
         match asked {
-            Asked::Leaf(name) => Shape::Leaf(name.to_owned()),
-            Asked::Option => Shape::Option(self.at(Step::Index(0)).into()),
-            Asked::Seq => Shape::Seq(self.at(Step::Index(0)).into()),
-            Asked::Map => match [0, 1].map(|index| self.at(Step::Index(index))) {
+            Asked::Leaf(name) => DeclaredShape::Leaf(name.to_owned()),
+            Asked::Option => DeclaredShape::Option(self.at(Turn::Index(0)).into()),
+            Asked::Seq => DeclaredShape::Seq(self.at(Turn::Index(0)).into()),
+            Asked::Map => match [0, 1].map(|index| self.at(Turn::Index(index))) {
                 // Only a struct with `#[serde(flatten)]` asks for names.
-                [Shape::Leaf(key), _] if key == "name" => Shape::Hidden,
-                parts => Shape::Map(parts.into()),
+                [DeclaredShape::Leaf(key), _] if key == "name" => DeclaredShape::Hidden,
+                parts => DeclaredShape::Map(parts.into()),
             },
             Asked::Tuple(len) => {
-                Shape::Tuple((0..len).map(|at| self.at(Step::Index(at))).collect())
+                DeclaredShape::Tuple((0..len).map(|at| self.at(Turn::Index(at))).collect())
             }
-            Asked::Struct(names) => self.named(asker, names).map_or(Shape::Again, Shape::Struct),
-            Asked::Enum(names) => self.named(asker, names).map_or(Shape::Again, Shape::Enum),
+            Asked::Struct(names) => {
+                self.named(asker, names).map_or(DeclaredShape::Again, DeclaredShape::Struct)
+            }
+            Asked::Enum(names) => {
+                self.named(asker, names).map_or(DeclaredShape::Again, DeclaredShape::Enum)
+            }
             Asked::Tagged => tagged(self.of, &self.path)
-                .map_or(Shape::Hidden, |(tag, variants)| Shape::Tagged(tag, variants)),
-            Asked::Any | Asked::Ignored => Shape::Hidden,
+                .map_or(DeclaredShape::Hidden, |(tag, variants)| {
+                    DeclaredShape::Tagged(tag, variants)
+                }),
+            Asked::Any | Asked::Ignored => DeclaredShape::Hidden,
         }
     }
 
-    fn at(&mut self, step: Step<'static>) -> Shape {
+    fn at(&mut self, step: Turn<'static>) -> DeclaredShape {
         self.path.push(step);
         let shape = self.shape();
         self.path.pop();
@@ -136,13 +142,13 @@ impl Explorer<'_> {
         &mut self,
         asker: &'static str,
         names: &'static [&'static str],
-    ) -> Option<BTreeMap<String, Shape>> {
+    ) -> Option<BTreeMap<String, DeclaredShape>> {
         if self.open.contains(&(asker, names)) {
             return None;
         }
         self.open.push((asker, names));
         let parts =
-            names.iter().map(|&name| (name.to_owned(), self.at(Step::Name(name)))).collect();
+            names.iter().map(|&name| (name.to_owned(), self.at(Turn::Name(name)))).collect();
         self.open.pop();
         Some(parts)
     }

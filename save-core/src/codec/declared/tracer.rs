@@ -8,6 +8,7 @@ use std::cell::Cell;
 
 use serde::de::{self, DeserializeSeed, Deserializer, Expected, Visitor};
 
+use crate::serde_facts::is_internally_tagged;
 use crate::{Error, ErrorKind, Result};
 
 /// How deeply made-up values nest before a type is taken to be endless.
@@ -15,7 +16,7 @@ const MAX_FILLER_DEPTH: u8 = 16;
 
 /// One level of a path.
 #[derive(Clone, Copy)]
-pub(super) enum Step<'a> {
+pub(super) enum Turn<'a> {
     /// A field, or the payload of a variant.
     Name(&'a str),
     /// What is in an option or sequence (0), an element of a tuple, a map's key (0) or value (1).
@@ -41,7 +42,7 @@ pub(super) enum Asked {
 
 /// What to do at the end of the path, and what came of it.
 #[derive(Default)]
-pub(super) struct Errand<'a> {
+pub(super) struct Question<'a> {
     /// Entries to give the type there, each with a text or else a made-up value.
     pub give: Option<&'a [(&'a str, Option<&'a str>)]>,
     /// What was asked, and the name of the type that asked.
@@ -50,13 +51,13 @@ pub(super) struct Errand<'a> {
     pub taken: Cell<usize>,
 }
 
-/// See the module. Only [`Shape`](super::Shape) makes one.
+/// See the module. Only [`DeclaredShape`](super::DeclaredShape) makes one.
 #[derive(Clone, Copy)]
 pub struct Tracer<'a>(Mode<'a>);
 
 #[derive(Clone, Copy)]
 enum Mode<'a> {
-    Follow(&'a [Step<'a>], &'a Errand<'a>),
+    Follow(&'a [Turn<'a>], &'a Question<'a>),
     /// A made-up value, at this depth.
     Filler(u8),
     Text(&'a str),
@@ -67,32 +68,34 @@ fn stop() -> Error {
 }
 
 impl<'a> Tracer<'a> {
-    pub(super) fn new(path: &'a [Step<'a>], errand: &'a Errand<'a>) -> Self {
-        Self(Mode::Follow(path, errand))
+    pub(super) fn new(path: &'a [Turn<'a>], question: &'a Question<'a>) -> Self {
+        Self(Mode::Follow(path, question))
     }
 
     /// The step to take and the tracer for what it leads to; no step for a made-up value.
-    fn advance<T>(self, asked: Asked) -> Result<(Option<Step<'a>>, Self)> {
+    fn advance<T>(self, asked: Asked) -> Result<(Option<Turn<'a>>, Self)> {
         match self.0 {
-            Mode::Follow([], errand) => {
-                errand.asked.set(Some((asked, type_name::<T>())));
+            Mode::Follow([], question) => {
+                question.asked.set(Some((asked, type_name::<T>())));
                 Err(stop())
             }
-            Mode::Follow([step, rest @ ..], errand) => Ok((Some(*step), Self::new(rest, errand))),
+            Mode::Follow([step, rest @ ..], question) => {
+                Ok((Some(*step), Self::new(rest, question)))
+            }
             Mode::Filler(depth @ ..MAX_FILLER_DEPTH) => Ok((None, Self(Mode::Filler(depth + 1)))),
             Mode::Filler(_) => Err(stop()),
             Mode::Text(_) => Ok((None, self)),
         }
     }
 
-    /// The entries that the errand has for this place.
-    fn gift(self) -> Option<Feed<'a>> {
-        let Mode::Follow([], Errand { give: Some(entries), taken, .. }) = self.0 else {
+    /// The made-up fields to give the type, once the end of the path is reached.
+    fn entries_to_give(self) -> Option<MadeUp<'a>> {
+        let Mode::Follow([], Question { give: Some(entries), taken, .. }) = self.0 else {
             return None;
         };
         let entry =
             |&(name, value): &(&'a str, Option<&'a str>)| [text(name), value.map_or(FILLER, text)];
-        Some(Feed { taken: Some(taken), ..Feed::of(entries.iter().flat_map(entry)) })
+        Some(MadeUp { taken: Some(taken), ..MadeUp::of(entries.iter().flat_map(entry)) })
     }
 }
 
@@ -132,10 +135,10 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
     }
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        if let Some(entries) = self.gift() {
+        if let Some(entries) = self.entries_to_give() {
             return visitor.visit_map(entries);
         }
-        let is_tagged = (&visitor as &dyn Expected).to_string().starts_with("internally tagged");
+        let is_tagged = is_internally_tagged(&(&visitor as &dyn Expected).to_string());
         self.advance::<V::Value>(if is_tagged { Asked::Tagged } else { Asked::Any })?;
         match self.0 {
             Mode::Text(text) => visitor.visit_str(text),
@@ -165,13 +168,13 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let (step, inner) = self.advance::<V::Value>(Asked::Seq)?;
-        visitor.visit_seq(Feed::of(step.map(|_| inner)))
+        visitor.visit_seq(MadeUp::of(step.map(|_| inner)))
     }
 
     fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
         visitor.visit_seq(match self.advance::<V::Value>(Asked::Tuple(len))? {
-            (Some(Step::Index(at)), inner) => Feed::of((0..at).map(|_| FILLER).chain([inner])),
-            (_, filler) => Feed::of((0..len).map(|_| filler)),
+            (Some(Turn::Index(at)), inner) => MadeUp::of((0..at).map(|_| FILLER).chain([inner])),
+            (_, filler) => MadeUp::of((0..len).map(|_| filler)),
         })
     }
 
@@ -186,9 +189,9 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         visitor.visit_map(match self.advance::<V::Value>(Asked::Map)? {
-            (Some(Step::Index(0)), key) => Feed::of([key]),
-            (Some(_), value) => Feed::of([FILLER, value]),
-            (None, _) => Feed::of([]),
+            (Some(Turn::Index(0)), key) => MadeUp::of([key]),
+            (Some(_), value) => MadeUp::of([FILLER, value]),
+            (None, _) => MadeUp::of([]),
         })
     }
 
@@ -198,13 +201,13 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        if let Some(entries) = self.gift() {
+        if let Some(entries) = self.entries_to_give() {
             return visitor.visit_map(entries);
         }
         match self.advance::<V::Value>(Asked::Struct(fields))? {
-            (Some(Step::Name(name)), value) => visitor.visit_map(Feed::of([text(name), value])),
+            (Some(Turn::Name(name)), value) => visitor.visit_map(MadeUp::of([text(name), value])),
             // By position, since `fields` may name one field twice.
-            (_, filler) => visitor.visit_seq(Feed::of(fields.iter().map(|_| filler))),
+            (_, filler) => visitor.visit_seq(MadeUp::of(fields.iter().map(|_| filler))),
         }
     }
 
@@ -215,20 +218,20 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
         visitor: V,
     ) -> Result<V::Value> {
         let (name, payload) = match self.advance::<V::Value>(Asked::Enum(variants))? {
-            (Some(Step::Name(name)), payload) => (name, payload),
+            (Some(Turn::Name(name)), payload) => (name, payload),
             (_, filler) => (variants.first().copied().unwrap_or_default(), filler),
         };
-        visitor.visit_enum(Feed::of([text(name), payload]))
+        visitor.visit_enum(MadeUp::of([text(name), payload]))
     }
 }
 
 /// Elements; or keys and values in turn; or a variant's name and payload.
-struct Feed<'a> {
+struct MadeUp<'a> {
     items: std::vec::IntoIter<Tracer<'a>>,
     taken: Option<&'a Cell<usize>>,
 }
 
-impl<'a> Feed<'a> {
+impl<'a> MadeUp<'a> {
     fn of(items: impl IntoIterator<Item = Tracer<'a>>) -> Self {
         Self { items: Vec::from_iter(items).into_iter(), taken: None }
     }
@@ -238,7 +241,7 @@ impl<'a> Feed<'a> {
     }
 }
 
-impl<'de> de::SeqAccess<'de> for Feed<'_> {
+impl<'de> de::SeqAccess<'de> for MadeUp<'_> {
     type Error = Error;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
@@ -246,11 +249,15 @@ impl<'de> de::SeqAccess<'de> for Feed<'_> {
     }
 }
 
-impl<'de> de::MapAccess<'de> for Feed<'_> {
+impl<'de> de::MapAccess<'de> for MadeUp<'_> {
     type Error = Error;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        self.taken.filter(|_| self.items.len() > 0).inspect(|taken| taken.update(|n| n + 1));
+        if let Some(taken) = self.taken
+            && self.items.len() > 0
+        {
+            taken.set(taken.get() + 1);
+        }
         de::SeqAccess::next_element_seed(self, seed)
     }
 
@@ -262,7 +269,7 @@ impl<'de> de::MapAccess<'de> for Feed<'_> {
     }
 }
 
-impl<'de, 'a> de::EnumAccess<'de> for Feed<'a> {
+impl<'de, 'a> de::EnumAccess<'de> for MadeUp<'a> {
     type Error = Error;
     type Variant = Tracer<'a>;
 

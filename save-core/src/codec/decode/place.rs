@@ -6,10 +6,10 @@ use serde::de::{Expected, Visitor};
 
 use super::access::{Entries, Sequence, Variant, visit_items};
 use super::{Context, Head, Items, Reader};
-use crate::codec::encode::is_unordered;
 use crate::codec::serde_error::mismatch;
 use crate::codec::varint::{self, take_array};
 use crate::codec::{Kind, MAX_DEPTH, corrupt};
+use crate::serde_facts::is_unordered;
 use crate::{Error, ErrorKind, Result};
 
 /// Where the next value comes from.
@@ -29,7 +29,8 @@ impl<'a, 'de> Place<'a, 'de> {
         Self { node, ..self }
     }
 
-    /// Follows a link ahead of the slow paths, if a `T` can be behind one.
+    /// A recursive type continues in the next level's columns, and going there now keeps it on the
+    /// fast paths. Only a type that owns heap data can recurse, so others skip the test.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn of<T>(self) -> Self {
         if const { std::mem::needs_drop::<T>() } { self.at(self.node.linked()) } else { self }

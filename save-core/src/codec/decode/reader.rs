@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use super::{Fields, Head, Inner, Items};
 use crate::Result;
-use crate::codec::columns::type_mark;
 use crate::codec::varint::{self, take_array, take_bytes};
 use crate::codec::{Kind, Name, Node, Number, Value, corrupt, rows};
+use crate::serde_facts::type_mark;
 
 /// A cursor over one [`Node`] and all below it.
 pub struct Reader<'de> {

@@ -12,6 +12,7 @@ use super::label::Label;
 use super::place::{Place, Slow};
 use super::{Context, Fields, Items, Reader};
 use crate::codec::Kind;
+use crate::serde_facts::is_derived_visitor;
 use crate::{Error, Result};
 
 /// One value from each of some columns. Unlike [`Items`], it fits in registers.
@@ -86,7 +87,7 @@ impl Reader<'_> {
         let names = self.children.iter().map(|child| child.name);
         if self.kind == Kind::Struct
             && names.eq(fields.iter().copied())
-            && visitor.contains("::__Visitor")
+            && is_derived_visitor(visitor)
         {
             self.fields.set(fields);
         }
@@ -146,7 +147,9 @@ impl Named<'_, '_> {
     #[inline]
     fn finish(&mut self, fields: &'static [&'static str], visitor: &str) -> Result<()> {
         self.entries.finish()?;
-        self.first.inspect(|node| node.allow_positions(fields, visitor));
+        if let Some(column) = self.first {
+            column.allow_positions(fields, visitor);
+        }
         Ok(())
     }
 }

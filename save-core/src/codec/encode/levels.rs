@@ -4,8 +4,8 @@
 
 use super::Context;
 use super::grow::COLUMNS;
-use crate::codec::columns::type_mark;
 use crate::codec::{Kind, Node};
+use crate::serde_facts::type_mark;
 
 /// The most levels in a shape. Deeper values go into rows.
 pub(in crate::codec) const MAX_LEVELS: usize = 32;

@@ -11,7 +11,6 @@ pub use grow::MAX_DEPTH;
 pub(super) use grow::Memo;
 pub(super) use grow::{MAX_NODES, MAX_SHAPE_DEPTH};
 pub(super) use levels::{MAX_LEVELS, MAX_LINK_DEPTH};
-pub(super) use place::is_unordered;
 pub(super) use references::{DOUBT, Recogniser, ViaType};
 pub use references::{Handles, REFERENCE};
 

@@ -8,8 +8,8 @@ use super::Context;
 use super::compound::{Elements, Members, Payload, Positions};
 use super::grow::Label;
 use super::references::{DOUBT, Marked, REFERENCE, via};
-use crate::codec::columns::type_mark;
 use crate::codec::{Kind, Node, Value, bulk, varint};
+use crate::serde_facts::{is_unordered, type_mark};
 use crate::{Error, Result, prefetch};
 
 /// Longer tuples and arrays share one column, as sequences do.
@@ -101,15 +101,6 @@ impl Node {
         }
         self.memo.collection.1
     }
-}
-
-#[cold]
-pub(in crate::codec) fn is_unordered(type_name: &str) -> bool {
-    let outer = type_name.split('<').next().unwrap_or_default();
-    // Sorted collections count too: the order of entities changes when they are remapped.
-    ["HashSet", "HashMap", "BTreeSet", "BTreeMap", "BinaryHeap"]
-        .iter()
-        .any(|end| outer.ends_with(end))
 }
 
 impl<'a> Place<'a> {

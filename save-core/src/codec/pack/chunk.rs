@@ -41,11 +41,10 @@ pub(super) fn write_stream(
     if data.len() <= CHUNK_BYTES {
         return write_chunk(data, kind, compression, out);
     }
-    let chunks = threads.map(data.chunks(CHUNK_BYTES).collect(), |chunk| {
+    let chunks = threads.try_map(data.chunks(CHUNK_BYTES).collect(), |chunk| {
         let mut out = Output::default();
         write_chunk(chunk, kind, compression, &mut out).map(|()| out)
-    });
-    let chunks = chunks.into_iter().collect::<Result<Vec<_>>>()?;
+    })?;
     out.body.reserve(chunks.iter().map(|chunk| chunk.body.len()).sum());
     for chunk in chunks {
         out.head.extend_from_slice(&chunk.head);
@@ -56,7 +55,8 @@ pub(super) fn write_stream(
 
 fn write_chunk(data: &[u8], kind: Kind, compression: Compression, out: &mut Output) -> Result<()> {
     let integers = !matches!(kind, Kind::F32 | Kind::F64);
-    match kind.width().filter(|_| compression != Compression::None) {
+    let width = if compression == Compression::None { None } else { kind.width() };
+    match width {
         Some(2) => write_words::<u16, 2>(data, integers, compression, out),
         Some(4) => write_words::<u32, 4>(data, integers, compression, out),
         Some(8 | 16) => write_words::<u64, 8>(data, integers, compression, out),
@@ -172,19 +172,19 @@ pub(super) fn read_stream(
     }
     let mut data = Vec::new();
     while data.len() < len {
-        let (start, end) = (data.len(), len.min(data.len().saturating_add(WAVE_BYTES)));
-        let lens = (start..end).step_by(CHUNK_BYTES).map(|at| CHUNK_BYTES.min(end - at));
-        let chunks =
-            lens.map(|len| Chunk::locate(len, width, input)).collect::<Result<Vec<_>>>()?;
+        let start = data.len();
+        let end = len.min(start.saturating_add(WAVE_BYTES));
+        let mut chunks = Vec::new();
+        for at in (start..end).step_by(CHUNK_BYTES) {
+            chunks.push(Chunk::locate(CHUNK_BYTES.min(end - at), width, input)?);
+        }
+        // Fresh zeroed memory costs nothing until it is written, which `resize` would do.
         if start == 0 {
             data = vec![0; end];
         }
         data.resize(end, 0);
         let jobs = chunks.into_iter().zip(data[start..].chunks_mut(CHUNK_BYTES)).collect();
-        threads
-            .map(jobs, |(chunk, out)| chunk.expand_to(width, out))
-            .into_iter()
-            .collect::<Result<()>>()?;
+        threads.try_map(jobs, |(chunk, out)| chunk.expand_to(width, out))?;
     }
     Ok(data)
 }

@@ -1,4 +1,9 @@
 //! Columns to compressed bytes and back. `docs/format.md` specifies the bytes.
+//!
+//! A [`Block`] is its `shape` and then the `streams` of all its columns. A stream is cut into
+//! chunks (`chunk`), a chunk of numbers into one plane for each byte of them (`word`), and each
+//! `plane` is stored in the cheapest way that suits it: as a constant, bit-packed (`narrow`), as it
+//! is, or through `zstd`.
 
 mod chunk;
 mod narrow;
@@ -6,10 +11,12 @@ mod plane;
 mod shape;
 mod streams;
 mod word;
+mod zstd;
 
-pub(crate) use plane::{compress, decompress};
+pub(crate) use plane::compress;
 pub(super) use streams::{recount, weight};
 pub(super) use word::Word;
+pub(crate) use zstd::decompress;
 
 use std::sync::Arc;
 

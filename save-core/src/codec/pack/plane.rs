@@ -1,14 +1,12 @@
 //! One run of bytes, stored in the cheapest way that is not much larger than the best.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
 
-use zstd::zstd_safe::{self, CCtx, CParameter, DCtx, ParamSwitch, ResetDirective};
-
+use super::zstd::{self, Tuning};
 use super::{Compression, Input, Output, narrow};
+use crate::Result;
 use crate::codec::corrupt;
 use crate::codec::varint::{self, take_array, take_bytes};
-use crate::{Error, ErrorKind, Result};
 
 const CONSTANT: u8 = 0;
 /// In the head, to be compressed along with all other heads.
@@ -21,12 +19,7 @@ const NARROW: u8 = 4;
 /// Below this length a zstd frame of its own costs more than it saves.
 const SMALL: usize = 1024;
 const SMALL_INDEX: usize = 8 << 10;
-const SMALLEST_LEVEL: i32 = 19;
-
-thread_local! {
-    static COMPRESSOR: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());
-    static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
-}
+const LONG_TEXT: usize = 256 << 10;
 
 /// What a plane holds, which decides how hard to look for repeats.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,7 +62,7 @@ fn write_wide(
 ) -> Result<()> {
     if bytes.len() >= SMALL {
         let start = out.body.len();
-        let len = append_frame(bytes, settings(bytes, content, compression), &mut out.body)?;
+        let len = zstd::append_frame(bytes, tuning(bytes, content, compression), &mut out.body)?;
         if len < bytes.len() - bytes.len() / 64 {
             out.head.push(ZSTD);
             varint::push(&mut out.head, len);
@@ -90,24 +83,16 @@ fn write_raw(bytes: &[u8], out: &mut Output) {
     out.body.extend_from_slice(bytes);
 }
 
-fn settings(bytes: &[u8], content: Content, compression: Compression) -> &'static [CParameter] {
-    use CParameter::{CompressionLevel, HashLog, LiteralCompressionMode};
-    if compression == Compression::Smallest {
-        return &[CompressionLevel(SMALLEST_LEVEL)];
-    }
-    // A negative level looks for repeats only here and there, which still finds long ones.
-    match (content == Content::Numbers).then(|| texture(bytes)) {
-        // The higher levels make up for the repeats that the cuts between chunks hide.
-        None if bytes.len() > 256 << 10 => &[CompressionLevel(2)],
-        None => &[CompressionLevel(1)],
-        Some(Texture::Runs) => &[CompressionLevel(1), HashLog(12), CParameter::MinMatch(7)],
-        Some(Texture::Skewed) => &[
-            CompressionLevel(-60),
-            HashLog(8),
-            CParameter::MinMatch(7),
-            LiteralCompressionMode(ParamSwitch::Enable),
-        ],
-        Some(Texture::Noise) => &[CompressionLevel(-60), HashLog(8)],
+fn tuning(bytes: &[u8], content: Content, compression: Compression) -> Tuning {
+    match content {
+        _ if compression == Compression::Smallest => Tuning::Smallest,
+        Content::Bytes if bytes.len() > LONG_TEXT => Tuning::LongText,
+        Content::Bytes => Tuning::Text,
+        Content::Numbers => match texture(bytes) {
+            Texture::Runs => Tuning::Runs,
+            Texture::Skewed => Tuning::Skewed,
+            Texture::Noise => Tuning::Noise,
+        },
     }
 }
 
@@ -124,7 +109,9 @@ enum Texture {
 /// Judges by how many pairs in a sample are equal.
 fn texture(bytes: &[u8]) -> Texture {
     let mut seen = [0u8; 256];
-    let (mut taken, mut equal_pairs, mut equal_neighbours) = (0, 0, 0);
+    let mut taken = 0;
+    let mut equal_pairs = 0;
+    let mut equal_neighbours = 0;
     let samples = if bytes.len() < SMALL { 64 } else { 160 };
     for pair in bytes.windows(2).step_by((bytes.len() / samples) | 1).take(255) {
         let seen = &mut seen[usize::from(pair[0])];
@@ -144,50 +131,15 @@ fn texture(bytes: &[u8]) -> Texture {
     }
 }
 
-fn append_frame(bytes: &[u8], settings: &[CParameter], out: &mut Vec<u8>) -> Result<usize> {
-    let start = out.len();
-    out.reserve(zstd_safe::compress_bound(bytes.len()));
-    let mut cursor = std::io::Cursor::new(out);
-    cursor.set_position(start as u64);
-    let written = COMPRESSOR.with_borrow_mut(|zstd| {
-        zstd.reset(ResetDirective::SessionAndParameters)?;
-        settings.iter().try_for_each(|setting| zstd.set_parameter(*setting).map(drop))?;
-        zstd.compress2(&mut cursor, bytes)
-    });
-    written.map_err(|code| Error::new(ErrorKind::Unsavable, zstd_safe::get_error_name(code)))
-}
-
 /// An index as one zstd frame.
 pub(crate) fn compress(bytes: &[u8], compression: Compression) -> Result<Vec<u8>> {
-    let mut frame = Vec::new();
-    let settings = match compression {
-        // A table of codes would take longer to build than all the rest, and save few bytes.
-        Compression::Default if bytes.len() < SMALL_INDEX => &[
-            CParameter::CompressionLevel(1),
-            CParameter::LiteralCompressionMode(ParamSwitch::Disable),
-        ],
-        _ => settings(bytes, Content::Bytes, compression),
+    let tuning = match compression {
+        Compression::Default if bytes.len() < SMALL_INDEX => Tuning::SmallIndex,
+        _ => tuning(bytes, Content::Bytes, compression),
     };
-    append_frame(bytes, settings, &mut frame)?;
+    let mut frame = Vec::new();
+    zstd::append_frame(bytes, tuning, &mut frame)?;
     Ok(frame)
-}
-
-/// The `len` bytes in a zstd frame.
-pub(crate) fn decompress(frame: &[u8], len: usize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(len);
-    decompress_to(frame, len, &mut bytes)?;
-    Ok(bytes)
-}
-
-fn decompress_to(
-    frame: &[u8],
-    len: usize,
-    out: &mut (impl zstd_safe::WriteBuf + ?Sized),
-) -> Result<()> {
-    match DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(out, frame)) {
-        Ok(written) if written == len => Ok(()),
-        _ => Err(corrupt("compressed data is damaged or not the size it claims")),
-    }
 }
 
 /// A plane in a block.
@@ -206,7 +158,8 @@ pub(super) enum Source<'a> {
 
 impl<'a> Plane<'a> {
     pub(super) fn locate(len: usize, input: &mut Input<'a>) -> Result<Self> {
-        let ([mut mode], mut log_bits) = (take_array(&mut input.head)?, narrow::WHOLE_BYTE);
+        let [mut mode] = take_array(&mut input.head)?;
+        let mut log_bits = narrow::WHOLE_BYTE;
         if (NARROW..NARROW + narrow::WHOLE_BYTE).contains(&mode) {
             log_bits = mode - NARROW;
             [mode] = take_array(&mut input.head)?;
@@ -237,7 +190,9 @@ impl<'a> Plane<'a> {
         };
         let stored = match source {
             Source::Plain(bytes) => Cow::Borrowed(bytes),
-            Source::Zstd(frame) => decompress(frame, narrow::packed_len(len, log_bits))?.into(),
+            Source::Zstd(frame) => {
+                zstd::decompress(frame, narrow::packed_len(len, log_bits))?.into()
+            }
         };
         Ok(if log_bits == narrow::WHOLE_BYTE {
             stored
@@ -249,7 +204,7 @@ impl<'a> Plane<'a> {
     pub(super) fn copy_to(self, out: &mut [u8]) -> Result<()> {
         match self {
             Self::Stored(Source::Zstd(frame), narrow::WHOLE_BYTE) => {
-                decompress_to(frame, out.len(), out)?
+                zstd::decompress_to(frame, out)?
             }
             _ => out.copy_from_slice(&self.bytes(out.len())?),
         }

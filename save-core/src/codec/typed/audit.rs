@@ -5,10 +5,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::inquiry::{Fate, Inquiry};
-use super::{Report, ValueType, path};
+use super::inquiry::{EntryUse, Inquiry};
+use super::{Report, ValueType};
 use crate::codec::decode::Notes;
-use crate::codec::{Columns, Decoder, Handles, Number, Value};
+use crate::codec::{Columns, Decoder, Handles, Number, Value, path};
 use crate::{Error, ErrorKind, Result};
 
 /// How many dropped paths are listed for one block.
@@ -144,8 +144,9 @@ impl<'a> Audit<'a> {
                 }
             }
             (Seq(a) | Tuple(a), Seq(b) | Tuple(b)) if a.len() <= b.len() => {
-                let mut pairs = a.iter().zip(b).enumerate();
-                pairs.try_for_each(|(index, (a, b))| self.compare_at(root, index, a, b))?;
+                for (index, (a, b)) in a.iter().zip(b).enumerate() {
+                    self.compare_at(root, index, a, b)?;
+                }
             }
             _ => {}
         }
@@ -176,13 +177,13 @@ impl<'a> Audit<'a> {
     }
 
     fn compare_entries(&mut self, root: &Value, old: &Value, new: &Value) -> Result<()> {
-        let by_key: HashMap<Key<'_>, &Value> =
+        let by_key: HashMap<EntryKey<'_>, &Value> =
             entries(new).map(|(_, key, value)| (key, value)).collect();
         let len = entries(old).count();
         for (index, key, value) in entries(old) {
             match (by_key.get(&key), key) {
                 (Some(new), _) => self.compare_at(root, index, value, new)?,
-                (None, Key::Other(key)) => match (new.child(0), new.child(1)) {
+                (None, EntryKey::Other(key)) => match (new.child(0), new.child(1)) {
                     (Some(new_key), Some(new)) if len == 1 => {
                         self.compare_at(root, 0, key, new_key)?;
                         self.compare_at(root, 1, value, new)?;
@@ -192,9 +193,9 @@ impl<'a> Audit<'a> {
                         self.compare_alone(root, alone, len)?;
                     }
                 },
-                (None, Key::Name(_)) => {
-                    if let Fate::Field(name) = self.lacks(root, index)
-                        && let Some(new) = by_key.get(&Key::Name(&name))
+                (None, EntryKey::Name(_)) => {
+                    if let EntryUse::Field(name) = self.lacks(root, index)
+                        && let Some(new) = by_key.get(&EntryKey::Name(&name))
                     {
                         self.compare_at(root, index, value, new)?;
                     }
@@ -206,19 +207,19 @@ impl<'a> Audit<'a> {
 
     /// Looks into a child that did not come back. It may only be under another name, or left
     /// out when written.
-    fn lacks(&mut self, root: &Value, index: usize) -> Fate {
+    fn lacks(&mut self, root: &Value, index: usize) -> EntryUse {
         if self.purpose == Purpose::Save {
-            return Fate::Other;
+            return EntryUse::Other;
         }
         let path = [&self.path[..], &[index]].concat();
-        let fate = self.inquiry.fate(root, &path);
-        if fate == Fate::Ignored && self.dropped.len() < MAX_DROPPED {
+        let entry_use = self.inquiry.use_of(root, &path);
+        if entry_use == EntryUse::Ignored && self.dropped.len() < MAX_DROPPED {
             let name = self.inquiry.describe(root, &path);
             if !self.dropped.contains(&name) {
                 self.dropped.push(name);
             }
         }
-        fate
+        entry_use
     }
 }
 
@@ -231,17 +232,19 @@ fn misread(expected: &str, found: &str) -> Error {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Key<'a> {
+enum EntryKey<'a> {
     Name(&'a str),
     Other(&'a Value),
 }
 
 /// The entries of a struct or map, each with its value's [`Value::child`] index.
-fn entries(value: &Value) -> impl Iterator<Item = (usize, Key<'_>, &Value)> {
+fn entries(value: &Value) -> impl Iterator<Item = (usize, EntryKey<'_>, &Value)> {
     (0..).map_while(move |at| match value {
-        Value::Struct(fields) => fields.get(at).map(|(name, value)| (at, Key::Name(name), value)),
+        Value::Struct(fields) => {
+            fields.get(at).map(|(name, value)| (at, EntryKey::Name(name), value))
+        }
         Value::Map(pairs) | Value::OrderedMap(pairs) => pairs.get(at).map(|(key, value)| {
-            (2 * at + 1, key.as_str().map_or(Key::Other(key), Key::Name), value)
+            (2 * at + 1, key.as_str().map_or(EntryKey::Other(key), EntryKey::Name), value)
         }),
         _ => None,
     })

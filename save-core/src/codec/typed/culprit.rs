@@ -3,12 +3,12 @@
 //! A type reads in order and stops at the first error. So spoiling what comes after the
 //! culprit changes nothing, and spoiling the culprit or what comes before it changes the error.
 
+use super::ValueType;
 use super::inquiry::spoiled;
-use super::{ValueType, path};
-use crate::codec::dotted;
-use crate::codec::serde_error::{MISSING, watch};
-use crate::codec::{Columns, Decoder, Value};
-use crate::{Error, ErrorKind, field_path};
+use crate::codec::serde_error::watch;
+use crate::codec::{Columns, Decoder, Value, dotted, path};
+use crate::serde_facts::{fits_no_variant, missing_field};
+use crate::{Error, ErrorKind, Result, field_path};
 
 /// Up to this many children are tried one by one, which also passes over ignored fields.
 const FEW_CHILDREN: usize = 32;
@@ -26,13 +26,11 @@ struct Search<'a> {
 /// `error`, of the value at `index`, with its whole path and its causes where they can be found.
 #[cold]
 pub(super) fn explain(of: &ValueType, columns: &Columns, index: usize, error: Error) -> Error {
-    let value = Decoder::new(columns, &Some).and_then(|decoder| {
-        (0..index).try_for_each(|_| decoder.reader().walk(&mut drop))?;
-        decoder.reader().value()
-    });
-    let Some(root) = value.ok().filter(|_| error.kind() == ErrorKind::Mismatch) else {
+    if error.kind() != ErrorKind::Mismatch {
         return error;
-    };
+    }
+    // Columns that cannot be read again leave the error as it is, which is still the first one.
+    let Ok(root) = value_at(columns, index) else { return error };
     let heard = watch(|| of.try_load(&root)).1;
     let search = Search { of, root, known: error.field().unwrap_or_default(), heard };
 
@@ -41,7 +39,7 @@ pub(super) fn explain(of: &ValueType, columns: &Columns, index: usize, error: Er
         path.push(index);
     }
     let mut message = error.message().to_owned();
-    if message.contains("did not match any variant") && search.heard.len() > 1 {
+    if fits_no_variant(&message) && search.heard.len() > 1 {
         let causes = &search.heard[..MAX_CAUSES.min(search.heard.len() - 1)];
         message = format!("{message} ({})", causes.join("; "));
     }
@@ -56,6 +54,14 @@ pub(super) fn explain(of: &ValueType, columns: &Columns, index: usize, error: Er
     } else {
         error
     }
+}
+
+fn value_at(columns: &Columns, index: usize) -> Result<Value> {
+    let decoder = Decoder::new(columns, &Some)?;
+    for _ in 0..index {
+        decoder.reader().walk(&mut drop)?;
+    }
+    decoder.reader().value()
 }
 
 impl Search<'_> {
@@ -101,8 +107,8 @@ impl Search<'_> {
                 && dotted::put(&mut value, name, spoiled()).is_ok()
                 && self.with(path, value).0
         };
-        let names = self.heard.iter().filter_map(|it| it.strip_prefix(MISSING)?.split_once('`'));
-        names.take(MAX_CAUSES).find_map(|(name, _)| {
+        let names = self.heard.iter().filter_map(|it| missing_field(it));
+        names.take(MAX_CAUSES).find_map(|name| {
             (0..=path.len()).rfind(|&depth| lacks(&path[..depth], name)).map(|depth| (depth, name))
         })
     }

@@ -3,17 +3,18 @@
 use std::collections::{HashMap, HashSet};
 
 use super::ValueType;
-use super::path::{self, Step};
 use crate::codec::Value;
+use crate::codec::path::{self, Step};
 use crate::codec::serde_error::watch;
 use crate::field_path;
+use crate::serde_facts::{self, Wanted};
 
 /// How many places of one block are tested.
 const MAX_TESTS: usize = 4096;
 
 /// What a type does with an entry of a struct or map.
 #[derive(Clone, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(super) enum EntryUse {
     Ignored,
     /// It goes into the field of this name, which differs from its own if that is an alias.
     Field(String),
@@ -22,12 +23,12 @@ pub(super) enum Fate {
 }
 
 /// A place's description, and any leading string on the way to it, which may be an enum's tag.
-type Place = (String, Vec<String>);
+type PlaceKey = (String, Vec<String>);
 
 pub(super) struct Inquiry<'a> {
     of: &'a ValueType,
-    fates: HashMap<Place, Fate>,
-    structs: HashMap<Place, bool>,
+    uses: HashMap<PlaceKey, EntryUse>,
+    structs: HashMap<PlaceKey, bool>,
     /// The descriptions of maps whose string keys are data, and of entries that are fields.
     collections: HashSet<String>,
     fields: HashSet<(String, String)>,
@@ -40,8 +41,13 @@ pub(super) fn spoiled() -> Value {
 
 impl<'a> Inquiry<'a> {
     pub(super) fn new(of: &'a ValueType) -> Self {
-        let (collections, fields) = (HashSet::new(), HashSet::new());
-        Self { of, fates: HashMap::new(), structs: HashMap::new(), collections, fields }
+        Self {
+            of,
+            uses: HashMap::new(),
+            structs: HashMap::new(),
+            collections: HashSet::new(),
+            fields: HashSet::new(),
+        }
     }
 
     /// A path such as `items[].weight`, the same for every element of a collection or map.
@@ -71,11 +77,15 @@ impl<'a> Inquiry<'a> {
         }
         let entry = (outer.to_owned(), name.to_owned());
         let is_field = self.fields.contains(&entry) || self.field_of(root, path).is_some();
-        _ = if is_field { self.fields.insert(entry) } else { self.collections.insert(entry.0) };
+        if is_field {
+            self.fields.insert(entry);
+        } else {
+            self.collections.insert(entry.0);
+        }
         is_field
     }
 
-    fn place(&mut self, root: &Value, path: &[usize]) -> Place {
+    fn place(&mut self, root: &Value, path: &[usize]) -> PlaceKey {
         let tag = |(value, _): (&Value, usize)| match value {
             Value::Struct(fields) => fields.first()?.1.as_str().map(String::from),
             Value::Map(pairs) => pairs.first()?.1.as_str().map(String::from),
@@ -85,24 +95,24 @@ impl<'a> Inquiry<'a> {
     }
 
     /// What becomes of the entry or payload at `path`, which the type does not write back as it is.
-    pub(super) fn fate(&mut self, root: &Value, path: &[usize]) -> Fate {
+    pub(super) fn use_of(&mut self, root: &Value, path: &[usize]) -> EntryUse {
         let mut place = self.place(root, path);
-        if self.fates.len() >= MAX_TESTS {
+        if self.uses.len() >= MAX_TESTS {
             // The leading strings are evidently no tags.
             place.1.clear();
         }
-        if self.fates.len() < 2 * MAX_TESTS && !self.fates.contains_key(&place) {
+        if self.uses.len() < 2 * MAX_TESTS && !self.uses.contains_key(&place) {
             let mut changed = root.clone();
             let nonsense = Value::Map(vec![(Value::Tuple(vec![Value::Unit]), Value::Unit)]);
             path::replace(&mut changed, path, Value::Option(Some(nonsense.into())));
-            let fate = match self.field_of(root, path) {
-                Some(name) => Fate::Field(name),
-                None if self.of.try_load(&changed).is_ok() => Fate::Ignored,
-                None => Fate::Other,
+            let found = match self.field_of(root, path) {
+                Some(name) => EntryUse::Field(name),
+                None if self.of.try_load(&changed).is_ok() => EntryUse::Ignored,
+                None => EntryUse::Other,
             };
-            self.fates.insert(place.clone(), fate);
+            self.uses.insert(place.clone(), found);
         }
-        self.fates.get(&place).cloned().unwrap_or(Fate::Other)
+        self.uses.get(&place).cloned().unwrap_or(EntryUse::Other)
     }
 
     /// The field that reads the entry at `path`: given the entry twice, serde names it.
@@ -119,9 +129,7 @@ impl<'a> Inquiry<'a> {
             if matches!(path::get(root, outer)?, Value::Struct(_)) { index } else { index / 2 };
         pairs.insert(at, pairs.get(at)?.clone());
         let heard = self.hear(root, outer, Value::Map(pairs));
-        heard.iter().find_map(|message| {
-            Some(message.strip_prefix("duplicate field `")?.strip_suffix('`')?.to_owned())
-        })
+        heard.iter().find_map(|message| serde_facts::duplicate_field(message)).map(String::from)
     }
 
     /// Whether the type wants a struct at `path`, and has no other reading for a sequence there.
@@ -131,10 +139,9 @@ impl<'a> Inquiry<'a> {
             return *known;
         }
         let heard = self.hear(root, path, spoiled());
-        let mut wanted = heard.iter().filter_map(|it| Some(it.split_once(", expected ")?.1));
-        let is_sequence = |it: &str| ["tuple", "array", "sequence"].iter().any(|s| it.contains(s));
-        let only_struct =
-            !wanted.clone().any(is_sequence) && wanted.any(|it| it.starts_with("struct"));
+        let wanted: Vec<Wanted> =
+            heard.iter().map(|message| serde_facts::wanted(message)).collect();
+        let only_struct = wanted.contains(&Wanted::Struct) && !wanted.contains(&Wanted::Sequence);
         *self.structs.entry(place).or_insert(only_struct)
     }
 

@@ -2,12 +2,16 @@
 //!
 //! Only [`WriteAll`] and [`read_next`] are compiled once for each type. All else works
 //! through a [`ValueType`], which keeps a game's build short.
+//!
+//! serde hides some of what a type does: it passes an entity as a bare `u64`, and it buffers the
+//! values of untagged enums and flattened structs. The other files find that out by experiment,
+//! loading a value with one place changed. `probe` finds the references, `audit` what a load lost
+//! or misread, `inquiry` what becomes of one field, and `culprit` the field that an error is about.
 
 mod audit;
 mod culprit;
 mod form;
 mod inquiry;
-mod path;
 mod probe;
 
 pub use form::{Findings, Form, Plain};
@@ -17,11 +21,12 @@ use std::collections::HashSet;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use super::decode::Notes;
+use super::encode::Recogniser;
 use super::{Columns, Decoder, Encoder, Handles, Kind, Remap, Value};
 #[cfg(feature = "compat")]
 use crate::codec::declared::Tracer;
 use crate::parallel::lock;
-use crate::{Error, ErrorKind, Result, prefetch};
+use crate::{Error, ErrorKind, Result, prefetch, serde_facts};
 use audit::{Audit, Purpose};
 
 /// A `Vec` of some [`ValueType`]'s values.
@@ -178,23 +183,18 @@ impl ValueType {
         report: &mut Report,
         source: &dyn Fn(&mut Encoder) -> Result<()>,
     ) -> Result<Columns> {
-        let mut pass = |verdicts| {
-            let mut encoder = Encoder::new(probe::recogniser(self, handles, verdicts));
-            encoder.expect(count);
-            Error::catch_panic(|| source(&mut encoder))
-                .inspect_err(|_| report.failed = Some(encoder.pushed()))?;
-            Ok::<_, Error>(encoder.into_parts())
-        };
-        let (mut columns, mut recogniser) = pass(None)?;
-        if !recogniser.doubts.is_empty() {
-            let verdicts = probe::settle(self, handles, &columns, &recogniser.doubts)?;
-            (columns, recogniser) = pass(Some((recogniser.known, verdicts)))?;
-            if !recogniser.doubts.is_empty() || recogniser.verdicts.len() > 0 {
-                return Err(Error::new(
-                    ErrorKind::Unsavable,
-                    "its `Serialize` writes something else each time",
-                ));
-            }
+        serde_facts::check()?;
+        let first = probe::first_recogniser(self, handles);
+        let (columns, first) = run_encoder(first, count, report, source)?;
+        if first.doubts.is_empty() {
+            return Ok(columns);
+        }
+        let verdicts = probe::settle(self, handles, &columns, &first.doubts)?;
+        let second = Recogniser { doubts: Vec::new(), verdicts: verdicts.into_iter(), ..first };
+        let (columns, second) = run_encoder(second, count, report, source)?;
+        if !second.doubts.is_empty() || second.verdicts.len() > 0 {
+            let message = "its `Serialize` writes something else each time";
+            return Err(Error::new(ErrorKind::Unsavable, message));
         }
         Ok(columns)
     }
@@ -212,6 +212,7 @@ impl ValueType {
         report: &mut Report,
         read: &mut dyn FnMut(&Decoder<'_>, &mut Report) -> Result<()>,
     ) -> Result<()> {
+        serde_facts::check()?;
         let mut buffered = false;
         let notes = run_decoder(columns, remap, report, &mut |decoder, report| {
             read(decoder, report).inspect_err(|_| buffered = decoder.has_buffered())
@@ -314,6 +315,19 @@ impl ValueType {
             _ => Ok(()),
         }
     }
+}
+
+fn run_encoder(
+    recogniser: Recogniser,
+    count: usize,
+    report: &mut Report,
+    source: &dyn Fn(&mut Encoder) -> Result<()>,
+) -> Result<(Columns, Recogniser)> {
+    let mut encoder = Encoder::new(recogniser);
+    encoder.expect(count);
+    Error::catch_panic(|| source(&mut encoder))
+        .inspect_err(|_| report.failed = Some(encoder.pushed()))?;
+    Ok(encoder.into_parts())
 }
 
 fn run_decoder(

@@ -8,10 +8,11 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{LazyLock, PoisonError, RwLock};
 
-use super::{ValueType, path, unloadable};
+use super::{ValueType, unloadable};
 use crate::codec::encode::{DOUBT, Recogniser, ViaType};
 use crate::codec::serde_error::watch;
-use crate::codec::{Columns, Decoder, Handles, Value};
+use crate::codec::{Columns, Decoder, Handles, Value, path};
+use crate::serde_facts::{fits_no_variant, is_erased};
 use crate::{Error, ErrorKind, Result};
 
 /// A map with more entries than this is probably a collection, not a flattened struct.
@@ -22,23 +23,11 @@ type Verdicts = Vec<(TypeId, bool)>;
 /// For each saved type, the wrappers in it that were probed.
 static KNOWN: LazyLock<RwLock<HashMap<TypeId, Verdicts>>> = LazyLock::new(RwLock::default);
 
-/// A recogniser for a first pass, or for a second one with what the first knew and doubted.
-pub(super) fn recogniser(
-    of: &ValueType,
-    handles: &'static Handles,
-    second: Option<(Verdicts, Vec<bool>)>,
-) -> Recogniser {
-    let (known, verdicts) = second.unwrap_or_else(|| {
-        let known = KNOWN.read().unwrap_or_else(PoisonError::into_inner);
-        (known.get(&(of.form)()).cloned().unwrap_or_default(), Vec::new())
-    });
-    Recogniser { handles: Some(handles), known, doubts: Vec::new(), verdicts: verdicts.into_iter() }
-}
-
-/// Whether values of many types arrive under this one's name: a trait object, or the buffer
-/// of serde or typetag. A verdict then holds only for one place in a value.
-fn is_erased(via: &ViaType) -> bool {
-    ["dyn ", "erased_serde::", "::Content"].iter().any(|mark| via.name.contains(mark))
+/// A recogniser for a first pass, which knows what earlier probes of the type found.
+pub(super) fn first_recogniser(of: &ValueType, handles: &'static Handles) -> Recogniser {
+    let known = KNOWN.read().unwrap_or_else(PoisonError::into_inner);
+    let known = known.get(&(of.form)()).cloned().unwrap_or_default();
+    Recogniser { handles: Some(handles), known, ..Recogniser::default() }
 }
 
 /// Says for each of `doubts`, which are marked in `columns`, whether it is a reference.
@@ -57,11 +46,16 @@ pub(super) fn settle(
         let mut places = Vec::new();
         find_doubts(&mut value, &mut Vec::new(), 0, &mut places);
         for ((path, place), via) in places.iter().zip(&doubts[verdicts.len()..]) {
-            let known = by_type.get(&via.id).or_else(|| by_place.get(&(via.id, *place))).copied();
-            let verdict = known.map_or_else(|| probe(of, handles, &value, path), Ok)?;
-            if known.is_none() && is_erased(via) {
+            if let Some(&known) = by_type.get(&via.id).or(by_place.get(&(via.id, *place))) {
+                verdicts.push(known);
+                continue;
+            }
+            let verdict = probe(of, handles, &value, path)?;
+            // Values of many types arrive under the name of a trait object or a buffer, so the
+            // verdict on one holds only for its place.
+            if is_erased(via.name) {
                 by_place.insert((via.id, *place), verdict);
-            } else if known.is_none() {
+            } else {
                 by_type.insert(via.id, verdict);
             }
             verdicts.push(verdict);
@@ -93,11 +87,15 @@ fn find_doubts(
         }
         Value::Variant(name, _) => name.hash(&mut hasher),
         Value::Struct(fields) => {
-            fields.iter().for_each(|(name, _)| name.hash(&mut hasher));
+            for (name, _) in fields.iter() {
+                name.hash(&mut hasher);
+            }
             fields.first().and_then(|(_, tag)| tag.as_str()).hash(&mut hasher);
         }
         Value::Map(pairs) if pairs.first().is_some_and(|(key, _)| key.as_str().is_some()) => {
-            pairs.iter().for_each(|(key, _)| key.as_str().hash(&mut hasher));
+            for (key, _) in pairs.iter() {
+                key.as_str().hash(&mut hasher);
+            }
             pairs[0].1.as_str().hash(&mut hasher);
         }
         Value::Tuple(_) | Value::Option(_) => {}
@@ -114,6 +112,7 @@ fn find_doubts(
     }
 }
 
+/// Whether the `u64` at `path` in `value` is read as a handle.
 fn probe(of: &ValueType, handles: &Handles, value: &Value, path: &[usize]) -> Result<bool> {
     // Leaving out the other elements keeps a probe from costing as much as the whole value.
     let mut attempt = pruned(value, Some(path));
@@ -135,8 +134,8 @@ fn probe(of: &ValueType, handles: &Handles, value: &Value, path: &[usize]) -> Re
         return Ok(outcome.is_err() || heard.len() > usual.len());
     }
     // Inside a trait object, an untagged enum swallows errors that are not ours to hear.
-    let untagged = |message: &String| message.contains("did not match any variant");
-    let unheard = outcome.is_err() && !heard.is_empty() && heard.iter().all(untagged);
+    let unheard =
+        outcome.is_err() && !heard.is_empty() && heard.iter().all(|it| fits_no_variant(it));
     if unheard && load_with(handles.lowest).0.is_ok() {
         let message = "a `u64` in an untagged enum inside a trait object may be an entity, and there is no \
                        telling; if it is one, mark it with `#[serde(with = \"save_hecs::reference\")]`";

@@ -9,7 +9,7 @@ use super::ledger::{self, Ledger};
 use super::{Profile, rescue};
 use crate::documents::file::File;
 use crate::documents::jsonc::Text;
-use crate::envelope::to_exact_json;
+use crate::json_text::to_exact_json;
 use crate::json_text::{self, Misfit, at};
 use crate::storage::{Expect, Stored};
 use crate::{Error, ErrorKind, Result};

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use crate::Result;
-use crate::envelope::to_exact_json;
+use crate::json_text::to_exact_json;
 use crate::json_text::{self, Misfit, at, at_mut};
 
 /// A file with more bad values is taken to be something else. Each costs one more decoding.

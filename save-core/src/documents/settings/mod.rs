@@ -21,7 +21,7 @@ use source::{Contents, Source};
 use super::document::{Backing, Document, Opened};
 use super::file::{File, retry_conflicts};
 use super::writer::WriteChanges;
-use crate::envelope::to_exact_json;
+use crate::json_text::to_exact_json;
 use crate::parallel::lock;
 use crate::storage::Pending;
 use crate::{Error, Result, json_text};

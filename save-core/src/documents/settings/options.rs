@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use super::merge;
-use crate::envelope::to_exact_json;
+use crate::json_text::to_exact_json;
 use crate::{Result, json_text};
 
 type Step = Arc<dyn Fn(&mut Json) -> Result<()> + Send + Sync>;

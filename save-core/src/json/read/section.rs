@@ -11,7 +11,7 @@ use super::value::ValueReader;
 use super::{locate, mismatch, shape};
 use crate::codec::{BLOCK_VALUES, Block, Encoder, MAX_DEPTH};
 use crate::envelope::ReadOptions;
-use crate::json::Shape;
+use crate::json::JsonShape;
 use crate::section::{Column, ColumnInfo, NAME_KEY, Role, RowSet, Section};
 use crate::{Error, ErrorKind, Result};
 
@@ -61,7 +61,7 @@ pub(super) fn read(mut outline: Outline<'_>, text: &str, options: &ReadOptions) 
         let blocks = blocks.by_ref().take(draft.values.len().div_ceil(BLOCK_VALUES));
         section.columns.push(draft.column(section.data_version, blocks.collect::<Result<_>>()?));
     }
-    section.columns.sort_by(|a, b| a.info.cmp(&b.info));
+    crate::sort::by(&mut section.columns, |a, b| a.info.cmp(&b.info));
     if let Some(pair) = section.columns.windows(2).find(|pair| pair[0].info == pair[1].info) {
         let error = Error::new(ErrorKind::Syntax, "two types have this key and the same versions");
         return Err(error.in_component(&pair[0].info.key));
@@ -126,7 +126,7 @@ impl Context<'_> {
             locate(error.in_component(draft.label), self.text, cursor.place())
         };
         // Each block has a shape of its own, so that threads do not share its names' counters.
-        let mut shape = Shape::default();
+        let mut shape = JsonShape::default();
         if let Some(text) = draft.described.and_then(|it| it.shape) {
             let mut cursor = Cursor::new(text.get());
             shape::read(&mut cursor, &mut shape, 0).map_err(|error| fail(error, cursor))?;

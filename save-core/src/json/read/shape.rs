@@ -3,14 +3,14 @@
 use super::cursor::Cursor;
 use super::mismatch;
 use crate::codec::Kind;
-use crate::json::shape::{Form, Shape, kind_named};
+use crate::json::shape::{Form, JsonShape, kind_named};
 use crate::{Error, ErrorKind, Result};
 
 /// Well past what the columns of a save can nest.
 const MAX_DEPTH: usize = 100;
 
 /// Adds the next shape to what `shape` allows.
-pub(super) fn read(cursor: &mut Cursor<'_>, shape: &mut Shape, depth: usize) -> Result<()> {
+pub(super) fn read(cursor: &mut Cursor<'_>, shape: &mut JsonShape, depth: usize) -> Result<()> {
     if depth > MAX_DEPTH {
         return Err(Error::new(ErrorKind::Limit, "a shape nests too deeply"));
     }
@@ -40,7 +40,7 @@ fn has_parts(kind: Kind) -> bool {
     kind as u8 >= Kind::Option as u8
 }
 
-fn leaf(name: &str, shape: &mut Shape) -> Result<()> {
+fn leaf(name: &str, shape: &mut JsonShape) -> Result<()> {
     match kind_named(name) {
         Some(kind) => _ = shape.form_mut(kind),
         None if name == "any" => {}

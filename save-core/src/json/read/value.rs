@@ -9,7 +9,7 @@ use super::targets::Targets;
 use crate::codec::{Kind, Name, Value};
 use crate::json::number;
 use crate::json::plain::find_repeat;
-use crate::json::shape::{ANY, Form, Shape, Spelling, kind_of_tag, name_of};
+use crate::json::shape::{ANY, Form, JsonShape, Spelling, kind_of_tag, name_of};
 use crate::section::Reference;
 use crate::{Error, ErrorKind, Result};
 
@@ -25,7 +25,7 @@ impl<'a> ValueReader<'a> {
         Self { cursor: Cursor::new(text), targets, depth_limit, depth: 0 }
     }
 
-    pub(super) fn value(&mut self, shape: &Shape) -> Result<Value> {
+    pub(super) fn value(&mut self, shape: &JsonShape) -> Result<Value> {
         if self.depth > self.depth_limit {
             return Err(too_deep(self.depth_limit));
         }
@@ -49,7 +49,7 @@ impl<'a> ValueReader<'a> {
     }
 
     #[inline]
-    fn tagged_or_plain(&mut self, shape: &Shape) -> Result<Value> {
+    fn tagged_or_plain(&mut self, shape: &JsonShape) -> Result<Value> {
         let spelling = self.spelling();
         let start = self.cursor;
         let tag = self.cursor.tag(kind_of_tag);
@@ -68,11 +68,11 @@ impl<'a> ValueReader<'a> {
         }
     }
 
-    fn some(&mut self, shape: &Shape) -> Result<Value> {
+    fn some(&mut self, shape: &JsonShape) -> Result<Value> {
         Ok(Value::Option(Some(self.value(shape.form(Kind::Option).part(0))?.into())))
     }
 
-    fn tagged(&mut self, kind: Kind, shape: &Shape) -> Result<Value> {
+    fn tagged(&mut self, kind: Kind, shape: &JsonShape) -> Result<Value> {
         let start = self.cursor;
         let value = match (kind, self.spelling()) {
             (Kind::Option, _) => self.some(shape)?,
@@ -106,7 +106,7 @@ impl<'a> ValueReader<'a> {
         &mut self,
         spelling: Spelling,
         kind: Kind,
-        shape: &Shape,
+        shape: &JsonShape,
         tagged: bool,
     ) -> Result<Value> {
         let (start, form) = (self.cursor, shape.form(kind));
@@ -144,7 +144,7 @@ impl<'a> ValueReader<'a> {
         })
     }
 
-    fn items<'s>(&mut self, shape_at: impl Fn(usize) -> &'s Shape) -> Result<Vec<Value>> {
+    fn items<'s>(&mut self, shape_at: impl Fn(usize) -> &'s JsonShape) -> Result<Vec<Value>> {
         let mut items = Vec::new();
         self.cursor.enter(b'[');
         while self.cursor.has_more() {
@@ -222,7 +222,7 @@ impl<'a> ValueReader<'a> {
 
 /// The shared name and the shape of a field or variant.
 #[inline]
-fn named<'s>(form: &'s Form, name: &str, position: usize) -> (Name, &'s Shape) {
+fn named<'s>(form: &'s Form, name: &str, position: usize) -> (Name, &'s JsonShape) {
     form.named(name, position)
         .map_or_else(|| (name.into(), &ANY), |it| (it.name.clone(), &it.shape))
 }

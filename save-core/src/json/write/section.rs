@@ -9,7 +9,7 @@ use super::{IN_MEMORY, Lines, push_integer, push_line, push_string};
 use crate::Result;
 use crate::codec::{Block, Decoder};
 use crate::envelope::WriteOptions;
-use crate::json::Shape;
+use crate::json::JsonShape;
 use crate::json::ids::Labels;
 use crate::json::read::{GROUPS, Scope};
 use crate::parallel::Threads;
@@ -23,7 +23,7 @@ struct Type<'a> {
     column: &'a Column,
     /// The key, unless an earlier column has that with other versions.
     label: String,
-    shape: Shape,
+    shape: JsonShape,
 }
 
 impl Type<'_> {
@@ -81,7 +81,7 @@ pub(super) fn write(out: &mut Lines, section: &Section, options: &WriteOptions) 
 
 fn types(columns: &[Column], threads: Threads) -> Result<Vec<Type<'_>>> {
     let mut columns: Vec<&Column> = columns.iter().filter(|it| !it.blocks.is_empty()).collect();
-    columns.sort_by_key(|column| &column.info);
+    crate::sort::by(&mut columns, |a, b| a.info.cmp(&b.info));
     let keys: HashSet<_> = columns.iter().map(|it| (it.info.role, &*it.info.key)).collect();
     let (mut types, mut number) = (Vec::<Type<'_>>::new(), 0);
     for column in columns {
@@ -92,7 +92,7 @@ fn types(columns: &[Column], threads: Threads) -> Result<Vec<Type<'_>>> {
                 label = format!("{}#{number}", column.info.key);
             }
         }
-        let shape = Shape::of(column, threads).map_err(|error| error.in_component(&label))?;
+        let shape = JsonShape::of(column, threads).map_err(|error| error.in_component(&label))?;
         types.push(Type { column, label, shape });
     }
     Ok(types)

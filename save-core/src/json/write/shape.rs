@@ -3,9 +3,9 @@
 use std::fmt::{self, Display};
 
 use crate::codec::Kind;
-use crate::json::shape::{Form, Shape, name_of};
+use crate::json::shape::{Form, JsonShape, name_of};
 
-impl Display for Shape {
+impl Display for JsonShape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.forms[..] {
             [] => f.write_str("\"any\""),

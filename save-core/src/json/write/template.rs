@@ -6,7 +6,7 @@ use super::value::{SHORT_TUPLE, ValueWriter, is_large};
 use crate::Result;
 use crate::codec::{Kind, Reader};
 use crate::json::number;
-use crate::json::shape::Shape;
+use crate::json::shape::JsonShape;
 
 pub(super) struct Template<'a, 'de> {
     /// Each with the text that comes before it.
@@ -15,21 +15,21 @@ pub(super) struct Template<'a, 'de> {
 }
 
 enum Gap<'a, 'de> {
-    Number(&'a Reader<'de>, &'a Shape),
+    Number(&'a Reader<'de>, &'a JsonShape),
     /// A list with one element on each line.
     List(&'a Reader<'de>, Template<'a, 'de>),
-    Other(&'a Reader<'de>, &'a Shape),
+    Other(&'a Reader<'de>, &'a JsonShape),
 }
 
 impl<'a, 'de> Template<'a, 'de> {
     /// The template for the values of `reader`, each after the text `before`.
-    pub(super) fn new(before: Vec<u8>, reader: &'a Reader<'de>, shape: &'a Shape) -> Self {
+    pub(super) fn new(before: Vec<u8>, reader: &'a Reader<'de>, shape: &'a JsonShape) -> Self {
         let mut template = Self { gaps: Vec::new(), end: before };
         template.add(reader, shape);
         template
     }
 
-    fn add(&mut self, reader: &'a Reader<'de>, shape: &'a Shape) {
+    fn add(&mut self, reader: &'a Reader<'de>, shape: &'a JsonShape) {
         let (kind, inside) = reader.column();
         let (form, is_sole) = (shape.form(kind), shape.sole() == Some(kind));
         let named = |child: &Reader<'_>| form.named(child.name(), 0);
@@ -55,7 +55,7 @@ impl<'a, 'de> Template<'a, 'de> {
     fn add_all(
         &mut self,
         [open, close]: [u8; 2],
-        items: impl Iterator<Item = (&'a [u8], &'a Reader<'de>, &'a Shape)>,
+        items: impl Iterator<Item = (&'a [u8], &'a Reader<'de>, &'a JsonShape)>,
     ) {
         self.end.push(open);
         for (position, (key, reader, shape)) in items.enumerate() {

@@ -9,7 +9,7 @@ use crate::codec::{Fields, Head, Inner, Items, Kind, Number, Reader, corrupt};
 use crate::json::ids::Labels;
 use crate::json::number;
 use crate::json::plain::find_repeat;
-use crate::json::shape::{ANY, Form, Shape, Spelling, name_of};
+use crate::json::shape::{ANY, Form, JsonShape, Spelling, name_of};
 
 /// A collection of small values goes on to a new line after about this many bytes.
 const LINE: usize = 80;
@@ -34,7 +34,7 @@ struct Layout {
 
 impl ValueWriter<'_> {
     #[inline]
-    pub(super) fn value(&mut self, reader: &Reader<'_>, shape: &Shape) -> Result<()> {
+    pub(super) fn value(&mut self, reader: &Reader<'_>, shape: &JsonShape) -> Result<()> {
         match reader.head()? {
             Head::Number(number) => {
                 self.number(number, shape);
@@ -49,7 +49,7 @@ impl ValueWriter<'_> {
         self.out.extend_from_slice(text.as_bytes());
     }
 
-    fn rest(&mut self, head: Head<'_, '_>, shape: &Shape) -> Result<()> {
+    fn rest(&mut self, head: Head<'_, '_>, shape: &JsonShape) -> Result<()> {
         let (kind, spelling) = match &head {
             Head::None => (Kind::Option, Spelling::Null),
             Head::Unit | Head::Bare => (Kind::Unit, Spelling::Null),
@@ -100,7 +100,7 @@ impl ValueWriter<'_> {
     }
 
     #[inline]
-    pub(super) fn number(&mut self, number: Number, shape: &Shape) {
+    pub(super) fn number(&mut self, number: Number, shape: &JsonShape) {
         if shape.sole() == Some(number.kind()) && !number::needs_quotes(number) {
             number::push(&mut self.out, number);
         } else {
@@ -109,7 +109,7 @@ impl ValueWriter<'_> {
     }
 
     #[inline(never)]
-    fn unusual_number(&mut self, number: Number, shape: &Shape) {
+    fn unusual_number(&mut self, number: Number, shape: &JsonShape) {
         let mut text = Vec::new();
         number::push(&mut text, number);
         let (text, quoted) = (String::from_utf8_lossy(&text), number::needs_quotes(number));
@@ -121,7 +121,7 @@ impl ValueWriter<'_> {
         });
     }
 
-    fn some(&mut self, inner: Inner<'_, '_>, shape: &Shape) -> Result<()> {
+    fn some(&mut self, inner: Inner<'_, '_>, shape: &JsonShape) -> Result<()> {
         inner.read(|reader| {
             let head = reader.head()?;
             let is_plain = shape.sole() == Some(Kind::Option)
@@ -131,7 +131,7 @@ impl ValueWriter<'_> {
         })
     }
 
-    fn variant(&mut self, name: &str, payload: Head<'_, '_>, shape: &Shape) -> Result<()> {
+    fn variant(&mut self, name: &str, payload: Head<'_, '_>, shape: &JsonShape) -> Result<()> {
         if matches!(payload, Head::Bare) {
             let tag = tag_for(Kind::Enum, Spelling::String, shape);
             self.tagged(tag, |this| push_string(&mut this.out, name));
@@ -148,7 +148,7 @@ impl ValueWriter<'_> {
 
     /// Writes the name of a field or variant, and returns the shape of its value.
     #[inline]
-    fn key<'s>(&mut self, name: &str, position: usize, form: &'s Form) -> &'s Shape {
+    fn key<'s>(&mut self, name: &str, position: usize, form: &'s Form) -> &'s JsonShape {
         let Some(part) = form.named(name, position) else {
             push_key(&mut self.out, name);
             return &ANY;
@@ -214,7 +214,7 @@ impl ValueWriter<'_> {
         Ok(())
     }
 
-    fn map(&mut self, kind: Kind, items: Items<'_, '_>, shape: &Shape) -> Result<()> {
+    fn map(&mut self, kind: Kind, items: Items<'_, '_>, shape: &JsonShape) -> Result<()> {
         let form = shape.form(kind);
         // Tools reorder the keys of an object, so only an unordered map can be one.
         let is_object = kind == Kind::Map && !self.allows_repeats && is_key(form.part(0));
@@ -293,17 +293,17 @@ impl ValueWriter<'_> {
 
 /// The tag that a value needs, if without one it would be taken for another kind.
 #[inline]
-fn tag_for(kind: Kind, spelling: Spelling, shape: &Shape) -> Option<&'static str> {
+fn tag_for(kind: Kind, spelling: Spelling, shape: &JsonShape) -> Option<&'static str> {
     (shape.pick(spelling) != kind).then(|| name_of(kind))
 }
 
-pub(super) fn is_large(shape: &Shape) -> bool {
+pub(super) fn is_large(shape: &JsonShape) -> bool {
     use Kind::*;
     shape.forms.iter().any(|form| matches!(form.kind, Struct | Seq | Set | Map | OrderedMap))
 }
 
 /// Whether all its values can be the keys of an object.
-fn is_key(shape: &Shape) -> bool {
+fn is_key(shape: &JsonShape) -> bool {
     let is_bare = |form: &Form| form.parts.iter().all(|it| it.shape.sole() == Some(Kind::Bare));
     match &shape.forms[..] {
         [] => !shape.is_open,

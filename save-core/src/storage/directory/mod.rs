@@ -11,10 +11,10 @@ mod crash_tests;
 mod file_names;
 mod file_system;
 mod files;
-#[cfg(feature = "encryption")]
-mod key_file;
 mod os_errors;
 pub(crate) mod platform;
+#[cfg(feature = "encryption")]
+pub(crate) mod secret_file;
 mod shared;
 #[cfg(test)]
 mod simulation;

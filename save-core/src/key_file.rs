@@ -1,15 +1,17 @@
 //! Keys that live in a file of their own.
+//!
+//! These constructors of [`Key`] stand apart from the type because one of them looks into the
+//! slots, which lie far above it. Only games call them.
 
 use std::path::Path;
 
 use zeroize::Zeroizing;
 
-use super::atomic::Folder;
-use super::file_system::Os;
-use super::os_errors::failed;
 use crate::file::Key;
 use crate::slots::Slots;
-use crate::storage::{Expect, block_on};
+use crate::storage::block_on;
+use crate::storage::directory::failed;
+use crate::storage::directory::secret_file::SecretFile;
 use crate::{Error, ErrorKind, Result, text};
 
 const KEY_BYTES: usize = 32;
@@ -26,8 +28,8 @@ impl Key {
         let path = path.as_ref();
         let fail =
             |kind, cause| Error::new(kind, format_args!("the key file {} {cause}", path.display()));
-        let file = folder_of(path).read_file(path, READ_LIMIT)?;
-        let bytes = file.ok_or_else(|| fail(ErrorKind::NotFound, "does not exist"))?.bytes;
+        let file = SecretFile::at(path).read(READ_LIMIT)?;
+        let bytes = file.ok_or_else(|| fail(ErrorKind::NotFound, "does not exist"))?;
         let key = <[u8; KEY_BYTES]>::try_from(&bytes[..]).ok().or_else(|| from_hex(&bytes));
         let malformed =
             || fail(ErrorKind::Syntax, "holds neither 64 hexadecimal digits nor 32 bytes");
@@ -44,13 +46,12 @@ impl Key {
     pub fn from_file_or_generate(path: impl AsRef<Path>, slots: &Slots) -> Result<Self> {
         let path = path.as_ref();
         let path = &std::path::absolute(path).map_err(failed("use", path))?;
-        let folder = folder_of(path);
-        let is_missing = || folder.read_file(path, 0).map(|found| found.is_none());
-        if is_missing()? {
+        let file = SecretFile::at(path);
+        if !file.exists()? {
             match block_on(slots.as_async().find_encrypted())? {
-                None => generate(&folder, path)?,
+                None => generate(&file)?,
                 // Another copy of the game may have made the key and saved meanwhile.
-                Some(_) if !is_missing()? => {}
+                Some(_) if file.exists()? => {}
                 Some(save) => {
                     let path = path.display();
                     let message = format!(
@@ -61,25 +62,16 @@ impl Key {
             }
         }
         // Whoever made the file may have been killed before its name was on disk.
-        match folder.sync_folder(folder.root()) {
-            Err(error) if error.kind() != ErrorKind::Denied => Err(error),
-            _ => Self::from_file(path),
-        }
+        file.sync_name()?;
+        Self::from_file(path)
     }
 }
 
-fn folder_of(path: &Path) -> Folder<Os> {
-    Folder::new(Os { owner_only: true }, path.parent().unwrap_or(path).to_owned())
-}
-
-fn generate(folder: &Folder<Os>, path: &Path) -> Result<()> {
+fn generate(file: &SecretFile<'_>) -> Result<()> {
     let secret = Zeroizing::new(Key::random_bytes::<KEY_BYTES>()?);
     let digits = secret.iter().map(|byte| format!("{byte:02x}"));
     let line = Zeroizing::new(digits.chain(["\n".into()]).collect::<String>());
-    match folder.change(path, Some(line.as_bytes()), &Expect::Absent) {
-        Err(error) if error.kind() == ErrorKind::Conflict => Ok(()),
-        outcome => outcome,
-    }
+    file.create(line.as_bytes())
 }
 
 fn from_hex(file: &[u8]) -> Option<[u8; KEY_BYTES]> {

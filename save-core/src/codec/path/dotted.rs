@@ -1,5 +1,6 @@
 //! Dotted paths into an untyped value, such as `items.0.count`. An `Option` is looked through.
 
+use super::index_of;
 use crate::codec::Value;
 use crate::{Error, ErrorKind, Result};
 
@@ -16,19 +17,6 @@ pub fn through_options_mut(value: &mut Value) -> &mut Value {
     match value {
         Value::Option(Some(inner)) => through_options_mut(inner),
         value => value,
-    }
-}
-
-/// The [`Value::child`] index of a field, an element, a map's entry or a variant's payload.
-fn position(value: &Value, name: &str) -> Option<usize> {
-    match value {
-        Value::Struct(fields) => fields.iter().position(|(field, _)| &**field == name),
-        Value::Map(pairs) | Value::OrderedMap(pairs) => {
-            pairs.iter().position(|(key, _)| key.as_str() == Some(name)).map(|pair| 2 * pair + 1)
-        }
-        Value::Seq(items) | Value::Tuple(items) => name.parse().ok().filter(|&at| at < items.len()),
-        Value::Variant(variant, Some(_)) => (&**variant == name).then_some(0),
-        _ => None,
     }
 }
 
@@ -50,7 +38,7 @@ pub fn absent(path: &str) -> Error {
 pub fn find<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
     names(path).try_fold(value, |value, name| {
         let value = through_options(value);
-        value.child(position(value, name)?)
+        value.child(index_of(value, name)?)
     })
 }
 
@@ -58,7 +46,7 @@ pub fn find<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
 pub fn find_mut<'a>(value: &'a mut Value, path: &str) -> Option<&'a mut Value> {
     names(path).try_fold(value, |value, name| {
         let value = through_options_mut(value);
-        value.child_mut(position(value, name)?)
+        value.child_mut(index_of(value, name)?)
     })
 }
 
@@ -66,7 +54,7 @@ pub fn find_mut<'a>(value: &'a mut Value, path: &str) -> Option<&'a mut Value> {
 pub fn remove(value: &mut Value, path: &str) -> Option<Value> {
     let (outer, name) = split(path);
     let outer = through_options_mut(find_mut(value, outer)?);
-    let at = position(outer, name)?;
+    let at = index_of(outer, name)?;
     match outer {
         Value::Struct(fields) => Some(fields.remove(at).1),
         Value::Map(pairs) | Value::OrderedMap(pairs) => Some(pairs.remove(at / 2).1),
@@ -85,7 +73,7 @@ pub fn put(value: &mut Value, path: &str, new: Value) -> Result<()> {
     let mut place = value;
     for name in names(path) {
         let outer = through_options_mut(place);
-        if position(outer, name).is_none() {
+        if index_of(outer, name).is_none() {
             match outer {
                 Value::Unit => *outer = Value::Struct(vec![(name.into(), Value::Unit)]),
                 Value::Struct(fields) => fields.push((name.into(), Value::Unit)),
@@ -99,7 +87,7 @@ pub fn put(value: &mut Value, path: &str, new: Value) -> Result<()> {
             }
         }
         place =
-            position(outer, name).and_then(|at| outer.child_mut(at)).ok_or_else(|| absent(path))?;
+            index_of(outer, name).and_then(|at| outer.child_mut(at)).ok_or_else(|| absent(path))?;
     }
     *place = new;
     Ok(())

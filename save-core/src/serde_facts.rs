@@ -1,0 +1,346 @@
+//! All that the library assumes of serde's messages and of the names that `type_name` gives.
+//!
+//! Neither is promised, and a game resolves its own serde and brings its own compiler. Yet only a
+//! message tells which field an alias went to, and only a name tells a set from a list. So each
+//! assumption is a small function here, and [`check`] tries them all on sample types, once in a
+//! process, before any value of the game is written or read. If one has stopped holding, every
+//! save and load fails and says which, so a developer hears of it before a player gets a wrong
+//! value.
+//!
+//! A few only open a faster path or improve a message. Those say so, and [`check`] leaves them to
+//! the tests.
+
+use std::any::{Any, type_name};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, VecDeque};
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use serde::de::value::{Error as PlainError, MapDeserializer, UnitDeserializer};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use twox_hash::XxHash3_64;
+
+use crate::{Error, ErrorKind, Result};
+
+// Names of types.
+
+/// Whether the type is a collection whose order does not count.
+#[cold]
+pub(crate) fn is_unordered(type_name: &str) -> bool {
+    let outer = type_name.split('<').next().unwrap_or_default();
+    // Sorted collections count too: the order of entities changes when they are remapped.
+    ["HashSet", "HashMap", "BTreeSet", "BTreeMap", "BinaryHeap"]
+        .iter()
+        .any(|end| outer.ends_with(end))
+}
+
+/// The name of `T`, given that of `T`, `&T`, `Box<T>` or `Arc<T>`.
+fn without_pointers(mut name: &str) -> &str {
+    loop {
+        name = name.trim_start_matches('&');
+        let boxed = name.strip_prefix("alloc::boxed::Box<");
+        let inside = boxed.or(name.strip_prefix("alloc::sync::Arc<"));
+        match inside.and_then(|inside| inside.strip_suffix('>')) {
+            Some(inner) => name = inner,
+            None => return name,
+        }
+    }
+}
+
+/// A number for a type's name that is the same for `T`, `&T` and a smart pointer to `T`.
+pub(crate) fn type_mark(name: &str) -> u64 {
+    XxHash3_64::oneshot(without_pointers(name).as_bytes())
+}
+
+/// Whether values of many types may arrive under this one's name: a trait object, or a buffer of
+/// serde or typetag. Their buffers are private and may be renamed, so every type of those crates
+/// counts as one. A wrong `true` only costs time.
+pub(crate) fn is_erased(type_name: &str) -> bool {
+    let own_crate = without_pointers(type_name).split("::").next().unwrap_or_default();
+    matches!(own_crate, "serde" | "serde_core" | "typetag")
+        || ["dyn ", "erased_serde::", "::Content"].iter().any(|mark| type_name.contains(mark))
+}
+
+/// Whether the visitor is a derived one. This only opens a faster path.
+pub(crate) fn is_derived_visitor(type_name: &str) -> bool {
+    type_name.contains("::__Visitor")
+}
+
+/// Whether the visitor is serde's own for a standard type. This only opens a faster path.
+#[inline]
+pub(crate) fn is_standard_visitor(type_name: &str) -> bool {
+    type_name.starts_with("serde_core::de::impls::")
+}
+
+// Messages.
+
+/// How the message for a missing field starts. The name follows.
+pub(crate) const MISSING: &str = "missing field `";
+
+/// The name between the backquote that `start` ends with and the next one.
+fn quoted_after<'a>(message: &'a str, start: &str) -> Option<&'a str> {
+    Some(message.strip_prefix(start)?.split_once('`')?.0)
+}
+
+/// The field that the message says is missing.
+pub fn missing_field(message: &str) -> Option<&str> {
+    quoted_after(message, MISSING)
+}
+
+/// The field that the message says was given twice, by its own name even if an alias was given.
+pub(crate) fn duplicate_field(message: &str) -> Option<&str> {
+    message.strip_prefix("duplicate field `")?.strip_suffix('`')
+}
+
+/// The variant that the message says an enum does not have.
+pub fn unknown_variant(message: &str) -> Option<&str> {
+    quoted_after(message, "unknown variant `")
+}
+
+/// The variants that the enum has, in a message about an [`unknown_variant`].
+#[cfg(feature = "compat")]
+pub(crate) fn known_variants(message: &str) -> Option<Vec<String>> {
+    unknown_variant(message)?;
+    // Every second piece is quoted, and the first of those is the unknown one.
+    Some(message.split('`').skip(3).step_by(2).map(String::from).collect())
+}
+
+/// Whether an untagged enum has refused a value.
+pub(crate) fn fits_no_variant(message: &str) -> bool {
+    message.contains("did not match any variant")
+}
+
+/// Whether a visitor that is `expecting` this belongs to an internally tagged enum.
+#[cfg(feature = "compat")]
+pub(crate) fn is_internally_tagged(expecting: &str) -> bool {
+    expecting.starts_with("internally tagged")
+}
+
+/// What a type wanted in place of the value that it refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wanted {
+    Struct,
+    /// A list, tuple or array.
+    Sequence,
+    Other,
+}
+
+/// What the message says was wanted.
+pub(crate) fn wanted(message: &str) -> Wanted {
+    let Some((_, wanted)) = message.split_once(", expected ") else { return Wanted::Other };
+    if ["tuple", "array", "sequence"].iter().any(|word| wanted.contains(word)) {
+        Wanted::Sequence
+    } else if wanted.starts_with("struct") {
+        Wanted::Struct
+    } else {
+        Wanted::Other
+    }
+}
+
+/// Whether a float was refused. If this fails to tell, the refusal stands and is reported.
+#[cfg(feature = "fields")]
+pub(crate) fn refuses_a_float(message: &str) -> bool {
+    message.contains("floating point")
+}
+
+/// serde_json's message without the position at its end. This only improves a message.
+#[cfg(feature = "fields")]
+pub(crate) fn without_position(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    message.strip_suffix(&position).unwrap_or(&message).to_owned()
+}
+
+/// Whether serde_json met a control character in a string. This only improves a message.
+#[cfg(feature = "fields")]
+pub(crate) fn is_about_a_control_character(error: &serde_json::Error) -> bool {
+    error.to_string().starts_with("control character")
+}
+
+// The check.
+
+/// An assumption in words, and whether it holds in this build.
+type Fact = (&'static str, fn() -> bool);
+
+const FACTS: &[Fact] = &[
+    ("the name of a set or map ends with its kind", || {
+        let unordered = [
+            type_name::<&HashSet<u8>>(),
+            type_name::<&HashMap<u8, u8>>(),
+            type_name::<&BTreeSet<u8>>(),
+            type_name::<&BTreeMap<u8, u8>>(),
+            type_name::<&BinaryHeap<u8>>(),
+        ];
+        let ordered = [type_name::<&Vec<HashSet<u8>>>(), type_name::<&VecDeque<u8>>()];
+        unordered.into_iter().all(is_unordered) && !ordered.into_iter().any(is_unordered)
+    }),
+    ("different types have different names", || {
+        type_mark(type_name::<Vec<SampleStruct>>()) != type_mark(type_name::<Vec<SampleUntagged>>())
+    }),
+    ("a name shows a trait object, and a type of serde's", || {
+        is_erased(type_name::<Box<dyn Any>>()) && is_erased(type_name::<&IgnoredAny>())
+    }),
+    ("serde names a field that is missing", || {
+        missing_field(&refusal_of_fields::<SampleStruct>(&[])) == Some("field")
+    }),
+    ("serde names a field that is given twice", || {
+        duplicate_field(&refusal_of_fields::<SampleStruct>(&["alias", "alias"])) == Some("field")
+    }),
+    ("serde says whether it wanted a struct or a sequence", || {
+        wanted(&refusal_of_unit::<SampleStruct>()) == Wanted::Struct
+            && wanted(&refusal_of_unit::<(u8,)>()) == Wanted::Sequence
+            && wanted(&refusal_of_unit::<[u8; 1]>()) == Wanted::Sequence
+            && wanted(&refusal_of_unit::<Vec<u8>>()) == Wanted::Sequence
+    }),
+    ("serde says that no variant of an untagged enum fits", || {
+        fits_no_variant(&refusal_of_unit::<SampleUntagged>())
+    }),
+    #[cfg(feature = "compat")]
+    ("serde says that an enum is internally tagged", || {
+        let refusal = refusal_of_unit::<SampleTagged>();
+        refusal.split_once(", expected ").is_some_and(|(_, it)| is_internally_tagged(it))
+    }),
+    #[cfg(feature = "compat")]
+    ("serde lists the variants of an enum", || {
+        let entries = MapDeserializer::<_, PlainError>::new([("tag", "C")].into_iter());
+        let refusal = message_of(SampleTagged::deserialize(entries));
+        unknown_variant(&refusal) == Some("C")
+            && known_variants(&refusal).is_some_and(|known| known == ["A", "B"])
+    }),
+];
+
+// Cargo gives a build one version of serde_derive, so these are derived as the game's types are.
+
+#[derive(Deserialize)]
+struct SampleStruct {
+    #[serde(rename = "field", alias = "alias")]
+    _field: IgnoredAny,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum SampleUntagged {
+    Only(#[expect(dead_code)] bool),
+}
+
+#[cfg(feature = "compat")]
+#[derive(Deserialize)]
+#[serde(tag = "tag")]
+enum SampleTagged {
+    A,
+    B,
+}
+
+fn message_of<T>(outcome: Result<T, PlainError>) -> String {
+    outcome.err().map(|error| error.to_string()).unwrap_or_default()
+}
+
+fn refusal_of_unit<T: DeserializeOwned>() -> String {
+    message_of(T::deserialize(UnitDeserializer::new()))
+}
+
+fn refusal_of_fields<T: DeserializeOwned>(names: &[&str]) -> String {
+    message_of(T::deserialize(MapDeserializer::new(names.iter().map(|&name| (name, ())))))
+}
+
+/// Fails if an assumption that a value depends on does not hold in this build.
+pub(crate) fn check() -> Result<()> {
+    #[cfg(test)]
+    if let Some(facts) = tests::OTHER_FACTS.get() {
+        return check_all(facts);
+    }
+    static OUTCOME: LazyLock<Result<()>> = LazyLock::new(|| check_all(FACTS));
+    OUTCOME.clone()
+}
+
+fn check_all(facts: &[Fact]) -> Result<()> {
+    for (fact, holds) in facts {
+        if !holds() {
+            let message = format!(
+                "save-hecs {} relies on this, and with this serde and compiler it does not hold: \
+                 {fact}; update save-hecs, or go back to the earlier serde or compiler",
+                env!("CARGO_PKG_VERSION"),
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use std::cell::Cell;
+    use std::sync::Arc;
+
+    use serde::de::{Deserializer, Error as _, Visitor};
+
+    use super::*;
+
+    thread_local! {
+        /// What [`check`] tries on this thread instead of the real facts.
+        pub(crate) static OTHER_FACTS: Cell<Option<&'static [Fact]>> = const { Cell::new(None) };
+    }
+
+    #[test]
+    fn every_fact_holds() {
+        for (fact, holds) in FACTS {
+            assert!(holds(), "{fact}");
+        }
+    }
+
+    #[test]
+    fn other_names_and_messages_are_not_taken_for_these() {
+        assert!(!is_erased(type_name::<Box<SampleStruct>>()));
+        assert_eq!(wanted(&refusal_of_unit::<u8>()), Wanted::Other);
+        let other = refusal_of_unit::<SampleStruct>();
+        assert_eq!(
+            [missing_field, duplicate_field, unknown_variant].map(|it| it(&other)),
+            [None; 3]
+        );
+        assert!(!fits_no_variant(&other));
+    }
+
+    #[test]
+    fn a_renamed_buffer_of_serdes_still_counts_as_erased() {
+        assert!(is_erased("&alloc::boxed::Box<serde::private::ser::buffer::Buffered>"));
+    }
+
+    #[test]
+    fn a_pointer_has_the_mark_of_its_target() {
+        let names = [type_name::<&u8>(), type_name::<Box<u8>>(), type_name::<&Arc<Box<u8>>>()];
+        assert_eq!(names.map(type_mark), [type_mark("u8"); 3]);
+    }
+
+    /// Refuses every type with the name of its visitor.
+    struct VisitorName;
+
+    impl<'de> Deserializer<'de> for VisitorName {
+        type Error = PlainError;
+
+        fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, PlainError> {
+            Err(PlainError::custom(type_name::<V>()))
+        }
+
+        serde::forward_to_deserialize_any! {
+            bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
+            unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+        }
+    }
+
+    #[test]
+    fn the_faster_paths_are_open() {
+        let derived = message_of(SampleStruct::deserialize(VisitorName));
+        let standard = message_of(Vec::<u8>::deserialize(VisitorName));
+        assert!(is_derived_visitor(&derived) && !is_derived_visitor(&standard));
+        assert!(is_standard_visitor(&standard) && !is_standard_visitor(&derived));
+    }
+
+    #[cfg(feature = "fields")]
+    #[test]
+    fn the_messages_of_serde_json_are_understood() {
+        let float = serde_json::from_str::<u8>("1.0").unwrap_err();
+        assert!(refuses_a_float(&float.to_string()) && !is_about_a_control_character(&float));
+        assert!(without_position(&float).ends_with("expected u8"));
+        let control = serde_json::from_str::<String>("\"\t\"").unwrap_err();
+        assert!(is_about_a_control_character(&control) && !refuses_a_float(&control.to_string()));
+    }
+}
