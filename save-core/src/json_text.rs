@@ -31,10 +31,36 @@ fn offset_of(text: &str, error: &serde_json::Error) -> usize {
     let line_start: usize = earlier_lines.map(str::len).sum();
     // The column counts bytes from 1, and is 0 for the line break before the line.
     let offset = (line_start + error.column()).saturating_sub(1);
+    if error.is_data() {
+        return start_of_token(text.as_bytes(), offset);
+    }
     // In a string that it only skips, serde_json stops one byte short of a control character.
     let stopped_short = serde_facts::is_about_a_control_character(error)
         && text.as_bytes().get(offset).is_some_and(|&byte| byte >= b' ');
     offset + usize::from(stopped_short)
+}
+
+/// Where the string, number or word that ends at `last` begins. serde_json has read all of a key
+/// or value by the time that it finds it wrong.
+fn start_of_token(text: &[u8], last: usize) -> usize {
+    let mut start = last;
+    if text.get(last) == Some(&b'"') {
+        while start > 0 {
+            start -= 1;
+            if text[start] == b'"' && !text[..start].ends_with(b"\\") {
+                break;
+            }
+        }
+    } else if text.get(last).is_some_and(is_in_word) {
+        while start > 0 && is_in_word(&text[start - 1]) {
+            start -= 1;
+        }
+    }
+    start
+}
+
+fn is_in_word(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"+-.".contains(byte)
 }
 
 /// A value that does not fit the type that it is read as.

@@ -12,7 +12,8 @@ use crate::slots::Slots;
 use crate::storage::block_on;
 use crate::storage::directory::failed;
 use crate::storage::directory::secret_file::SecretFile;
-use crate::{Error, ErrorKind, Result, text};
+use crate::text::{self, Position};
+use crate::{Error, ErrorKind, Result};
 
 const KEY_BYTES: usize = 32;
 /// Far more than a key with any white space around it.
@@ -26,14 +27,19 @@ impl Key {
     /// [`ErrorKind::NotFound`], or [`ErrorKind::Syntax`] if the file holds anything else.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let fail =
-            |kind, cause| Error::new(kind, format_args!("the key file {} {cause}", path.display()));
-        let file = SecretFile::at(path).read(READ_LIMIT)?;
-        let bytes = file.ok_or_else(|| fail(ErrorKind::NotFound, "does not exist"))?;
-        let key = <[u8; KEY_BYTES]>::try_from(&bytes[..]).ok().or_else(|| from_hex(&bytes));
-        let malformed =
-            || fail(ErrorKind::Syntax, "holds neither 64 hexadecimal digits nor 32 bytes");
-        key.map(Self::from_bytes).ok_or_else(malformed)
+        let Some(bytes) = SecretFile::at(path).read(READ_LIMIT)? else {
+            let message = format!("the key file {} does not exist", path.display());
+            return Err(Error::new(ErrorKind::NotFound, message));
+        };
+        if let Ok(key) = <[u8; KEY_BYTES]>::try_from(&bytes[..]) {
+            return Ok(Self::from_bytes(key));
+        }
+        from_hex(&bytes).map(Self::from_bytes).map_err(|error| {
+            let path = path.display();
+            error.prefixed(format_args!(
+                "the key file {path} holds neither 64 hexadecimal digits nor 32 bytes"
+            ))
+        })
     }
 
     /// The key in the file at `path`. On the first run it makes a random one, which
@@ -74,9 +80,20 @@ fn generate(file: &SecretFile<'_>) -> Result<()> {
     file.create(line.as_bytes())
 }
 
-fn from_hex(file: &[u8]) -> Option<[u8; KEY_BYTES]> {
-    let text = Zeroizing::new(text::decode(file).ok()?.into_owned());
-    let digits = text.trim().chars().map(|c| c.to_digit(16).map(|digit| digit as u8));
-    let digits: [u8; 2 * KEY_BYTES] = digits.collect::<Option<Vec<u8>>>()?.try_into().ok()?;
-    Some(std::array::from_fn(|index| digits[2 * index] << 4 | digits[2 * index + 1]))
+/// An error says where the mistake is, and quotes nothing of the key.
+fn from_hex(file: &[u8]) -> Result<[u8; KEY_BYTES]> {
+    let text = Zeroizing::new(text::decode_secret(file)?.into_owned());
+    let start = text.len() - text.trim_start().len();
+    let mut digits = Zeroizing::new(Vec::new());
+    for (offset, c) in text.trim().char_indices() {
+        let Some(digit) = c.to_digit(16) else {
+            let place = Position::new(&text, start + offset).without_quote();
+            return Err(Error::new(ErrorKind::Syntax, "expected a digit").prefixed(place));
+        };
+        digits.push(digit as u8);
+    }
+    if digits.len() != 2 * KEY_BYTES {
+        return Err(Error::new(ErrorKind::Syntax, format_args!("it has {} digits", digits.len())));
+    }
+    Ok(std::array::from_fn(|index| digits[2 * index] << 4 | digits[2 * index + 1]))
 }

@@ -70,6 +70,25 @@ impl<'a> Position<'a> {
         }
         Self { text, offset }
     }
+
+    /// The place without any of the text, for a file that holds a secret. A character that
+    /// nobody can see there is named all the same.
+    #[cfg(all(feature = "encryption", not(target_family = "wasm")))]
+    pub(crate) fn without_quote(&self) -> String {
+        let (line, column) = self.line_and_column();
+        match self.text[self.offset..].chars().next() {
+            Some(c) if c == ' ' || is_invisible(c) => {
+                format!("line {line} column {column}, at U+{:04X}", u32::from(c))
+            }
+            _ => format!("line {line} column {column}"),
+        }
+    }
+
+    fn line_and_column(&self) -> (usize, usize) {
+        let before = &self.text[..self.offset];
+        let on_this_line = before.rsplit('\n').next().unwrap_or_default();
+        (before.matches('\n').count() + 1, on_this_line.chars().count() + 1)
+    }
 }
 
 impl Display for Position<'_> {
@@ -77,8 +96,8 @@ impl Display for Position<'_> {
         let (before, after) = self.text.split_at(self.offset);
         let left = before.rsplit('\n').next().unwrap_or_default();
         let right = after.lines().next().unwrap_or_default();
-        let line = before.matches('\n').count() + 1;
-        write!(f, "line {line} column {}, at ", left.chars().count() + 1)?;
+        let (line, column) = self.line_and_column();
+        write!(f, "line {line} column {column}, at ")?;
 
         match right.chars().next() {
             None if after.is_empty() => f.write_str("the end of the text")?,

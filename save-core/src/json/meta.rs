@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use chrono::DateTime;
+use chrono::{DateTime, FixedOffset};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -145,11 +145,10 @@ impl<'a> MetaText<'a> {
     }
 }
 
-/// A time in RFC 3339, from 1970 on. One without an offset is in UTC, as exports are.
+/// A time in RFC 3339, from 1970 on. The offset may lack its colon, and a time without one is in
+/// UTC, as exports are.
 fn parse_time(text: &str) -> Option<SystemTime> {
-    let time = DateTime::parse_from_rfc3339(text)
-        .or_else(|_| DateTime::parse_from_rfc3339(&format!("{text}Z")))
-        .ok()?;
+    let time: DateTime<FixedOffset> = text.parse().or_else(|_| format!("{text}Z").parse()).ok()?;
     let seconds = u64::try_from(time.timestamp()).ok()?;
     UNIX_EPOCH.checked_add(Duration::new(seconds, time.timestamp_subsec_nanos()))
 }

@@ -221,3 +221,20 @@ fn a_key_file_reads_as_editors_leave_it() {
     std::fs::write(&path, "ab".repeat(31)).unwrap();
     assert_eq!(kind(Key::from_file_or_generate(&path, &in_memory().1)), ErrorKind::Syntax);
 }
+
+#[test]
+fn a_mistake_in_a_key_file_is_placed_without_showing_the_key() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("save.key");
+    let half = "c0de".repeat(8);
+    for (middle, told) in [
+        (&b"z"[..], "line 2 column 33: expected a digit"),
+        ("\u{200b}".as_bytes(), "line 2 column 33, at U+200B"),
+        (b"0", "it has 65 digits"),
+        (b"\xe9", "not UTF-8"),
+    ] {
+        std::fs::write(&path, [b"\n", half.as_bytes(), middle, half.as_bytes()].concat()).unwrap();
+        let message = Key::from_file(&path).unwrap_err().to_string();
+        assert!(message.contains(told) && !message.contains("c0de"), "{message}");
+    }
+}

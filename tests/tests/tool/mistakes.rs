@@ -26,7 +26,8 @@ fn a_syntax_error_gives_line_and_column() {
     refused(&text, Syntax, &[&place(&text, "seven")]);
     refused(format!("// mine\n{text}"), Syntax, &["line 1 column 1", "`>>// mine`"]);
     refused(&text[..text.find("seven").unwrap()], Truncated, &["line"]);
-    refused(edited("\"components\"", "\"componets\""), Syntax, &["componets", "line"]);
+    refused(edited("\"components\"", "\"componets\""), Syntax, &[">>\"componets\"", "line"]);
+    refused(edited("\"scope\": \"all\"", "\"known_keys\": -1.5"), Syntax, &[">>-1.5"]);
 }
 
 #[test]
@@ -79,6 +80,7 @@ fn a_time_takes_an_offset() {
         ("1970-01-02 00:00:00", 86_400_000),
         ("1970-01-02T05:30:00+05:30", 86_400_000),
         ("1970-01-02T05:30:00.25+05:30", 86_400_250),
+        ("1970-01-02T05:30:00+0530", 86_400_000),
         ("1970-01-01T16:00:00-08:00", 86_400_000),
     ] {
         let snapshot = Snapshot::from_bytes(saved_at(time).as_bytes()).unwrap();
