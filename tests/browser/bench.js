@@ -4,13 +4,14 @@ import assert from "node:assert/strict";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { launchWithProfile, openProbe, serve } from "./harness.js";
+import { launchWithProfile } from "./browsers.js";
+import { openProbe, serve } from "./harness.js";
 
 const ROUNDS = 5;
 
 const folder = mkdtempSync(join(tmpdir(), "save-hecs-"));
-const player = await launchWithProfile(folder);
-const game = await openProbe(player, await serve(), {});
+const profile = await launchWithProfile(folder);
+const game = await openProbe({ ...(await serve()), profile });
 
 const time = (method, key) =>
   game.tab.evaluate(
@@ -45,5 +46,5 @@ for (const [world, despawns] of [["rpg", true], ["rpg without despawns", false]]
     "size, kB": row((await game.size("rpg.save")) / 1000, (await game.size("rpg.json")) / 1000),
   });
 }
-await player.close();
+await profile.close();
 rmSync(folder, { recursive: true });

@@ -6,9 +6,10 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { chooseFile, launch, newPlayer, openProbe, receiveFile, serve, SITE } from "./harness.js";
+import { launch } from "./browsers.js";
+import { chooseFile, newPlayer, openProbe, receiveFile, SITE } from "./harness.js";
 
-const [origin, browser] = await Promise.all([serve(), launch()]);
+const browser = await launch();
 const folder = mkdtempSync(join(tmpdir(), "save-hecs-"));
 after(() => (rmSync(folder, { recursive: true }), browser.close()));
 
@@ -20,7 +21,7 @@ const villageHash = desktop("write", village);
 // the browser would hash and save another world than the desktop does.
 for (const build of ["debug", "release"]) {
   test(`${build}: a desktop save loads in the browser with the same state hash`, async (t) => {
-    const game = await openProbe(await newPlayer(t, browser), origin, { build });
+    const game = await openProbe(await newPlayer(t, browser), { build });
     const emptyHash = await game.state_hash();
     assert.equal(await chooseFile(game.tab, village, () => game.upload("a")), true);
     assert.equal(await game.load("a"), false);
@@ -29,7 +30,7 @@ for (const build of ["debug", "release"]) {
   });
 
   test(`${build}: a browser save loads on the desktop with the same state hash`, async (t) => {
-    const game = await openProbe(await newPlayer(t, browser), origin, { build });
+    const game = await openProbe(await newPlayer(t, browser), { build });
     await game.make_world(500, true);
     assert.equal(await game.state_hash(), villageHash);
     await game.make_world(3000, true);
@@ -41,8 +42,21 @@ for (const build of ["debug", "release"]) {
   });
 }
 
+test("a JSON save that was written as UTF-16 uploads like one in UTF-8", async (t) => {
+  const game = await openProbe(await newPlayer(t, browser));
+  await game.save_level("a", 7);
+  const littleEndian = Buffer.from(`\ufeff${await game.json()}`, "utf16le");
+  const upload = (buffer) => chooseFile(game.tab, { name: "a.json", mimeType: "text/plain", buffer }, () => game.upload("b"));
+  for (const buffer of [littleEndian, Buffer.from(littleEndian).swap16()]) {
+    assert.equal(await upload(buffer), true);
+    assert.equal(await game.load_level("b"), "7");
+    await game.delete("b");
+  }
+  assert.equal(await upload(littleEndian.subarray(0, -1)), "Corrupt");
+});
+
 test("an upload that is no whole save changes nothing", async (t) => {
-  const game = await openProbe(await newPlayer(t, browser), origin, {});
+  const game = await openProbe(await newPlayer(t, browser));
   await game.save_level("a", 1);
   for (const [buffer, kind] of [[Buffer.from("\x89PNG".repeat(99)), "Foreign"], [readFileSync(village).subarray(0, -1), "Truncated"]]) {
     const file = { name: "a.save", mimeType: "application/octet-stream", buffer };

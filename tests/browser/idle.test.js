@@ -1,44 +1,19 @@
-// Plays the idle game as a player would.
+// Plays the idle game as a player would, in Chromium.
 
 import assert from "node:assert/strict";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { chooseFile, launch, launchWithProfile, newPlayer, openDenied, openTab, receiveFile, serve, setQuota } from "./harness.js";
-import { joinPortal, PORTALS } from "./stand-ins.js";
+import { launch, launchWithProfile } from "./browsers.js";
+import { chooseFile, newPlayer, openDenied, openTab, receiveFile, serve, setQuota, until } from "./harness.js";
+import { hide, hireFirstMiner, press, read, reload, shows, start, url } from "./idle.js";
+import { STORES } from "./stand-ins.js";
 
-const [origin, browser] = await Promise.all([serve(), launch()]);
+const browser = await launch();
 after(() => browser.close());
 
-const url = (store = "indexed_db") => `${origin}/idle/?store=${store}`;
-const shows = (tab, id, text) => tab.locator(`#${id}`, { hasText: new RegExp(`^${text}`) }).waitFor({ timeout: 15_000 });
-const read = (tab, id) => tab.textContent(`#${id}`);
-const press = (tab, name, clickCount = 1) => tab.click(`[name=${name}]`, { clickCount });
 const notes = (tab) => tab.evaluate(() => Object.keys(localStorage).filter((item) => item.includes("unfinished")));
-
-async function start(player, status = "New game", store) {
-  const tab = await openTab(player, url(store));
-  await shows(tab, "status", status);
-  return tab;
-}
-
-async function hireFirstMiner(tab) {
-  await press(tab, "dig", 5);
-  await press(tab, "hire");
-}
-
-async function reload(tab) {
-  await tab.reload();
-  await shows(tab, "status", "Loaded");
-}
-
-/** Headless Chromium shows every tab, so this is what a switch to another would send. */
-const hide = (tab) =>
-  tab.evaluate(() => {
-    Object.defineProperty(document, "hidden", { value: true, configurable: true });
-    document.dispatchEvent(new Event("visibilitychange"));
-  });
 
 /** Another game on the origin takes all the room there is. */
 async function fillUp(store) {
@@ -55,16 +30,15 @@ async function fillUp(store) {
   for (let size = 1 << 19; size > 32; ) await add(size).catch(() => (size >>= 1));
 }
 
-for (const store of ["indexed_db", "local_storage", ...PORTALS]) {
+for (const store of STORES) {
   test(`${store}: an event saves the game, and it and its settings survive a reload`, async (t) => {
-    const player = await newPlayer(t, browser);
-    await joinPortal(player, store);
+    const player = await newPlayer(t, browser, { portal: store });
     const tab = await start(player, "New game", store);
     await press(tab, "theme");
     await hireFirstMiner(tab);
     await shows(tab, "status", "Saved");
-    await tab.evaluate(() => globalThis.portal?.sync());
-    assert.deepEqual(await tab.evaluate(() => globalThis.portal?.broken ?? []), []);
+    await tab.evaluate(() => portal.sync());
+    assert.deepEqual(await tab.evaluate(() => portal.broken), []);
     await reload(tab);
     assert.equal(await read(tab, "miners"), "1");
     assert.equal(await tab.getAttribute("html", "class"), "dark");
@@ -75,10 +49,10 @@ for (const store of ["indexed_db", "local_storage", ...PORTALS]) {
 
 test("the timer saves the game", async (t) => {
   const player = await newPlayer(t, browser);
-  await player.clock.install();
+  await player.profile.clock.install();
   const tab = await start(player);
   await press(tab, "dig", 3);
-  await player.clock.runFor(10_000);
+  await player.profile.clock.runFor(10_000);
   await shows(tab, "status", "Saved");
   assert.equal(await read(await start(player, "Loaded"), "gold"), "3");
 });
@@ -103,28 +77,12 @@ for (const store of ["indexed_db", "local_storage"]) {
     assert.equal(await read(await start(player, "Loaded", store), "gold"), "3");
   });
 
-  test(`${store}: a stale tab overwrites nothing, not even as it closes`, async (t) => {
-    const player = await newPlayer(t, browser);
-    const stale = await start(player, "New game", store);
-    await hide(stale);
-    await shows(stale, "status", "Saved");
-    const fresh = await start(player, "Loaded", store);
-    await hireFirstMiner(fresh);
-    await shows(fresh, "status", "Saved");
-
-    await press(stale, "dig", 2);
-    await hide(stale);
-    await shows(stale, "status", "Conflict");
-    await reload(stale);
-    assert.equal(await read(stale, "miners"), "1");
-    assert.deepEqual(await notes(stale), []);
-  });
-
   test(`${store}: with storage denied the game says so and runs on`, async (t) => {
     const frame = await openDenied(await newPlayer(t, browser), url(store));
     await shows(frame, "status", "Denied");
-    await press(frame, "restart");
-    await hireFirstMiner(frame);
+    await frame.evaluate(() => {
+      for (const name of ["restart", ...Array(5).fill("dig"), "hire"]) document.getElementsByName(name)[0].click();
+    });
     await shows(frame, "gold", "1$");
     assert.match(await read(frame, "status"), /^Denied/);
   });
@@ -132,7 +90,7 @@ for (const store of ["indexed_db", "local_storage"]) {
   test(`${store}: with storage full the game says so, runs on and keeps the old save`, async (t) => {
     const player = await newPlayer(t, browser);
     // Chromium goes by the quota that it found at the first write.
-    await setQuota(await openTab(player, `${origin}/blank.html`), 1e6);
+    await setQuota(await openTab(player, "/blank.html"), 1e6);
     const tab = await start(player, "New game", store);
     await press(tab, "dig");
     await reload(tab);
@@ -146,8 +104,7 @@ for (const store of ["indexed_db", "local_storage"]) {
 }
 
 test("youtube_playables: a pause saves the game", async (t) => {
-  const player = await newPlayer(t, browser);
-  await joinPortal(player, "youtube_playables");
+  const player = await newPlayer(t, browser, { portal: "youtube_playables" });
   const tab = await start(player, "New game", "youtube_playables");
   await press(tab, "dig", 2);
   await tab.evaluate(() => portal.pause());
@@ -158,13 +115,13 @@ test("youtube_playables: a pause saves the game", async (t) => {
 
 test("a save outlives the browser", async (t) => {
   const folder = mkdtempSync(join(tmpdir(), "save-hecs-"));
-  let player = await launchWithProfile(folder);
-  t.after(() => player.close().then(() => rmSync(folder, { recursive: true })));
+  const player = { ...(await serve()), profile: await launchWithProfile(folder) };
+  t.after(() => player.profile.close().then(() => rmSync(folder, { recursive: true })));
   const tab = await start(player);
   await hireFirstMiner(tab);
   await shows(tab, "status", "Saved");
-  await player.close();
-  player = await launchWithProfile(folder);
+  await player.profile.close();
+  player.profile = await launchWithProfile(folder);
   assert.equal(await read(await start(player, "Loaded"), "miners"), "1");
 });
 
@@ -178,19 +135,43 @@ test("a downloaded game goes on in another browser", async (t) => {
   assert.equal(await read(other, "gold"), "3");
 });
 
-test("macroquad's own loader runs the same game, and it saves on events and on closing", async (t) => {
-  const tab = await (await newPlayer(t, browser)).newPage();
-  const complaints = [];
-  tab.on("console", (line) => /save.hecs|panic|No \w+ function/.test(line.text()) && complaints.push(line.text()));
-  const until = (news, act) => Promise.all([tab.waitForEvent("console", (line) => news.test(line.text())), act()]);
+/** The macroquad front, which logs what it shows. */
+async function openMacroquad(player) {
+  const tab = await player.profile.newTab();
+  const lines = [];
+  tab.on("console", (line) => lines.push(line.text()));
+  await tab.goto(`${player.origin}/idle/macroquad.html`);
+  /** Does `act`, and waits for a line that matches `news`. */
+  async function logs(news, act) {
+    if (act) lines.length = 0;
+    await act?.();
+    await until(() => lines.join("\n"), new RegExp(news.source, "m"));
+    assert.deepEqual(lines.filter((line) => /save.hecs|panic|No \w+ function/.test(line)), []);
+  }
+  return { tab, logs, type: (keys) => () => tab.keyboard.type(keys) };
+}
 
-  await until(/^New game: 0 gold/, () => tab.goto(`${origin}/idle/macroquad.html`));
-  await until(/^Saved: 0 gold/, () => tab.keyboard.type("n"));
-  await until(/: 2 gold/, () => tab.keyboard.type("dd"));
-  await until(/^Loaded: 2 gold, 0 miners/, () => tab.reload());
-  await until(/: 5 gold/, () => tab.keyboard.type("ddd"));
-  await until(/^Saved: \d+ gold, 1 miners/, () => tab.keyboard.type("h"));
-  assert.deepEqual(complaints, []);
+test("macroquad's own loader runs the same game, and it saves on events and on closing", async (t) => {
+  const player = await newPlayer(t, browser);
+  const { tab, logs, type } = await openMacroquad(player);
+  await logs(/^New game: 0 gold/);
+  await logs(/^Saved: 0 gold/, type("n"));
+  await logs(/: 2 gold/, type("dd"));
+  await logs(/^Loaded: 2 gold, 0 miners/, () => tab.reload());
+  await logs(/: 5 gold/, type("ddd"));
+  await logs(/^Saved: \d+ gold, 1 miners/, type("h"));
   // The wasm-bindgen page is the same game on the same origin.
-  assert.equal(await read(await start(tab.context(), "Loaded"), "miners"), "1");
+  assert.equal(await read(await start(player, "Loaded"), "miners"), "1");
+});
+
+test("on YouTube, macroquad's loader keeps off the Page Visibility API", async (t) => {
+  const { tab, logs, type } = await openMacroquad(await newPlayer(t, browser, { portal: "youtube_playables" }));
+  await logs(/: 0 gold/);
+  await logs(/: 2 gold/, type("dd"));
+  await tab.evaluate(() => {
+    dispatchEvent(new Event("blur"));
+    portal.pause();
+  });
+  // This front saves in IndexedDB, which is the one rule that it breaks.
+  assert.deepEqual(await tab.evaluate(() => portal.broken.filter((rule) => !/^used (indexedDB|localStorage)/.test(rule))), []);
 });

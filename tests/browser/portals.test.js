@@ -2,17 +2,17 @@
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { launch, newPlayer, openProbe, serve } from "./harness.js";
-import { joinPortal, PORTALS } from "./stand-ins.js";
+import { launch } from "./browsers.js";
+import { newPlayer, openProbe } from "./harness.js";
+import { newAccount, PORTALS } from "./stand-ins.js";
 
-const [origin, browser] = await Promise.all([serve(), launch()]);
+const browser = await launch();
 after(() => browser.close());
 
 /** The game on a new device, signed in to `account`. */
 async function play(t, store, account) {
-  const player = await newPlayer(t, browser);
-  account = await joinPortal(player, store, account);
-  return [await openProbe(player, origin, { store }), account, player];
+  const player = await newPlayer(t, browser, { portal: store, account });
+  return [await openProbe(player, { store }), player.account, player];
 }
 const setFault = ({ tab }, fault) => tab.evaluate((fault) => void (portal.fault = fault), fault);
 const sync = ({ tab }) => tab.evaluate(() => portal.sync());
@@ -29,7 +29,6 @@ for (const store of PORTALS) {
 
 for (const [store, faults] of Object.entries({
   crazy_games: { dataModuleDisabled: "Denied", other: "Io" },
-  playgama: { STORAGE_NOT_SUPPORTED: "Denied", STORAGE_NOT_AVAILABLE: "Unavailable", STORAGE_QUOTA_EXCEEDED: "Full" },
   youtube_playables: { API_UNAVAILABLE: "Unavailable", UNKNOWN: "Unavailable", nothing: "Unavailable", SIZE_LIMIT_EXCEEDED: "Full", INVALID_PARAMS: "Io" },
 })) {
   test(`${store}: the SDK's errors are typed, and change nothing`, async (t) => {
@@ -42,9 +41,11 @@ for (const [store, faults] of Object.entries({
       assert.equal(await game.load_level("a"), "1", fault);
     }
   });
+}
 
+for (const store of ["crazy_games", "playgama", "youtube_playables"]) {
   test(`${store}: without its SDK it is unavailable, not empty`, async (t) => {
-    const game = await openProbe(await newPlayer(t, browser), origin, { store });
+    const game = await openProbe(await newPlayer(t, browser), { store });
     assert.deepEqual([await game.load_level("a"), await game.save_level("a", 1)], ["Unavailable", "Unavailable"]);
   });
 }
@@ -52,7 +53,7 @@ for (const [store, faults] of Object.entries({
 test("poki: the game saves although an ad blocker stops the SDK", async (t) => {
   const [blocked] = await play(t, "poki");
   await setFault(blocked, "blocked");
-  const absent = await openProbe(await newPlayer(t, browser), origin, { store: "poki" });
+  const absent = await openProbe(await newPlayer(t, browser), { store: "poki" });
   for (const game of [blocked, absent]) {
     assert.equal(await game.save_level("a", 1), "ok");
     assert.equal(await game.load_level("a"), "1");
@@ -68,8 +69,8 @@ test("poki: the page's other items count towards the limit, unless Poki ignores 
 });
 
 test("crazy_games: older localStorage saves and keys move once", async (t) => {
-  const [game, account, player] = await play(t, "crazy_games", { data: JSON.stringify({ muted: "by the portal" }) });
-  const older = await openProbe(player, origin, { store: "local_storage" });
+  const [game, account, player] = await play(t, "crazy_games", newAccount({ muted: "by the portal" }));
+  const older = await openProbe(player, { store: "local_storage" });
   // With its backups this is more than CrazyGames takes.
   for (const level of [1, 2, 3]) await older.save_level("a", level, 400_000);
   await older.tab.evaluate(() => Object.assign(localStorage, { "best-score": "90", muted: "locally", other: "1" }) && null);
@@ -80,7 +81,7 @@ test("crazy_games: older localStorage saves and keys move once", async (t) => {
   assert.deepEqual(await items(), ["90", "by the portal", null]);
   assert.equal(await older.load_level("a"), "3", "the original stays");
 
-  account.data = null; // Another player signs in on this browser.
+  account.data = {}; // Another player signs in on this browser.
   await game.tab.reload();
   assert.equal(await game.load_level("a"), "NotFound");
   assert.deepEqual(await items(), [null, null, null]);
@@ -91,7 +92,9 @@ test("crazy_games: older localStorage saves never replace the account's", async 
   await first.save_level("a", 50);
   await sync(first);
   const [game, , player] = await play(t, "crazy_games", account);
-  await (await openProbe(player, origin, { store: "local_storage" })).save_level("a", 1);
+  const older = await openProbe(player, { store: "local_storage" });
+  await older.save_level("a", 1);
+  await older.tab.close();
   await game.tab.reload();
   assert.equal(await game.load_level("a"), "50");
 });
@@ -114,25 +117,72 @@ test("youtube_playables: outside YouTube, where the SDK keeps nothing, it is den
   assert.equal(await game.save_level("a", 1), "Denied");
 });
 
+test("a save over an old one is one download and one upload, which has the save and its backup", async (t) => {
+  const [game, account] = await play(t, "youtube_playables");
+  await game.save_level("a", 1);
+  const lengths = [];
+  for (let level = 2; level <= 12; level++) {
+    account.calls = [];
+    assert.equal(await game.save_level("a", level), "ok");
+    assert.deepEqual(account.calls, ["get", "set"], `level ${level}`);
+    lengths.push(account.data.saved.split("\n").length);
+  }
+  assert.equal(lengths.at(-1), lengths.at(-3), "old backups leave with later uploads");
+  account.data.saved = account.data.saved.replace(/\n.*/, "\ndamaged");
+  await game.tab.reload();
+  assert.equal(await game.load_level("a"), "11 from a backup");
+});
+
+test("a save that evicts backups is one upload too, and costs none if that fails", async (t) => {
+  const [game, account] = await play(t, "youtube_playables");
+  for (const level of [1, 2, 3]) await game.save_level("a", level, 300_000);
+  assert.equal(await game.backups(), 2);
+  account.uploadsLeft = 0;
+  assert.equal(await game.save_level("a", 4, 700_000), "Unavailable");
+  Object.assign(account, { isDown: false, uploadsLeft: Infinity, calls: [] });
+  assert.equal(await game.backups(), 2);
+  assert.equal(await game.save_level("a", 4, 700_000), "ok");
+  assert.equal(account.calls.filter((verb) => verb === "set").length, 1);
+  await game.tab.reload();
+  assert.equal(await game.load_level("a"), "4");
+});
+
+test("crazy_games: the last tab's saves reach the next, and so do another device's", async (t) => {
+  const [first, account, player] = await play(t, "crazy_games");
+  await first.save_level("a", 1);
+  await sync(first);
+  const [phone] = await play(t, "crazy_games", account);
+  await phone.save_level("phone", 50);
+  await sync(phone);
+  await first.save_level("a", 2); // Its SDK has not uploaded this, and knows nothing of the phone.
+
+  const second = await openProbe(player, { store: "crazy_games" });
+  assert.deepEqual([await second.load_level("a"), await second.load_level("phone")], ["2", "50"]);
+  await second.save_level("a", 3);
+  await second.tab.close();
+  assert.equal(await first.take_over(), "ok");
+  assert.deepEqual([await first.load_level("phone"), await first.load_level("a")], ["50", "3"]);
+});
+
 test("a portal's string that was cut short has damaged saves, not absent ones", async (t) => {
   const [game, account] = await play(t, "youtube_playables");
   await game.save_level("a", 1, 5000);
   await game.save_level("b", 2, 5000);
-  const whole = account.data;
-  account.data = whole.slice(0, -3000);
+  const whole = account.data.saved;
+  account.data.saved = whole.slice(0, -3000);
   await game.tab.reload();
   assert.equal(await game.load_level("a"), "1");
   assert.match(await game.load_level("b"), /^(Corrupt|Truncated)$/);
   for (const length of [5, 11, 15, 100]) {
-    account.data = whole.slice(0, length);
+    account.data.saved = whole.slice(0, length);
     await game.tab.reload();
     assert.match(await game.load_level("b"), /^(Corrupt|Truncated)$/, `${length} characters`);
   }
 });
 
 test("a portal's string from elsewhere is not overwritten until the game clears it", async (t) => {
-  const [game, account] = await play(t, "youtube_playables", { data: '{"gold":12}' });
+  const [game, account] = await play(t, "youtube_playables", newAccount({ saved: '{"gold":12}' }));
   assert.deepEqual([await game.load_level("a"), await game.save_level("a", 1)], ["Corrupt", "Corrupt"]);
-  assert.equal(account.data, '{"gold":12}');
+  assert.equal(account.data.saved, '{"gold":12}');
   assert.deepEqual([await game.clear(), await game.save_level("a", 1)], ["ok", "ok"]);
 });

@@ -2,24 +2,24 @@
 
 import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
-import { launch, newPlayer, openDenied, openProbe, serve, setQuota } from "./harness.js";
-import { joinPortal, PORTALS } from "./stand-ins.js";
+import { ENGINE, launch } from "./browsers.js";
+import { CHROMIUM_ONLY, newPlayer, openDenied, openFramed, openProbe, setQuota } from "./harness.js";
+import { newAccount, STORES } from "./stand-ins.js";
 
-const [origin, browser] = await Promise.all([serve(), launch()]);
+const browser = await launch();
 after(() => browser.close());
 
 /** More than the store holds; IndexedDB is given a quota for it. */
 const TOO_MUCH = { indexed_db: 4e6, local_storage: 4e6, poki: 8e5, crazy_games: 8e5, playgama: 8e5, youtube_playables: 12e5 };
 
-for (const store of ["indexed_db", "local_storage", ...PORTALS]) {
+for (const store of STORES) {
   async function newTabs(t) {
-    const player = await newPlayer(t, browser);
-    await joinPortal(player, store);
-    return (query) => openProbe(player, origin, { store, ...query });
+    const player = await newPlayer(t, browser, { portal: store });
+    return (query) => openProbe(player, { store, ...query });
   }
   async function reload({ tab }) {
-    await tab.evaluate(() => globalThis.portal?.sync());
-    assert.deepEqual(await tab.evaluate(() => globalThis.portal?.broken ?? []), []);
+    await tab.evaluate(() => portal.sync());
+    assert.deepEqual(await tab.evaluate(() => portal.broken), []);
     await tab.reload();
   }
 
@@ -46,7 +46,9 @@ for (const store of ["indexed_db", "local_storage", ...PORTALS]) {
       }
     });
 
-    test("a full store keeps the old save, and backups make way for new ones", async (t) => {
+    // Only Chromium's driver can set a quota.
+    const skip = store === "indexed_db" && ENGINE !== "chromium";
+    test("a full store keeps the old save, and backups make way for new ones", { skip }, async (t) => {
       const game = await (await newTabs(t))();
       if (store === "indexed_db") await setQuota(game.tab, 3e6);
       assert.equal(await game.save_level("a", 1), "ok");
@@ -59,28 +61,13 @@ for (const store of ["indexed_db", "local_storage", ...PORTALS]) {
       assert.equal(await game.load_level("a"), "6");
     });
 
-    test("a stale tab cannot overwrite newer progress", async (t) => {
-      const open = await newTabs(t);
-      const stale = await open();
-      await stale.save_level("a", 1);
-      await stale.tab.evaluate(() => globalThis.portal?.sync());
-      const fresh = await open();
-      assert.equal(await fresh.load_level("a"), "1");
-      assert.equal(await fresh.save_level("a", 2), "ok");
-      // Chromium tells other tabs of a write a moment later.
-      await stale.tab.waitForTimeout(200);
-      assert.equal(await stale.save_level("a", 3), "Conflict");
-      await reload(fresh);
-      assert.equal(await fresh.load_level("a"), "2");
-    });
-
     if (store === "youtube_playables") return; // YouTube gives each game a store of its own.
 
     test("two games on one origin stay apart", async (t) => {
       const open = await newTabs(t);
       const one = await open({ studio: "a/b", game: "c" });
       await one.save_level("a", 1);
-      await one.tab.evaluate(() => globalThis.portal?.sync());
+      await one.tab.evaluate(() => portal.sync());
       for (const names of [{ studio: "a", game: "b/c" }, { studio: "a/b", game: "c2" }]) {
         const other = await open(names);
         assert.deepEqual(await other.list(), []);
@@ -95,10 +82,33 @@ for (const store of ["indexed_db", "local_storage", ...PORTALS]) {
 
 for (const store of ["indexed_db", "local_storage"]) {
   test(`${store}: denied storage is neither empty nor replaced by memory`, async (t) => {
-    const game = await openProbe(await newPlayer(t, browser), origin, { store, open: openDenied });
+    const game = await openProbe(await newPlayer(t, browser), { store, open: openDenied });
     assert.deepEqual([await game.save_level("a", 1), await game.load_level("a"), await game.list()], Array(3).fill("Denied"));
   });
 }
+
+test("the game learns where saves may not last", async (t) => {
+  const mayNotLast = async (store, open, player) => {
+    const game = await openProbe(await newPlayer(t, browser, { portal: store, account: { ...newAccount(), player } }), { store, open });
+    assert.equal(await game.start(), "ok");
+    return game.may_not_last();
+  };
+  assert.equal(await mayNotLast("indexed_db"), false);
+  // Chromium, as its driver starts it, denies another site's frame all storage.
+  for (const store of ENGINE === "chromium" ? [] : ["indexed_db", "local_storage", "crazy_games", "playgama"]) {
+    assert.equal(await mayNotLast(store, openFramed, null), ENGINE === "webkit", `a guest on ${store}`);
+  }
+  for (const store of ["crazy_games", "playgama", "youtube_playables"]) {
+    assert.equal(await mayNotLast(store, openFramed, "ada"), false, `an account on ${store}`);
+  }
+  if (ENGINE === "chromium") {
+    assert.equal(await mayNotLast("indexed_db", (player, path) => openFramed(player, path, { credentialless: "" }, "127.0.0.1")), true);
+  }
+});
+
+test("indexed_db: blocked third-party data is denied, and not just out of reach", CHROMIUM_ONLY, async (t) => {
+  assert.equal(await (await openProbe(await newPlayer(t, browser), { open: openFramed })).start(), "Denied");
+});
 
 const damageItem = async (how) => {
   const item = "save-hecs/studio/game/a.save";
@@ -122,7 +132,7 @@ for (const [store, damage, ways] of [
   ["indexed_db", damageRecord, ["text", "null", "no bytes", "rest missing"]],
 ]) {
   test(`${store}: a corrupt value is an error, or gives way to its backup`, async (t) => {
-    const game = await openProbe(await newPlayer(t, browser), origin, { store });
+    const game = await openProbe(await newPlayer(t, browser), { store });
     for (const how of ways) {
       await game.clear();
       await game.save_level("a", 1, 70_000);
@@ -139,7 +149,7 @@ for (const [store, damage, ways] of [
 }
 
 test("indexed_db: a write whose transaction aborts is no success", async (t) => {
-  const game = await openProbe(await newPlayer(t, browser), origin, {});
+  const game = await openProbe(await newPlayer(t, browser));
   await game.save_level("a", 1);
   await game.tab.evaluate(() => {
     const { put } = IDBObjectStore.prototype;
@@ -157,15 +167,55 @@ test("indexed_db: a write whose transaction aborts is no success", async (t) => 
 });
 
 test("indexed_db: saving goes on after the player clears the site's data", async (t) => {
-  const game = await openProbe(await newPlayer(t, browser), origin, {});
+  const game = await openProbe(await newPlayer(t, browser));
   await game.save_level("a", 1);
   await game.tab.evaluate(() => new Promise((done) => (indexedDB.deleteDatabase("save-hecs/studio/game/").onsuccess = () => done())));
   assert.equal(await game.save_level("a", 2), "ok");
   assert.equal(await game.load_level("a"), "2");
 });
 
-test("the request for persistence gives the browser's answer", async (t) => {
-  const game = await openProbe(await newPlayer(t, browser), origin, {});
+/** Makes the next `count` transactions fail as WebKit's do once it has cut the connection. */
+function cutConnections(count) {
+  const { transaction } = IDBDatabase.prototype;
+  IDBDatabase.prototype.transaction = function (...args) {
+    if (count-- > 0) this.close(); // It fires no event.
+    else IDBDatabase.prototype.transaction = transaction;
+    return transaction.apply(this, args);
+  };
+}
+
+test("indexed_db: a connection that is lost without an event is opened again", async (t) => {
+  const game = await openProbe(await newPlayer(t, browser));
+  await game.save_level("a", 1);
+  await game.tab.evaluate(cutConnections, 1);
+  assert.equal(await game.save_level("a", 2), "ok");
+  await game.tab.evaluate(cutConnections, 2);
+  assert.equal(await game.write("key", "value"), "Unavailable");
+  assert.equal(await game.save_level("a", 3), "ok");
+  assert.equal(await game.load_level("a"), "3");
+});
+
+test("indexed_db: a write whose answer is lost with the connection is no conflict with itself", async (t) => {
+  const game = await openProbe(await newPlayer(t, browser));
+  await game.save_level("a", 1);
+  await game.tab.evaluate(() => {
+    const { put } = IDBObjectStore.prototype;
+    IDBObjectStore.prototype.put = function (value, key) {
+      if (key === "a.save") {
+        IDBObjectStore.prototype.put = put;
+        Object.defineProperty(this.transaction, "error", { value: new DOMException("connection lost", "UnknownError") });
+        this.transaction.oncomplete = this.transaction.onabort;
+      }
+      return put.call(this, value, key);
+    };
+  });
+  assert.equal(await game.save_level("a", 2), "ok");
+  assert.equal(await game.load_level("a"), "2");
+});
+
+// Firefox puts the question to the player, and waits.
+test("the request for persistence gives the browser's answer", CHROMIUM_ONLY, async (t) => {
+  const game = await openProbe(await newPlayer(t, browser));
   assert.equal(await game.request_persistence(), await game.tab.evaluate(() => navigator.storage.persisted()));
   await game.tab.evaluate(() => void (navigator.storage.persist = async () => true));
   assert.equal(await game.request_persistence(), true);

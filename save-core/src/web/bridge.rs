@@ -10,6 +10,7 @@ use std::future::poll_fn;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
+use crate::storage::Ownership;
 use crate::{Error, ErrorKind, Result};
 
 #[cfg(feature = "wasm-bindgen")]
@@ -21,6 +22,8 @@ mod js {
         fn attach(exports: JsValue);
         pub fn unix_millis() -> f64;
         pub fn random_word() -> u32;
+        pub fn ownership(store: u32) -> u32;
+        pub fn may_not_last(store: u32) -> bool;
         pub fn push_argument(start: *const u8, len: usize);
         pub fn send_request(id: u32);
         pub fn schedule_tasks();
@@ -40,6 +43,8 @@ mod js {
     unsafe extern "C" {
         pub safe fn unix_millis() -> f64;
         pub safe fn random_word() -> u32;
+        pub safe fn ownership(store: u32) -> u32;
+        pub safe fn may_not_last(store: u32) -> bool;
         pub safe fn push_argument(start: *const u8, len: usize);
         pub safe fn send_request(id: u32);
         pub safe fn schedule_tasks();
@@ -58,6 +63,24 @@ pub fn now() -> Duration {
 pub fn fill_random(bytes: &mut [u8]) {
     for chunk in bytes.chunks_mut(4) {
         chunk.copy_from_slice(&js::random_word().to_le_bytes()[..chunk.len()]);
+    }
+}
+
+/// The script's number for a store that has started.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Handle(pub u32);
+
+impl Handle {
+    pub fn ownership(self) -> Ownership {
+        match js::ownership(self.0) {
+            0 => Ownership::Held,
+            1 => Ownership::Requested,
+            _ => Ownership::Lost,
+        }
+    }
+
+    pub fn may_not_last(self) -> bool {
+        js::may_not_last(self.0)
     }
 }
 
@@ -156,6 +179,7 @@ fn failure(parts: &[Vec<u8>]) -> Error {
         b"Denied" => ErrorKind::Denied,
         b"Unavailable" => ErrorKind::Unavailable,
         b"Conflict" => ErrorKind::Conflict,
+        b"TakenOver" => ErrorKind::TakenOver,
         b"Corrupt" => ErrorKind::Corrupt,
         b"Limit" => ErrorKind::Limit,
         _ => ErrorKind::Io,
@@ -166,5 +190,5 @@ fn failure(parts: &[Vec<u8>]) -> Error {
 /// macroquad's loader compares this with the script's `version`.
 #[unsafe(no_mangle)]
 extern "C" fn save_hecs_crate_version() -> u32 {
-    1
+    2
 }

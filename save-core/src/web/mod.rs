@@ -2,13 +2,19 @@
 //!
 //! A game built with wasm-bindgen turns on the `wasm-bindgen` feature. A macroquad page
 //! serves `save-hecs.js`, which lies beside this file, and adds its `plugin`.
+//!
+//! That script holds all that touches the browser: the stores, the portals' SDKs and the lock
+//! that the tabs of a game hand to each other. `bridge` carries requests to it, `storage` and
+//! `page` are the typed calls, and `tasks` runs the futures that wait for its replies.
 
 mod bridge;
 mod page;
 mod storage;
 mod tasks;
 
-pub(crate) use bridge::{fill_random, now};
+#[cfg(feature = "encryption")]
+pub(crate) use bridge::fill_random;
+pub(crate) use bridge::now;
 pub(crate) use page::is_hiding;
 pub use page::{download, on_hide, request_persistence, upload};
 pub use storage::WebStorage;

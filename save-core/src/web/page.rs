@@ -18,7 +18,8 @@ pub(crate) fn is_hiding() -> bool {
     HIDING.get() > 0
 }
 
-/// Calls `save` whenever the page is hidden, reloaded or closed, or YouTube pauses the game.
+/// Calls `save` whenever the page is hidden, reloaded or closed, YouTube pauses the game, or
+/// another tab is about to take it over.
 ///
 /// No further frame is promised after that. Under macroquad, whose world is out of a
 /// callback's reach, one more frame runs right after `save`.

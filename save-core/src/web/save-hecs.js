@@ -1,12 +1,34 @@
 // The browser half of save-hecs. wasm-bindgen bundles it by itself; a macroquad page
 // serves it and calls `miniquad_add_plugin(plugin)`. The other side is bridge.rs.
 //
-// It is one file because wasm-bindgen copies only the file it is told of.
+// It is one file because wasm-bindgen copies only the file it is told of, and a macroquad page
+// serves only this one. Each section uses only those above it: failures, the page, tabs,
+// IndexedDB, stores of text, portals, Playgama, requests from Rust.
 
 const utf8 = new TextEncoder();
 const text = (bytes) => new TextDecoder().decode(bytes);
 const newTag = () => [0, 1].map(() => random_word().toString(16).padStart(8, "0")).join("");
 const TAG_LENGTH = 16;
+const sleep = (millis) => new Promise((resolve) => setTimeout(resolve, millis));
+
+/** Resolves once the promises that are ready have run. Unlike a timer, a hidden tab does not delay it. */
+function nextTask() {
+  const { port1, port2 } = new MessageChannel();
+  port2.postMessage(null);
+  return new Promise((resolve) => (port1.onmessage = () => resolve(port1.close())));
+}
+
+/** Gives a wrapper for functions, whose calls then run one at a time. */
+function queue() {
+  let last = Promise.resolve();
+  return (work) =>
+    (...args) => {
+      const result = last.then(() => work(...args));
+      // The caller gets the failure; the next in line only waits.
+      last = result.catch(() => {});
+      return result;
+    };
+}
 
 // ---- Failures, named after Rust's `ErrorKind`
 
@@ -21,7 +43,6 @@ const KINDS = new Map(
   Object.entries({
     Full: ["QuotaExceededError", "dataLimitExcedeed", "STORAGE_QUOTA_EXCEEDED"],
     Denied: ["SecurityError", "NotAllowedError", "dataModuleDisabled", "sdkDisabled", "STORAGE_NOT_SUPPORTED"],
-    Unavailable: ["STORAGE_NOT_AVAILABLE"],
   }).flatMap(([kind, codes]) => codes.map((code) => [code, kind])),
 );
 
@@ -46,11 +67,359 @@ function checkSize(size, limit) {
   required(size <= limit, "Full", `the saves would take ${size} bytes, and ${limit} are allowed`);
 }
 
+// ---- The page
+
+const isOnYouTube = () => Boolean(globalThis.ytgame?.IN_PLAYABLES_ENV);
+
+const page = {
+  /** Who waits for the next moment to save at once. */
+  waiting: [],
+  isWatched: false,
+  /** Whether `pagehide` is being handled, after which nothing that the page awaits will come. */
+  isClosing: false,
+  usesLocalStorage: false,
+};
+
+/** Runs the game's `on_hide` callbacks, and says whether it has any. */
+function askGameToSave() {
+  const waiting = page.waiting.splice(0);
+  for (const resolve of waiting) resolve([]);
+  return waiting.length > 0;
+}
+
+function nextHide() {
+  if (!page.isWatched) {
+    page.isWatched = true;
+    // YouTube forbids the Page Visibility API.
+    if (isOnYouTube()) {
+      ytgame.system.onPause(askGameToSave);
+    } else {
+      document.addEventListener("visibilitychange", () => document.hidden && askGameToSave());
+      addEventListener("pagehide", () => {
+        page.isClosing = true;
+        nextTask().then(() => (page.isClosing = false));
+        askGameToSave();
+      });
+    }
+  }
+  return new Promise((resolve) => page.waiting.push(resolve));
+}
+
+function local() {
+  const storage = required(globalThis.localStorage, "Denied", "localStorage is switched off");
+  page.usesLocalStorage = true;
+  return storage;
+}
+
+/** The text of an item, or `null` also where localStorage is denied, since then none was left. */
+function itemIfAllowed(item) {
+  try {
+    return local().getItem(item);
+  } catch {
+    return null;
+  }
+}
+
+/** Whether this browser is known to discard what this page stores in it. No API tells. */
+function browserForgets() {
+  // Every browser on iOS is WebKit, and none of those says "Chrome/".
+  const isWebKit = /AppleWebKit/.test(navigator.userAgent) && !/Chrome\//.test(navigator.userAgent);
+  // Telling sites apart takes the public suffix list, so any other host counts as one.
+  const isAnotherHost = (origin) => origin === "null" || new URL(origin).hostname !== location.hostname;
+  const isInForeignFrame = [...(location.ancestorOrigins ?? [])].some(isAnotherHost);
+  // WebKit keeps such a frame's data in memory only, and so does every `<iframe credentialless>`.
+  return (isWebKit && isInForeignFrame) || globalThis.credentialless === true;
+}
+
+function download(fileName, bytes) {
+  const href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: fileName }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+async function upload(limit) {
+  const input = Object.assign(document.createElement("input"), { type: "file", hidden: true });
+  const file = await new Promise((resolve) => {
+    input.onchange = input.oncancel = () => resolve(input.files[0]);
+    document.body.append(input);
+    input.showPicker();
+  }).finally(() => input.remove());
+  if (!file) return [];
+  required(file.size <= limit, "Limit", `the file has ${file.size} bytes, and ${limit} are allowed`);
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  // Windows tools write JSON saves as UTF-16. A decoder would add much to the module, and the browser has one.
+  const encoding = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.subarray(0, 2).join()];
+  if (!encoding) return [bytes];
+  try {
+    return [new TextDecoder(encoding, { fatal: true }).decode(bytes)];
+  } catch {
+    throw new Failure("Corrupt", "the file begins as UTF-16 text, and does not go on so");
+  }
+}
+
+// ---- Tabs. Of the tabs that run one game, the holder of a Web Lock may write.
+//
+// A tab that wants the game queues for the lock and keeps saying so on a channel. The holder
+// answers, has its game save, and lets go. One that does not answer is robbed of the lock. The
+// asker's messages are also the holder's clock, since a hidden tab's timers can be a minute late.
+
+/** Rust's `Ownership`. */
+const [HELD, REQUESTED, LOST] = [0, 1, 2];
+
+const ASK_EVERY_MILLIS = 100;
+/** A holder is robbed when it has not answered for this long, or has not let go after the second. */
+const [SILENCE_MILLIS, PATIENCE_MILLIS] = [5000, 20_000];
+/** Less than that silence: a holder whom nobody was asking is safe for this long. */
+const LEASE_MILLIS = 3000;
+/** A game that has not written for this long has finished saving. */
+const QUIET_MILLIS = 150;
+/** How long a game that polls the ownership gets to notice a request. */
+const FRAME_MILLIS = 2500;
+/** Poki does not upload an item with this prefix. */
+const HANDOVER_ITEM = "poki_ignore save-hecs handover";
+
+class Tabs {
+  ownership = HELD;
+  /** Whether the game polls `ownership`, as `Saves` does. */
+  isWatched = false;
+  /** The `SharedCopy` of each portal, by the portal's name. */
+  copies = new Map();
+
+  #name;
+  /** A second lock, which a tab holds while it asks for the first. */
+  #wantedName;
+  #channel;
+  /** False on plain HTTP and in a frame without an origin. Only the conditions of writes guard the saves there. */
+  #hasLocks = Boolean(navigator.locks);
+  #hasStarted = false;
+  #takingOver;
+  /** While this tab asks: `{ id, since, silence, handover, giveUp }`. */
+  #ask;
+  /** While this tab holds the lock: `{ unlock, client, safeUntil, renewal }`. */
+  #lock;
+  /** While another tab asks this one: `{ id, since, ranCallbacks }`. */
+  #request;
+  #running = new Set();
+  #lastWrite = -Infinity;
+
+  constructor(name) {
+    this.#name = name;
+    this.#wantedName = `${name} wanted`;
+    try {
+      this.#channel = new BroadcastChannel(name);
+      this.#channel.onmessage = ({ data }) => this.#hear(data);
+    } catch {
+      // Firefox has no channel where it denies storage, and a portal's store works there all the same.
+      this.#hasLocks = false;
+    }
+  }
+
+  post(message) {
+    this.#channel?.postMessage(message);
+  }
+
+  /** Only the page's first store takes over. One that is opened later shares the outcome. */
+  async start() {
+    if (!this.#hasStarted) await this.takeOver();
+    this.#hasStarted = true;
+  }
+
+  async takeOver() {
+    if (this.#takingOver) return this.#takingOver;
+    if (this.#lock) return;
+    this.#takingOver = this.#getLock().finally(() => (this.#takingOver = this.#ask = undefined));
+    return this.#takingOver;
+  }
+
+  /** Lets go, once the operations under way and those that they lead to are done. */
+  async release() {
+    while (this.#lock && this.#running.size > 0) {
+      await Promise.allSettled(this.#running);
+      await nextTask();
+    }
+    if (this.#lock && this.#request) {
+      for (const copy of this.copies.values()) copy.share();
+      this.post({ handover: { to: this.#request.id, isMarked: markHandover(this.#request.id) } });
+    }
+    this.#lose();
+  }
+
+  /** Keeps the lock from being released while `operation` runs. */
+  async track(operation) {
+    this.#running.add(operation);
+    try {
+      return await operation;
+    } finally {
+      this.#running.delete(operation);
+    }
+  }
+
+  /** Comes right before each write. A tab that was frozen runs code before it hears that it was robbed. */
+  async beforeWrite() {
+    const mustAsk = this.#lock && performance.now() > this.#lock.safeUntil && !page.isClosing;
+    if (mustAsk) await this.#checkLock();
+    const mayWrite = this.ownership !== LOST && (this.#lock || !this.#hasLocks);
+    required(mayWrite, "TakenOver", "another tab has taken the game over");
+    this.#lastWrite = performance.now();
+  }
+
+  async #getLock() {
+    try {
+      if (this.#hasLocks && !(await this.#requestLock({ ifAvailable: true }))) {
+        const asking = this.#askForLock();
+        // Not awaited: a frozen tab that was asking can keep this one for ever.
+        navigator.locks.request(this.#wantedName, () => Promise.allSettled([asking]));
+        await asking;
+      }
+    } catch (error) {
+      if (error.name !== "SecurityError") throw error;
+      this.#hasLocks = false;
+    }
+    await this.#checkLock();
+    this.ownership = this.#lock || !this.#hasLocks ? HELD : LOST;
+  }
+
+  async #askForLock() {
+    const giveUp = new AbortController();
+    const ask = (this.#ask = { id: newTag(), since: Date.now(), silence: 0, giveUp });
+    const granted = this.#requestLock({ signal: giveUp.signal });
+    let waited = 0;
+    while (!this.#lock && !giveUp.signal.aborted) {
+      if (ask.silence >= SILENCE_MILLIS || waited >= PATIENCE_MILLIS) {
+        giveUp.abort();
+        if (!(await granted)) await this.#requestLock({ steal: true });
+        return;
+      }
+      this.post({ wanted: { id: ask.id, since: ask.since } });
+      const askedAt = performance.now();
+      await Promise.race([granted, sleep(ASK_EVERY_MILLIS)]);
+      // A hidden tab's timers take a second. A longer pause of this tab is not held against the other.
+      const passed = Math.min(performance.now() - askedAt, 1000);
+      ask.silence += passed;
+      waited += passed;
+    }
+    if (!(await granted)) return;
+    // The lock, the channel and localStorage reach this tab by separate ways, and the lock may be first.
+    await waitUntil(() => ask.handover);
+    if (ask.handover?.isMarked) await waitUntil(() => local().getItem(HANDOVER_ITEM) === ask.id);
+  }
+
+  /** Says whether the lock was granted. It is then held until `#lose`. */
+  #requestLock(options) {
+    return new Promise((resolve, reject) => {
+      const lock = { safeUntil: -Infinity };
+      const hold = (granted) => {
+        resolve(Boolean(granted));
+        if (!granted) return;
+        this.#lock = lock;
+        lock.renewal = setInterval(() => this.#checkLock(), LEASE_MILLIS / 3);
+        return new Promise((unlock) => (lock.unlock = unlock));
+      };
+      navigator.locks.request(this.#name, options, hold).catch((error) => {
+        if (this.#lock === lock) this.#lose();
+        else if (error.name === "AbortError") resolve(false);
+        else reject(error);
+      });
+    });
+  }
+
+  /** Asks the browser whether the lock is still this tab's, and says whether another tab waits for it. */
+  async #checkLock() {
+    const lock = this.#lock;
+    if (!lock) return false;
+    const askedAt = performance.now();
+    // Firefox refuses a query in another site's frame. The round trip of the other request does
+    // there: the news of a robbery was sent before its answer.
+    const [isWanted, locks] = await Promise.all([
+      navigator.locks.request(this.#wantedName, { mode: "shared", ifAvailable: true }, (granted) => !granted),
+      navigator.locks.query().catch(() => undefined),
+    ]);
+    if (this.#lock !== lock) return false;
+    // The tab was frozen with the answer on its way.
+    if (performance.now() - askedAt > LEASE_MILLIS) return this.#checkLock();
+
+    const holder = locks?.held.find(({ name }) => name === this.#name);
+    lock.client ??= holder?.clientId;
+    if (locks && (!holder || holder.clientId !== lock.client)) {
+      this.#lose();
+      return false;
+    }
+    if (!isWanted) lock.safeUntil = askedAt + LEASE_MILLIS;
+    return isWanted;
+  }
+
+  #lose() {
+    clearInterval(this.#lock?.renewal);
+    this.#lock?.unlock();
+    this.#lock = this.#request = undefined;
+    this.ownership = LOST;
+  }
+
+  #hear({ wanted, saving, handover, copy }) {
+    const ask = this.#ask;
+    if (copy) this.copies.get(copy.portal)?.receive(copy);
+    if (saving && ask) ask.silence = 0;
+    if (handover && handover.to === ask?.id) ask.handover = handover;
+    if (wanted && this.#lock) {
+      this.post({ saving: true });
+      if (!this.#takingOver) this.#answer(wanted.id);
+    } else if (wanted && ask) {
+      // Of two tabs that ask at once, the later one gets the game.
+      const isLater = wanted.since === ask.since ? wanted.id > ask.id : wanted.since > ask.since;
+      if (isLater) ask.giveUp.abort();
+    }
+  }
+
+  async #answer(id) {
+    if (this.#request?.id === id) {
+      if (this.#hasSaved()) await this.release();
+      return;
+    }
+    // A tab that was frozen also hears those that have long stopped asking.
+    const isWanted = await this.#checkLock();
+    if (!isWanted || !this.#lock || this.#request?.id === id) return;
+    this.ownership = REQUESTED;
+    this.#request = { id, since: performance.now(), ranCallbacks: askGameToSave() };
+  }
+
+  /** `Saves` calls `release` in its next frame. This is for a game that has no `Saves`, or gets no frames. */
+  #hasSaved() {
+    const { since, ranCallbacks } = this.#request;
+    const now = performance.now();
+    if (now - Math.max(since, this.#lastWrite) < QUIET_MILLIS) return false;
+    const savedInCallback = ranCallbacks && this.#lastWrite >= since;
+    return savedInCallback || !this.isWatched || now - since > FRAME_MILLIS;
+  }
+}
+
+/**
+ * Other tabs see this tab's writes to localStorage late, but in order. So the tab that sees this
+ * mark has seen the saves. Says whether there is a mark to wait for.
+ */
+function markHandover(id) {
+  if (!page.usesLocalStorage) return false;
+  try {
+    local().setItem(HANDOVER_ITEM, id);
+    return true;
+  } catch {
+    return false; // It is full, so the next tab goes by what it sees.
+  }
+}
+
+/** Gives up after half a second: the other tab may have been closed instead of handing over. */
+async function waitUntil(isDone) {
+  const end = performance.now() + 500;
+  while (!isDone() && performance.now() < end) await sleep(10);
+}
+
 // ---- IndexedDB. The front of a value is a record of its own, so a menu does not read the rest.
 
 const FRONT_BYTES = 60_000;
 
-function indexedDb(name) {
+/** What calls fail with when WebKit has cut the connection of a background tab, which fires no event. */
+const isConnectionLost = (error) => ["InvalidStateError", "UnknownError"].includes(error?.name);
+
+function indexedDb(name, tabs) {
   let connection;
   const connect = () =>
     (connection ??= new Promise((resolve, reject) => {
@@ -67,12 +436,30 @@ function indexedDb(name) {
       };
     }).catch((error) => {
       connection = undefined;
-      throw classify(error, "Unavailable");
+      // Where third-party data is blocked, Chromium says so only in the message of an `UnknownError`.
+      throw classify(error, /denied permission/.test(error?.message) ? "Denied" : "Unavailable");
     }));
 
-  /** Runs `work`, and gives its result only if the transaction then commits. */
+  /** Runs `work` in a transaction, and once more on a new connection if the old one was lost. */
   async function transact(mode, work) {
-    const transaction = (await connect()).transaction(["fronts", "rests"], mode, { durability: "strict" });
+    for (const isRetry of [false, true]) {
+      const used = connect();
+      const database = await used;
+      if (mode === "readwrite") await tabs.beforeWrite();
+      try {
+        return await attempt(database, mode, (fronts, rests) => work(fronts, rests, isRetry));
+      } catch (error) {
+        if (!isConnectionLost(error)) throw error;
+        database.close();
+        if (connection === used) connection = undefined;
+        if (isRetry) throw classify(error, "Unavailable");
+      }
+    }
+  }
+
+  /** Runs `work`, and gives its result only if the transaction then commits. */
+  async function attempt(database, mode, work) {
+    const transaction = database.transaction(["fronts", "rests"], mode, { durability: "strict" });
     const ended = new Promise((resolve) => {
       transaction.oncomplete = () => resolve(true);
       transaction.onabort = () => resolve(false);
@@ -115,21 +502,27 @@ function indexedDb(name) {
         const pieces = front?.bytes?.length === FRONT_BYTES ? [front.bytes, rest] : [front?.bytes];
         return { tag: tagOf(front), size: sizeOf(front), pieces: pieces.map(bytesOf) };
       }),
-    change: (key, expected, bytes) =>
-      transact("readwrite", async (fronts, rests) => {
-        check(expected, tagOf(await answer(fronts.get(key))));
-        if (bytes) fronts.put({ tag: newTag(), size: bytes.length, bytes: bytes.slice(0, FRONT_BYTES) }, key);
+    change(key, expected, bytes) {
+      const tag = bytes ? newTag() : undefined;
+      return transact("readwrite", async (fronts, rests, isRetry) => {
+        const found = tagOf(await answer(fronts.get(key)));
+        // The first attempt was committed, and only its answer was lost.
+        if (isRetry && found === tag) return;
+        check(expected, found);
+        if (bytes) fronts.put({ tag, size: bytes.length, bytes: bytes.slice(0, FRONT_BYTES) }, key);
         else fronts.delete(key);
         if (bytes?.length > FRONT_BYTES) rests.put(bytes.slice(FRONT_BYTES), key);
         else rests.delete(key);
-      }),
+      });
+    },
     list: (folder) =>
       transact("readonly", async (fronts) => {
         const keys = await answer(fronts.getAllKeys(IDBKeyRange.bound(folder, `${folder}\uffff`)));
         const inSubfolder = (key) => key.includes("/", folder.length);
         return Promise.all(keys.map(async (key) => [key, inSubfolder(key) ? 0 : sizeOf(await answer(fronts.get(key)))]));
       }),
-    clear: () => transact("readwrite", (...stores) => stores.forEach((store) => store.clear())),
+    clear: () => transact("readwrite", (fronts, rests) => void [fronts.clear(), rests.clear()]),
+    isInBrowser: () => true,
   };
 }
 
@@ -154,69 +547,87 @@ function decode(value, wanted) {
   return bytes;
 }
 
-/** A backend over `open()`, which gives the current values as a `Map` would, with `store(key, value, limit)`. */
-function textBackend({ start, open, clear }) {
+const tagOfText = (value) => (value == null ? undefined : /^[0-9a-f]{16}/.exec(value)?.[0] ?? "damaged");
+
+function sizeOfText(value) {
+  const padding = value.endsWith("==") ? 2 : Number(value.endsWith("="));
+  return Math.max(Math.floor((value.length - padding - TAG_LENGTH) * 0.75), 0);
+}
+
+/**
+ * A backend over a store of text. `values()` gives what it holds, with a `Map`'s `get` and `keys`.
+ * `set(key, value, isCopy)` changes a key, and `null` removes it.
+ */
+function textBackend(store, tabs) {
   // Only promises lie between two operations, so over localStorage a whole save
   // is done before the event that began it is over.
-  let last = Promise.resolve();
-  const inTurn =
-    (work) =>
-    (...args) => {
-      const result = last.then(() => work(...args));
-      last = result.catch(() => {});
-      return result;
-    };
-  const tagOf = (value) => (value == null ? undefined : /^[0-9a-f]{16}/.exec(value)?.[0] ?? "damaged");
-  const sizeOf = (value) => {
-    const padding = value.endsWith("==") ? 2 : Number(value.endsWith("="));
-    return Math.max(Math.floor((value.length - padding - TAG_LENGTH) * 0.75), 0);
-  };
+  const inTurn = queue();
   return {
-    start: inTurn(start),
-    clear: inTurn(clear),
+    start: inTurn((options) => store.start(options)),
     read: inTurn(async (key, wanted) => {
-      const value = (await open()).get(key);
-      return value == null ? null : { tag: tagOf(value), size: sizeOf(value), pieces: [decode(value, wanted)] };
+      const value = (await store.values()).get(key);
+      return value == null ? null : { tag: tagOfText(value), size: sizeOfText(value), pieces: [decode(value, wanted)] };
     }),
-    change: inTurn(async (key, expected, bytes, limit) => {
-      const values = await open({ afresh: true });
-      check(expected, tagOf(values.get(key)));
-      if (bytes || values.get(key) != null) await values.store(key, bytes && encode(bytes), limit);
+    change: inTurn(async (key, expected, bytes, isCopy) => {
+      await tabs.beforeWrite();
+      const old = (await store.values()).get(key);
+      check(expected, tagOfText(old));
+      if (bytes || old != null) await store.set(key, bytes && encode(bytes), isCopy);
     }),
     list: inTurn(async (folder) => {
-      const values = await open();
-      return [...values.keys()].filter((key) => key.startsWith(folder)).map((key) => [key, sizeOf(values.get(key) ?? "")]);
+      const values = await store.values();
+      return [...values.keys()].filter((key) => key.startsWith(folder)).map((key) => [key, sizeOfText(values.get(key) ?? "")]);
     }),
+    clear: inTurn(async () => {
+      await tabs.beforeWrite();
+      await store.clear();
+    }),
+    isInBrowser: () => store.isInBrowser(),
   };
 }
 
-const local = () => required(globalThis.localStorage, "Denied", "localStorage is switched off");
-
-/** One localStorage item for each key. `counts` says which items weigh on the limit. */
-function localValues(name, counts = (item) => item.startsWith(name)) {
+/** One localStorage item for each key. */
+function localValues(name) {
   const storage = local();
   return {
     get: (key) => storage.getItem(name + key),
     keys: () => Object.keys(storage).flatMap((item) => (item.startsWith(name) ? [item.slice(name.length)] : [])),
-    store(key, value, limit) {
-      if (!value) return storage.removeItem(name + key);
-      if (limit < Infinity) {
-        const others = Object.entries(storage).filter(([item]) => item !== name + key && counts(item));
-        checkSize(utf8.encode(JSON.stringify([...others, [name + key, value]])).length, limit);
-      }
-      storage.setItem(name + key, value);
-    },
   };
 }
 
-const localBackend = (name, { start, counts } = {}) =>
-  textBackend({
-    start: async () => (await start?.(), local()),
-    open: () => localValues(name, counts),
-    clear: () => localValues(name).keys().forEach((key) => local().removeItem(name + key)),
-  });
+const localStore = (name) => ({
+  start: () => void local(),
+  values: () => localValues(name),
+  set: (key, value) => (value ? local().setItem(name + key, value) : local().removeItem(name + key)),
+  clear() {
+    for (const key of localValues(name).keys()) local().removeItem(name + key);
+  },
+  isInBrowser: () => true,
+});
 
-// ---- Portals. They cannot list, and sync a game's data as a whole, so all keys share one string.
+// ---- Portals. Poki syncs localStorage by itself. The others cannot list, and sync a game's
+// data as a whole, so all keys share one string.
+
+function pokiStore(name) {
+  const store = localStore(name);
+  let limit;
+  return {
+    ...store,
+    async start(options) {
+      limit = options.limit;
+      // Poki asks games to go on when an ad blocker stops its SDK.
+      await globalThis.PokiSDK?.init().catch(() => {});
+      store.start();
+    },
+    set(key, value) {
+      if (value) {
+        const others = Object.entries(local()).filter(([item]) => item !== name + key && !item.startsWith("poki_ignore"));
+        checkSize(utf8.encode(JSON.stringify([...others, [name + key, value]])).length, limit);
+      }
+      store.set(key, value);
+    },
+  };
+}
 
 /** The keys come first: a string that was cut short then has damaged values, not absent ones. */
 const pack = (values) => `${["save-hecs/1", ...values.keys()].join(" ")}\n${[...values.values()].join("\n")}`;
@@ -230,47 +641,223 @@ function unpack(packed) {
   return new Map(keys.map((key, at) => [key, values[at] ?? ""]));
 }
 
-/** `copyName` is for an SDK that answers from a copy made at its start, which goes stale when another tab writes. */
-function portalBackend({ start, load, save, copyName }) {
-  let stale = false;
-  // One save makes a dozen reads in a row, which share a request to the portal.
-  let recent;
-  function remember(packed) {
-    setTimeout(() => (recent = undefined));
-    return (recent = packed);
+function setOrDelete(values, key, value) {
+  if (value == null) values.delete(key);
+  else values.set(key, value);
+}
+
+const isBackup = (key) => /(^|\/)backups\/[^/]+$/.test(key);
+
+/**
+ * The store over a portal's one string. A save costs one download and one upload.
+ *
+ * `portal.open()` downloads, and gives
+ * - `packed`, and `save(packed)`, which uploads to the same place;
+ * - `limit`, if the place has one of its own;
+ * - `account`, if the SDK may answer from a copy that misses what other tabs wrote;
+ * - `guestItems`, the localStorage items whose saves belong in the string.
+ */
+class PortalStore {
+  #portal;
+  #tabs;
+  #copy;
+  #limit;
+  /** The last download, while the calls that follow it at once go on: `{ place, values, joined, isSaving }`. */
+  #visit;
+  /** Changes to backups that go up with the next upload, as `key => { old, value }`. */
+  #deferred = new Map();
+
+  constructor(portal, tabs) {
+    this.#portal = portal;
+    this.#tabs = tabs;
+    this.#copy = new SharedCopy(portal.name, tabs);
   }
-  const tabs = copyName && new BroadcastChannel(copyName);
-  if (tabs) tabs.onmessage = () => (stale = true);
-  async function store(values, limit = Infinity) {
-    required(!stale, "Conflict", "another tab has saved since this one started");
+
+  async start({ olderKeys, limit }) {
+    this.#limit = limit;
+    try {
+      await this.#portal.start(olderKeys);
+    } catch (error) {
+      throw classify(error, "Unavailable");
+    }
+  }
+
+  isInBrowser() {
+    return this.#portal.isInBrowser();
+  }
+
+  async values() {
+    if (!this.#visit) {
+      const place = await this.#portal.open();
+      const stored = this.#copy.bringUpToDate(place);
+      const { values, joined } = joinGuests(stored, place.guestItems ?? [], this.#room(place));
+      for (const [key, { old, value }] of this.#deferred) {
+        if (values.get(key) === old) setOrDelete(values, key, value);
+      }
+      this.#keepForThisTask({ place, values, joined, isSaving: false });
+    }
+    return this.#visit.values;
+  }
+
+  /** Follows a call of `values` at once. */
+  async set(key, value, isCopy) {
+    const visit = this.#visit;
+    const values = new Map(visit.values);
+    setOrDelete(values, key, value);
     const packed = pack(values);
-    checkSize(packed.length, limit);
-    await save(packed);
-    remember(packed);
-    tabs?.postMessage("saved");
+    const room = this.#room(visit.place);
+    // A save begins by copying the old one to the backups, or finds that it must evict some.
+    if (isCopy || (value && packed.length > room)) visit.isSaving = true;
+    if (value) checkSize(packed.length, room);
+
+    // That copy, and the backups that the save pushes out, need no upload of their own. Should
+    // the next one never come, the old save is still in its slot and no backup is gone.
+    if (isBackup(key) && (isCopy || (!value && visit.isSaving))) {
+      const { old } = this.#deferred.get(key) ?? { old: visit.values.get(key) };
+      this.#deferred.set(key, { old, value });
+      visit.values = values;
+      return;
+    }
+    await this.#upload(visit.place, values, packed, visit.joined);
+    this.#keepForThisTask({ ...visit, values, joined: [] });
   }
-  return textBackend({
-    start: (...args) => Promise.resolve().then(() => start(...args)).catch((error) => Promise.reject(classify(error, "Unavailable"))),
-    clear: () => store(new Map()),
-    async open({ afresh } = {}) {
-      const values = unpack(afresh || recent === undefined ? remember(await load()) : recent);
-      values.store = (key, value, limit) => (value ? store(values.set(key, value), limit) : (values.delete(key), store(values)));
-      return values;
-    },
-  });
+
+  async clear() {
+    const place = await this.#portal.open();
+    await this.#upload(place, new Map(), pack(new Map()), place.guestItems ?? []);
+  }
+
+  async #upload(place, values, packed, joined) {
+    this.#visit = undefined;
+    this.#deferred.clear();
+    // The download may have taken long.
+    await this.#tabs.beforeWrite();
+    await place.save(packed);
+    this.#copy.wrote(place, values, packed);
+    for (const item of joined) local().removeItem(item);
+  }
+
+  #room(place) {
+    return Math.min(this.#limit, place.limit ?? Infinity);
+  }
+
+  #keepForThisTask(visit) {
+    this.#visit = visit;
+    nextTask().then(() => {
+      if (this.#visit === visit) this.#visit = undefined;
+    });
+  }
+}
+
+/**
+ * Some SDKs answer from a copy that they fetched as the page started, and upload it later. Such a
+ * copy misses what another tab has saved, so the tabs tell each other.
+ */
+class SharedCopy {
+  #portal;
+  #tabs;
+  /** What this tab took the portal to hold when it last looked: `{ account, packed, values }`. */
+  #last;
+  /** For each key, the tags of the values that the tabs of this browser have replaced. */
+  #replaced = new Map();
+  /** What another tab holds, until this one has uploaded: `{ account, values, stalePacked }`. */
+  #news;
+
+  constructor(portal, tabs) {
+    this.#portal = portal;
+    this.#tabs = tabs;
+    tabs.copies.set(portal, this);
+  }
+
+  /** The values of a download, with what other tabs have written since. */
+  bringUpToDate({ account, packed }) {
+    let values = unpack(packed);
+    if (account === undefined) return values;
+    const news = this.#news?.account === account ? this.#news : undefined;
+    if (news && news.stalePacked === (packed ?? "")) {
+      // This tab's SDK still says what it said before the other tab played.
+      values = new Map(news.values);
+    } else if (news) {
+      // This tab's SDK has fetched since, perhaps the work of another device, which must stay.
+      for (const [key, tags] of this.#replaced) {
+        if (tags.has(tagOfText(values.get(key)))) setOrDelete(values, key, news.values.get(key));
+      }
+    }
+    this.#last = { account, packed: packed ?? "", values: new Map(values) };
+    return values;
+  }
+
+  wrote({ account }, values, packed) {
+    if (account === undefined) return;
+    const before = this.#last?.values ?? new Map();
+    for (const key of new Set([...before.keys(), ...values.keys()])) {
+      if (before.get(key) !== values.get(key)) this.#noteReplaced(key, [tagOfText(before.get(key))]);
+    }
+    this.#last = { account, packed, values };
+    this.#news = undefined;
+    this.share();
+  }
+
+  share() {
+    const { account, values } = this.#last ?? this.#news ?? {};
+    if (values) this.#tabs.post({ copy: { portal: this.#portal, account, values, replaced: this.#replaced } });
+  }
+
+  receive({ account, values, replaced }) {
+    for (const [key, tags] of replaced) this.#noteReplaced(key, tags);
+    this.#news = { account, values, stalePacked: this.#last?.packed };
+    if (this.#last?.account === account) this.#last.values = values;
+  }
+
+  #noteReplaced(key, tags) {
+    this.#replaced.set(key, new Set([...(this.#replaced.get(key) ?? []), ...tags]));
+  }
+}
+
+/**
+ * Adds the saves in the localStorage `items` to `values`, and replaces none. Gives the result, and
+ * the items that are in it. An item that cannot be added stays where it is, for a later try.
+ */
+function joinGuests(values, items, room) {
+  const joined = [];
+  for (const item of items) {
+    try {
+      const both = joinGuest(values, unpack(itemIfAllowed(item)));
+      if (values.size > 0) checkSize(pack(both).length, room);
+      values = both;
+      joined.push(item);
+    } catch (error) {
+      console.warn(`save-hecs: a guest's saves stay in this browser: ${classify(error).message}`);
+    }
+  }
+  return { values, joined };
+}
+
+/** Where both have a file, the guest's `slot-1.save` becomes `slot-1-guest.save`. */
+function joinGuest(account, guest) {
+  if (account.size === 0) return guest;
+  const both = new Map(account);
+  const present = new Set(account.values());
+  for (const [key, value] of guest) {
+    // A guest's backup must not stand in for a damaged save of the account.
+    if (present.has(value) || isBackup(key)) continue;
+    const [, folder, stem, extension] = /^(.*\/|)([^./]*)(.*)$/s.exec(key);
+    // A slot's name has at most 72 bytes.
+    const renamed = stem.length > 60 ? "guest" : `${stem}-guest`;
+    let free = key;
+    for (let number = 1; both.has(free) || (free !== key && guest.has(free)); number++) {
+      free = `${folder}${renamed}${number > 1 ? `-${number}` : ""}${extension}`;
+    }
+    both.set(free, value);
+  }
+  return both;
 }
 
 const sdk = (name) => required(globalThis[name], "Unavailable", `the page has not loaded the SDK that defines ${name}`);
 
-// Poki syncs localStorage by itself, and asks games to go on when its SDK is blocked.
-const poki = (name) =>
-  localBackend(name, {
-    start: () => globalThis.PokiSDK?.init().catch(() => {}),
-    counts: (item) => !item.startsWith("poki_ignore"),
-  });
-
 function crazyGames(name) {
   const data = () => sdk("CrazyGames").SDK.data;
+  let isGuest = true;
   function set(key, value) {
     const before = data().getItem(key);
     try {
@@ -289,42 +876,43 @@ function crazyGames(name) {
     if (data().getItem(key) === null) set(key, value);
     local().setItem(marker, "yes");
   }
-  return portalBackend({
-    copyName: `crazygames/${name}`,
+  function moveOlderSaves(olderKeys) {
+    let older;
+    try {
+      older = localValues(name);
+    } catch {
+      return; // Without localStorage there is nothing to move.
+    }
+    for (const key of olderKeys) moveOnce(key, local().getItem(key));
+    const saves = older.keys().map((key) => [key, older.get(key).replaceAll("\n", " ")]);
+    if (saves.length === 0) return;
+    try {
+      moveOnce(name, pack(new Map(saves)));
+    } catch (error) {
+      // localStorage has five times the room, most of which backups will have taken.
+      if (classify(error).kind !== "Full") throw error;
+      moveOnce(name, pack(new Map(saves.filter(([key]) => !/(^|\/)(backups|trash)\//.test(key)))));
+    }
+  }
+  return {
+    name: "crazyGames",
     async start(olderKeys) {
       await sdk("CrazyGames").SDK.init();
       data().getItem(name);
-      let older;
-      try {
-        older = localValues(name);
-      } catch {
-        return; // Without localStorage there is nothing to move.
-      }
-      for (const key of olderKeys) moveOnce(key, local().getItem(key));
-      const saves = older.keys().map((key) => [key, older.get(key).replaceAll("\n", " ")]);
-      if (saves.length === 0) return;
-      try {
-        moveOnce(name, pack(new Map(saves)));
-      } catch (error) {
-        // localStorage has five times the room, most of which backups will have taken.
-        if (classify(error).kind !== "Full") throw error;
-        moveOnce(name, pack(new Map(saves.filter(([key]) => !/(^|\/)(backups|trash)\//.test(key)))));
-      }
+      moveOlderSaves(olderKeys);
+      // The call fails where a site that embeds the game has no accounts.
+      isGuest = !(await CrazyGames.SDK.user?.getUser().catch(() => null));
     },
-    load: () => data().getItem(name),
-    save: (packed) => set(name, packed),
-  });
-}
-
-function playgama(name) {
-  // Some of the platforms behind the bridge take only letters, digits, `_` and `-` in a key.
-  const key = name.replace(/[^A-Za-z0-9-]/g, (character) => `_${character.charCodeAt(0).toString(16)}`);
-  return portalBackend({
-    copyName: `playgama/${name}`,
-    start: () => sdk("bridge").initialize(),
-    load: () => sdk("bridge").storage.get(key),
-    save: (packed) => sdk("bridge").storage.set(key, packed),
-  });
+    open: () => ({
+      account: isGuest ? "guest" : "signed in",
+      packed: data().getItem(name),
+      // The SDK counts the game's other items too, so only it can tell whether the string fits.
+      save: (packed) => set(name, packed),
+      limit: 1_048_576,
+    }),
+    // The SDK keeps a guest's data in localStorage.
+    isInBrowser: () => isGuest,
+  };
 }
 
 function youTube() {
@@ -334,74 +922,212 @@ function youTube() {
     throw classify(error, kinds[error?.errorType] ?? "Unavailable");
   }
   const load = () => sdk("ytgame").game.loadData().catch(explain);
-  return portalBackend({
+  const save = (packed) => sdk("ytgame").game.saveData(packed).catch(explain);
+  return {
+    name: "youTube",
     start() {
       required(sdk("ytgame").IN_PLAYABLES_ENV, "Denied", "outside YouTube its SDK would keep nothing");
       return load();
     },
-    load,
-    save: (packed) => sdk("ytgame").game.saveData(packed).catch(explain),
-  });
+    open: async () => ({ packed: await load(), save }),
+    isInBrowser: () => false,
+  };
 }
 
-// ---- The page
+// ---- Playgama Bridge, which stands before many platforms
 
-let onHide;
+/** Characters in one value, on the platforms that cut or refuse a longer one. VK has cut at 2,236. */
+const VALUE_LIMITS = { vk: 2000, ok: 2000, telegram: 4000 };
+/** Yandex takes 200 KB for all of a player's data. This leaves some for the keys and for Bridge's own. */
+const TOTAL_LIMITS = { yandex: 190_000 };
+/** Those platforms allow a player 1,000 keys, and a string needs two sets of pieces. */
+const MOST_PIECES = 450;
 
-function nextHide() {
-  if (!onHide) {
-    onHide = [];
-    const fire = () => onHide.splice(0).forEach((resolve) => resolve([]));
-    // YouTube forbids the Page Visibility API.
-    if (globalThis.ytgame?.IN_PLAYABLES_ENV) ytgame.system.onPause(fire);
-    else {
-      document.addEventListener("visibilitychange", () => document.hidden && fire());
-      addEventListener("pagehide", fire);
+function playgama(name) {
+  // Some of the platforms behind the bridge take only letters, digits, `_` and `-` in a key.
+  const key = name.replace(/[^A-Za-z0-9-]/g, (character) => `_${character.charCodeAt(0).toString(16)}`);
+  // A guest's saves are hidden from Bridge, which at sign-in would upload them over the account's.
+  const guestItem = `save-hecs-guest/${name}`;
+  // Bridge itself left `key` in localStorage for a guest, or when an upload failed.
+  const present = (items) => items.filter((item) => itemIfAllowed(item) !== null);
+  const whoPlays = () => (cloud.isOn() ? `player ${bridge.player.id}` : "guest");
+  let cloud;
+
+  async function openAccount(account) {
+    /** Bridge does not reload the page at sign-in, and one player's string must not go to the next. */
+    async function asThisPlayer(call) {
+      const isSame = () => required(whoPlays() === account, "Unavailable", "the player has changed");
+      isSame();
+      const result = await call().catch((error) => Promise.reject(classify(error, "Unavailable")));
+      isSame();
+      return result;
     }
+    const stored = await openPieces(key, VALUE_LIMITS[bridge.platform.id] ?? Infinity, {
+      get: (keys) => asThisPlayer(() => cloud.get(keys)),
+      set: (entries) => asThisPlayer(() => cloud.set(entries)),
+    });
+    const limit = Math.min(stored.limit, TOTAL_LIMITS[bridge.platform.id] ?? Infinity);
+    return { ...stored, limit, account, guestItems: present([guestItem, key]) };
   }
-  return new Promise((resolve) => onHide.push(resolve));
+
+  return {
+    name: "playgama",
+    async start() {
+      await sdk("bridge").initialize();
+      cloud ??= "defaultType" in bridge.storage ? cloudOfBridge1(bridge.storage) : cloudOfBridge2(bridge.storage);
+    },
+    async open() {
+      const account = whoPlays();
+      if (account !== "guest") {
+        try {
+          return await openAccount(account);
+        } catch (error) {
+          // On Yandex, Bridge learns who plays only during the first call.
+          if (whoPlays() === account) throw error;
+          return this.open();
+        }
+      }
+      const save = (packed) => local().setItem(guestItem, packed);
+      return { packed: local().getItem(guestItem), save, guestItems: present([key]) };
+    },
+    isInBrowser: () => !cloud?.isOn(),
+  };
 }
 
-function download(fileName, bytes) {
-  const href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
-  Object.assign(document.createElement("a"), { href, download: fileName }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+/** Version 1 reports failures, and uses the store that it is told to. */
+function cloudOfBridge1(storage) {
+  const type = "platform_internal";
+  return {
+    isOn: () => storage.defaultType === type,
+    get: async (keys) => storage.get(keys, type, false),
+    set: async (entries) => storage.set(Object.keys(entries), Object.values(entries), type),
+  };
 }
 
-async function upload(limit) {
-  const input = Object.assign(document.createElement("input"), { type: "file", hidden: true });
-  const file = await new Promise((resolve) => {
-    input.onchange = input.oncancel = () => resolve(input.files[0]);
-    document.body.append(input);
-    input.showPicker();
-  }).finally(() => input.remove());
-  if (!file) return [];
-  required(file.size <= limit, "Limit", `the file has ${file.size} bytes, and ${limit} are allowed`);
-  return [new Uint8Array(await file.arrayBuffer())];
+/**
+ * The `storage` of version 2 hides every failure of the cloud: a read then gives "no data", a write
+ * goes to localStorage, and either can later be uploaded over the account's saves. No public call
+ * tells. So this uses the platform's own calls beneath it, which do fail.
+ */
+function cloudOfBridge2(storage) {
+  const platform = storage._platformBridge;
+  const calls = ["getDataFromStorage", "setDataToStorage", "deleteDataFromStorage"];
+  const isKnown = calls.every((call) => typeof platform?.[call] === "function") && "isPlatformStorageAvailable" in platform;
+  required(isKnown, "Denied", `Playgama Bridge ${bridge.version} does not say when its cloud fails; use version 1 or 2.0`);
+  // On some platforms a write downloads all keys and uploads them again, so two at once lose one.
+  // `storage` queues its writes for that reason, and those made here must be in the same line.
+  if (!queuedPlatforms.has(platform)) {
+    queuedPlatforms.add(platform);
+    const inTurn = queue();
+    for (const call of calls.slice(1)) platform[call] = inTurn(platform[call].bind(platform));
+  }
+  return {
+    isOn: () => platform.isPlatformStorageAvailable,
+    async get(keys) {
+      const data = await platform.getDataFromStorage(keys);
+      return keys.map((key) => data[key]);
+    },
+    set: (entries) => platform.setDataToStorage(entries),
+  };
+}
+
+const queuedPlatforms = new WeakSet();
+
+/**
+ * Downloads the string under `key`, and gives `{ packed, save, limit }`.
+ *
+ * A string longer than `pieceLength` lies in pieces, and `key` holds an index. There are two sets
+ * of pieces, `a` and `b`. An upload fills the one that is not in use and then writes the index, so
+ * one that stops halfway changes nothing. The index names the set before too, which stands in if
+ * two devices have mixed their pieces. Each piece begins with the tag of its upload.
+ */
+async function openPieces(key, pieceLength, cloud) {
+  const INDEX = "save-hecs/pieces ";
+  const pieceKeys = ({ set, count }) => Array.from({ length: Number(count) }, (_, at) => `${key}-${set}${at}`);
+  const describe = ({ set, count, length, tag }) => [set, count, length, tag].join("-");
+
+  let [packed] = await cloud.get([key]);
+  let current;
+  if (typeof packed === "string" && packed.startsWith(INDEX)) {
+    for (const [, set, count, length, tag] of packed.matchAll(/ ([ab])-(\d{1,3})-(\d+)-([0-9a-f]{16})/g)) {
+      const pieces = await cloud.get(pieceKeys({ set, count }));
+      const whole = pieces.map((piece) => (piece?.startsWith(tag) ? piece.slice(TAG_LENGTH) : "")).join("");
+      if (whole.length === Number(length)) {
+        [packed, current] = [whole, { set, count, length, tag }];
+        break;
+      }
+    }
+    // If no set is whole the index stays in `packed`, which then counts as damaged.
+  }
+
+  const step = pieceLength - TAG_LENGTH;
+  async function save(packed) {
+    let head = packed;
+    let next;
+    if (packed.length > pieceLength) {
+      next = { set: current?.set === "a" ? "b" : "a", count: Math.ceil(packed.length / step), length: packed.length, tag: newTag() };
+      const pieces = pieceKeys(next).map((pieceKey, at) => [pieceKey, next.tag + packed.slice(at * step, (at + 1) * step)]);
+      await cloud.set(Object.fromEntries(pieces));
+      head = INDEX + (current ? [next, current] : [next]).map(describe).join(" ");
+    }
+    await cloud.set({ [key]: head });
+    current = next;
+  }
+  return { packed, save, limit: step * MOST_PIECES };
 }
 
 // ---- Requests from Rust. Arguments arrive as bytes; a reply is a list of bytes, text and numbers.
 
-const BACKENDS = { indexedDb, localStorage: localBackend, poki, crazyGames, playgama, youTube };
-const opened = new Map();
+const overPortal = (portal) => (name, tabs) => textBackend(new PortalStore(portal(name), tabs), tabs);
 
-const onBackend =
+const BACKENDS = {
+  indexedDb,
+  localStorage: (name, tabs) => textBackend(localStore(name), tabs),
+  poki: (name, tabs) => textBackend(pokiStore(name), tabs),
+  crazyGames: overPortal(crazyGames),
+  playgama: overPortal(playgama),
+  youTube: overPortal(youTube),
+};
+
+/** Each store that Rust has named, as `{ id, backend, tabs }`. Its index here is its handle. */
+const stores = [];
+/** All stores of one game share a `Tabs`. */
+const games = new Map();
+
+function findStore(kind, studio, game) {
+  const name = `save-hecs/${encodeURIComponent(studio)}/${encodeURIComponent(game)}/`;
+  const id = kind + name;
+  if (!games.has(name)) games.set(name, new Tabs(name));
+  const tabs = games.get(name);
+  if (!stores.some((store) => store.id === id)) stores.push({ id, tabs, backend: BACKENDS[kind](name, tabs) });
+  return stores.find((store) => store.id === id);
+}
+
+const onStore =
   (run) =>
-  (kind, studio, game, ...args) => {
-    const name = `save-hecs/${encodeURIComponent(text(studio))}/${encodeURIComponent(text(game))}/`;
-    const id = text(kind) + name;
-    if (!opened.has(id)) opened.set(id, BACKENDS[text(kind)](name));
-    return run(opened.get(id), ...args);
-  };
+  (kind, studio, game, ...args) =>
+    run(findStore(text(kind), text(studio), text(game)), ...args);
+const onBackend = (run) => onStore(({ backend, tabs }, ...args) => tabs.track(run(backend, ...args)));
 const number = (bytes) => (bytes.length > 0 ? Number(text(bytes)) : Infinity);
 
 const operations = {
-  start: onBackend(async (backend, ...olderKeys) => void (await backend.start(olderKeys.map(text)))),
+  start: onStore(async (store, limit, ...olderKeys) => {
+    // In this order, a tab that cannot save does not stop one that can.
+    await store.backend.start({ limit: number(limit), olderKeys: olderKeys.map(text) });
+    await store.tabs.start();
+    return [stores.indexOf(store)];
+  }),
+  takeOver: onStore(async ({ tabs }) => {
+    await tabs.takeOver();
+    required(tabs.ownership !== LOST, "TakenOver", "yet another tab has asked for the game");
+  }),
+  release: onStore(({ tabs }) => tabs.release()),
   read: onBackend(async (backend, key, wanted) => {
     const found = await backend.read(text(key), number(wanted));
     return found && [found.tag, found.size, ...found.pieces];
   }),
-  write: onBackend((backend, key, expected, limit, bytes) => backend.change(text(key), text(expected), bytes, number(limit))),
+  write: onBackend((backend, key, expected, bytes) => backend.change(text(key), text(expected), bytes)),
+  copy: onBackend((backend, key, bytes) => backend.change(text(key), "absent", bytes, true)),
   remove: onBackend((backend, key, expected) => backend.change(text(key), text(expected), null)),
   list: onBackend(async (backend, folder) => (await backend.list(text(folder))).flat()),
   clear: onBackend((backend) => backend.clear()),
@@ -437,6 +1163,16 @@ export function random_word() {
   return crypto.getRandomValues(new Uint32Array(1))[0];
 }
 
+export function ownership(handle) {
+  const { tabs } = stores[handle];
+  tabs.isWatched = true;
+  return tabs.ownership;
+}
+
+export function may_not_last(handle) {
+  return stores[handle].backend.isInBrowser() && browserForgets();
+}
+
 export function push_argument(start, length) {
   pushed.push(new Uint8Array(wasm.memory.buffer, start >>> 0, length >>> 0).slice());
 }
@@ -458,14 +1194,38 @@ export function schedule_tasks() {
   queueMicrotask(() => wasm.save_hecs_run_tasks());
 }
 
+/**
+ * miniquad's `run_animation_loop` follows the focus through the Page Visibility API, which YouTube
+ * forbids. This runs it without those listeners, and tells the game of YouTube's pauses instead.
+ */
+function runWithoutPageVisibility(runAnimationLoop, args) {
+  const originals = [document, window].map((target) => [target, target.addEventListener]);
+  for (const [target, original] of originals) {
+    target.addEventListener = (type, ...rest) => {
+      if (!["visibilitychange", "focus", "blur"].includes(type)) original.call(target, type, ...rest);
+    };
+  }
+  try {
+    runAnimationLoop(...args);
+  } finally {
+    for (const [target, original] of originals) target.addEventListener = original;
+  }
+  addEventListener("focus", () => wasm.focus(true));
+  addEventListener("blur", () => wasm.focus(false));
+  ytgame.system.onResume(() => wasm.focus(true));
+  ytgame.system.onPause(() => wasm.focus(false));
+}
+
 /** For macroquad's `miniquad_add_plugin`. */
 export const plugin = {
   name: "save_hecs",
-  version: 1,
+  version: 2,
   register_plugin(imports) {
-    imports["save-hecs.js"] = { unix_millis, random_word, push_argument, send_request, schedule_tasks };
+    imports["save-hecs.js"] = { unix_millis, random_word, ownership, may_not_last, push_argument, send_request, schedule_tasks };
     // The loader looks for every import in `env`, and warns of those it misses.
     Object.assign(imports.env, imports["save-hecs.js"]);
+    const { run_animation_loop } = imports.env;
+    if (isOnYouTube()) imports.env.run_animation_loop = (...args) => runWithoutPageVisibility(run_animation_loop, args);
   },
   on_init() {
     attach(wasm_exports);

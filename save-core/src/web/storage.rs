@@ -2,13 +2,16 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
+use std::str::FromStr;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use bytes::Bytes;
 
-use super::bridge::{self, Parts};
-use crate::storage::{Availability, Entry, Expect, Pending, Prefix, Status, Storage, Stored, Tag};
+use super::bridge::{self, Handle, Parts};
+use crate::storage::{
+    Availability, Entry, Expect, Ownership, Pending, Prefix, Status, Storage, Stored, Tag,
+};
 use crate::{Error, ErrorKind, Result};
 
 const INDEXED_DB: &str = "indexedDb";
@@ -18,6 +21,11 @@ const INDEXED_DB: &str = "indexedDb";
 /// Games with different `studio` or `game` names stay apart on one origin. A store that
 /// is full, denied or out of reach fails with [`ErrorKind::Full`], [`ErrorKind::Denied`]
 /// or [`ErrorKind::Unavailable`]; no other store is ever used in its place.
+///
+/// One tab plays a game at a time. A page's first use of a store takes the game over: the tab
+/// that had it runs its [`on_hide`](super::on_hide) callbacks and finishes its writes, and its
+/// later ones fail with [`ErrorKind::TakenOver`] until it calls [`Storage::take_over`]. All of a
+/// page's stores with the same names are handed over together.
 #[derive(Clone, Debug)]
 pub struct WebStorage {
     backend: &'static str,
@@ -26,6 +34,8 @@ pub struct WebStorage {
     size_limit: Option<usize>,
     older_keys: Vec<String>,
     availability: Rc<Cell<Availability>>,
+    /// `None` until the first start has succeeded.
+    handle: Rc<Cell<Option<Handle>>>,
 }
 
 impl WebStorage {
@@ -37,6 +47,7 @@ impl WebStorage {
             size_limit: None,
             older_keys: Vec::new(),
             availability: Rc::new(Cell::new(Availability::Starting)),
+            handle: Rc::default(),
         }
     }
 
@@ -69,7 +80,9 @@ impl WebStorage {
     /// The storage of Playgama Bridge.
     ///
     /// `size_limit` is the room, in bytes of text, on the smallest platform that the game
-    /// ships to: the bridge does not always report that a platform refused a write.
+    /// ships to. The limits of Yandex, VK and Telegram are known, and apply as well.
+    ///
+    /// A guest's saves stay in the browser, and are added to the account's at sign-in.
     pub fn playgama(studio: &str, game: &str, size_limit: usize) -> Self {
         Self::new("playgama", studio, game).at_most(size_limit)
     }
@@ -136,10 +149,15 @@ impl Storage for WebStorage {
 
     fn write<'a>(&'a self, key: &'a str, bytes: Bytes, expect: Expect) -> Pending<'a, ()> {
         Box::pin(async move {
-            let limit = bound(self.size_limit);
-            let arguments = [key.as_bytes(), condition(&expect), limit.as_bytes(), &bytes];
-            self.request("write", &arguments).await.map(drop)
+            self.request("write", &[key.as_bytes(), condition(&expect), &bytes]).await.map(drop)
         })
+    }
+
+    // A portal sends the copy that makes a backup together with the save that follows it.
+    fn copy<'a>(&'a self, _from: &'a str, value: &'a Stored, to: &'a str) -> Pending<'a, ()> {
+        Box::pin(
+            async move { self.request("copy", &[to.as_bytes(), &value.bytes]).await.map(drop) },
+        )
     }
 
     fn remove<'a>(&'a self, key: &'a str, expect: Expect) -> Pending<'a, ()> {
@@ -161,8 +179,11 @@ impl Storage for WebStorage {
     fn start(&self) -> Pending<'_, ()> {
         Box::pin(async {
             if self.availability.get() != Availability::Ready {
-                let older_keys: Vec<_> = self.older_keys.iter().map(String::as_bytes).collect();
-                self.send("start", &older_keys).await?;
+                let limit = bound(self.size_limit);
+                let mut arguments = vec![limit.as_bytes()];
+                arguments.extend(self.older_keys.iter().map(String::as_bytes));
+                let reply = self.send("start", &arguments).await?;
+                self.handle.set(Some(Handle(number(&reply.concat())?)));
                 self.availability.set(Availability::Ready);
             }
             Ok(())
@@ -173,6 +194,23 @@ impl Storage for WebStorage {
     // guest's saves on at sign-in, which a folder per account would hide.
     fn status(&self) -> Status {
         Status { availability: self.availability.get(), ..Status::default() }
+    }
+
+    fn ownership(&self) -> Ownership {
+        self.handle.get().map_or(Ownership::Held, Handle::ownership)
+    }
+
+    // It does not start the store: a tab whose portal is out of reach must still let go.
+    fn release(&self) -> Pending<'_, ()> {
+        Box::pin(async { self.send("release", &[]).await.map(drop) })
+    }
+
+    fn take_over(&self) -> Pending<'_, ()> {
+        Box::pin(async { self.request("takeOver", &[]).await.map(drop) })
+    }
+
+    fn may_not_last(&self) -> bool {
+        self.handle.get().is_some_and(Handle::may_not_last)
     }
 
     fn now(&self) -> SystemTime {
@@ -209,7 +247,7 @@ fn bound(limit: Option<usize>) -> String {
     limit.map_or_else(String::new, |limit| limit.to_string())
 }
 
-fn number(digits: &[u8]) -> Result<u64> {
+fn number<T: FromStr>(digits: &[u8]) -> Result<T> {
     let parsed = str::from_utf8(digits).ok().and_then(|digits| digits.parse().ok());
     parsed.ok_or_else(|| Error::new(ErrorKind::Io, "save-hecs.js is of another version"))
 }

@@ -2,8 +2,9 @@
 
 use hecs::World;
 use save_benches::{peers, worlds};
+use save_hecs::file::{Format, WriteOptions};
 use save_hecs::prelude::*;
-use save_hecs::store::{AsyncSlots, Expect, Replace, Storage};
+use save_hecs::store::{AsyncSlots, Documents, Expect, Replace, Shelf, Storage};
 use save_hecs::web::{self, WebStorage};
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::prelude::*;
@@ -14,6 +15,11 @@ use wasm_bindgen::prelude::*;
 struct Progress {
     level: u32,
     noise: Vec<u8>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Settings {
+    volume: u32,
 }
 
 /// Reaches the test as the name of its kind, then its message.
@@ -111,6 +117,61 @@ impl Probe {
         web::request_persistence().await
     }
 
+    pub fn ownership(&self) -> String {
+        format!("{:?}", self.storage.ownership())
+    }
+
+    pub async fn start(&self) -> Result<()> {
+        Ok(self.storage.start().await?)
+    }
+
+    pub async fn take_over(&self) -> Result<()> {
+        Ok(self.storage.take_over().await?)
+    }
+
+    pub fn may_not_last(&self) -> bool {
+        self.storage.may_not_last()
+    }
+
+    /// Saves `level` whenever the page's `on_hide` callbacks run.
+    pub fn save_level_on_hide(&self, slot: String, level: u32) {
+        let slots = self.slots.clone();
+        web::on_hide(move || {
+            let (slots, slot) = (slots.clone(), slot.clone());
+            let mut world = World::new();
+            world.spawn((Progress { level, noise: Vec::new() },));
+            let snapshot = world.snapshot().expect("progress can be saved");
+            // The test sees the outcome in what the slot then holds.
+            web::spawn(async move { drop(slots.save(&slot, &snapshot).await) });
+        });
+    }
+
+    /// The volume in the game's settings, which it then sets to `next`.
+    pub async fn swap_volume(&self, next: Option<u32>) -> Result<u32> {
+        let documents = Documents::new(self.storage.clone());
+        let mut settings = documents.open_async::<Settings>("settings", Default::default()).await?;
+        let volume = settings.volume;
+        if let Some(next) = next {
+            settings.update(|settings| settings.volume = next)?;
+            settings.flush_async().await?;
+        }
+        Ok(volume)
+    }
+
+    pub async fn backups(&self) -> Result<usize> {
+        Ok(self.slots.archived(Shelf::Backups).await?.len())
+    }
+
+    pub async fn trash(&self) -> Result<Vec<String>> {
+        let deleted = self.slots.archived(Shelf::Trash).await?;
+        Ok(deleted.into_iter().map(|archived| archived.info.slot).collect())
+    }
+
+    /// Writes one value without reading first, as the last act of a tab that was frozen might.
+    pub async fn write(&self, key: &str, text: String) -> Result<()> {
+        Ok(self.storage.write(key, text.into(), Expect::Any).await?)
+    }
+
     /// Writes twice on the strength of one read, as two tabs might.
     pub async fn race(&self, key: &str) -> Result<()> {
         let expect = Expect::unchanged(self.storage.read(key).await?.as_ref());
@@ -130,6 +191,12 @@ impl Probe {
 
     pub fn entities(&self) -> u32 {
         self.world.len()
+    }
+
+    pub fn json(&self) -> Result<String> {
+        let as_json = WriteOptions { format: Format::Json, ..Default::default() };
+        let file = self.world.snapshot()?.to_bytes_with(&as_json)?;
+        Ok(String::from_utf8(file).expect("JSON is UTF-8"))
     }
 
     pub fn state_hash(&self) -> Result<String> {
