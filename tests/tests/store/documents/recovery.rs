@@ -59,7 +59,7 @@ fn one_bad_value_costs_that_value_alone() {
         ("9.5,", b"9.5", "comma", |_| {}),
         ("Full", b"Ful", "Ful", |it| it.mode = Mode::Window),
         ("2}}", b"300}}", "screen", |it| it.mode = Mode::Window),
-        ("true", b"7", "recent[0].muted", |it| drop(it.recent.remove(0))),
+        ("true", b"7", "recent[0].muted", |it| it.recent = it.recent.split_off(1)),
         ("1440", b"-1", "size[1]", |it| it.size.1 = 480),
         (", 1440", b"", "size", |it| it.size = (640, 480)),
         ("\"Mine\"", "“Mine”".as_bytes(), "U+201C", |it| it.title = "Game".into()),
