@@ -117,6 +117,12 @@ pub trait Storage: Shareable + 'static {
         RandomState::new().hash_one(self.now())
     }
 
+    /// A number that stays the same for this place and differs for a copy of it, if the backend
+    /// can tell. It lets the profile of a copied folder know that it is a copy.
+    fn location(&self) -> Option<u64> {
+        None
+    }
+
     /// A small store that a closing page can still write to, if it cannot write to this one.
     #[cfg(target_family = "wasm")]
     #[doc(hidden)]

@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
 use super::ledger::{self, Ledger};
@@ -14,7 +15,7 @@ use crate::json_text::{self, Misfit, at};
 use crate::storage::{Expect, Stored};
 use crate::{Error, ErrorKind, Result};
 
-/// The member that holds the folder's line and the ledger, in Base64.
+/// The member that holds the ledger, in Base64.
 pub(super) const HISTORY: &str = "$history";
 /// The members of a [`Profile`].
 pub(super) const SECTIONS: [&str; 4] = ["launches", "achievements", "unlocks", "statistics"];
@@ -22,12 +23,23 @@ pub(super) const SECTIONS: [&str; 4] = ["launches", "achievements", "unlocks", "
 /// The profile as it was read, with the edits in it entered into the ledger.
 pub(super) struct Contents {
     pub ledger: Ledger,
-    /// The line that this folder keeps. `None` until a ledger is first written.
+    /// The line that this folder keeps. `None` if it has yet to start one.
     pub line: Option<u64>,
+    /// The storage's location, as last known.
+    location: Option<u64>,
     pub damage: Vec<Error>,
     stored: Option<Stored>,
     /// What to keep the comments and unknown keys of.
     text: Option<Text>,
+}
+
+/// What the member [`HISTORY`] holds. Only the ledger goes to other devices.
+#[derive(Serialize, Deserialize)]
+struct History {
+    line: u64,
+    /// The storage's location when the line was begun.
+    location: Option<u64>,
+    ledger: Ledger,
 }
 
 /// As much as can be made out in one file.
@@ -35,7 +47,7 @@ pub(super) struct Contents {
 struct Legible {
     json: Json,
     text: Option<Text>,
-    history: Option<(u64, Ledger)>,
+    history: Option<History>,
     damage: Vec<Error>,
 }
 
@@ -49,12 +61,17 @@ impl Contents {
             backup = Legible::new(stored.as_ref()).map_err(|error| file.named(error))?;
         }
 
-        let (line, mut ledger) = match main.history.take().or(backup.history.take()) {
-            Some((line, ledger)) => (Some(line), ledger),
-            None => (None, Ledger::default()),
-        };
+        let history = main.history.take().or(backup.history.take());
+        let known_location = history.as_ref().and_then(|history| history.location);
+        let location = file.storage().location().or(known_location);
+        // A folder that was copied leaves the line to the original.
+        let is_copy = location != known_location;
+        let line = if is_copy { None } else { history.as_ref().map(|history| history.line) };
+
+        let is_format_1 = history.is_none();
+        let mut ledger = history.map(|history| history.ledger).unwrap_or_default();
         let mut edited = ledger.totals(&ledger.sums());
-        if line.is_none() {
+        if is_format_1 {
             // Format 1 has no ledger to make up for what a typo has taken from the file.
             backup.copy_values_to(&mut edited);
         }
@@ -65,7 +82,7 @@ impl Contents {
         if stored.is_none() && backup.json.is_object() {
             damage.push(file.gone());
         }
-        Ok(Self { ledger, line, damage, stored, text: main.text.or(backup.text) })
+        Ok(Self { ledger, line, location, damage, stored, text: main.text.or(backup.text) })
     }
 
     /// Whether there is neither a file nor a backup.
@@ -90,7 +107,8 @@ impl Contents {
         for section in SECTIONS {
             json[section] = totals[section].clone();
         }
-        json[HISTORY] = BASE64_STANDARD.encode(ledger::encode(&(line, &self.ledger))?).into();
+        let history = History { line, location: self.location, ledger: self.ledger.clone() };
+        json[HISTORY] = BASE64_STANDARD.encode(ledger::encode(&history)?).into();
         if self.damage.is_empty() && json == old.json {
             return Ok(());
         }

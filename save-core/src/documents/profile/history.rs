@@ -3,7 +3,8 @@
 //! A device cannot have one running total under an id of its own: a copied folder would take the
 //! id along. So each launch has its own [`Tally`], under a random id. To bound their number, the
 //! launches in one folder form a [`Line`], whose oldest tallies that folder adds up into one. A
-//! folder that sees another add to its line starts a new one, so that a line has one keeper.
+//! folder starts a new line when it finds that it lies somewhere else than before, or sees another
+//! add to its line, so that a line has one keeper.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::join_maps;
 
-/// How many launches of a line stay apart. A folder and its copy merge exactly if either has been
-/// launched no more often than this between the copying and their first merge.
+/// How many launches of a line stay apart. Where the storage cannot tell a folder from its copy,
+/// they merge exactly if either was launched no more often than this before their first merge.
 pub(super) const RECENT_LAUNCHES: usize = 100;
 /// How many older launches are remembered by id, to tell them from a copy's that arrive late.
 pub(super) const REMEMBERED_LAUNCHES: usize = 1000;

@@ -348,3 +348,23 @@ fn a_damaged_copy_is_left_out_and_a_newer_one_refused() {
     assert_eq!(refusal.unwrap_err().kind(), ErrorKind::NewerFormat);
     assert!(tablet.contents().is_empty());
 }
+
+#[test]
+fn a_copied_folder_adds_up_however_long_both_go_unsynced() {
+    fn launch(folder: &tempfile::TempDir) -> (u64, Documents) {
+        let documents = Documents::in_dir(folder.path()).unwrap();
+        let launches = documents.open_profile().unwrap().launches();
+        (launches, documents)
+    }
+    let [desk, laptop] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    launch(&desk);
+    std::fs::copy(desk.path().join("profile.json"), laptop.path().join("profile.json")).unwrap();
+    for _ in 0..RECENT_LAUNCHES + 5 {
+        launch(&desk);
+        launch(&laptop);
+    }
+    let copy = block_on(launch(&laptop).1.merge_profile(&[])).unwrap().unwrap();
+    let merged = block_on(launch(&desk).1.merge_profile(&[copy])).unwrap().unwrap();
+    assert_eq!(launch(&desk).0, 2 * RECENT_LAUNCHES as u64 + 14);
+    assert_eq!(ledger::decode::<ledger::Ledger>(&merged).unwrap().lines.len(), 2);
+}

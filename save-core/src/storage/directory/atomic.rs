@@ -54,7 +54,6 @@ impl<F: FileSystem> Folder<F> {
         Self { files: Files { system }, root, durable: Mutex::default() }
     }
 
-    #[cfg(feature = "encryption")]
     pub fn root(&self) -> &Path {
         &self.root
     }

@@ -83,4 +83,14 @@ impl Storage for DirStorage {
     fn list<'a>(&'a self, folder: &'a str) -> Pending<'a, Vec<Entry>> {
         self.0.list(folder)
     }
+
+    fn location(&self) -> Option<u64> {
+        // A copy can have the same path on another machine, but is made at another time. Not
+        // every file system records that time, and then the path has to do.
+        let root = self.0.root();
+        let created = std::fs::metadata(root).and_then(|folder| folder.created()).ok();
+        let age = created.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+        let seed = age.map_or(0, |age| age.as_nanos() as u64);
+        Some(twox_hash::XxHash3_64::oneshot_with_seed(seed, root.as_os_str().as_encoded_bytes()))
+    }
 }
