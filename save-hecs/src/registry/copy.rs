@@ -3,9 +3,10 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use hecs::{Archetype, ColumnBatchBuilder, Component, World};
+use hecs::{ColumnBatchBuilder, Component, World};
 use save_core::codec::Values;
 
+use super::per_type;
 use crate::ecs::index::Span;
 
 /// Copies values of one type between a `Vec` and a column.
@@ -16,44 +17,10 @@ pub enum Transfer<'a> {
     /// Replaces the `Vec`'s values with those in the spans.
     Take(&'a World, &'a [Span]),
     /// Overwrites a column of the `Vec`'s length.
-    Overwrite(&'a Archetype),
+    #[cfg(feature = "rollback")]
+    Overwrite(&'a hecs::Archetype),
     /// Adds some of the values to a batch.
     Fill(&'a ColumnBatchBuilder, Range<usize>),
-}
-
-/// The `Vec` in `buffer`, which is given one if it holds something else.
-pub(super) fn vec_in<T: Component>(buffer: &mut Values) -> &mut Vec<T> {
-    if !buffer.is::<Vec<T>>() {
-        *buffer = Box::new(Vec::<T>::new());
-    }
-    let Some(values) = buffer.downcast_mut() else { unreachable!() };
-    values
-}
-
-pub(crate) fn transfer<T: Component + Clone>(buffer: &mut Values, transfer: Transfer<'_>) {
-    let values = vec_in::<T>(buffer);
-    match transfer {
-        Transfer::Take(world, spans) => {
-            values.clear();
-            values.reserve(Span::total(spans));
-            for span in spans {
-                if let Some(column) = span.archetype(world).get::<&T>() {
-                    values.extend_from_slice(&column[span.range()]);
-                }
-            }
-        }
-        Transfer::Overwrite(archetype) => {
-            if let Some(mut column) = archetype.get::<&mut T>() {
-                column.clone_from_slice(values);
-            }
-        }
-        Transfer::Fill(batch, range) => {
-            let Some(mut writer) = batch.writer::<T>() else { return };
-            for value in &values[range] {
-                let _ = writer.push(value.clone());
-            }
-        }
-    }
 }
 
 /// `Copier::<T>::COPY` is `Some` where `T` is known to be `Copy`: an inherent constant is
@@ -62,7 +29,7 @@ pub struct Copier<T>(PhantomData<T>);
 
 impl<T: Component + Copy> Copier<T> {
     /// Copies a column.
-    pub const COPY: Option<CopyFn> = Some(transfer::<T>);
+    pub const COPY: Option<CopyFn> = Some(per_type::transfer::<T>);
 }
 
 /// See [`Copier`].

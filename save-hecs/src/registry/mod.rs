@@ -1,7 +1,7 @@
 //! Which types are saved, and under which keys.
 //!
 //! A [`Registration`] is plain data: a key and a few function pointers, which are all that is
-//! compiled for a saved type (`access.rs`, `copy.rs`). The macros hand registrations and
+//! compiled for a saved type (`per_type.rs`). The macros hand registrations and
 //! [`Declaration`]s to the linker, and the program-wide [`Registry`] is made of those on first use.
 //! A registry knows no feature. Features keep their tables in it by type, and add themselves when a
 //! type or a declaration needs them.
@@ -9,6 +9,7 @@
 pub(crate) mod access;
 pub(crate) mod copy;
 pub(crate) mod macros;
+pub(crate) mod per_type;
 pub(crate) mod registration;
 
 use std::any::TypeId;

@@ -8,9 +8,9 @@ use save_core::codec::{Form, Plain, ValueType};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Registry;
-use super::access::{self, Access, Conversions, Direct, Handover};
+use super::access::{Access, Conversions, Direct, Handover};
 use super::copy::CopyFn;
+use super::{Registry, per_type};
 use crate::Result;
 use crate::context::Context;
 
@@ -94,7 +94,7 @@ impl Registration {
 
     #[doc(hidden)]
     pub const fn direct<F: Form>(key: &'static str, copy: Option<CopyFn>) -> Self {
-        Self::new::<F::Value>(key, access::value_type::<F>(), access::direct::<F>(copy))
+        Self::new::<F::Value>(key, per_type::value_type::<F>(), per_type::direct::<F>(copy))
     }
 
     pub(crate) const fn new<T: Component>(

@@ -167,10 +167,34 @@ impl<'a, 'de> Entries<'a, 'de> {
     }
 
     /// The next key, where all are names. Unless this is inlined, LLVM gathers all fields of a
-    /// wide struct again after each one that is read.
+    /// wide struct again after each one that is read. So it goes into every struct of a game, and
+    /// has only the case of a struct whose values all have the same fields.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn next_name(&mut self) -> Result<Option<&'de str>> {
+        if let Source::Fields(fields) = &mut self.source
+            && fields.is_regular()
+        {
+            let Some(field) = fields.next_regular() else { return Ok(None) };
+            self.name = Some(field.name);
+            self.value = Some(field);
+            return Ok(self.name);
+        }
+        self.next_irregular_name()
+    }
+
+    #[inline(never)]
+    fn next_irregular_name(&mut self) -> Result<Option<&'de str>> {
         Ok(Entries::next_key(self)?.and(self.name))
+    }
+
+    /// The value that goes with [`Entries::next_name`].
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn named_value<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
+        let Some(node) = self.value.take() else { return Err(value_before_key()) };
+        match seed.deserialize(Place { node, context: self.context }.of::<S::Value>()) {
+            Ok(value) => Ok(value),
+            Err(error) => Err(self.locate(error)),
+        }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -184,7 +208,7 @@ impl<'a, 'de> Entries<'a, 'de> {
         let node = match (self.value.take(), &mut self.source) {
             (Some(node), _) => node,
             (None, Source::Pairs { items, .. }) => items.value_of_pair()?,
-            (None, _) => return Err(mismatch(&"a value was read before its key")),
+            (None, _) => return Err(value_before_key()),
         };
         Ok(Place { node, context: self.context })
     }
@@ -217,6 +241,11 @@ impl<'a, 'de> Entries<'a, 'de> {
             Source::One(field) => field.take().map_or(Ok(()), |(_, value)| discard(value)),
         }
     }
+}
+
+#[cold]
+fn value_before_key() -> Error {
+    mismatch(&"a value was read before its key")
 }
 
 impl<'de> de::MapAccess<'de> for Entries<'_, 'de> {

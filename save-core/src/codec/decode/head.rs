@@ -176,6 +176,20 @@ impl<'a, 'de> Iterator for Items<'a, 'de> {
 }
 
 impl<'a, 'de> Fields<'a, 'de> {
+    /// Whether every value of the column has every field.
+    #[inline]
+    pub(super) fn is_regular(&self) -> bool {
+        self.reader.kind == Kind::Struct
+    }
+
+    /// The column of the next field, if the struct [is regular](Self::is_regular).
+    #[inline]
+    pub(super) fn next_regular(&mut self) -> Option<&'a Reader<'de>> {
+        let field = self.reader.children.get(self.next)?;
+        self.next += 1;
+        Some(field)
+    }
+
     #[inline]
     pub(super) fn new(reader: &'a Reader<'de>) -> Self {
         Self { reader, next: 0, done: false }
@@ -230,12 +244,10 @@ impl<'a, 'de> Iterator for Fields<'a, 'de> {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        if self.reader.kind != Kind::Struct {
+        if !self.is_regular() {
             return self.next_irregular().transpose();
         }
-        let field = self.reader.children.get(self.next)?;
-        self.next += 1;
-        Some(Ok((field.name, field)))
+        self.next_regular().map(|field| Ok((field.name, field)))
     }
 }
 

@@ -132,7 +132,7 @@ impl<'a, 'de> Place<'a, 'de> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn named(self, reading: &str, expected: &dyn de::Expected) -> Result<Named<'a, 'de>> {
         let first = (self.node.bound.get() == Kind::Empty).then_some(self.node);
         let entries = match self.node.bound.get() {
@@ -144,7 +144,7 @@ impl<'a, 'de> Place<'a, 'de> {
 }
 
 impl Named<'_, '_> {
-    #[inline]
+    #[inline(never)]
     fn finish(&mut self, fields: &'static [&'static str], visitor: &str) -> Result<()> {
         self.entries.finish()?;
         if let Some(column) = self.first {
@@ -173,6 +173,18 @@ impl<'de> de::MapAccess<'de> for &mut Named<'_, 'de> {
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
-        self.entries.next_value_seed(seed)
+        if const { size_of::<S::Value>() > size_of::<u64>() } {
+            return large_field(&mut self.entries, seed);
+        }
+        self.entries.named_value(seed)
     }
+}
+
+/// Compiled once for a field's type, such as a vector or a string, and not into each struct that has one.
+#[inline(never)]
+fn large_field<'de, S: DeserializeSeed<'de>>(
+    entries: &mut Entries<'_, 'de>,
+    seed: S,
+) -> Result<S::Value> {
+    entries.named_value(seed)
 }

@@ -7,8 +7,8 @@ use hecs::{Archetype, Component, TypeIdMap, TypeInfo, World};
 use crate::levels::components::{InScene, Part, Prefab};
 use crate::levels::dormant::Dormant;
 use crate::markers::{Lasting, StableId, Transient, Unknown};
-use crate::registry::copy::{self, CopyFn};
-use crate::registry::{Registry, TypeStatus};
+use crate::registry::copy::CopyFn;
+use crate::registry::{Registry, TypeStatus, per_type};
 use crate::structure::relation::RelationFns;
 use crate::structure::system::SystemFns;
 use crate::world::ledger::Ledger;
@@ -45,8 +45,10 @@ impl ClonedTypes {
     }
 
     pub(super) fn with<T: Component + Clone>(mut self) -> Self {
-        let held_type =
-            HeldType { info: TypeInfo::of::<T>(), held_as: HeldAs::Copied(copy::transfer::<T>) };
+        let held_type = HeldType {
+            info: TypeInfo::of::<T>(),
+            held_as: HeldAs::Copied(per_type::transfer::<T>),
+        };
         self.0.insert(TypeId::of::<T>(), held_type);
         self
     }
