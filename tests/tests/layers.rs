@@ -16,6 +16,19 @@ fn save_core_imports_only_downwards() {
     );
 }
 
+#[test]
+fn save_hecs_imports_only_downwards() {
+    assert_layered(
+        "save-hecs",
+        "ecs type_map markers report context values reference registry world extension relink
+         capture restore structure levels migrate rollback save_world service compat",
+    );
+}
+
+/// The types that a feature of `save-hecs` may give a public method, which installs that feature.
+const EXTENDED: [&str; 4] = ["Registry", "Registration", "SnapshotOptions", "RestoreOptions"];
+const FEATURES: [&str; 4] = ["structure", "levels", "migrate", "rollback"];
+
 fn assert_layered(name: &str, lowest_first: &str) {
     let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(name).join("src");
     let found = violations(&src, lowest_first);
@@ -63,7 +76,8 @@ fn violations(src: &Path, lowest_first: &str) -> Vec<String> {
         // A method that a higher module adds to a lower one's type is called with no import.
         // `key_file` says why it must.
         for name in &file.inherent_impls {
-            if own == "key_file" && name == "Key" {
+            let installs = FEATURES.contains(&own) && EXTENDED.contains(&name.as_str());
+            if installs || own == "key_file" && name == "Key" {
                 continue;
             }
             if !files.iter().any(|other| other.top() == Some(own) && other.types.contains(name)) {
