@@ -51,15 +51,18 @@ impl Coverage {
 
     fn add(&mut self, value: &Value, place: &str, keys_are_fields: bool) {
         self.0.insert(format!("{place}: {}", value.kind().name()));
-        let mut add =
-            |name: &str, value| self.add(value, &format!("{place}.{name}"), keys_are_fields);
-        match value {
-            Value::Struct(fields) => fields.iter().for_each(|(name, value)| add(name, value)),
-            Value::Variant(name, payload) => add(name, payload.as_deref().unwrap_or(&Value::Unit)),
-            Value::Map(pairs) if keys_are_fields => {
-                pairs.iter().for_each(|(key, value)| add(key.as_str().unwrap_or_default(), value));
+        let parts: Vec<(&str, &Value)> = match value {
+            Value::Struct(fields) => fields.iter().map(|(name, value)| (&**name, value)).collect(),
+            Value::Variant(name, payload) => {
+                vec![(name, payload.as_deref().unwrap_or(&Value::Unit))]
             }
-            _ => value.children().for_each(|child| add("", child)),
+            Value::Map(pairs) if keys_are_fields => {
+                pairs.iter().map(|(key, value)| (key.as_str().unwrap_or_default(), value)).collect()
+            }
+            _ => value.children().map(|child| ("", child)).collect(),
+        };
+        for (name, part) in parts {
+            self.add(part, &format!("{place}.{name}"), keys_are_fields);
         }
     }
 

@@ -86,7 +86,11 @@ impl Judge<'_> {
                 values.map(|_| report.dropped).map_err(|error| section.locate(error, column, index))
             });
             match decoded {
-                Ok(paths) => paths.concat().iter().for_each(|path| self.dropped(entry.key, path)),
+                Ok(paths) => {
+                    for path in paths.concat() {
+                        self.dropped(entry.key, &path);
+                    }
+                }
                 Err(error) => self.failed(&error),
             }
         }

@@ -1,6 +1,8 @@
 //! A test for a game's own suite, which fails when a change would break players' saves.
 //!
-//! It needs the `compat` feature, which belongs in the game's `[dev-dependencies]`.
+//! It keeps a folder of saves, each with the shapes that the game's types declared when it was
+//! recorded. Every run loads them all, and compares those shapes with today's. It needs the `compat`
+//! feature, which belongs in the game's `[dev-dependencies]`.
 //!
 //! ```standalone_crate
 //! use save_hecs::prelude::*;
@@ -39,6 +41,8 @@ pub struct Options {
     pub read: ReadOptions,
     /// Fails where it would record a fixture. For CI, where a new file would be thrown away.
     pub frozen: bool,
+    #[doc(hidden)]
+    pub _non_exhaustive: save_core::NonExhaustive,
 }
 
 /// What a check that passed did.
@@ -159,10 +163,13 @@ impl Broken {
 impl fmt::Display for Broken {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "old saves would break")?;
-        self.problems.iter().try_for_each(|Problem { fixture, what, advice }| {
+        for Problem { fixture, what, advice } in &self.problems {
             writeln!(f, "\n{}: {}", Escaped(&fixture.to_string_lossy()), Escaped(what))?;
-            if advice.is_empty() { Ok(()) } else { writeln!(f, "  help: {}", Escaped(advice)) }
-        })
+            if !advice.is_empty() {
+                writeln!(f, "  help: {}", Escaped(advice))?;
+            }
+        }
+        Ok(())
     }
 }
 

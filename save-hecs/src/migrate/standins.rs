@@ -39,7 +39,10 @@ impl StandIns {
 
     /// The bits of the handle for a stored reference; `None` if it points nowhere.
     pub(super) fn show(&self, stored: u64, section: &Section) -> Option<u64> {
-        Some(match Reference::from_bits(stored).filter(|_| section.is_valid(stored))? {
+        if !section.is_valid(stored) {
+            return None;
+        }
+        Some(match Reference::from_bits(stored)? {
             Reference::Row(row) => bits(self.entity(row)),
             Reference::Outside(index) => bits(handle(index, self.generation + 1)),
             Reference::Dangling => bits(Entity::DANGLING),

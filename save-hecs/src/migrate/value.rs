@@ -153,12 +153,13 @@ impl SavedValue {
                 return Err(at(Error::new(ErrorKind::Mismatch, message), path));
             }
         };
-        items.into_iter().enumerate().try_for_each(|(index, item)| {
+        for (index, item) in items.into_iter().enumerate() {
             let mut value = Self(std::mem::replace(item, Value::Unit));
             let edited = edit(&mut value);
             *item = value.0;
-            edited.map_err(|error| at(step_error(error).in_element(index), path))
-        })
+            edited.map_err(|error| at(step_error(error).in_element(index), path))?;
+        }
+        Ok(())
     }
 }
 

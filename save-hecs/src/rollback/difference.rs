@@ -38,7 +38,7 @@ pub fn first_difference(left: &Snapshot, right: &Snapshot) -> Result<Option<Diff
     let records = [Record::of(&bodies[0].world)?, Record::of(&bodies[1].world)?];
     let both_exact = records.iter().all(Option::is_some);
     for (body, record) in bodies.iter_mut().zip(records) {
-        if let Some(Record { mut blank, .. }) = record.filter(|_| both_exact) {
+        if both_exact && let Some(Record { mut blank, .. }) = record {
             let rows: HashSet<u64> = body.world.handles()?.into_iter().collect();
             blank.retain(|handle| !rows.contains(handle));
             body.world.push_rows(&blank);

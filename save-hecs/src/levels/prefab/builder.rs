@@ -53,14 +53,14 @@ pub struct Builder<'a> {
     /// The key of the root of the prefab being built; `None` directly in a scene.
     root: Option<Name>,
     depth: usize,
-    made: Made,
-    tools: &'a mut Tools,
+    made: BuildOutput,
+    buffers: &'a mut BuildBuffers,
     misuse: Option<Error>,
 }
 
 /// What one run of a builder needs, and the next can use again.
 #[derive(Default)]
-pub(super) struct Tools {
+pub(super) struct BuildBuffers {
     /// The position of each draft.
     by_key: HashMap<Name, usize>,
     by_entity: HashMap<Entity, usize>,
@@ -70,14 +70,14 @@ pub(super) struct Tools {
 
 /// What a builder needs a handle for.
 pub(super) enum Wanted<'a> {
-    /// The part with this key. Each is asked for once, in the order of [`Made::drafts`].
+    /// The part with this key. Each is asked for once, in the order of [`BuildOutput::drafts`].
     Part(&'a str),
     Named(&'a str),
 }
 
 /// All that one run of a builder made.
 #[derive(Default)]
-pub(super) struct Made {
+pub(super) struct BuildOutput {
     pub drafts: Vec<Draft>,
     /// The handle that it was given for each `StableId`.
     pub named: Vec<(Entity, Name)>,
@@ -97,10 +97,10 @@ pub(super) fn run(
     registry: &Registry,
     context: Option<&mut dyn Context>,
     handles: &mut dyn FnMut(Wanted<'_>) -> Entity,
-    tools: &mut Tools,
-) -> (Made, Result<()>) {
-    tools.by_key.clear();
-    tools.by_entity.clear();
+    buffers: &mut BuildBuffers,
+) -> (BuildOutput, Result<()>) {
+    buffers.by_key.clear();
+    buffers.by_entity.clear();
     let mut builder = Builder {
         registry,
         context,
@@ -108,17 +108,22 @@ pub(super) fn run(
         template: template.clone(),
         root: None,
         depth: 0,
-        made: Made::default(),
-        tools,
+        made: BuildOutput::default(),
+        buffers,
         misuse: None,
     };
     let root = matches!(template, Template::Prefab(_)).then(Name::default);
-    root.iter().for_each(|key| _ = builder.claim(key.clone()));
+    if let Some(key) = &root {
+        builder.claim(key.clone());
+    }
     let result = builder.nest(template.clone(), root);
     let Builder { mut made, misuse, .. } = builder;
     if let Template::Scene(name) = template {
-        let homeless = made.drafts.iter_mut().filter(|draft| !draft.components.has::<InScene>());
-        homeless.for_each(|draft| _ = draft.components.add(InScene::new(name.clone())));
+        for draft in &mut made.drafts {
+            if !draft.components.has::<InScene>() {
+                draft.components.add(InScene::new(name.clone()));
+            }
+        }
     }
     let missing =
         made.drafts.iter().find(|draft| !draft.is_spawned).map(|Draft { key, .. }| {
@@ -185,7 +190,7 @@ impl Builder<'_> {
 
     /// Adds components to an entity of this builder, in place of any of the same types.
     pub fn insert(&mut self, entity: Entity, components: impl DynamicBundle) {
-        match self.tools.by_entity.get(&entity) {
+        match self.buffers.by_entity.get(&entity) {
             Some(&at) => _ = self.add(at, components),
             None => self.refuse("adds components to an entity that it did not spawn"),
         }
@@ -252,10 +257,10 @@ impl Builder<'_> {
     }
 
     fn position(&mut self, key: Name) -> usize {
-        *self.tools.by_key.entry(key).or_insert_with_key(|key| {
+        *self.buffers.by_key.entry(key).or_insert_with_key(|key| {
             let (entity, drafts) = ((self.handles)(Wanted::Part(key)), &mut self.made.drafts);
-            self.tools.by_entity.insert(entity, drafts.len());
-            let components = self.tools.spare.pop().unwrap_or_default();
+            self.buffers.by_entity.insert(entity, drafts.len());
+            let components = self.buffers.spare.pop().unwrap_or_default();
             drafts.push(Draft { key: key.clone(), entity, components, is_spawned: false });
             drafts.len() - 1
         })

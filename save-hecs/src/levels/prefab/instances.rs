@@ -99,7 +99,11 @@ impl SavedInstances {
         for (entity, part) in unnamed.iter() {
             let Some(root) = part.root.and_then(|root| roots.get(&root)) else { continue };
             let row = self.members.row(&part.template(), *root, &part.key().into());
-            row.filter(|_| is_replaced(entity)).map(|row| rows.entry(row).or_insert(entity));
+            if let Some(row) = row
+                && is_replaced(entity)
+            {
+                rows.entry(row).or_insert(entity);
+            }
         }
         *kept = rows.into_iter().collect();
     }

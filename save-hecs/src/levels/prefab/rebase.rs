@@ -46,7 +46,7 @@ pub(super) struct Rebase<'a> {
 }
 
 /// A row that cannot be loaded as it was saved.
-struct Task {
+struct PatchedRow {
     scratch: usize,
     instance: usize,
     /// `None` if the builder no longer makes it.
@@ -75,18 +75,18 @@ impl<'a> Rebase<'a> {
         scratches: &mut [ScratchWorld],
         today: &Baselines,
     ) -> Result<Rebased> {
-        let mut tasks = BTreeMap::new();
+        let mut patched = BTreeMap::new();
         for (position, scratch) in scratches.iter().enumerate() {
-            self.survey(position, scratch, &today[&scratch.template], &mut tasks);
+            self.survey(position, scratch, &today[&scratch.template], &mut patched);
         }
-        if tasks.is_empty() {
+        if patched.is_empty() {
             return Ok(self.out);
         }
-        let loses_parts = tasks.values().any(|task| task.built_part.is_none());
+        let loses_parts = patched.values().any(|row| row.built_part.is_none());
         let sharers = self.unshare(today, loses_parts)?;
-        let mut rows = self.section.take_rows(|row| tasks.contains_key(&row))?;
+        let mut rows = self.section.take_rows(|row| patched.contains_key(&row))?;
         let mut handles: HashMap<(usize, usize), HashMap<Name, Entity>> = HashMap::new();
-        for (row, Task { scratch, instance, built_part }) in tasks {
+        for (row, PatchedRow { scratch, instance, built_part }) in patched {
             let Some(member) = self.saved_instances.members.get(row) else { continue };
             let mine = self.with_todays_keys(rows.remove(&row).unwrap_or_default());
             let ScratchWorld { template, instances, .. } = &mut scratches[scratch];
@@ -108,9 +108,9 @@ impl<'a> Rebase<'a> {
             match new {
                 Some(new) => _ = rows.insert(row, new),
                 None => {
-                    built_part.into_iter().for_each(|built_part| {
-                        built_parts[built_part].placement = Placement::Unwanted
-                    });
+                    if let Some(index) = built_part {
+                        built_parts[index].placement = Placement::Unwanted;
+                    }
                     self.out.gone.push(self.view.handles[row as usize]);
                 }
             }
@@ -119,7 +119,9 @@ impl<'a> Rebase<'a> {
         let mut changed = Section::default();
         changed.put_rows(rows)?;
         self.section.columns.append(&mut changed.columns);
-        sharers.into_iter().try_for_each(|sharers| sharers.share(self.section))?;
+        for sharers in sharers {
+            sharers.share(self.section)?;
+        }
         self.out.linked = Some(self.added.into_iter().map(|(entity, at)| (at, entity)).collect());
         Ok(self.out)
     }
@@ -151,7 +153,7 @@ impl<'a> Rebase<'a> {
         at: usize,
         scratch: &ScratchWorld,
         today: &Baseline,
-        tasks: &mut BTreeMap<u32, Task>,
+        patched: &mut BTreeMap<u32, PatchedRow>,
     ) {
         let template = &scratch.template;
         let saved = self.saved_instances.baselines.get(template);
@@ -167,18 +169,20 @@ impl<'a> Rebase<'a> {
         let all = self.saved_instances.instances[template].iter().zip(&scratch.instances);
         for (position, (instance, built_parts)) in all.enumerate() {
             let mut add = |row, built_part| {
-                tasks.insert(row, Task { scratch: at, instance: position, built_part })
+                patched.insert(row, PatchedRow { scratch: at, instance: position, built_part })
             };
             let (mut matched, mut known) = (0, 0);
             for (index, BuiltPart { key, .. }) in built_parts.iter().enumerate() {
                 known += usize::from(saved.is_some_and(|saved| saved.parts().contains_key(key)));
                 let Some(&row) = instance.rows.get(key) else { continue };
                 matched += 1;
-                let (patched, refers) =
+                let (is_patched, refers) =
                     *verdicts.entry(key).or_insert_with(|| judge(key).unwrap_or_default());
                 // An exact restore gives such a part its old handle, so the reference stays right.
                 let refers = refers && self.view.fixed_parts.is_none();
-                if patched || refers && instance.is_whole || dormant::is_dormant(self.section, row)
+                if is_patched
+                    || refers && instance.is_whole
+                    || dormant::is_dormant(self.section, row)
                 {
                     add(row, Some(index));
                 }
@@ -191,15 +195,20 @@ impl<'a> Rebase<'a> {
             let built: BTreeSet<&Name> =
                 built_parts.iter().map(|built_part| &built_part.key).collect();
             for (key, &row) in instance.rows.iter().filter(|(key, _)| !built.contains(key)) {
-                match dormant::is_dormant(self.section, row) {
-                    true => self.report(template, key),
-                    false => _ = add(row, None),
+                if dormant::is_dormant(self.section, row) {
+                    self.report(template, key);
+                } else {
+                    add(row, None);
                 }
             }
-            let keys = saved.into_iter().flat_map(|saved| saved.parts().keys());
-            let is_destroyed =
-                |key: &&Name| !built.contains(key) && !instance.rows.contains_key(*key);
-            for key in keys.filter(|_| instance.is_whole).filter(is_destroyed) {
+            if !instance.is_whole {
+                continue;
+            }
+            // A part that was authored then, and is neither saved nor built now, was destroyed by the player.
+            for key in saved.into_iter().flat_map(|saved| saved.parts().keys()) {
+                if built.contains(key) || instance.rows.contains_key(key) {
+                    continue;
+                }
                 let root = matches!(template, Template::Prefab(_)).then(|| built_parts[0].entity);
                 self.out.destroyed.push((template.clone(), key.clone(), root));
                 self.report(template, key);

@@ -8,7 +8,7 @@ use save_core::codec::Name;
 use save_core::snapshot::Reference;
 use save_core::sort;
 
-use super::builder::{self, Draft, Made, Tools, Wanted};
+use super::builder::{self, BuildBuffers, BuildOutput, Draft, Wanted};
 use crate::capture::options::SnapshotOptions;
 use crate::context::Context;
 use crate::ecs::filter::ComponentFilter;
@@ -52,7 +52,7 @@ pub(super) struct ScratchWorld {
     /// The handles that the first was given for entities outside.
     named: Vec<(Entity, Name)>,
     held: World,
-    tools: Tools,
+    buffers: BuildBuffers,
 }
 
 /// A handle that no world gives out. It also stands for a part that is not wanted.
@@ -67,7 +67,7 @@ impl ScratchWorld {
             instances: Vec::new(),
             named: Vec::new(),
             held: World::new(),
-            tools: Tools::default(),
+            buffers: BuildBuffers::default(),
         }
     }
 
@@ -90,33 +90,35 @@ impl ScratchWorld {
             }
         };
         let (made, result) =
-            builder::run(&self.template, registry, context, handles, &mut self.tools);
+            builder::run(&self.template, registry, context, handles, &mut self.buffers);
         self.hold(made, placements.into_iter());
         result
     }
 
     /// Adds an instance that has been built.
-    pub(super) fn hold(&mut self, made: Made, placements: impl Iterator<Item = Placement>) {
+    pub(super) fn hold(&mut self, made: BuildOutput, placements: impl Iterator<Item = Placement>) {
         if self.instances.is_empty() {
             self.named = made.named;
         }
         let built_parts = made.drafts.into_iter().zip(placements).map(|(mut draft, placement)| {
             let holder = holder(self.held.len());
             self.held.spawn_at(holder, draft.components.build());
-            self.tools.spare.push(draft.components);
+            self.buffers.spare.push(draft.components);
             BuiltPart { key: draft.key, entity: draft.entity, holder, placement }
         });
         self.instances.push(built_parts.collect());
     }
 
     /// The reverse of [`ScratchWorld::hold`].
-    pub(super) fn into_made(mut self) -> Made {
+    pub(super) fn into_output(mut self) -> BuildOutput {
         let draft = |BuiltPart { key, entity, holder, .. }| {
             let mut components = EntityBuilder::new();
-            self.held.take(holder).into_iter().for_each(|all| _ = components.add_bundle(all));
+            if let Ok(all) = self.held.take(holder) {
+                components.add_bundle(all);
+            }
             Draft { key, entity, components, is_spawned: true }
         };
-        Made {
+        BuildOutput {
             drafts: self.instances.into_iter().flatten().map(draft).collect(),
             named: self.named,
         }

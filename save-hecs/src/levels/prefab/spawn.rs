@@ -54,9 +54,9 @@ pub(crate) fn spawn(
     let world = &mut *game.world;
     let root = entities[0].0;
     world.insert(root, components).ok();
-    entities
-        .into_iter()
-        .for_each(|(entity, key)| scratch::mark_as_part(world, entity, &template, key, Some(root)));
+    for (entity, key) in entities {
+        scratch::mark_as_part(world, entity, &template, key, Some(root));
+    }
     Ok(root)
 }
 
@@ -74,7 +74,7 @@ fn build(game: &mut Game<'_>, template: &Template) -> Result<Vec<(Entity, Arc<st
         registry,
         context.as_deref_mut(),
         handles,
-        &mut builder::Tools::default(),
+        &mut builder::BuildBuffers::default(),
     );
     let is_known = LevelState::read(world, |levels| levels.baselines.contains_key(template));
     if result.is_err() || is_known != Some(true) {
@@ -88,7 +88,7 @@ fn build(game: &mut Game<'_>, template: &Template) -> Result<Vec<(Entity, Arc<st
                     return Err(error);
                 }
             };
-        made = scratch.into_made();
+        made = scratch.into_output();
         LevelState::edit(world, registry, |levels, ledger| {
             ledger.registry = registry.clone();
             Arc::make_mut(&mut levels.baselines).insert(template.clone(), baseline.into());
