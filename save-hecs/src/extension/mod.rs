@@ -172,3 +172,66 @@ pub(crate) fn install(registry: &mut Registry, extension: &'static dyn Extension
 pub(crate) fn installed(registry: &Registry) -> &[&'static dyn Extension] {
     registry.features().get::<Extensions>().map_or(&[], |extensions| &extensions.0)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::world::ledger::Ledger;
+    use crate::{Registration, RestoreOptions, SaveWorld, SnapshotOptions, values};
+
+    const KEY: &str = "$loads";
+
+    /// A feature as docs/architecture.md describes one: it counts how often a game was loaded.
+    struct LoadCounter;
+
+    #[derive(Clone, Default)]
+    struct Loads(u32);
+
+    fn loads(world: &World) -> u32 {
+        Ledger::read(world, |ledger| ledger.features.get::<Loads>().map_or(0, |it| it.0))
+            .unwrap_or(0)
+    }
+
+    impl Extension for LoadCounter {
+        fn order(&self) -> Order {
+            Order::Checks
+        }
+
+        fn capture(&self, capture: &mut Capture<'_>) -> Result<()> {
+            capture.add_own(KEY, values::encode_one(&loads(capture.world))?);
+            Ok(())
+        }
+
+        fn stage(&self, save: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
+            let saved: u32 = values::get_own(&save.section, KEY)?.unwrap_or(0);
+            save.section.columns.retain(|column| column.info.key != KEY);
+            Ok(Some(Box::new(Loads(saved + 1))))
+        }
+    }
+
+    impl RestoreSteps for Loads {
+        fn after_swap(&mut self, commit: &mut Commit<'_>, _: &mut Restored) {
+            let Game { world, registry, .. } = &mut commit.game;
+            Ledger::edit(world, registry, |ledger| ledger.features.insert(self.clone()));
+        }
+    }
+
+    #[test]
+    fn a_new_feature_needs_only_the_interface() {
+        let mut without = Registry::new();
+        without.register(Registration::of::<u8>("number")).unwrap();
+        let mut with = without.clone();
+        install(&mut with, &LoadCounter);
+
+        // A game without the feature carries its column along.
+        let mut world = World::new();
+        let mut saved_by = &with;
+        for (loaded_by, expected) in [(&with, 1), (&with, 2), (&without, 0), (&with, 3)] {
+            let snapshot = world.snapshot_with(SnapshotOptions::new().registry(saved_by)).unwrap();
+            world = World::new();
+            world.restore_with(&snapshot, RestoreOptions::new().registry(loaded_by)).unwrap();
+            assert_eq!(loads(&world), expected);
+            saved_by = loaded_by;
+        }
+    }
+}

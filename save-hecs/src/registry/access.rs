@@ -40,7 +40,7 @@ pub(crate) struct Conversions {
     /// Fails unless the context has the type that the others need.
     pub check_context: fn(Option<&dyn Context>) -> Result<()>,
     /// A `Vec` of what is saved for the components in the spans.
-    pub save: fn(&World, &[Span], Option<&dyn Context>) -> Result<Values>,
+    pub save: SaveFn,
     /// Makes components of such a `Vec`. The context must have been checked.
     pub load: for<'a> fn(Values, &mut Targets<'_, 'a>, &mut dyn Context),
     /// Lets the game free an entity's component, if it has one and the context fits.
@@ -68,6 +68,8 @@ impl Direct {
         }
     }
 }
+
+type SaveFn = fn(&World, &[Span], Option<&dyn Context>) -> Result<Values>;
 
 /// For each saved form, its entity and its batch, unless it is not wanted.
 pub(crate) type Targets<'i, 'a> =

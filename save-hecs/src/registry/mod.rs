@@ -104,8 +104,8 @@ impl Registry {
         registry
     }
 
-    /// A copy of the program-wide registry, which holds every type that derives [`Saveable`]
-    /// or is named in [`register!`](crate::register).
+    /// A copy of the program-wide registry, which holds every type that derives
+    /// [`Saveable`](crate::Saveable) or is named in [`register!`](crate::register).
     ///
     /// # Errors
     ///

@@ -151,7 +151,7 @@ fn pinned() -> Vec<(&'static str, Vec<u8>)> {
 
 fn options() -> Options {
     let read = ReadOptions { keys: vec![key()], allow_unencrypted: true, ..ReadOptions::default() };
-    Options { registry: Some(today()), read, frozen: true }
+    Options { registry: Some(today()), read, frozen: true, ..Options::default() }
 }
 
 /// The folder, after its files have been written anew if that was asked for.
