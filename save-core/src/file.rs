@@ -5,12 +5,12 @@
 
 #[doc(inline)]
 pub use crate::codec::Compression;
-pub(crate) use crate::envelope::Peek;
 pub use crate::envelope::{
     Fields, Format, Key, Lineage, Meta, Playthrough, ReadOptions, Revision, WriteOptions,
 };
+pub(crate) use crate::envelope::{Peek, Rank};
 #[doc(hidden)]
-pub use crate::envelope::{Origin, fix_checksums, write};
+pub use crate::envelope::{fix_checksums, write};
 #[doc(inline)]
 pub use crate::section::Limits;
 

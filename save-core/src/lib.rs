@@ -40,6 +40,7 @@ mod json_text;
 #[cfg(all(feature = "encryption", not(target_family = "wasm")))]
 mod key_file;
 mod non_exhaustive;
+mod origin;
 mod prefetch;
 mod serde_facts;
 mod slots;
@@ -51,5 +52,7 @@ pub use error::Escaped;
 pub use error::{Error, ErrorKind, Result};
 #[doc(hidden)]
 pub use non_exhaustive::NonExhaustive;
+#[doc(hidden)]
+pub use origin::Origin;
 #[doc(inline)]
 pub use snapshot::Snapshot;

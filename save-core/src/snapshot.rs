@@ -14,6 +14,7 @@ use bytes::Bytes;
 use crate::codec::Compression;
 use crate::diff::{self, DiffOptions, Difference};
 use crate::envelope::{self, Format, Meta, ReadOptions, WriteOptions};
+use crate::origin::Origin;
 use crate::parallel::{Threads, lock};
 use crate::{Error, Result, body, json};
 
@@ -38,6 +39,7 @@ pub type Finish = Box<dyn FnOnce(Option<Compression>, Threads) -> Result<Section
 #[derive(Clone, Default)]
 pub struct Snapshot {
     meta: Meta,
+    origin: Origin,
     contents: Arc<Contents>,
 }
 
@@ -60,6 +62,16 @@ impl Snapshot {
     /// The metadata, to change it.
     pub fn meta_mut(&mut self) -> &mut Meta {
         &mut self.meta
+    }
+
+    /// Where a restore says that the file which this was loaded from should be kept.
+    #[doc(hidden)]
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    pub(crate) fn set_origin(&mut self, origin: Origin) {
+        self.origin = origin;
     }
 
     /// How many entities it holds, not counting those of unloaded scenes.
@@ -178,6 +190,7 @@ impl Snapshot {
     pub fn from_body(meta: Meta, body: Body) -> Self {
         Self {
             meta,
+            origin: Origin::default(),
             contents: Contents {
                 stored: body.stored.clone(),
                 body: Ok(body).into(),
@@ -197,6 +210,7 @@ impl Snapshot {
     ) -> Self {
         Self {
             meta,
+            origin: Origin::default(),
             contents: Contents {
                 finish: Some(finish).into(),
                 stored,

@@ -3,8 +3,10 @@
 pub use crate::documents::{
     Achievement, Document, DocumentEvent, DocumentOptions, Documents, Json, Profile,
 };
+#[doc(hidden)]
+pub use crate::slots::ProgramJudge;
 pub use crate::slots::{
-    Archived, AsyncSlots, Head, Loadable, Loaded, Replace, SaveOptions, Shelf, SlotInfo,
+    Archived, AsyncSlots, Judge, Loadable, Loaded, Replace, SaveOptions, Shelf, SlotInfo,
     SlotOptions, SlotStatus, Slots,
 };
 #[cfg(not(target_family = "wasm"))]

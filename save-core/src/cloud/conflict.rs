@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use super::lock;
-use crate::file::{Meta, Revision};
+use crate::file::{Meta, Playthrough, Revision};
+use crate::parallel::lock;
 use crate::{Error, ErrorKind, Result};
 
 /// Which side of a [`Conflict`] goes on.
@@ -36,8 +36,8 @@ pub enum OnConflict {
 
 /// Two saves of which neither came from the other, or a save and a deletion.
 ///
-/// The autosaves and quicksaves of one playthrough make one conflict between them, which
-/// shows the newest of each side.
+/// A playthrough that has gone two ways in its autosaves or quicksaves is one conflict, which
+/// shows the newest save of each side.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Conflict {
@@ -85,6 +85,13 @@ impl Conflict {
 
     pub(crate) fn is_answered(&self) -> bool {
         lock(&self.reply.0).is_some()
+    }
+
+    /// Whether the player has chosen the cloud's save over this device's of `playthrough`.
+    pub(crate) fn is_answered_against(&self, playthrough: Playthrough) -> bool {
+        matches!(*lock(&self.reply.0), Some((Keep::Cloud, _)))
+            && self.cloud.is_some()
+            && self.local.as_ref().is_some_and(|local| local.lineage.playthrough == playthrough)
     }
 
     /// Whether the two are one question, though this device may have saved again between them.

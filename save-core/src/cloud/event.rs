@@ -12,8 +12,9 @@ pub enum CloudEvent {
     Conflict(Box<Conflict>),
     /// A conflict was settled, and `slot` holds the winner.
     Resolved { slot: String, keep: Keep },
-    /// The save that the running game continues has lost a conflict. Load `slot`, which holds
-    /// the winner, or the game's next save is a conflict again.
+    /// The running game has lost a conflict, and its progress is on the kept shelf. The next
+    /// `update` loads `slot`, which holds the winner, unless the game has asked for a load, begun
+    /// a new game or left this one by then.
     Overruled { slot: String },
     /// The slot now holds another device's save.
     Downloaded { slot: String },
@@ -30,7 +31,7 @@ pub enum CloudEvent {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum CloudState {
-    /// There is no cloud, or saving is switched off.
+    /// There is no cloud, the player has switched it off, or saving is switched off.
     Off,
     /// A sync is under way or about to start.
     Syncing,

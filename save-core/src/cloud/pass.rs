@@ -1,316 +1,442 @@
-//! One sync: list the cloud, then bring each slot in step.
+//! One sync: list the cloud, bring each slot in step, and publish.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
-use super::compare::{Local, Pair, Standing};
-use super::dispute::Question;
-use super::objects::{self, Fetched, Listed, Names};
-use super::remote::Remote;
-use super::{Cloud, SyncReport, lock};
-use crate::file::{self, Lineage, Playthrough, Revision};
-use crate::slots::{AsyncSlots, MAX_DELETIONS};
-use crate::storage::{Availability, Entry};
-use crate::{Error, ErrorKind, Result};
+use bytes::Bytes;
+
+use super::deletions::{self, Deletion};
+use super::device::{Device, is_damage};
+use super::lists::{self, Lists};
+use super::names::{Kind, Listed};
+use super::pair::{Fetched, Group, Local, Pair};
+use super::publish::Publication;
+use super::questions::Questions;
+use super::remote::{KnownLists, Remote, unusable};
+use super::report::{Troubles, changed};
+use super::{OnConflict, SyncReport, dispute, settle};
+use crate::file::{self, ReadOptions, Revision};
+use crate::slots::{Loser, MAX_DELETIONS, Replica};
+use crate::{Error, ErrorKind, Result, sort};
 
 /// How often a sync starts over because a side changed under it.
-const ROUNDS: usize = 4;
-/// One slot that always times out must not block the others, but an outage need not be
-/// found again for each of a thousand.
-const OUTAGES: usize = 3;
+const ROUNDS: usize = 5;
+/// Clocks that differ by less than this are all taken to be right.
+const CLOCK_TOLERANCE: Duration = Duration::from_secs(60);
+
+/// How closely a sync looks at the saves that the cloud already has.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scrutiny {
+    /// At their fronts, and wholly at those in which a load has found damage.
+    Fronts,
+    /// At every byte, once for each revision.
+    WholeFiles,
+}
 
 /// What is remembered of one profile between syncs. Losing it loses no save.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Memory {
     account: Option<Arc<str>>,
-    pub open: HashMap<Group, Question>,
+    questions: Questions,
+    lists: KnownLists,
+    /// The saves on this device that were found whole.
+    verified: BTreeSet<Revision>,
 }
 
 impl Memory {
     pub fn new(account: Option<Arc<str>>) -> Self {
-        Self { account, open: HashMap::new() }
+        Self { account, ..Self::default() }
     }
-}
 
-/// The slots that are settled together.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Group {
-    /// These go first, as one may hold the latest save of a line in a rotation.
-    Slot(String),
-    /// Those that the service rotates through for one playthrough.
-    Rotation(Playthrough),
-}
-
-impl Group {
-    fn of(slot: &str) -> Self {
-        objects::owner(slot).map_or_else(|| Self::Slot(slot.to_owned()), Self::Rotation)
+    pub fn account(&self) -> Option<Arc<str>> {
+        self.account.clone()
     }
 }
 
 pub(super) struct Pass<'a> {
-    pub cloud: &'a Cloud,
-    pub remote: Remote<'a>,
-    pub slots: &'a AsyncSlots,
-    pub names: Names,
-    pub report: &'a mut SyncReport,
-    /// This device's side of each slot, kept up to date.
-    pub locals: BTreeMap<String, Local>,
-    pub ended: BTreeSet<Playthrough>,
-    /// Whether the cloud has all of `ended`.
-    pub ended_is_shared: bool,
-    /// Set when something changed that this round has not dealt with.
-    pub again: bool,
-    outages: Vec<Error>,
+    remote: Remote<'a>,
+    device: Device<'a>,
+    policy: OnConflict,
+    scrutiny: Scrutiny,
+    troubles: Troubles,
+    /// An earlier round has come as far as publishing.
+    has_published: bool,
 }
 
 impl<'a> Pass<'a> {
-    pub async fn run(
-        cloud: &'a Cloud,
-        slots: &'a AsyncSlots,
-        report: &'a mut SyncReport,
-    ) -> Result<()> {
-        let status = cloud.provider.status();
-        // A provider that is down may not know whom it serves.
-        let account = (status.availability == Availability::Ready).then(|| {
-            let first = Memory::new(status.account);
-            lock(&cloud.memory).entry(slots.folder().to_owned()).or_insert(first).account.clone()
-        });
-        let mut pass = Self {
-            cloud,
-            remote: Remote { cloud, account: account.flatten() },
-            slots,
-            names: Names::new(&format!("{}{}", cloud.scope, slots.folder())),
-            report,
-            locals: BTreeMap::new(),
-            ended: BTreeSet::new(),
-            ended_is_shared: false,
-            again: false,
-            outages: Vec::new(),
-        };
-        let outcome = pass.rounds().await;
-        pass.report.conflicts = pass.with_open(|open| {
-            let sorted: BTreeMap<_, _> = open.iter().collect();
-            sorted.into_values().map(|question| question.conflict.clone()).collect()
-        });
-        outcome
-    }
-
-    pub fn with_open<T>(&self, look: impl FnOnce(&mut HashMap<Group, Question>) -> T) -> T {
-        match lock(&self.cloud.memory).get_mut(self.slots.folder()) {
-            Some(memory) => look(&mut memory.open),
-            None => look(&mut HashMap::new()),
+    pub fn new(
+        remote: Remote<'a>,
+        replica: Replica<'a>,
+        policy: OnConflict,
+        scrutiny: Scrutiny,
+    ) -> Self {
+        let device = Device::new(replica);
+        Self {
+            remote,
+            device,
+            policy,
+            scrutiny,
+            troubles: Troubles::default(),
+            has_published: false,
         }
     }
 
-    async fn rounds(&mut self) -> Result<()> {
+    /// Even on failure, `report` tells what was done.
+    pub async fn run(mut self, memory: &mut Memory, report: &mut SyncReport) -> Result<()> {
+        self.remote.known_lists = std::mem::take(&mut memory.lists);
+        let outcome = self.rounds(memory, report).await;
+        memory.lists = std::mem::take(&mut self.remote.known_lists);
+        memory.lists.retain(|name, _| self.remote.has(name));
+        let Self { device, mut troubles, .. } = self;
+        if !(device.downloaded.is_empty() && report.resolved.is_empty()) {
+            troubles.problems.extend(device.replica.note_recent().await.err());
+        }
+        report.overruled =
+            device.replica.winner_over_game().filter(|_| !report.resolved.is_empty());
+        report.conflicts = memory.questions.conflicts();
+        report.downloaded = device.downloaded;
+        report.deleted = device.deleted;
+        report.problems = troubles.problems;
+        outcome
+    }
+
+    async fn rounds(&mut self, memory: &mut Memory, report: &mut SyncReport) -> Result<()> {
         for _ in 0..ROUNDS {
-            self.report.problems.clear();
-            self.round().await?;
-            if let Some(outage) = self.outages.pop() {
+            self.troubles = Troubles::default();
+            self.round(memory, report).await?;
+            if let Some(outage) = self.troubles.outages.pop() {
                 return Err(outage);
             }
-            if !std::mem::take(&mut self.again) {
-                let quota = self.remote.quota().await;
-                self.report.quota = quota.ok().flatten();
+            let has_unpaired_change = std::mem::take(&mut self.device.has_unpaired_change);
+            if !self.troubles.needs_another_round && !has_unpaired_change {
+                report.quota = self.troubles.tolerate(self.remote.quota().await)?.flatten();
                 return Ok(());
             }
         }
         Err(Error::new(ErrorKind::Conflict, "the saves kept changing while they were synced"))
     }
 
-    async fn round(&mut self) -> Result<()> {
-        let listing = self.remote.list().await?;
-        self.exchange_ended(&listing).await?;
-        let groups = self.pair_up(&listing).await?;
-        self.with_open(|open| open.retain(|group, _| groups.contains_key(group)));
-        for (group, mut pairs) in groups {
-            let outcome = self.sync_group(&group, &mut pairs).await;
-            self.tolerate(outcome.map_err(|error| error.in_slot(&pairs[0].slot)))?;
+    async fn round(&mut self, memory: &mut Memory, report: &mut SyncReport) -> Result<()> {
+        self.remote.list().await?;
+        let ended_lists = self.erase_what_has_ended().await?;
+        let unreadable = self.device.read().await?;
+        let (deletion_lists, deletions) = self.read_deletions().await?;
+        let mut publication = Publication {
+            settled: Vec::new(),
+            held_deletions: Vec::new(),
+            ended_lists,
+            deletion_lists,
+        };
+        let mut pairs = self.pair_up(deletions);
+        for (slot, problem) in unreadable {
+            publication.hold(pairs.remove(&slot));
+            self.troubles.problems.push(problem);
         }
-        Ok(())
-    }
+        // A folder of format 1 has no record of what was synced, so the listing counts too.
+        let played_here = self.device.newest_if_never_synced();
+        let played_here = played_here
+            .filter(|(slot, _)| pairs.get(slot).is_some_and(|pair| !pair.is_published()));
 
-    /// Notes the failure of one step, and passes on only what ends the whole sync.
-    pub fn tolerate(&mut self, outcome: Result<()>) -> Result<()> {
-        let Err(error) = outcome else { return Ok(()) };
-        match error.kind() {
-            ErrorKind::ProfileChanged => return Err(error),
-            ErrorKind::Unavailable if self.outages.len() + 1 >= OUTAGES => return Err(error),
-            ErrorKind::Unavailable => self.outages.push(error),
-            ErrorKind::Conflict => self.again = true,
-            _ => self.report.problems.push(error),
-        }
-        Ok(())
-    }
-
-    async fn pair_up(&mut self, listing: &[Entry]) -> Result<BTreeMap<Group, Vec<Pair>>> {
-        let mut pairs: BTreeMap<String, Pair> = BTreeMap::new();
-        for (slot, listed) in listing.iter().filter_map(|entry| self.names.parse(entry)) {
-            pairs.entry(slot).or_default().listed.push(listed);
-        }
-        self.locals.clear();
-        for (slot, head) in self.slots.heads().await? {
-            match Local::of(head) {
-                Ok(Some(local)) => {
-                    pairs.entry(slot.clone()).or_default();
-                    self.locals.insert(slot, local);
-                }
-                Ok(None) => {}
-                Err(unreadable) => {
-                    pairs.remove(&slot);
-                    self.report.problems.push(unreadable);
-                }
-            }
-        }
         let mut groups: BTreeMap<Group, Vec<Pair>> = BTreeMap::new();
-        for (slot, mut pair) in pairs {
-            // Later steps first, which saves downloading the ones that they replace.
-            pair.listed.sort_by_key(|listed| Reverse(listed.revision));
-            groups.entry(Group::of(&slot)).or_default().push(Pair { slot, ..pair });
+        for pair in pairs.into_values() {
+            groups.entry(Group::of(&pair.slot)).or_default().push(pair);
         }
-        Ok(groups)
+        memory.questions.close_unless(|group| groups.contains_key(group));
+        while let Some((group, mut pairs)) = groups.pop_first() {
+            let surveyed = self.survey_all(&mut pairs, memory).await;
+            if self.troubles.tolerate(surveyed)?.is_none() {
+                publication.hold(pairs);
+                continue;
+            }
+            // A slot in which a playthrough has gone two ways is one question with its autosaves.
+            if let (Group::Slot(_), Some(forked)) = (&group, pairs[0].forked_playthrough())
+                && let Some(rotation) = groups.get_mut(&Group::Playthrough(forked))
+            {
+                memory.questions.close(&group);
+                rotation.append(&mut pairs);
+                continue;
+            }
+            let settled = self.settle_group(&group, &mut pairs, memory, report).await;
+            match self.troubles.tolerate(settled.map_err(|it| it.in_slot(&pairs[0].slot)))? {
+                Some(true) => publication.settled.append(&mut pairs),
+                _ => publication.hold(pairs),
+            }
+        }
+        if let Some(ours) = played_here
+            && memory.questions.is_empty()
+            && report.resolved.is_empty()
+        {
+            let corrected = self.correct_for_wrong_clock(&ours, &mut publication.settled).await;
+            self.troubles.tolerate(corrected)?;
+        }
+
+        let Self { remote, device, troubles, .. } = self;
+        if let Some(newest) = device.newest().map(|(_, save)| save.lineage().clone()) {
+            troubles.tolerate(device.note_synced(&newest).await)?;
+        }
+        publication.publish(remote, device, troubles, &mut report.uploaded).await?;
+        self.has_published = true;
+        let exchanged = self.exchange_profile().await;
+        self.troubles.tolerate(exchanged).map(drop)
     }
 
-    async fn sync_group(&mut self, group: &Group, pairs: &mut [Pair]) -> Result<()> {
-        for pair in &mut *pairs {
-            let surveyed = self.survey(group, pair).await;
-            surveyed.map_err(|error| error.in_slot(&pair.slot))?;
-        }
-        let mut is_first = true;
-        loop {
-            for pair in &mut *pairs {
-                self.settle_obvious(pair).await?;
+    /// The list of ended playthroughs only grows, so that none comes back.
+    async fn erase_what_has_ended(&mut self) -> Result<Lists> {
+        self.device.ended = self.device.replica.ended().await?;
+        let own = lists::encode_ended(&self.device.ended);
+        let lists = self.read_lists(Kind::Ended, &own).await?;
+        for playthrough in lists.contents.iter().flat_map(|list| lists::decode_ended(list)) {
+            if !self.device.ended.contains(&playthrough) {
+                let erased = self.device.erase_playthrough(playthrough).await;
+                self.troubles.tolerate(erased)?;
+                // It stays on the cloud's list even if this device could not record it.
+                self.device.ended.insert(playthrough);
             }
-            if let Some(dispute) = self.dispute(pairs, std::mem::take(&mut is_first)) {
-                // Nothing moves until the answer, so that only this device is asked.
-                let Some(keep) = self.ask(group, pairs, &dispute).await? else { return Ok(()) };
-                self.settle(pairs, &dispute, keep).await?;
-            } else if !self.take_ahead(pairs).await? {
-                break;
-            }
-            self.with_open(|open| open.remove(group));
         }
-        self.with_open(|open| open.remove(group));
+        Ok(lists)
+    }
 
-        // Newest first: if the game ends midway, the save to go on from is there.
-        pairs.sort_by_key(|pair| Reverse(pair.local.as_ref().map(|it| it.lineage().order)));
+    async fn read_deletions(&mut self) -> Result<(Lists, Vec<Deletion>)> {
+        let deleted = self.device.locals().filter(|(_, local)| local.is_deleted());
+        let own = deleted.map(|(slot, local)| (slot.to_owned(), local.lineage().clone())).collect();
+        let own = deletions::encode(own, &self.device.ended);
+        let lists = self.read_lists(Kind::Deletions, &own).await?;
+        let mut all = Vec::new();
+        for list in &lists.contents {
+            all.extend(self.troubles.tolerate(deletions::decode(list))?.unwrap_or_default());
+        }
+        Ok((lists, all))
+    }
+
+    async fn exchange_profile(&mut self) -> Result<()> {
+        let documents = self.device.replica.documents();
+        let own = documents.merge_profile(&[]).await?.unwrap_or_default();
+        let mut lists = self.read_lists(Kind::Profile, &own).await?;
+        let merged = if lists.contents.iter().all(|theirs| *theirs == own) {
+            own
+        } else {
+            documents.merge_profile(&lists.contents).await?.unwrap_or_default()
+        };
+        lists.publish(merged, &mut self.remote).await
+    }
+
+    async fn read_lists(&mut self, kind: Kind, own: &Bytes) -> Result<Lists> {
+        Lists::read(kind, own, &mut self.remote, &mut self.troubles).await
+    }
+
+    fn pair_up(&self, deletions: Vec<Deletion>) -> BTreeMap<String, Pair> {
+        fn pair_of(pairs: &mut BTreeMap<String, Pair>, slot: String) -> &mut Pair {
+            pairs.entry(slot.clone()).or_insert_with(|| Pair { slot, ..Pair::default() })
+        }
+        let mut pairs = BTreeMap::new();
+        for (slot, listed) in self.remote.revisions() {
+            pair_of(&mut pairs, slot).listed.push(listed);
+        }
+        for (slot, deletion) in deletions {
+            pair_of(&mut pairs, slot).deletions.push(deletion);
+        }
+        for (slot, local) in self.device.locals() {
+            pair_of(&mut pairs, slot.to_owned()).local = Some(local.clone());
+        }
+        for pair in pairs.values_mut() {
+            // Later steps first, which saves downloading the ones that they replace.
+            sort::by(&mut pair.listed, |a, b| b.revision.cmp(&a.revision));
+        }
+        pairs
+    }
+
+    async fn survey_all(&mut self, pairs: &mut [Pair], memory: &mut Memory) -> Result<()> {
         for pair in pairs {
-            let published = self.publish(pair).await;
-            self.tolerate(published.map_err(|error| error.in_slot(&pair.slot)))?;
+            let surveyed = async {
+                self.check_own_side(pair, memory).await?;
+                self.fetch_news(pair, memory).await?;
+                self.settle_obvious(pair).await
+            };
+            surveyed.await.map_err(|error| error.in_slot(&pair.slot))?;
         }
         Ok(())
     }
 
-    /// Fills in this device's side, and downloads the revisions that it does not know.
-    async fn survey(&mut self, group: &Group, pair: &mut Pair) -> Result<()> {
-        pair.local = self.locals.get(&pair.slot).cloned();
-        if let Some(ours) = pair.save().map(Local::lineage) {
-            if self.ended.contains(&ours.playthrough) {
-                // An erasure was cut short, or the file was put back by hand.
-                self.slots.erase_playthrough(ours.playthrough).await?;
-                return Err(changed());
-            } else if ours.revision.run == 0 {
-                // A file that was copied into the folder has no revision yet.
-                self.renew(pair, &Lineage::default(), false).await?;
-            }
+    async fn check_own_side(&mut self, pair: &mut Pair, memory: &mut Memory) -> Result<()> {
+        // An earlier group's answer may have made this slot's save the newest.
+        pair.local = self.device.local(&pair.slot).cloned();
+        let Some(ours) = pair.save().map(|save| save.lineage().clone()) else { return Ok(()) };
+        if self.device.ended.contains(&ours.playthrough) {
+            // An erasure was cut short, or the file was put back by hand.
+            self.device.erase_playthrough(ours.playthrough).await?;
+            return Err(changed());
         }
-        // The deletion of a save that this device never had lets a new one here descend from
-        // it. But one that pushed out another record would be fetched again by every sync.
-        if pair.local.is_none()
-            && pair.listed.iter().all(|listed| listed.deleted)
-            && self.locals.values().filter(|local| local.is_deleted()).count() >= MAX_DELETIONS
-        {
+        if ours.revision.run == 0 {
+            // A file that was copied into the folder has no revision yet.
+            return self.device.renew(pair, None, None).await;
+        }
+        let is_unverified = !memory.verified.contains(&ours.revision);
+        let is_due = self.scrutiny == Scrutiny::WholeFiles && is_unverified && pair.is_published();
+        if !is_due && !self.device.replica.is_known_damaged(ours.revision) {
             return Ok(());
         }
+        match self.device.own_file(&pair.slot, ours.revision).await {
+            Ok(_) => {
+                self.device.replica.note_whole(ours.revision);
+                memory.verified.insert(ours.revision);
+            }
+            Err(error) if is_damage(&error) => {
+                // If the cloud lacks the newest save, an older one must not quietly take its
+                // place: a load has yet to tell the player that it is lost.
+                let is_newest = self.device.newest().is_some_and(|(slot, _)| slot == pair.slot);
+                if pair.is_published() || !is_newest {
+                    self.device.give_up(pair);
+                }
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Learns the cloud's revisions that this device does not know.
+    async fn fetch_news(&mut self, pair: &mut Pair, memory: &Memory) -> Result<()> {
+        for deletion in pair.deletions.clone() {
+            if !pair.knows(deletion.revision) {
+                pair.learn(Fetched::deletion(deletion));
+            }
+        }
         for listed in pair.listed.clone() {
-            if !pair.knows(listed.revision)
-                && let Some(mut fetched) = self.fetch(group, &pair.slot, &listed).await?
-            {
-                // A save of an ended playthrough only stands for its own erasure.
-                fetched.file.take_if(|_| self.ended.contains(&fetched.meta.lineage.playthrough));
-                pair.learn(fetched);
+            if pair.knows(listed.revision) {
+                continue;
+            }
+            let held = memory.questions.download_of(&pair.slot, listed.revision);
+            let fetched = match held {
+                Some(held) => Some(held),
+                None => self.download(&pair.slot, &listed).await?,
+            };
+            let Some(mut fetched) = fetched else { continue };
+            // A save of an ended playthrough only stands for its own erasure.
+            if self.device.ended.contains(&fetched.lineage().playthrough) {
+                fetched.file = None;
+            }
+            if fetched.file.is_none() {
+                pair.deletions.push(fetched.lineage().clone());
+            }
+            pair.learn(fetched);
+        }
+        // Recording the deletion of a save that this device never had lets a new one here descend
+        // from it. But a record that pushed out another would be made again by every sync.
+        if pair.local.is_none() && pair.news.iter().all(|news| news.file.is_none()) {
+            let recorded = self.device.locals().filter(|(_, local)| local.is_deleted()).count();
+            if recorded >= MAX_DELETIONS {
+                pair.news.clear();
             }
         }
         Ok(())
     }
 
     /// `None` if the file is unusable, which must not keep this device from uploading.
-    async fn fetch(
-        &mut self,
-        group: &Group,
-        slot: &str,
-        listed: &Listed,
-    ) -> Result<Option<Fetched>> {
-        let held = self.with_open(|open| {
-            open.get(group)?.downloads.iter().find(|it| it.name == listed.name).cloned()
-        });
-        if held.is_some() {
-            return Ok(held);
-        }
-        let options = &self.slots.options().read;
+    async fn download(&mut self, slot: &str, listed: &Listed) -> Result<Option<Fetched>> {
+        let options = self.device.replica.read_options();
         let checked = if listed.size > options.limits.decoded_bytes {
             Err(Error::new(ErrorKind::Limit, "it is larger than the limits allow"))
         } else {
-            listed.check(self.remote.download(&listed.name).await?.ok_or_else(changed)?, options)
+            check(listed, self.remote.download(&listed.name).await?, options)
         };
-        let note = |error: &Error| {
-            let message = format!("{} in the cloud is unusable: {}", listed.name, error.message());
-            self.report.problems.push(Error::new(error.kind(), message).in_slot(slot));
+        let told = match &checked {
+            Ok(_) => self.remote.withdraw_complaint(&listed.name).await,
+            Err(error) => {
+                self.troubles.problems.push(unusable(&listed.name, error).in_slot(slot));
+                if is_damage(error) {
+                    self.remote.complain_about(&listed.name).await
+                } else {
+                    Ok(())
+                }
+            }
         };
-        Ok(checked.inspect_err(note).ok())
+        self.troubles.tolerate(told)?;
+        Ok(checked.ok())
     }
 
-    /// Installs each revision that came from this device's, and tells whether there was one.
-    pub async fn take_ahead(&mut self, pairs: &mut [Pair]) -> Result<bool> {
-        let mut took = false;
-        for pair in pairs {
-            if let Standing::Ahead(theirs) = pair.standing() {
-                self.take(pair, theirs.clone(), false).await?;
-                took = true;
-            }
-        }
-        Ok(took)
-    }
-
-    /// Uploads this device's revision if need be, and only then removes what it replaces.
-    pub async fn publish(&mut self, pair: &Pair) -> Result<()> {
-        let Some(ours) = &pair.local else { return Ok(()) };
-        let name = self.names.of_revision(&pair.slot, ours.revision(), ours.is_deleted())?;
-        // The list of ended playthroughs says it all, and a file for each would fill a quota.
-        let playthrough = ours.lineage().playthrough;
-        let is_retired = self.ended_is_shared
-            && self.ended.contains(&playthrough)
-            && objects::owner(&pair.slot) == Some(playthrough);
-
-        let deletion = ours.is_deleted().then(|| objects::encode_deletion(ours.lineage()));
-        let deletion = deletion.transpose()?;
-        let size = ours.size.or(deletion.as_ref().map(|bytes| bytes.len() as u64));
-        if !is_retired && pair.published().map(|listed| listed.size) != size {
-            let bytes = match deletion {
-                Some(bytes) => bytes,
-                None => self.own_file(&pair.slot, ours.revision()).await?,
-            };
-            self.remote.upload(&name, bytes).await?;
-            self.report.uploaded.push(pair.slot.clone());
-        }
-        for listed in &pair.listed {
-            if pair.has(listed.revision) && (is_retired || listed.name != name) {
-                self.remote.delete(&listed.name).await?;
-            }
+    async fn settle_obvious(&mut self, pair: &mut Pair) -> Result<()> {
+        if !settle::obvious(&mut self.device, pair, self.has_published).await? {
+            self.troubles.needs_another_round = true;
         }
         Ok(())
     }
 
-    /// The slot's file, checked, if it is still at `revision`.
-    pub async fn own_file(&self, slot: &str, revision: Revision) -> Result<bytes::Bytes> {
-        let bytes = self.slots.head_file(slot).await?.ok_or_else(changed)?;
-        let is_same = file::verify(&bytes)?.lineage.revision == revision;
-        is_same.then_some(bytes).ok_or_else(changed)
+    /// Brings a group in step. Returns false if that has to wait for the player.
+    async fn settle_group(
+        &mut self,
+        group: &Group,
+        pairs: &mut [Pair],
+        memory: &mut Memory,
+        report: &mut SyncReport,
+    ) -> Result<bool> {
+        // Once an answer has made one line the newest, only single slots can still be apart.
+        let mut across_slots = true;
+        loop {
+            if let Some(dispute) = dispute::find(&self.device, pairs, across_slots) {
+                let asked = memory.questions.ask(&self.device, group, pairs, &dispute, self.policy);
+                let Some(answer) = asked.await? else { return Ok(false) };
+                let winner = settle::dispute(&mut self.device, pairs, &dispute, answer).await?;
+                report.resolved.push((winner, answer.keep));
+            } else if !settle::take_ahead(&mut self.device, pairs).await? {
+                memory.questions.close(group);
+                return Ok(true);
+            }
+            memory.questions.close(group);
+            across_slots = false;
+            for pair in &mut *pairs {
+                self.settle_obvious(pair).await?;
+            }
+        }
+    }
+
+    /// Decides between `ours` and a save that has just arrived, neither of which knew of the other.
+    ///
+    /// Orders do that as long as they follow the clocks. But a clock that was once ahead pushes
+    /// every later order past the present, where they merely count saves. The times then decide,
+    /// and one that lies in the future loses.
+    async fn correct_for_wrong_clock(
+        &mut self,
+        (our_slot, ours): &(String, Local),
+        settled: &mut [Pair],
+    ) -> Result<()> {
+        let Self { device, .. } = self;
+        let arrived = device.saves().filter(|(slot, save)| {
+            save.lineage().is_played() && device.downloaded.iter().any(|it| it == slot)
+        });
+        let Some((their_slot, theirs)) = arrived.max_by_key(|(_, save)| save.meta.rank()) else {
+            return Ok(());
+        };
+        let horizon = Duration::from_millis(device.replica.clock_millis()) + CLOCK_TOLERANCE;
+        let highest = ours.lineage().order.max(theirs.lineage().order);
+        if Duration::from_millis(highest) <= horizon || their_slot == our_slot {
+            return Ok(());
+        }
+        let believable_time =
+            |save: &Local| save.meta.saved_at.filter(|at| *at <= SystemTime::UNIX_EPOCH + horizon);
+        let later =
+            if believable_time(theirs) > believable_time(ours) { their_slot } else { our_slot };
+        let pair = settled.iter_mut().find(|pair| pair.slot == later);
+        let Some(pair) = pair.filter(|_| device.newest().is_some_and(|(slot, _)| slot != later))
+        else {
+            return Ok(());
+        };
+        // A save that the game makes right now is later than both.
+        let _claim =
+            device.claim(Loser::Nobody, device.replica.playthrough().unwrap_or_default())?;
+        let order = device.order_above(std::iter::empty());
+        device.renew(pair, None, Some(order)).await
     }
 }
 
-/// Makes the sync start over.
-pub(super) fn changed() -> Error {
-    Error::new(ErrorKind::Conflict, "it changed while it was being synced")
+/// Checks every byte of a download, with the game's keys, and that it is the revision it names.
+fn check(listed: &Listed, bytes: Bytes, options: &ReadOptions) -> Result<Fetched> {
+    let meta = if listed.is_deletion {
+        file::verify(&bytes)?
+    } else {
+        file::read(bytes.clone(), options)?.0
+    };
+    if meta.lineage.revision != listed.revision {
+        return Err(Error::new(ErrorKind::Corrupt, "it holds another revision than it names"));
+    }
+    Ok(Fetched { meta, file: (!listed.is_deletion).then_some(bytes) })
 }

@@ -1,56 +1,184 @@
-//! The provider, held to one account for the length of a sync.
+//! The cloud's side of a sync: the provider, held to one account, and what it is known to hold.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 
-use super::{Cloud, Quota};
-use crate::storage::{Availability, Entry, Pending};
+use super::names::{Kind, Listed, Names};
+use super::report::changed;
+use super::{Provider, Quota};
+use crate::storage::Pending;
 use crate::{Error, ErrorKind, Result};
 
+/// The contents of the lists that a process has read or written, so that it downloads none twice.
+pub(super) type KnownLists = BTreeMap<String, Bytes>;
+
 pub(super) struct Remote<'a> {
-    pub cloud: &'a Cloud,
+    provider: &'a dyn Provider,
     /// Whose saves are being synced.
-    pub account: Option<Arc<str>>,
+    account: Option<Arc<str>>,
+    is_stopped: &'a AtomicBool,
+    pub names: Names,
+    /// The last listing with the sizes, and what this sync has changed since.
+    files: BTreeMap<String, u64>,
+    pub known_lists: KnownLists,
 }
 
-impl Remote<'_> {
-    pub async fn list(&self) -> Result<Vec<Entry>> {
-        self.request(|| self.cloud.provider.list()).await
+impl<'a> Remote<'a> {
+    pub fn new(
+        provider: &'a dyn Provider,
+        account: Option<Arc<str>>,
+        is_stopped: &'a AtomicBool,
+        names: Names,
+    ) -> Self {
+        Self {
+            provider,
+            account,
+            is_stopped,
+            names,
+            files: BTreeMap::new(),
+            known_lists: KnownLists::new(),
+        }
     }
 
-    pub async fn download(&self, name: &str) -> Result<Option<Bytes>> {
-        self.request(|| self.cloud.provider.download(name)).await
+    pub async fn list(&mut self) -> Result<()> {
+        let listing = self.request(|| self.provider.list()).await?;
+        self.files.clear();
+        for entry in listing {
+            self.files.insert(entry.name, entry.size);
+        }
+        Ok(())
     }
 
-    pub async fn upload(&self, name: &str, bytes: Bytes) -> Result<()> {
-        self.request(|| self.cloud.provider.upload(name, bytes)).await
+    /// The revisions of slots that are listed.
+    pub fn revisions(&self) -> impl Iterator<Item = (String, Listed)> {
+        self.files.iter().filter_map(|(name, size)| self.names.parse(name, *size))
     }
 
-    pub async fn delete(&self, name: &str) -> Result<()> {
-        self.request(|| self.cloud.provider.delete(name)).await
+    pub fn files_of_kind(&self, kind: Kind) -> Vec<String> {
+        self.files.keys().filter(|name| self.names.is_of_kind(kind, name)).cloned().collect()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.files.contains_key(name)
+    }
+
+    /// Whether the cloud has the file `name` of `size` bytes, and nobody has found it damaged.
+    pub fn has_whole(&self, name: &str, size: u64) -> bool {
+        self.files.get(name) == Some(&size) && !self.has_complaint_about(name)
+    }
+
+    pub async fn download(&self, name: &str) -> Result<Bytes> {
+        self.request(|| self.provider.download(name)).await?.ok_or_else(changed)
+    }
+
+    pub async fn delete(&mut self, name: &str) -> Result<()> {
+        if self.has(name) {
+            self.request(|| self.provider.delete(name)).await?;
+            self.files.remove(name);
+        }
+        Ok(())
+    }
+
+    /// Uploads a file. If the cloud is full, the files of `giving_way` go first instead of last,
+    /// since at a limit on the number of files nothing could ever be replaced otherwise. They
+    /// are put back if that does not help.
+    pub async fn upload(&mut self, name: &str, bytes: Bytes, giving_way: &[String]) -> Result<()> {
+        let full = match self.put(name, bytes.clone()).await {
+            Err(error) if error.kind() == ErrorKind::Full => error,
+            Err(error) => return Err(error),
+            Ok(()) => return self.withdraw_complaint(name).await,
+        };
+        let giving_way: Vec<&String> = giving_way.iter().filter(|name| self.has(name)).collect();
+        let freed: u64 = giving_way.iter().map(|name| self.files[*name]).sum();
+        let is_too_large =
+            |quota: Quota| quota.available.saturating_add(freed) < bytes.len() as u64;
+        if giving_way.is_empty() || self.quota().await?.is_some_and(is_too_large) {
+            return Err(full);
+        }
+        let mut removed = Vec::new();
+        for name in giving_way {
+            removed.push((name, self.download(name).await?));
+            self.delete(name).await?;
+        }
+        if let Err(error) = self.put(name, bytes).await {
+            for (name, bytes) in removed {
+                if let Err(error) = self.put(name, bytes).await {
+                    log::warn!("could not put {name} back into the cloud: {error}");
+                }
+            }
+            return Err(error);
+        }
+        self.withdraw_complaint(name).await
     }
 
     pub async fn quota(&self) -> Result<Option<Quota>> {
-        self.request(|| self.cloud.provider.quota()).await
+        self.request(|| self.provider.quota()).await
+    }
+
+    /// Asks the devices that have `name` whole to upload it again. They never download what
+    /// they already have, so they would not notice. Removing the file would ask the same, but
+    /// it may be the only copy, and only on its way through a shared folder.
+    pub async fn complain_about(&mut self, name: &str) -> Result<()> {
+        if self.has_complaint_about(name) {
+            return Ok(());
+        }
+        self.put(&self.complaint_about(name), format!("{name}\n").into()).await
+    }
+
+    pub fn has_complaint_about(&self, name: &str) -> bool {
+        self.has(&self.complaint_about(name))
+    }
+
+    pub async fn withdraw_complaint(&mut self, name: &str) -> Result<()> {
+        self.delete(&self.complaint_about(name)).await
+    }
+
+    /// Removes the complaints about files that are gone.
+    pub async fn remove_stale_complaints(&mut self) -> Result<()> {
+        let complaints = self.files_of_kind(Kind::Complaint);
+        if complaints.is_empty() {
+            return Ok(());
+        }
+        let mut possible = BTreeSet::new();
+        possible.extend(self.files.keys().map(|name| self.complaint_about(name)));
+        for complaint in complaints {
+            if !possible.contains(&complaint) {
+                self.delete(&complaint).await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn complaint_about(&self, name: &str) -> String {
+        self.names.by_hash(Kind::Complaint, name.as_bytes())
+    }
+
+    async fn put(&mut self, name: &str, bytes: Bytes) -> Result<()> {
+        let size = bytes.len() as u64;
+        self.request(|| self.provider.upload(name, bytes)).await?;
+        self.files.insert(name.to_owned(), size);
+        Ok(())
     }
 
     /// Checks afterwards too, as the answer may already be the next player's.
-    async fn request<'a, T>(&self, request: impl FnOnce() -> Pending<'a, T>) -> Result<T> {
+    async fn request<'r, T>(&self, request: impl FnOnce() -> Pending<'r, T>) -> Result<T> {
         self.check()?;
         let answer = request().await;
         self.check().and(answer)
     }
 
     fn check(&self) -> Result<()> {
-        let status = self.cloud.provider.status();
-        if status.availability != Availability::Ready {
-            Err(Error::new(ErrorKind::Unavailable, "the cloud is off or cannot be reached"))
-        } else if status.account != self.account || self.cloud.stopped.load(Ordering::SeqCst) {
-            Err(Error::new(ErrorKind::ProfileChanged, "the cloud serves another account now"))
-        } else {
-            Ok(())
+        if self.is_stopped.load(Ordering::SeqCst) {
+            return Err(Error::new(ErrorKind::ProfileChanged, "this player's sync has ended"));
         }
+        self.provider.status().check(self.account.as_deref(), "the cloud")
     }
+}
+
+/// The report of a download that cannot be used.
+pub(super) fn unusable(name: &str, cause: &Error) -> Error {
+    Error::new(cause.kind(), format_args!("{name} in the cloud is unusable: {}", cause.message()))
 }

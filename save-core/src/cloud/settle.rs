@@ -1,224 +1,207 @@
-//! Changes this device's slots. The loser is always put away before the slot moves on.
-
-use bytes::Bytes;
+//! Carries out the answer to a dispute, and settles what leaves nothing to choose.
 
 use super::Keep;
-use super::compare::{Local, Pair, Standing, share_history};
+use super::device::{Device, Taking};
 use super::dispute::{Dispute, Side};
-use super::objects::Fetched;
-use super::pass::Pass;
-use crate::file::{self, Lineage, Meta};
-use crate::slots::Head;
-use crate::storage::names::MAX_BYTES;
-use crate::{ErrorKind, Result};
+use super::pair::{Pair, Relation, share_history};
+use super::questions::Answer;
+use crate::Result;
+use crate::slots::Loser;
 
-impl Pass<'_> {
-    /// Settles what went apart but leaves nothing to choose.
-    pub async fn settle_obvious(&mut self, pair: &mut Pair) -> Result<()> {
-        while let Standing::Apart(ours, theirs) = pair.standing() {
-            // A void deletion was not aimed at the other side's save.
-            let deletion = if ours.is_deleted() { ours.lineage() } else { theirs.lineage() };
-            let is_void = self.ended.contains(&deletion.playthrough)
-                || !share_history(ours.lineage(), theirs.lineage());
-            let is_only_here = pair.published().is_none() && self.slots.is_own(ours.revision());
-            let theirs = theirs.clone();
-            match (ours.is_deleted(), theirs.file.is_none()) {
-                (true, false) if is_void => {
-                    // Other devices may still hold what it deleted.
-                    self.publish(pair).await?;
-                    self.take(pair, theirs, false).await?;
-                }
-                // A new revision would be at odds with a device that is playing on from this
-                // one, so the deletion stays in the cloud until the slot's next save.
-                (false, true) if is_void && !is_only_here => self.pass_over(pair, &theirs).await?,
-                (false, true) if !is_void => break,
-                (_, true) => self.renew(pair, theirs.lineage(), false).await?,
-                (false, false) if self.is_same_save(pair, &theirs).await? => {
-                    self.renew(pair, theirs.lineage(), false).await?;
-                }
-                _ => break,
+/// Settles a slot whose sides went apart without a choice for the player: two deletions, a
+/// deletion that was not aimed at the other side's save, or one save under two revisions.
+///
+/// Returns false if it has to wait until the cloud has had this device's deletion, which
+/// `has_published` says that an earlier round has seen to.
+pub(super) async fn obvious(
+    device: &mut Device<'_>,
+    pair: &mut Pair,
+    has_published: bool,
+) -> Result<bool> {
+    let mut is_done = true;
+    while let Relation::Apart(ours, theirs) = pair.relation() {
+        // A deletion says nothing about a save that shares no history with it, or that came after
+        // the end of its playthrough.
+        let deletion = if ours.is_deleted() { ours.lineage() } else { theirs.lineage() };
+        let has_ended = device.ended.contains(&deletion.playthrough);
+        let is_void = has_ended || !share_history(ours.lineage(), theirs.lineage());
+        let is_only_here = !pair.is_published() && device.replica.is_own(ours.revision());
+        let theirs = theirs.clone();
+        match (ours.is_deleted(), theirs.file.is_none()) {
+            (true, false) if !is_void => break,
+            (true, false) if has_ended || has_published || pair.is_published() => {
+                device.take(pair, theirs, Taking::default()).await?;
             }
+            // Their save will wipe out our record, and other devices may still hold what it deleted.
+            (true, false) => {
+                pair.ignore(theirs.lineage().revision);
+                is_done = false;
+            }
+            (false, true) if !is_void => break,
+            // A new revision would be at odds with a device that is playing on from this
+            // one, so the deletion stays in the cloud until the slot's next save.
+            (false, true) if !is_only_here => pair.ignore(theirs.lineage().revision),
+            (_, true) => device.renew(pair, Some(theirs.lineage()), None).await?,
+            (false, false) if device.is_same_save(pair, &theirs).await? => {
+                // The other device may have given its revision an order, to make it the newest.
+                let is_raised =
+                    pair.save().is_some_and(|ours| ours.meta.rank() < theirs.meta.rank());
+                let order =
+                    (is_raised && theirs.lineage().is_played()).then(|| theirs.lineage().order);
+                device.renew(pair, Some(theirs.lineage()), order).await?;
+            }
+            (false, false) => break,
         }
-        Ok(())
     }
+    Ok(is_done)
+}
 
-    /// Leaves `deletion` in the cloud, but not what it deleted.
-    async fn pass_over(&self, pair: &mut Pair, deletion: &Fetched) -> Result<()> {
-        pair.news.retain(|it| it.name != deletion.name);
-        for listed in pair.listed.iter().filter(|it| it.name != deletion.name) {
-            if deletion.lineage().includes(listed.revision) {
-                self.remote.delete(&listed.name).await?;
-            }
+/// Installs each revision that came from this device's, and tells whether there was one.
+pub(super) async fn take_ahead(device: &mut Device<'_>, pairs: &mut [Pair]) -> Result<bool> {
+    let mut has_taken = false;
+    for pair in pairs {
+        if let Relation::Ahead(theirs) = pair.relation() {
+            let taken = device.take(pair, theirs.clone(), Taking::default()).await;
+            taken.map_err(|error| error.in_slot(&pair.slot))?;
+            has_taken = true;
         }
-        Ok(())
     }
+    Ok(has_taken)
+}
 
-    /// Carries out the answer to a dispute.
-    pub async fn settle(
-        &mut self,
-        pairs: &mut [Pair],
-        dispute: &Dispute,
-        keep: Keep,
-    ) -> Result<()> {
-        if let (Keep::Both, Some(_), Some(cloud)) = (keep, &dispute.local, &dispute.cloud) {
-            self.copy_beside(cloud).await?;
+/// Carries out `answer`, and returns the slot that holds the winner.
+///
+/// The winner comes first, and becomes the newest save in the same write. After a crash the
+/// player may be asked again about the other slots, but Continue never loads the loser.
+pub(super) async fn dispute(
+    device: &mut Device<'_>,
+    pairs: &mut [Pair],
+    dispute: &Dispute,
+    answer: Answer,
+) -> Result<String> {
+    let (local, cloud) = (dispute.local.as_ref(), dispute.cloud.as_ref());
+    let (winner, defeated) = match answer.keep {
+        Keep::Cloud => (cloud, local),
+        Keep::Both if local.is_none() => (cloud, local),
+        Keep::Local | Keep::Both => (local, cloud),
+    };
+    let loser = match (winner, defeated) {
+        (Some(_), Some(ours)) if answer.keep == Keep::Cloud => {
+            Loser::Playthrough(ours.lineage().playthrough)
         }
-        for pair in &mut *pairs {
-            let Standing::Apart(ours, theirs) = pair.standing() else { continue };
-            let theirs = theirs.clone();
-            if keep == Keep::Cloud || (keep == Keep::Both && ours.is_deleted()) {
-                self.keep_cloud(pair, theirs).await?;
-                continue;
-            }
-            if let Some(file) = theirs.file.clone() {
-                self.slots.keep(&pair.slot, file).await?;
-            }
-            self.renew(pair, theirs.lineage(), false).await?;
-        }
-        self.take_ahead(pairs).await?;
+        (Some(_), Some(theirs)) => Loser::Save(theirs.lineage().revision),
+        _ => Loser::Nobody,
+    };
+    let playthrough = local.or(cloud).map(|side| side.lineage().playthrough).unwrap_or_default();
+    let claim = device.claim(loser, playthrough)?;
 
-        let winner = match keep {
-            Keep::Local => dispute.local.as_ref(),
-            Keep::Cloud => dispute.cloud.as_ref(),
-            Keep::Both => dispute.local.as_ref().or(dispute.cloud.as_ref()),
-        };
-        if let Some(winner) = winner.filter(|_| dispute.is_automatic) {
-            self.make_newest(pairs, &winner.slot).await?;
-            if keep != Keep::Cloud && self.slots.playthrough() == Some(winner.lineage().playthrough)
-            {
-                // The running game may now rotate over the other device's saves.
-                let saves = self.saves_of(winner.lineage());
-                saves.for_each(|(_, save)| self.slots.accept(save.revision()));
-            }
-        }
-        let slot = winner.map_or(&dispute.slot, |side| &side.slot);
-        let is_played = |loser: &crate::file::Lineage| match dispute.is_automatic {
-            true => self.slots.playthrough() == Some(loser.playthrough),
-            false => self.slots.continues(loser),
-        };
-        let loser = dispute.local.as_ref().filter(|_| keep == Keep::Cloud && winner.is_some());
-        if loser.is_some_and(|loser| is_played(loser.lineage())) {
-            self.report.overruled = Some(slot.clone());
-        }
-        self.report.resolved.push((slot.clone(), keep));
-        Ok(())
+    if let (Keep::Both, Some(_), Some(cloud)) = (answer.keep, local, cloud) {
+        device.copy_beside(&cloud.slot, &cloud.file(device).await?).await?;
     }
-
-    /// Makes the save in `slot` the one that its playthrough is continued from.
-    async fn make_newest(&mut self, pairs: &mut [Pair], slot: &str) -> Result<()> {
-        let Some(local) = self.locals.get(slot).filter(|it| !self.is_newest(it.lineage())) else {
-            return Ok(());
-        };
-        let mut outside =
-            Pair { slot: slot.to_owned(), local: Some(local.clone()), ..Pair::default() };
-        let pair = pairs.iter_mut().find(|pair| pair.slot == slot);
-        self.again |= pair.is_none();
-        self.renew(pair.unwrap_or(&mut outside), &Lineage::default(), true).await
-    }
-
-    async fn keep_cloud(&mut self, pair: &mut Pair, theirs: Fetched) -> Result<()> {
-        let loser = pair.local.as_ref().map(|ours| ours.lineage().clone()).unwrap_or_default();
-        self.take(pair, theirs, true).await?;
-        // A loser that never left this device needs no revision to say that it lost.
-        if pair.listed.iter().any(|it| loser.includes(it.revision) && !pair.has(it.revision)) {
-            self.renew(pair, &loser, false).await?;
-        }
-        Ok(())
-    }
-
-    /// Puts the cloud's revision into the slot. If ours `lost` to it, ours is kept for good.
-    pub async fn take(&mut self, pair: &mut Pair, theirs: Fetched, lost: bool) -> Result<()> {
-        let expected = pair.local.as_ref().map(Local::revision);
-        let revision = theirs.lineage().revision;
-        match theirs.file.clone() {
-            Some(file) => {
-                // Another device has only settled a conflict in favour of our save.
-                let is_known = !self.is_unseen(pair) && self.is_same_save(pair, &theirs).await?;
-                let size = Some(file.len() as u64);
-                self.slots.install(&pair.slot, file, expected, lost).await?;
-                if is_known {
-                    self.slots.accept(revision);
-                }
-                self.report.downloaded.push(pair.slot.clone());
-                self.set_local(pair, Local { meta: theirs.meta, size });
-            }
+    if let Some(winner) = winner {
+        let last = last_of_line(device, winner, defeated, answer.keep);
+        // A policy that keeps two unrelated games has not chosen between them.
+        let must_lead = answer.is_by_player || (dispute.is_related && leads(device, defeated));
+        let order = if must_lead { order_to_lead(device, pairs, &last) } else { None };
+        match pairs.iter_mut().find(|pair| pair.slot == last.slot) {
+            Some(pair) => settle_slot(device, pair, answer.keep, order).await?,
             None => {
-                if let Some(ours) = pair.save().filter(|_| lost) {
-                    let file = self.own_file(&pair.slot, ours.revision()).await?;
-                    self.slots.keep(&pair.slot, file).await?;
-                }
-                let lineage = theirs.meta.lineage;
-                self.slots.install_deletion(&pair.slot, lineage.clone(), expected).await?;
-                self.report.deleted.extend(pair.save().map(|_| pair.slot.clone()));
-                self.set_local(pair, Local::deletion(lineage));
-            }
-        }
-        Ok(())
-    }
-
-    /// Gives this device's side a new revision that also replaces `loser`.
-    pub async fn renew(&mut self, pair: &mut Pair, loser: &Lineage, as_newest: bool) -> Result<()> {
-        let expected = pair.local.as_ref().map(Local::revision);
-        let head = self.slots.supersede(&pair.slot, loser, expected, as_newest).await?;
-        // The lineage may have had no room left to name the loser, who must not be met again.
-        pair.news.retain(|it| it.lineage().revision != loser.revision);
-        if let Some(local) = Local::of(head)? {
-            self.set_local(pair, local);
-        }
-        Ok(())
-    }
-
-    fn set_local(&mut self, pair: &mut Pair, local: Local) {
-        self.locals.insert(pair.slot.clone(), local.clone());
-        pair.set_local(local);
-    }
-
-    /// Whether the two are one save under two revisions.
-    async fn is_same_save(&self, pair: &Pair, theirs: &Fetched) -> Result<bool> {
-        let (Some(ours), Some(their_file)) = (pair.save(), &theirs.file) else { return Ok(false) };
-        if ours.meta.saved_at != theirs.meta.saved_at {
-            return Ok(false);
-        }
-        let our_file = self.slots.head_file(&pair.slot).await?;
-        Ok(our_file.is_some_and(|ours| self.have_same_content(ours, their_file.clone())))
-    }
-
-    fn have_same_content(&self, ours: Bytes, theirs: Bytes) -> bool {
-        let [ours, theirs] = [ours, theirs].map(|file| {
-            let (meta, body) = file::read(file, &self.slots.options().read).ok()?;
-            Some((meta.lineage.playthrough, Meta { lineage: Lineage::default(), ..meta }, body))
-        });
-        ours.is_some() && ours == theirs
-    }
-
-    /// Puts the save into the first free slot of `NAME (cloud)`, `NAME (cloud 2)` and so on.
-    async fn copy_beside(&mut self, side: &Side) -> Result<()> {
-        let (slot, file) = (&side.slot, self.file_of(side).await?);
-        let mut number = 0;
-        loop {
-            number += 1;
-            let suffix = if number == 1 { " (cloud)".into() } else { format!(" (cloud {number})") };
-            let fits = |&end: &usize| slot.is_char_boundary(end) && end + suffix.len() <= MAX_BYTES;
-            let name = format!("{}{suffix}", &slot[..(0..=slot.len()).rfind(fits).unwrap_or(0)]);
-            // An attempt that was cut short may have made the copy already.
-            if let Some(held) = self.slots.head_file(&name).await?
-                && self.have_same_content(held, file.clone())
-            {
-                return Ok(());
-            }
-            match self.slots.install_copy(&name, file.clone()).await {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-                Err(error) => return Err(error),
-                Ok(()) => {
-                    if let Some(info) = self.slots.info(&name).await? {
-                        let copy = Local::of(Head::Saved(Box::new(info)))?;
-                        self.locals.extend(copy.map(|copy| (name.clone(), copy)));
-                    }
-                    self.report.downloaded.push(name);
-                    self.again = true;
-                    return Ok(());
+                if let Some(order) = order {
+                    device.reorder(&last.slot, order).await?;
                 }
             }
         }
+        // The game hears of it only after the other slots, so that it finds them as they will stay.
+        let rest = settle_slots(device, pairs, answer.keep).await;
+        let now = device.local(&last.slot).map_or(last.lineage().revision, |it| it.revision());
+        claim.carry_out(&last.slot, [last.lineage().revision, now]);
+        rest?;
+    } else {
+        settle_slots(device, pairs, answer.keep).await?;
     }
+
+    let is_played = device.replica.playthrough() == Some(playthrough);
+    if answer.keep != Keep::Cloud && is_played && dispute.is_related {
+        // The running game has won, and may now save over the other device's line.
+        for (_, save) in device.saves_of(playthrough) {
+            device.replica.accept(save.revision());
+        }
+    }
+    Ok(winner.map_or(&dispute.slot, |side| &side.slot).clone())
+}
+
+async fn settle_slots(device: &mut Device<'_>, pairs: &mut [Pair], keep: Keep) -> Result<()> {
+    for pair in pairs {
+        settle_slot(device, pair, keep, None).await?;
+    }
+    Ok(())
+}
+
+/// Gives the slot to the side that `keep` names, and to whichever save it then holds `order`.
+async fn settle_slot(
+    device: &mut Device<'_>,
+    pair: &mut Pair,
+    keep: Keep,
+    order: Option<u64>,
+) -> Result<()> {
+    match pair.relation() {
+        Relation::Apart(ours, theirs)
+            if keep == Keep::Cloud || (keep == Keep::Both && ours.is_deleted()) =>
+        {
+            device.take(pair, theirs.clone(), Taking { ours_lost: true, order }).await
+        }
+        Relation::Apart(_, theirs) => {
+            let theirs = theirs.clone();
+            if let Some(file) = &theirs.file {
+                device.replica.keep(&pair.slot, file).await?;
+            }
+            device.renew(pair, Some(theirs.lineage()), order).await
+        }
+        Relation::Ahead(theirs) => {
+            device.take(pair, theirs.clone(), Taking { ours_lost: false, order }).await
+        }
+        Relation::Known if order.is_some() => device.renew(pair, None, order).await,
+        Relation::Known => Ok(()),
+    }
+}
+
+/// The save to go on from if `winner` wins: itself, or a later one of its line in another slot.
+fn last_of_line(device: &Device<'_>, winner: &Side, defeated: Option<&Side>, keep: Keep) -> Side {
+    let ours = winner.lineage();
+    let has_rival = defeated.is_some_and(|side| side.lineage().playthrough == ours.playthrough);
+    // Rotation overwrites the links between saves. Who wrote a save still tells its line.
+    let later = device.saves_of(ours.playthrough).filter(|(slot, save)| {
+        let is_on_line = match keep {
+            _ if !has_rival => true,
+            Keep::Cloud => device.replica.has_arrived(save.revision()),
+            Keep::Local | Keep::Both => device.replica.is_own(save.revision()),
+        };
+        // Keeping both makes a copy of the loser, which this process writes.
+        let is_copy = defeated.is_some_and(|side| side.lineage().order == save.lineage().order);
+        is_on_line && !is_copy && *slot != winner.slot && save.meta.rank() > winner.meta.rank()
+    });
+    match later.max_by_key(|(_, save)| save.meta.rank()) {
+        Some((slot, save)) => Side::in_slot(slot, save).end_of_line(device),
+        None => winner.clone().end_of_line(device),
+    }
+}
+
+/// Whether Continue would go on with the playthrough of `side` as things stand.
+fn leads(device: &Device<'_>, side: Option<&Side>) -> bool {
+    let (Some(side), Some((_, newest))) = (side, device.newest()) else { return false };
+    newest.lineage().playthrough == side.lineage().playthrough
+        || side.meta.rank() > newest.meta.rank()
+}
+
+/// The order that makes `save` the newest once the group is settled, unless it is that already.
+fn order_to_lead(device: &Device<'_>, pairs: &[Pair], save: &Side) -> Option<u64> {
+    let here = device.saves().filter(|(slot, _)| *slot != save.slot).map(|(_, it)| &it.meta);
+    let other_pairs = pairs.iter().filter(|pair| pair.slot != save.slot);
+    let coming = other_pairs.flat_map(|pair| &pair.news).filter(|news| news.file.is_some());
+    let mut others = here.chain(coming.map(|news| &news.meta));
+    if save.lineage().is_played() && others.all(|other| other.rank() < save.meta.rank()) {
+        return None;
+    }
+    let news = pairs.iter().flat_map(|pair| &pair.news).map(|news| news.lineage());
+    Some(device.order_above(news.filter(|it| it.is_played()).map(|it| it.order)))
 }

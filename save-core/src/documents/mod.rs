@@ -142,7 +142,6 @@ impl Documents {
     /// in their place, or `None` if there is no profile anywhere. Equal profiles give equal bytes.
     ///
     /// A damaged copy is left out. One from a newer release gives [`ErrorKind::NewerFormat`].
-    #[cfg_attr(not(test), allow(dead_code))]
     pub(crate) async fn merge_profile(&self, theirs: &[Bytes]) -> Result<Option<Bytes>> {
         profile::merge(&self.file("profile")?, theirs).await
     }

@@ -46,7 +46,8 @@ pub struct Lineage {
     pub playthrough: Playthrough,
     /// This save.
     pub revision: Revision,
-    /// What the running game had last loaded or written, in whichever slot.
+    /// What the running game had last loaded or written, in whichever slot. The revision 0-0
+    /// marks a save that nobody has played: see [`Lineage::is_played`].
     pub parent: Option<Revision>,
     /// The last revision of each earlier run that this save replaces in its slot,
     /// most recent first, up to 512.
@@ -60,6 +61,21 @@ pub struct Lineage {
 }
 
 impl Lineage {
+    /// Whether somebody played to reach this save. An import, a file that no slot has held, and
+    /// the autosave of a new game in which nothing happened were not played. Whatever their
+    /// order, Continue prefers any save that was.
+    pub fn is_played(&self) -> bool {
+        self.revision.run != 0 && self.parent != Some(Revision::default())
+    }
+
+    pub(crate) fn mark_unplayed(&mut self) {
+        self.parent = Some(Revision::default());
+    }
+
+    pub(crate) fn mark_played(&mut self) {
+        self.parent.take_if(|parent| *parent == Revision::default());
+    }
+
     /// Whether this save is `revision` or replaces it, directly or through others.
     ///
     /// A `true` is certain. Revisions more than 512 runs back are forgotten and give `false`.

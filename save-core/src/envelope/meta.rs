@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 
-use super::{Fields, Lineage, Origin};
+use super::{Fields, Lineage};
 use crate::{Error, ErrorKind, Result};
 
 /// The front of a save: all that can be known without loading it.
@@ -33,13 +33,38 @@ pub struct Meta {
     /// The save's place in history. Slots fill it in.
     pub lineage: Lineage,
     #[doc(hidden)]
-    pub origin: Origin,
+    pub _non_exhaustive: crate::NonExhaustive,
 }
 
 /// The part of [`Meta`] that has no place in the header, in the order of the file.
 type Record = (String, String, String, Vec<(String, u32)>, Fields, Lineage);
 
+/// Where a save stands in the menu and for Continue. The greatest is first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Rank {
+    kind: RankKind,
+    order: u64,
+    /// Decides between files that no slot has held, which have no order.
+    saved_at: Option<SystemTime>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum RankKind {
+    UntouchedGame,
+    Import,
+    Played,
+}
+
 impl Meta {
+    pub(crate) fn rank(&self) -> Rank {
+        let kind = match (self.lineage.is_played(), self.lineage.automatic) {
+            (true, _) => RankKind::Played,
+            (false, false) => RankKind::Import,
+            (false, true) => RankKind::UntouchedGame,
+        };
+        Rank { kind, order: self.lineage.order, saved_at: self.saved_at }
+    }
+
     pub(super) fn encode_record(&self) -> Result<Vec<u8>> {
         let Self { name, scene, game_version, component_versions, fields, lineage, .. } = self;
         postcard::to_stdvec(&(name, scene, game_version, component_versions, fields, lineage))

@@ -10,7 +10,6 @@ mod header;
 mod lineage;
 mod meta;
 mod options;
-mod origin;
 #[cfg_attr(not(feature = "encryption"), path = "no_seal.rs")]
 mod seal;
 
@@ -21,7 +20,6 @@ pub(crate) use framing::{
 pub use framing::{fix_checksums, write};
 pub use lineage::{Lineage, Playthrough, Revision};
 pub use meta::Meta;
+pub(crate) use meta::Rank;
 pub use options::{Format, ReadOptions, WriteOptions};
-#[doc(hidden)]
-pub use origin::Origin;
 pub use seal::Key;

@@ -82,7 +82,7 @@ impl<'a> MetaText<'a> {
             fields,
             thumbnail,
             lineage,
-            origin: _,
+            _non_exhaustive: _,
         } = meta;
         let field = |(name, json): (&'a str, &'a str)| {
             Ok((name.into(), serde_json::from_str(json).map_err(|it| corrupt(it).in_field(name))?))

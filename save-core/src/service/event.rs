@@ -34,6 +34,9 @@ pub enum Event<R> {
     /// The account or profile is another. The running game has been left, earlier requests
     /// have failed, and `Hydrated` follows for the new player.
     ProfileChanged { generation: u64 },
+    /// Another copy of the game, such as a newer tab, has taken the saves over. This one has saved
+    /// what it could and left its game. `take_back` returns to it.
+    TakenOver,
     /// Sync did something, or needs an answer.
     Cloud(CloudEvent),
 }
@@ -60,11 +63,24 @@ pub enum Action {
     /// Keeping the original of a save that did not load whole, or using up a suspended
     /// run. The service asks for it by itself, and reports only a failure.
     AfterLoad,
+    /// Keeping the progress of a game that has lost a conflict. Only a failure is reported.
+    SetAside,
+    /// Giving the saves to another tab, or taking them back. Only a failure is reported.
+    HandOver,
 }
 
 impl Action {
     pub(super) fn is_save(self) -> bool {
         matches!(self, Self::Save | Self::Autosave | Self::Quicksave | Self::Suspend)
+    }
+
+    /// Whether the service made the request by itself.
+    pub(super) fn is_unasked(self) -> bool {
+        matches!(self, Self::AfterLoad | Self::SetAside | Self::HandOver)
+    }
+
+    pub(super) fn may_change_slots(self) -> bool {
+        (self.is_write() && self != Self::NewGame) || self == Self::WithSlots
     }
 
     /// Whether it can wait out an outage. The game wants the answer to any other now.
@@ -98,13 +114,13 @@ pub struct LoadedSave {
     pub slot: String,
     /// Its metadata.
     pub meta: Meta,
-    /// Set if this is an earlier save than the one asked for: what is wrong with that one.
+    /// Set if a later save than this one was lost: what is wrong with that one.
     pub fell_back: Option<Error>,
 }
 
 /// Which request a job or a report belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Ticket {
+pub(crate) struct Ticket {
     pub request: RequestId,
     pub action: Action,
 }

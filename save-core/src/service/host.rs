@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::Stage;
+use crate::file::Meta;
 use crate::{Result, Snapshot};
 
 /// A load between the file and the world. It passes back and forth between the threads.
@@ -20,8 +21,11 @@ pub trait Load: Sized + Send + 'static {
 
 /// The game's world. Every call is made on the game thread.
 pub trait Host<L: Load> {
-    /// The world, with the metadata that the game gives it.
+    /// The world.
     fn capture(&mut self) -> Result<Snapshot>;
+
+    /// Fills in what the save menu shows.
+    fn describe(&mut self, meta: &mut Meta) -> Result<()>;
 
     /// The picture to go with it.
     #[cfg(feature = "thumbnails")]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Load, Outcome, Request, Service};
+use super::{Outcome, Request};
 use crate::slots::SlotInfo;
 
 /// A menu that has not asked for this long was closed, and another process may have saved since.
@@ -20,25 +20,22 @@ impl Listing {
     pub fn note_change(&mut self) {
         self.asked_at = None;
     }
-}
 
-impl<L: Load> Service<L> {
-    /// The slots, newest first, for a menu to ask for in each frame that it is open.
-    /// `None` until they have been read once.
-    ///
-    /// They are read again in the background after a save, a deletion, a sync or an outage, and
-    /// when the menu reopens. Meanwhile this gives the list from before, but never that of
-    /// another account or profile.
-    pub fn listing(&mut self) -> Option<&Outcome<Vec<SlotInfo>>> {
-        if let Some(request) = self.listing.next.take_if(|request| request.is_done()) {
-            self.listing.last = request.take();
+    /// The last list that was read. `read` is called to start on the next if that may be stale.
+    pub fn get(
+        &mut self,
+        now: Duration,
+        read: impl FnOnce() -> Request<Vec<SlotInfo>>,
+    ) -> Option<&Outcome<Vec<SlotInfo>>> {
+        if let Some(request) = self.next.take_if(|request| request.is_done()) {
+            self.last = request.take();
         }
-        if self.listing.asked_at.is_some_and(|at| self.now - at < CLOSED_AFTER) {
-            self.listing.asked_at = Some(self.now);
-        } else if self.listing.next.is_none() {
-            self.listing.next = Some(self.list());
-            self.listing.asked_at = Some(self.now);
+        if self.asked_at.is_some_and(|at| now - at < CLOSED_AFTER) {
+            self.asked_at = Some(now);
+        } else if self.next.is_none() {
+            self.next = Some(read());
+            self.asked_at = Some(now);
         }
-        self.listing.last.as_ref()
+        self.last.as_ref()
     }
 }

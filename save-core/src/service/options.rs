@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{AutosaveOptions, QuicksaveOptions};
+use crate::NonExhaustive;
 use crate::slots::Replace;
 
 /// How the service behaves. Any of it can change while the game runs.
@@ -19,6 +20,8 @@ pub struct ServiceOptions {
     pub quicksave: QuicksaveOptions,
     /// How long to wait for a storage that is not there.
     pub remote: RemoteOptions,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 impl ServiceOptions {
@@ -36,6 +39,7 @@ impl Default for ServiceOptions {
             autosave: AutosaveOptions::default(),
             quicksave: QuicksaveOptions::default(),
             remote: RemoteOptions::default(),
+            _non_exhaustive: NonExhaustive::default(),
         }
     }
 }
@@ -49,6 +53,8 @@ pub struct RemoteOptions {
     pub first_retry: Duration,
     /// The longest wait between retries. Default: 30 s.
     pub longest_retry: Duration,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 impl Default for RemoteOptions {
@@ -57,6 +63,7 @@ impl Default for RemoteOptions {
             start_timeout: Duration::from_secs(10),
             first_retry: Duration::from_secs(1),
             longest_retry: Duration::from_secs(30),
+            _non_exhaustive: NonExhaustive::default(),
         }
     }
 }
@@ -68,4 +75,6 @@ pub struct SaveAs {
     pub name: Option<String>,
     /// What may be in the slot.
     pub replace: Replace,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }

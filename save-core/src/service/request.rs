@@ -5,11 +5,11 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 
-use super::lock;
+use crate::parallel::lock;
 use crate::{Error, ErrorKind, Result};
 
 /// Ties events to the request that caused them. Later requests have greater ids.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RequestId(pub(super) u64);
 
 /// How a request ended.
@@ -122,7 +122,7 @@ impl<T> fmt::Debug for Request<T> {
 }
 
 /// The service's end of a [`Request`]. Dropping it unanswered fails the request, so none hangs.
-pub(super) struct Reply<T>(Arc<Mutex<State<T>>>);
+pub(crate) struct Reply<T>(Arc<Mutex<State<T>>>);
 
 impl<T> Reply<T> {
     /// Only the first answer counts.

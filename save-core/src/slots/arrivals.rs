@@ -3,69 +3,56 @@
 //! A save over one is not refused, as one over another process's would be. It is written
 //! as a sibling, so the player's progress is safe and the next sync raises the conflict.
 
-use super::AsyncSlots;
-use super::inspect::SlotState;
-use super::session::Session;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::game::{Game, Tick};
 use crate::file::{Lineage, Revision};
 
-#[derive(Clone)]
-pub(super) struct Landed {
-    /// The last thing in the slot that the game knew of.
-    pub known: Option<Lineage>,
-    pub is_deletion: bool,
+#[derive(Default)]
+pub(super) struct Arrivals {
+    landed: BTreeMap<Revision, Arrival>,
+    /// Other devices' revisions that the game may replace all the same.
+    accepted: BTreeSet<Revision>,
 }
 
-impl Session {
-    /// The arrival of `revision`, unless the game was loaded or begun after it.
-    pub fn unseen(&self, slot: &str, revision: Revision) -> Option<&Landed> {
-        let is_seen = self.game.as_ref().is_some_and(|game| game.seen.get(slot) == Some(&revision));
-        self.arrivals.get(&revision).filter(|_| !is_seen)
-    }
-
-    pub fn unseen_head(&self, state: &SlotState) -> Option<&Landed> {
-        self.unseen(&state.slot, state.head()?.revision)
-    }
-
-    /// To be called before the write, which a save on another thread may follow at once.
-    pub fn expect_arrival(&mut self, state: &SlotState, lineage: &Lineage, is_deletion: bool) {
-        self.is_synced = true;
-        let known = match self.unseen_head(state) {
-            Some(earlier) => earlier.known.clone(),
-            None => state.lineage().cloned(),
-        };
-        // Any other game may use an empty slot as it likes.
-        let is_running = self.game.as_ref().is_some_and(|it| it.playthrough == lineage.playthrough);
-        if !is_deletion || is_running {
-            self.arrivals.insert(lineage.revision, Landed { known, is_deletion });
-        }
-    }
-
-    /// A game that is loaded or begun finds the deleted saves gone.
-    pub fn see_deletions(&mut self) {
-        self.arrivals.retain(|_, arrival| !arrival.is_deletion);
-    }
+struct Arrival {
+    at: Tick,
+    is_deletion: bool,
 }
 
-impl AsyncSlots {
-    /// Whether sync put `revision` into `slot` and the running game knows nothing of it.
-    pub(crate) fn is_unseen(&self, slot: &str, revision: Revision) -> bool {
-        self.session().unseen(slot, revision).is_some()
+impl Arrivals {
+    pub fn add(&mut self, revision: Revision, is_deletion: bool, at: Tick) {
+        self.accepted.remove(&revision);
+        self.landed.insert(revision, Arrival { at, is_deletion });
     }
 
-    /// Whether that unseen save carries the running game's playthrough further.
-    pub(crate) fn overtakes(&self, slot: &str, lineage: &Lineage) -> bool {
-        let session = self.session();
-        session.unseen(slot, lineage.revision).is_some()
-            && session.game.as_ref().is_some_and(|game| {
-                game.playthrough == lineage.playthrough && game.loaded_order < lineage.order
-            })
+    /// Lets any game replace `revision` as if it were its own.
+    pub fn accept(&mut self, revision: Revision) {
+        self.landed.remove(&revision);
+        self.accepted.insert(revision);
     }
 
-    /// Lets the running game replace `revision` as if it were its own.
-    pub(crate) fn accept(&self, revision: Revision) {
-        let mut session = self.session();
-        if session.arrivals.remove(&revision).is_some() {
-            session.accepted.insert(revision);
+    pub fn contains(&self, revision: Revision) -> bool {
+        self.landed.contains_key(&revision)
+    }
+
+    pub fn is_accepted(&self, revision: Revision) -> bool {
+        self.accepted.contains(&revision)
+    }
+
+    pub fn came_after(&self, revision: Revision, tick: Tick) -> bool {
+        self.landed.get(&revision).is_some_and(|arrival| arrival.at > tick)
+    }
+
+    /// Whether sync put `head` into `slot`, and `game` knows nothing of that.
+    pub fn is_unseen(&self, game: Option<&Game>, slot: &str, head: &Lineage) -> bool {
+        let Some(arrival) = self.landed.get(&head.revision) else { return false };
+        let Some(game) = game else { return !arrival.is_deletion };
+        if arrival.is_deletion {
+            // Another game, or one that found the slot empty, may use it as it likes.
+            game.playthrough() == head.playthrough && game.known_in(slot).is_some()
+        } else {
+            !game.has_seen(slot, head.revision)
         }
     }
 }

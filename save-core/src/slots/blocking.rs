@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::legacy::Converted;
 use super::{Archived, AsyncSlots, Loaded, Replace, SaveOptions, Shelf, SlotInfo, SlotOptions};
 #[cfg(doc)]
 use crate::ErrorKind;
@@ -15,15 +16,15 @@ use crate::{Result, Snapshot};
 /// Named saves, each with backups. Every call waits until its work is durable.
 ///
 /// ```
-/// use save_core::Snapshot;
-/// use save_core::store::{MemoryStorage, Slots};
+/// use save_hecs::Snapshot;
+/// use save_hecs::store::{MemoryStorage, Slots};
 ///
 /// let slots = Slots::new(MemoryStorage::new());
 /// let mut snapshot = Snapshot::default();
 /// snapshot.meta_mut().name = "Before the bridge".into();
 /// slots.save("slot-1", &snapshot)?;
 /// assert_eq!(slots.load_newest()?.snapshot.meta().name, "Before the bridge");
-/// # Ok::<(), save_core::Error>(())
+/// # Ok::<(), save_hecs::Error>(())
 /// ```
 ///
 /// A `Slots` and its clones stand for one running game: they remember what it last
@@ -102,7 +103,7 @@ impl Slots {
     ///
     /// [`ErrorKind::Conflict`] if another process or device has written the slot since this
     /// game was loaded or begun, and [`ErrorKind::Full`] without room or a free slot.
-    /// After any error the previous save is whole.
+    /// After any error the previous save is whole, and so are the backups and the trash.
     pub fn save(&self, slot: &str, snapshot: &Snapshot) -> Result<SlotInfo> {
         block_on(self.0.save(slot, snapshot))
     }
@@ -133,7 +134,8 @@ impl Slots {
         block_on(self.0.load(slot))
     }
 
-    /// Loads what was saved last, even if the clock was set back since.
+    /// Loads what was played last, even if the clock was set back since: what a Continue button
+    /// does. An import counts only where nothing has been played.
     ///
     /// # Errors
     ///
@@ -205,11 +207,11 @@ impl Slots {
         block_on(self.0.archived(shelf))
     }
 
-    /// Copies a save from its shelf into `slot`.
+    /// Copies a save from its shelf into `slot`, where it counts as the newest save.
     ///
     /// # Errors
     ///
-    /// Those of [`Self::import`].
+    /// The error of a file that this game cannot load, or those of [`Self::save`].
     pub fn recover(&self, archived: &Archived, slot: &str, replace: Replace) -> Result<()> {
         block_on(self.0.recover(archived, slot, replace))
     }
@@ -229,13 +231,30 @@ impl Slots {
         block_on(self.0.export(slot))
     }
 
-    /// Puts a save file into `slot`, where it counts as the newest save.
+    /// Puts a save file into `slot`. It ranks below every save that was played here, so
+    /// [`load`](Self::load) the slot to go on from it.
     ///
     /// # Errors
     ///
-    /// The error of a file that this game cannot load, or those of [`Self::save`].
+    /// The error of a file that this game cannot load, [`ErrorKind::Foreign`] for another game's
+    /// save, [`ErrorKind::Refused`] for a permadeath save, or those of [`Self::save`].
     pub fn import(&self, slot: &str, file: impl Into<Bytes>, replace: Replace) -> Result<()> {
         block_on(self.0.import(slot, file.into(), replace))
+    }
+
+    /// Fills `slot` with a save of the game's earlier format, once. `convert` reads that save,
+    /// builds a world of today's types, and returns its snapshot.
+    ///
+    /// Call it at every start, for each old save, the oldest first. It returns `false` without
+    /// calling `convert` if the slot has had its import, even if the player has since deleted it.
+    /// Each import is a playthrough of its own, and ranks below every save that was played here.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Migration`] if `convert` fails, and [`ErrorKind::AlreadyExists`] if the slot
+    /// holds another save. The next call tries again.
+    pub fn import_legacy(&self, slot: &str, convert: impl FnOnce() -> Converted) -> Result<bool> {
+        block_on(self.0.import_legacy(slot, convert))
     }
 
     /// Removes every save of `playthrough`, from slots and shelves, and refuses any that

@@ -1,8 +1,8 @@
 //! What slots tell about their saves.
 
-use super::session::Seen;
-use crate::file::{Lineage, Meta};
-use crate::{Error, ErrorKind, Snapshot};
+use super::game::{Seen, Tick};
+use crate::file::{Lineage, Meta, Rank};
+use crate::{Error, ErrorKind, Result, Snapshot};
 
 /// One line of a save menu.
 #[derive(Clone, Debug)]
@@ -16,6 +16,8 @@ pub struct SlotInfo {
     pub meta: Option<Meta>,
     /// Why the file cannot be loaded.
     pub problem: Option<Error>,
+    /// The file has a name that the slots do not write.
+    pub(super) is_copied_in: bool,
 }
 
 /// Whether a save can be loaded, as far as its front tells.
@@ -56,8 +58,31 @@ impl SlotInfo {
         self.meta.as_ref().map(|meta| &meta.lineage)
     }
 
+    pub(super) fn of(slot: &str, size: u64, meta: Meta) -> Self {
+        Self { slot: slot.to_owned(), size, meta: Some(meta), problem: None, is_copied_in: false }
+    }
+
     pub(super) fn failed(slot: &str, size: u64, problem: Error) -> Self {
-        Self { slot: slot.to_owned(), size, meta: None, problem: Some(problem.in_slot(slot)) }
+        let problem = Some(problem.in_slot(slot));
+        Self { slot: slot.to_owned(), size, meta: None, problem, is_copied_in: false }
+    }
+
+    pub(super) fn mark_as_copied_in(&mut self) {
+        self.is_copied_in = true;
+        if let Some(meta) = &mut self.meta
+            && let Err(refusal) = disown(&mut meta.lineage)
+        {
+            self.problem.get_or_insert(refusal.in_slot(&self.slot));
+        }
+    }
+
+    /// Whether the file was put into the folder by something other than slots.
+    pub(super) fn is_from_outside(&self) -> bool {
+        self.is_copied_in || self.lineage().is_some_and(|lineage| lineage.revision.run == 0)
+    }
+
+    pub(super) fn is_unplayed(&self) -> bool {
+        self.lineage().is_some_and(|lineage| !lineage.is_played())
     }
 
     pub(super) fn is_damaged(&self) -> bool {
@@ -68,9 +93,25 @@ impl SlotInfo {
         self.lineage().is_some_and(|lineage| lineage.permadeath)
     }
 
-    pub(super) fn order(&self) -> Option<u64> {
-        self.lineage().map(|lineage| lineage.order)
+    pub(crate) fn rank(&self) -> Option<Rank> {
+        self.meta.as_ref().map(Meta::rank)
     }
+}
+
+/// Takes from a file that was copied in its place in history, which belongs to the slot that it
+/// was copied from.
+///
+/// # Errors
+///
+/// If it is the save of a permadeath run.
+pub(super) fn disown(lineage: &mut Lineage) -> Result<()> {
+    let Lineage { playthrough, order, permadeath, .. } = *lineage;
+    *lineage = Lineage { playthrough, order, permadeath, ..Lineage::default() };
+    if permadeath { Err(copy_of_a_run()) } else { Ok(()) }
+}
+
+pub(super) fn copy_of_a_run() -> Error {
+    Error::new(ErrorKind::Refused, "a permadeath save cannot be copied")
 }
 
 /// A save that was read from a slot.
@@ -81,11 +122,18 @@ pub struct Loaded {
     pub snapshot: Snapshot,
     /// The slot that it came from.
     pub slot: String,
-    /// Set if this is an earlier save than the one asked for: what is wrong with that one.
+    /// Set if a later save than this one was lost: what is wrong with that one.
     pub fell_back: Option<Error>,
     /// Whether the snapshot is a backup of `slot`.
-    pub(super) recovered: bool,
+    pub(super) is_backup: bool,
     pub(super) seen: Seen,
+    pub(super) began: Tick,
+}
+
+impl Loaded {
+    pub(super) fn rank(&self) -> Rank {
+        self.snapshot.meta().rank()
+    }
 }
 
 /// Where a save lies that is no longer in its slot.
@@ -95,7 +143,7 @@ pub enum Shelf {
     Backups,
     /// Deleted saves, and damaged ones that were saved over.
     Trash,
-    /// Originals that nothing removes but [`discard`](super::Slots::discard).
+    /// Originals, and the losers of conflicts. Nothing removes them but [`discard`](super::Slots::discard).
     Kept,
 }
 

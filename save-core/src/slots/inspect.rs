@@ -1,15 +1,24 @@
 //! Finds out what the slots hold, and changes nothing.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::{AsyncSlots, SAVE_SUFFIX, Shelf, SlotInfo, SlotStatus, in_slot, not_found};
+use super::folder::{Folder, SlotFile};
+use super::{Archived, Shelf, SlotInfo, SlotStatus, marks, not_found, shelves};
 use crate::file::{self, Lineage, Peek};
 use crate::storage::{Expect, Stored};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, sort};
 
 /// Holds the header and any ordinary metadata but for the thumbnail.
 const FIRST_READ: usize = 2048;
+
+/// How much of a file's front is read.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Depth {
+    /// The metadata without the thumbnail. No key is tried.
+    Lineage,
+    /// All that a menu shows.
+    Menu,
+}
 
 /// A file that was read whole and checked.
 pub(super) struct Held {
@@ -21,6 +30,7 @@ pub(super) struct Held {
 /// All that decides what a slot's name stands for.
 pub(super) struct SlotState {
     pub slot: String,
+    /// Where the slot's next save goes. A file that was copied in lies elsewhere.
     pub key: String,
     pub current: Option<Held>,
     /// Set if the slot is empty because its save was deleted.
@@ -30,14 +40,39 @@ pub(super) struct SlotState {
 }
 
 impl SlotState {
+    pub async fn read(folder: &Folder, slot: &str) -> Result<Self> {
+        let current = match read_file(folder, slot).await? {
+            Some((file, stored)) => {
+                let mut info = examine(folder, slot, &stored.bytes);
+                if file.is_copied_in {
+                    info.mark_as_copied_in();
+                }
+                Some(Held { key: file.key, stored, info })
+            }
+            None => None,
+        };
+        let deletion = if current.is_none() { marks::deletion(folder, slot).await? } else { None };
+        let needs_backup = match &current {
+            Some(held) => held.info.is_damaged(),
+            None => deletion.is_none(),
+        };
+        let fallback = if needs_backup { newest_whole_backup(folder, slot).await? } else { None };
+        Ok(Self { slot: slot.to_owned(), key: folder.slot_key(slot)?, current, deletion, fallback })
+    }
+
     /// The file that stands for the slot.
     pub fn best(&self) -> Result<&Held> {
         self.fallback.as_ref().or(self.current.as_ref()).ok_or_else(not_found)
     }
 
-    /// That the slot's own file is still as it was read.
+    /// What lies at [`Self::key`].
+    pub fn stored(&self) -> Option<&Stored> {
+        self.current.as_ref().filter(|held| held.key == self.key).map(|held| &held.stored)
+    }
+
+    /// That [`Self::key`] is still as it was read.
     pub fn expect(&self) -> Expect {
-        Expect::unchanged(self.current.as_ref().map(|held| &held.stored))
+        Expect::unchanged(self.stored())
     }
 
     /// What the slot's own file, or the record of its deletion, says of itself.
@@ -47,7 +82,7 @@ impl SlotState {
 
     /// What a new save knowingly replaces. A damaged save does not count, since the
     /// player never saw it and another device may have it whole.
-    pub fn lineage(&self) -> Option<&Lineage> {
+    pub fn replaced(&self) -> Option<&Lineage> {
         let whole = self.best().ok().filter(|held| !held.info.is_damaged());
         whole.and_then(|held| held.info.lineage()).or(self.deletion.as_ref())
     }
@@ -57,142 +92,173 @@ pub(super) fn file_is_gone() -> Error {
     Error::new(ErrorKind::Truncated, "the file is gone, though it was never deleted")
 }
 
-impl AsyncSlots {
-    /// See [`Slots::list`](super::Slots::list).
-    pub async fn list(&self) -> Result<Vec<SlotInfo>> {
-        let mut slots = self.scan(true).await?;
-        slots.extend(self.lost_slots(&slots).await?);
-        let ended = self.ended_playthroughs().await?;
-        slots.retain(|info| info.lineage().is_none_or(|it| !ended.contains(&it.playthrough)));
-        slots.sort_by_key(|info| Reverse(info.order()));
-        Ok(slots)
-    }
+/// Every slot as a menu shows it, newest first.
+pub(super) async fn list(folder: &Folder) -> Result<Vec<SlotInfo>> {
+    let mut slots = scan(folder, Depth::Menu).await?;
+    slots.extend(lost_slots(folder, &slots).await?);
+    let ended = marks::ended(folder).await?;
+    slots.retain(|info| info.lineage().is_none_or(|it| !ended.contains(&it.playthrough)));
+    sort::by(&mut slots, |a, b| b.rank().cmp(&a.rank()));
+    Ok(slots)
+}
 
-    /// See [`Slots::exists`](super::Slots::exists).
-    pub async fn exists(&self, slot: &str) -> Result<bool> {
-        match self.info(slot).await? {
-            // The storage failed before it could tell.
-            Some(SlotInfo { size: 0, problem: Some(problem), .. })
-                if SlotStatus::of(&problem) == SlotStatus::Unreadable =>
-            {
-                Err(problem)
+/// One line of [`list`].
+pub(super) async fn info(folder: &Folder, slot: &str) -> Result<Option<SlotInfo>> {
+    let mut info = front(folder, slot, &folder.slot_key(slot)?, Depth::Menu).await?;
+    if info.is_none()
+        && let Some(file) = copied_in(folder, slot).await?
+    {
+        info = front_of(folder, &file, Depth::Menu).await?;
+    }
+    let Some(info) = info else { return lost_slot(folder, slot).await };
+    match info.lineage() {
+        Some(lineage) if marks::has_ended(folder, lineage.playthrough).await? => Ok(None),
+        _ => Ok(Some(info)),
+    }
+}
+
+pub(super) async fn exists(folder: &Folder, slot: &str) -> Result<bool> {
+    match info(folder, slot).await? {
+        // The storage failed before it could tell.
+        Some(SlotInfo { size: 0, problem: Some(problem), .. })
+            if SlotStatus::of(&problem) == SlotStatus::Unreadable =>
+        {
+            Err(problem)
+        }
+        info => Ok(info.is_some()),
+    }
+}
+
+/// The saves on `shelf`, newest first.
+pub(super) async fn archived(folder: &Folder, shelf: Shelf) -> Result<Vec<Archived>> {
+    let mut found = Vec::new();
+    for item in shelves::items(folder, shelf).await? {
+        if let Some(info) = front(folder, &item.slot, &item.key, Depth::Menu).await? {
+            found.push(Archived { info, shelf, key: item.key });
+        }
+    }
+    if shelf == Shelf::Kept {
+        // These are numbered by content, which says nothing of their age.
+        sort::by(&mut found, |a, b| b.info.rank().cmp(&a.info.rank()));
+    }
+    Ok(found)
+}
+
+/// The front of each slot's file, sorted by slot.
+pub(super) async fn scan(folder: &Folder, depth: Depth) -> Result<Vec<SlotInfo>> {
+    let mut slots = Vec::new();
+    for file in folder.slot_files().await? {
+        slots.extend(front_of(folder, &file, depth).await?);
+    }
+    Ok(slots)
+}
+
+/// The slots that have backups but neither a file nor a record of its deletion.
+pub(super) async fn lost_slots(folder: &Folder, present: &[SlotInfo]) -> Result<Vec<SlotInfo>> {
+    let backups = shelves::items(folder, Shelf::Backups).await?;
+    let mut candidates = BTreeSet::new();
+    candidates.extend(backups.iter().map(|item| &*item.slot));
+    for info in present {
+        candidates.remove(&*info.slot);
+    }
+    let mut lost = Vec::new();
+    for slot in candidates {
+        lost.extend(lost_slot(folder, slot).await?);
+    }
+    Ok(lost)
+}
+
+/// The slot's own file, unchecked: no backup stands in for it.
+pub(super) async fn read_file(folder: &Folder, slot: &str) -> Result<Option<(SlotFile, Stored)>> {
+    let key = folder.slot_key(slot)?;
+    if let Some(stored) = folder.storage.read(&key).await? {
+        return Ok(Some((SlotFile { slot: slot.to_owned(), key, is_copied_in: false }, stored)));
+    }
+    let Some(file) = copied_in(folder, slot).await? else { return Ok(None) };
+    Ok(folder.storage.read(&file.key).await?.map(|stored| (file, stored)))
+}
+
+/// Judges a whole file.
+pub(super) fn examine(folder: &Folder, slot: &str, bytes: &[u8]) -> SlotInfo {
+    let described = describe(folder, slot, bytes, bytes.len() as u64, Depth::Menu);
+    let mut info = described.expect("no front is longer than its file");
+    if let Err(problem) = file::verify(bytes) {
+        info.problem = Some(problem.in_slot(slot));
+    }
+    info
+}
+
+async fn copied_in(folder: &Folder, slot: &str) -> Result<Option<SlotFile>> {
+    let mut files = folder.slot_files().await?.into_iter();
+    Ok(files.find(|file| file.is_copied_in && file.slot == slot))
+}
+
+async fn lost_slot(folder: &Folder, slot: &str) -> Result<Option<SlotInfo>> {
+    let state = SlotState::read(folder, slot).await?;
+    Ok(state.fallback.map(|_| SlotInfo::failed(slot, 0, file_is_gone())))
+}
+
+async fn newest_whole_backup(folder: &Folder, slot: &str) -> Result<Option<Held>> {
+    for item in shelves::items_of(folder, Shelf::Backups, slot).await? {
+        let Some(stored) = folder.storage.read(&item.key).await? else { continue };
+        let info = examine(folder, slot, &stored.bytes);
+        if !info.is_damaged() {
+            return Ok(Some(Held { key: item.key, stored, info }));
+        }
+    }
+    Ok(None)
+}
+
+async fn front_of(folder: &Folder, file: &SlotFile, depth: Depth) -> Result<Option<SlotInfo>> {
+    let mut info = front(folder, &file.slot, &file.key, depth).await?;
+    if file.is_copied_in
+        && let Some(info) = &mut info
+    {
+        info.mark_as_copied_in();
+    }
+    Ok(info)
+}
+
+/// Fails only if the whole storage does; one file's trouble is its `problem`.
+async fn front(folder: &Folder, slot: &str, key: &str, depth: Depth) -> Result<Option<SlotInfo>> {
+    let mut wanted = FIRST_READ;
+    loop {
+        let prefix = match folder.storage.read_prefix(key, wanted).await {
+            Ok(Some(prefix)) => prefix,
+            Ok(None) => return Ok(None),
+            Err(error) => match error.kind() {
+                ErrorKind::Unavailable | ErrorKind::ProfileChanged => return Err(error),
+                _ => return Ok(Some(SlotInfo::failed(slot, 0, error))),
+            },
+        };
+        match describe(folder, slot, &prefix.bytes, prefix.size, depth) {
+            Ok(info) => return Ok(Some(info)),
+            Err(more) if more > wanted => wanted = more,
+            Err(_) => {
+                let short = Error::new(ErrorKind::Io, "the storage gave part of the file");
+                return Ok(Some(SlotInfo::failed(slot, prefix.size, short)));
             }
-            info => Ok(info.is_some()),
         }
     }
+}
 
-    /// See [`Slots::info`](super::Slots::info).
-    pub async fn info(&self, slot: &str) -> Result<Option<SlotInfo>> {
-        in_slot(slot, async {
-            let Some(info) = self.front(slot, &self.slot_key(slot)?, true).await? else {
-                return self.lost(slot).await;
-            };
-            match info.lineage() {
-                Some(lineage) if self.has_ended(lineage.playthrough).await? => Ok(None),
-                _ => Ok(Some(info)),
-            }
-        })
-        .await
-    }
-
-    async fn lost(&self, slot: &str) -> Result<Option<SlotInfo>> {
-        let fallback = self.state(slot).await?.fallback;
-        Ok(fallback.map(|_| SlotInfo::failed(slot, 0, file_is_gone())))
-    }
-
-    /// The front of each slot's file, by name. Only a `full` scan reads thumbnails and tries keys.
-    pub(super) async fn scan(&self, full: bool) -> Result<Vec<SlotInfo>> {
-        let mut slots = Vec::new();
-        for (slot, key) in self.names_in("", SAVE_SUFFIX).await? {
-            slots.extend(self.front(&slot, &key, full).await?);
+/// What `front` says, or how many bytes that takes.
+fn describe(
+    folder: &Folder,
+    slot: &str,
+    front: &[u8],
+    size: u64,
+    depth: Depth,
+) -> Result<SlotInfo, usize> {
+    let options = &folder.options;
+    match file::peek(front, size, (depth == Depth::Menu).then_some(&options.read)) {
+        Ok(Peek::Need(more)) => Err(more),
+        Ok(Peek::Found(found)) => {
+            let verdict = found.access.and_then(|()| options.loadable.can_load(&found.meta));
+            let mut info = SlotInfo::of(slot, size, found.meta);
+            info.problem = verdict.err().map(|problem| problem.in_slot(slot));
+            Ok(info)
         }
-        Ok(slots)
-    }
-
-    /// The slots that have backups but neither a file nor a record of its deletion.
-    pub(super) async fn lost_slots(&self, present: &[SlotInfo]) -> Result<Vec<SlotInfo>> {
-        let backups = self.items(Shelf::Backups).await?;
-        let mut candidates: BTreeSet<&str> = backups.iter().map(|item| &*item.slot).collect();
-        for info in present {
-            candidates.remove(&*info.slot);
-        }
-        let mut lost = Vec::new();
-        for slot in candidates {
-            lost.extend(self.lost(slot).await?);
-        }
-        Ok(lost)
-    }
-
-    /// Fails only if the whole storage does; one file's trouble is its `problem`.
-    pub(super) async fn front(
-        &self,
-        slot: &str,
-        key: &str,
-        full: bool,
-    ) -> Result<Option<SlotInfo>> {
-        let mut wanted = FIRST_READ;
-        loop {
-            let prefix = match self.storage.read_prefix(key, wanted).await {
-                Ok(Some(prefix)) => prefix,
-                Ok(None) => return Ok(None),
-                Err(error) => match error.kind() {
-                    ErrorKind::Unavailable | ErrorKind::ProfileChanged => return Err(error),
-                    _ => return Ok(Some(SlotInfo::failed(slot, 0, error))),
-                },
-            };
-            match self.describe(slot, &prefix.bytes, prefix.size, full) {
-                Ok(info) => return Ok(Some(info)),
-                Err(more) if more > wanted => wanted = more,
-                Err(_) => {
-                    let short = Error::new(ErrorKind::Io, "the storage gave part of the file");
-                    return Ok(Some(SlotInfo::failed(slot, prefix.size, short)));
-                }
-            }
-        }
-    }
-
-    /// What `front` says, or how many bytes that takes.
-    fn describe(&self, slot: &str, front: &[u8], size: u64, full: bool) -> Result<SlotInfo, usize> {
-        match file::peek(front, size, full.then_some(&self.options.read)) {
-            Ok(Peek::Need(more)) => Err(more),
-            Ok(Peek::Found(found)) => {
-                let verdict = found.access.and_then(|()| (self.options.loadable)(&found.meta));
-                let problem = verdict.err().map(|problem| problem.in_slot(slot));
-                Ok(SlotInfo { slot: slot.to_owned(), size, meta: Some(found.meta), problem })
-            }
-            Err(problem) => Ok(SlotInfo::failed(slot, size, problem)),
-        }
-    }
-
-    /// Judges a whole file.
-    pub(super) fn examine(&self, slot: &str, bytes: &[u8]) -> SlotInfo {
-        let size = bytes.len() as u64;
-        let described = self.describe(slot, bytes, size, true);
-        let mut info = described.expect("no front is longer than its file");
-        if let Err(problem) = file::verify(bytes) {
-            info.problem = Some(problem.in_slot(slot));
-        }
-        info
-    }
-
-    pub(super) async fn hold(&self, slot: &str, key: &str) -> Result<Option<Held>> {
-        let Some(stored) = self.storage.read(key).await? else { return Ok(None) };
-        Ok(Some(Held { key: key.to_owned(), info: self.examine(slot, &stored.bytes), stored }))
-    }
-
-    pub(super) async fn state(&self, slot: &str) -> Result<SlotState> {
-        let key = self.slot_key(slot)?;
-        let current = self.hold(slot, &key).await?;
-        let deletion = if current.is_none() { self.deletion(slot).await? } else { None };
-        let mut fallback = None;
-        if current.as_ref().map_or(deletion.is_none(), |held| held.info.is_damaged()) {
-            for item in self.items_of(Shelf::Backups, slot).await? {
-                fallback = self.hold(slot, &item.key).await?.filter(|held| !held.info.is_damaged());
-                if fallback.is_some() {
-                    break;
-                }
-            }
-        }
-        Ok(SlotState { slot: slot.to_owned(), key, current, deletion, fallback })
+        Err(problem) => Ok(SlotInfo::failed(slot, size, problem)),
     }
 }

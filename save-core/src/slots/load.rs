@@ -1,112 +1,177 @@
-//! Reads a slot, or the newest backup that is still good.
+//! Reads a slot, or the newest backup that is still good, and finds the save to continue from.
 
 use std::cmp::Reverse;
 
 use bytes::Bytes;
 
-use super::inspect::file_is_gone;
-use super::session::seen_in;
-use super::{AsyncSlots, Loaded, Shelf, SlotInfo, SlotStatus, in_slot, not_found};
-use crate::file::Origin;
-use crate::parallel::lock;
-use crate::{Error, ErrorKind, Result, Snapshot};
+use super::folder::Folder;
+use super::game::Tick;
+use super::inspect::{self, Depth, file_is_gone};
+use super::recent::Recent;
+use super::session::Session;
+use super::{
+    Loaded, Rotation, Shelf, SlotInfo, SlotStatus, in_slot, info, manage, marks, not_found, shelves,
+};
+use crate::file::Playthrough;
+use crate::origin::Original;
+use crate::{Error, ErrorKind, Result, Snapshot, sort};
 
-impl AsyncSlots {
-    /// See [`Slots::load`](super::Slots::load).
-    pub async fn load(&self, slot: &str) -> Result<Loaded> {
-        self.read(slot).await.inspect(|loaded| self.adopt(loaded))
+/// One load, with the slots as they were before it read any save whole. A write in between is
+/// therefore never taken as seen.
+pub(super) struct Load<'a> {
+    folder: &'a Folder,
+    session: &'a Session,
+    began: Tick,
+    slots: Vec<SlotInfo>,
+}
+
+impl<'a> Load<'a> {
+    pub async fn begin(folder: &'a Folder, session: &'a Session) -> Result<Self> {
+        let began = session.tick();
+        Ok(Self { folder, session, began, slots: inspect::scan(folder, Depth::Lineage).await? })
     }
 
-    /// See [`Slots::load_newest`](super::Slots::load_newest).
-    pub async fn load_newest(&self) -> Result<Loaded> {
-        self.read_newest().await.inspect(|loaded| self.adopt(loaded))
+    pub async fn slot(&self, slot: &str) -> Result<Loaded> {
+        match in_slot(slot, self.read(slot)).await {
+            Ok(loaded) => Ok(self.with_all_seen(loaded)),
+            Err(error) => {
+                if error.kind() == ErrorKind::NotFound {
+                    self.session.note_empty(Some(slot));
+                }
+                Err(error)
+            }
+        }
     }
 
-    /// See [`Slots::read`](super::Slots::read).
-    pub async fn read(&self, slot: &str) -> Result<Loaded> {
-        in_slot(slot, async { self.read_among(slot, &self.scan(false).await?).await }).await
+    /// The save to continue from.
+    pub async fn newest(&self) -> Result<Loaded> {
+        let newest = self.newest_among(|_| true).await?;
+        newest.ok_or_else(|| {
+            self.session.note_empty(None);
+            Error::new(ErrorKind::NotFound, "there is no save")
+        })
     }
 
-    /// [`Self::load_newest`], but the running game stays what it is.
-    pub(crate) async fn read_newest(&self) -> Result<Loaded> {
-        let mut slots = self.scan(false).await?;
-        slots.extend(self.lost_slots(&slots).await?);
+    /// The newest quicksave of `playthrough`, or else of the one that was last saved.
+    pub async fn newest_quicksave(&self, playthrough: Option<Playthrough>) -> Result<Loaded> {
+        let last_saved = self.slots.iter().max_by_key(|info| info.rank());
+        let playthrough = playthrough.or(last_saved.and_then(|it| Some(it.lineage()?.playthrough)));
+        let wanted = playthrough.map(|playthrough| (Rotation::Quick, playthrough));
+        let newest = self.newest_among(|slot| wanted.is_some() && Rotation::of(slot) == wanted);
+        newest.await?.ok_or_else(|| Error::new(ErrorKind::NotFound, "there is no quicksave"))
+    }
+
+    async fn newest_among(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Option<Loaded>> {
+        let lost = inspect::lost_slots(self.folder, &self.slots).await?;
+        let mut candidates: Vec<&SlotInfo> = self.slots.iter().chain(&lost).collect();
+        candidates.retain(|info| is_wanted(&info.slot));
         // A file of unknown age may be the newest, so it is tried first.
-        let mut queue: Vec<(Option<u64>, &str)> =
-            slots.iter().map(|info| (info.order(), &*info.slot)).collect();
-        queue.sort_by_key(|&(order, _)| Reverse(order.unwrap_or(u64::MAX)));
+        let key = |info: &SlotInfo| (info.rank().is_some(), Reverse(info.rank()));
+        sort::by(&mut candidates, |a, b| key(a).cmp(&key(b)));
 
         let mut best: Option<Loaded> = None;
-        let mut damage = None;
-        let order_of = |loaded: &Loaded| loaded.snapshot.meta().lineage.order;
-        for (order, slot) in queue {
-            if order.is_some() && best.as_ref().map(order_of) >= order {
+        let mut passed_over = Vec::new();
+        for info in candidates {
+            if info.rank().is_some() && best.as_ref().map(Loaded::rank) >= info.rank() {
                 break;
             }
-            match self.read_among(slot, &slots).await.map_err(|error| error.in_slot(slot)) {
-                Ok(loaded) => {
-                    damage = damage.or(loaded.fell_back.clone());
-                    if best.as_ref().map(order_of) < Some(order_of(&loaded)) {
+            match in_slot(&info.slot, self.read(&info.slot)).await {
+                Ok(mut loaded) => {
+                    passed_over.extend(loaded.fell_back.take().map(|damage| (info, damage)));
+                    if best.as_ref().map(Loaded::rank) < Some(loaded.rank()) {
                         best = Some(loaded);
                     }
                 }
-                Err(error) if is_damage(&error) => damage = damage.or(Some(error)),
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
+                // Nobody has played a stray file here, so the game does not miss it.
+                Err(error) if info.is_from_outside() && is_about_the_file(&error) => {}
+                Err(error) if is_damage(&error) => passed_over.push((info, error)),
+                Err(error) if info.is_unplayed() && is_about_the_file(&error) => {
+                    passed_over.push((info, error));
+                }
+                // Going on from an older save would hide that this game cannot load the newest.
                 Err(error) => return Err(error),
             }
         }
-        match (best, damage) {
-            (Some(loaded), damage) => {
-                Ok(Loaded { fell_back: loaded.fell_back.or(damage), ..loaded })
-            }
-            (None, Some(damage)) => Err(damage),
-            (None, None) => {
-                self.session().found_none = true;
-                Err(Error::new(ErrorKind::NotFound, "there is no save"))
-            }
-        }
+        let Some(mut best) = best else {
+            return passed_over.into_iter().next().map_or(Ok(None), |(_, error)| Err(error));
+        };
+        best.fell_back = self.first_newer_loss(&best, passed_over).await?;
+        Ok(Some(self.with_all_seen(best)))
     }
 
-    /// `slots` was scanned first, so that a write between the two reads is not taken as seen.
-    async fn read_among(&self, slot: &str, slots: &[SlotInfo]) -> Result<Loaded> {
-        let (snapshot, fell_back) = self.newest_good(slot).await.inspect_err(|error| {
-            if error.kind() == ErrorKind::NotFound {
-                self.session().found_empty.insert(slot.to_owned());
-            }
-        })?;
-        let lineage = &snapshot.meta().lineage;
-        if self.has_ended(lineage.playthrough).await? {
-            // An erasure was cut short, or the file was put back by hand.
-            self.erase_playthrough(lineage.playthrough).await?;
-            return Err(not_found());
+    /// Why a save that was later than `best` is not the one that is loaded.
+    async fn first_newer_loss(
+        &self,
+        best: &Loaded,
+        passed_over: Vec<(&SlotInfo, Error)>,
+    ) -> Result<Option<Error>> {
+        if passed_over.is_empty() {
+            return Ok(None);
         }
-        let mut seen = seen_in(slots);
-        match &fell_back {
-            Some(damage) => log::warn!("loading an earlier save, because of {damage}"),
-            None => drop(seen.insert(slot.to_owned(), lineage.revision)),
+        let recent = Recent::read(self.folder).await?;
+        let order = best.snapshot.meta().lineage.order;
+        for (lost, error) in passed_over {
+            let was_later = match lost.rank() {
+                _ if lost.slot == best.slot => true,
+                Some(rank) => rank > best.rank(),
+                None => recent.may_be_later(&lost.slot, &best.slot, order),
+            };
+            if was_later {
+                return Ok(Some(error));
+            }
+        }
+        Ok(None)
+    }
+
+    fn with_all_seen(&self, mut loaded: Loaded) -> Loaded {
+        if let Some(damage) = &loaded.fell_back {
+            log::warn!("loading an earlier save, because of {damage}");
+        }
+        loaded.seen = self.session.seen_in(&self.slots, self.began);
+        loaded.seen.insert(loaded.slot.clone(), loaded.snapshot.meta().lineage.clone());
+        loaded
+    }
+
+    async fn read(&self, slot: &str) -> Result<Loaded> {
+        let (snapshot, fell_back) = self.newest_whole(slot).await?;
+        let playthrough = snapshot.meta().lineage.playthrough;
+        if marks::has_ended(self.folder, playthrough).await? {
+            // An erasure was cut short, or the file was put back by hand.
+            manage::erase_playthrough(self.folder, self.session, playthrough).await?;
+            return Err(not_found());
         }
         Ok(Loaded {
             snapshot,
             slot: slot.to_owned(),
-            recovered: fell_back.is_some(),
+            is_backup: fell_back.is_some(),
             fell_back,
-            seen,
+            seen: Default::default(),
+            began: self.began,
         })
     }
 
-    async fn newest_good(&self, slot: &str) -> Result<(Snapshot, Option<Error>)> {
-        let key = self.slot_key(slot)?;
-        let damage = match self.storage.read(&key).await? {
-            Some(stored) => match self.decode(slot, stored.bytes) {
-                Ok(snapshot) => return Ok((snapshot, None)),
-                Err(error) if is_damage(&error) => Some(error),
+    /// The slot's save, or else its newest whole backup with what is wrong with the save.
+    async fn newest_whole(&self, slot: &str) -> Result<(Snapshot, Option<Error>)> {
+        let damage = match inspect::read_file(self.folder, slot).await? {
+            Some((file, stored)) => match self.decode(slot, stored.bytes) {
+                Ok(mut snapshot) => {
+                    if file.is_copied_in {
+                        info::disown(&mut snapshot.meta_mut().lineage)?;
+                    }
+                    return Ok((snapshot, None));
+                }
+                Err(error) if is_damage(&error) => {
+                    self.note_damaged(slot);
+                    Some(error)
+                }
                 Err(error) => return Err(error),
             },
-            None if self.deletion(slot).await?.is_some() => return Err(not_found()),
+            None if marks::deletion(self.folder, slot).await?.is_some() => return Err(not_found()),
             None => None,
         };
-        for item in self.items_of(Shelf::Backups, slot).await? {
-            let Some(stored) = self.storage.read(&item.key).await? else { continue };
+        for item in shelves::items_of(self.folder, Shelf::Backups, slot).await? {
+            let Some(stored) = self.folder.storage.read(&item.key).await? else { continue };
             match self.decode(slot, stored.bytes) {
                 Ok(snapshot) => {
                     return Ok((snapshot, Some(damage.unwrap_or_else(file_is_gone).in_slot(slot))));
@@ -118,21 +183,30 @@ impl AsyncSlots {
         Err(damage.unwrap_or_else(not_found))
     }
 
+    /// Lets sync, which reads only fronts, know that it should fetch this save again.
+    fn note_damaged(&self, slot: &str) {
+        let info = self.slots.iter().find(|info| info.slot == slot);
+        if let Some(lineage) = info.and_then(SlotInfo::lineage) {
+            self.session.note_damaged(lineage.revision);
+        }
+    }
+
     fn decode(&self, slot: &str, file: Bytes) -> Result<Snapshot> {
-        let mut snapshot = Snapshot::from_bytes_with(file.clone(), &self.options.read)?;
-        (self.options.loadable)(snapshot.meta())?;
+        let mut snapshot = Snapshot::from_bytes_with(file.clone(), &self.folder.options.read)?;
+        self.folder.options.loadable.can_load(snapshot.meta())?;
         // The file itself is held, since the slot may change before the restore has run.
-        let (session, original) = (self.session.clone(), (slot.to_owned(), file));
-        snapshot.meta_mut().origin = Origin::new(move || {
-            let originals = &mut lock(&session).originals;
-            if !originals.contains(&original) {
-                originals.push(original.clone());
-            }
-        });
+        let original = Original { slot: slot.to_owned(), file };
+        snapshot.set_origin(self.session.originals.origin_for(original));
         Ok(snapshot)
     }
 }
 
 fn is_damage(error: &Error) -> bool {
     SlotStatus::of(error) == SlotStatus::Damaged
+}
+
+/// Whether it is the file that cannot be loaded, rather than the storage that fails.
+fn is_about_the_file(error: &Error) -> bool {
+    use ErrorKind::{Denied, Io, ProfileChanged, Unavailable};
+    !matches!(error.kind(), Denied | Io | ProfileChanged | Unavailable)
 }

@@ -2,190 +2,251 @@
 
 use bytes::Bytes;
 
-use super::inspect::{Held, SlotState};
-use super::{Archived, AsyncSlots, Replace, Shelf, SlotInfo, in_slot, log_untidy, not_found};
-use crate::file::{self, Lineage, Playthrough};
+use super::change::{Change, fitted};
+use super::commit::{self, Displaced};
+use super::folder::{Folder, millis_of};
+use super::inspect::{self, Depth, SlotState};
+use super::recent::Recent;
+use super::save::{check_admission, check_replace, highest_order};
+use super::session::Session;
+use super::{Archived, Replace, Shelf, in_slot, info, log_untidy, marks, not_found, shelves};
+use crate::file::{self, Lineage, Meta, Playthrough};
 use crate::storage::Expect;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result, Snapshot};
 
 /// How a file comes into a slot.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Arrival<'a> {
-    /// From this slot, which it is about to leave.
-    MovedFrom(&'a str),
-    /// As old as it is.
-    AsItWas,
-    /// As the newest save, since the player wants to go on from it.
-    AsNewest,
+pub(super) enum Source<'a> {
+    /// From this slot, which it is about to leave. It stays as old as it is.
+    Moved(&'a str),
+    /// From another slot or the trash. It stays as old as it is.
+    Copied,
+    /// From a shelf, as the newest save: the player wants to go on from it.
+    Recovered,
+    /// From outside. It ranks below every save that was played.
+    Imported,
 }
 
-impl AsyncSlots {
-    /// See [`Slots::copy`](super::Slots::copy).
-    pub async fn copy(&self, from: &str, to: &str) -> Result<()> {
-        let file = self.export(from).await?;
-        self.place(to, file, Replace::Nothing, Arrival::AsItWas).await
-    }
+pub(super) async fn copy(folder: &Folder, session: &Session, from: &str, to: &str) -> Result<()> {
+    let (file, is_copied_in) = in_slot(from, copyable_file(folder, from)).await?;
+    let source = if is_copied_in { Source::Imported } else { Source::Copied };
+    place(folder, session, to, file, Replace::Nothing, source).await
+}
 
-    /// See [`Slots::rename`](super::Slots::rename).
-    pub async fn rename(&self, from: &str, to: &str) -> Result<()> {
-        in_slot(from, async {
-            let state = self.state(from).await?;
-            let file = state.best()?.stored.bytes.clone();
-            self.place(to, file, Replace::Nothing, Arrival::MovedFrom(from)).await?;
-            if let Err(error) = self.vacate(&state, self.deletion_of(&state)).await {
-                let (copy, was) = (self.slot_key(to)?, state.expect());
-                log_untidy(self.unshelve(Some(copy), &state.key, &was).await);
-                return Err(error);
+pub(super) async fn rename(folder: &Folder, session: &Session, from: &str, to: &str) -> Result<()> {
+    let state = SlotState::read(folder, from).await?;
+    let held = state.best()?;
+    if held.info.is_copied_in && held.info.is_permadeath() {
+        return Err(info::copy_of_a_run());
+    }
+    place(folder, session, to, held.stored.bytes.clone(), Replace::Nothing, Source::Moved(from))
+        .await?;
+    if let Err(error) = commit::vacate(folder, &state, &deletion_of(folder, session, &state)).await
+    {
+        if commit::is_still_there(folder, &state).await {
+            log_untidy(folder.storage.remove(&folder.slot_key(to)?, Expect::Any).await);
+        }
+        return Err(error);
+    }
+    log_untidy(commit::move_backups(folder, from, Some(to)).await);
+    Ok(())
+}
+
+pub(super) async fn delete(folder: &Folder, session: &Session, slot: &str) -> Result<()> {
+    let state = SlotState::read(folder, slot).await?;
+    state.best()?;
+    move_to_trash(folder, session, &state, &deletion_of(folder, session, &state)).await
+}
+
+pub(super) async fn move_to_trash(
+    folder: &Folder,
+    session: &Session,
+    state: &SlotState,
+    deletion: &Lineage,
+) -> Result<()> {
+    // Deleting is how a player makes room, so it must work on a full store.
+    fitted(keep_originals(folder, session).await)?;
+    let recent = Recent::read(folder).await?;
+    commit::move_to_trash(folder, state, deletion).await?;
+    if let Ok(deleted) = state.best() {
+        log_untidy(recent.remember(folder, &deleted.info).await);
+    }
+    Ok(())
+}
+
+pub(super) async fn undelete(folder: &Folder, session: &Session, slot: &str) -> Result<()> {
+    let items = shelves::items_of(folder, Shelf::Trash, slot).await?;
+    let key = &items.first().ok_or_else(not_found)?.key;
+    let stored = folder.storage.read(key).await?.ok_or_else(not_found)?;
+    place(folder, session, slot, stored.bytes, Replace::Nothing, Source::Copied).await?;
+    log_untidy(folder.storage.remove(key, Expect::Any).await);
+    Ok(())
+}
+
+pub(super) async fn recover(
+    folder: &Folder,
+    session: &Session,
+    archived: &Archived,
+    slot: &str,
+    replace: Replace,
+) -> Result<()> {
+    let file = folder.storage.read(&archived.key).await?.ok_or_else(not_found)?.bytes;
+    open(folder, slot, file.clone())?;
+    place(folder, session, slot, file, replace, Source::Recovered).await
+}
+
+pub(super) async fn export(folder: &Folder, slot: &str) -> Result<Bytes> {
+    Ok(copyable_file(folder, slot).await?.0)
+}
+
+pub(super) async fn import(
+    folder: &Folder,
+    session: &Session,
+    slot: &str,
+    file: Bytes,
+    replace: Replace,
+) -> Result<()> {
+    let snapshot = open(folder, slot, file.clone())?;
+    if snapshot.meta().lineage.permadeath {
+        return Err(info::copy_of_a_run());
+    }
+    Error::catch_panic(|| folder.options.loadable.can_import(&snapshot))?;
+    place(folder, session, slot, file, replace, Source::Imported).await
+}
+
+pub(super) async fn erase_playthrough(
+    folder: &Folder,
+    session: &Session,
+    playthrough: Playthrough,
+) -> Result<()> {
+    // The mark comes first, so that a crash cannot leave a save to return to.
+    // On a full store it has to wait for the room that the erasure makes.
+    let mark = marks::ended_key(folder, playthrough)?;
+    let is_marked = fitted(folder.storage.write(&mark, marks::ENDED_MARK, Expect::Any).await)?;
+    for info in inspect::scan(folder, Depth::Lineage).await? {
+        // Whose a damaged file is, only its backups tell.
+        if info.lineage().is_none_or(|lineage| lineage.playthrough == playthrough) {
+            in_slot(&info.slot, erase_slot(folder, session, &info.slot, playthrough)).await?;
+        }
+    }
+    for shelf in shelves::ALL {
+        for archived in inspect::archived(folder, shelf).await? {
+            if archived.info.lineage().is_some_and(|lineage| lineage.playthrough == playthrough) {
+                folder.storage.remove(&archived.key, Expect::Any).await?;
             }
-            log_untidy(self.move_backups(from, Some(to)).await);
-            Ok(())
-        })
-        .await
-    }
-
-    /// See [`Slots::delete`](super::Slots::delete).
-    pub async fn delete(&self, slot: &str) -> Result<()> {
-        in_slot(slot, async {
-            let state = self.state(slot).await?;
-            state.best()?;
-            self.move_to_trash(&state, self.deletion_of(&state)).await
-        })
-        .await
-    }
-
-    /// See [`Slots::undelete`](super::Slots::undelete).
-    pub async fn undelete(&self, slot: &str) -> Result<()> {
-        in_slot(slot, async {
-            let items = self.items_of(Shelf::Trash, slot).await?;
-            let key = &items.first().ok_or_else(not_found)?.key;
-            let stored = self.storage.read(key).await?.ok_or_else(not_found)?;
-            self.place(slot, stored.bytes, Replace::Nothing, Arrival::AsItWas).await?;
-            log_untidy(self.storage.remove(key, Expect::Any).await);
-            Ok(())
-        })
-        .await
-    }
-
-    /// See [`Slots::recover`](super::Slots::recover).
-    pub async fn recover(&self, archived: &Archived, slot: &str, replace: Replace) -> Result<()> {
-        let stored = in_slot(slot, self.storage.read(&archived.key)).await?;
-        self.import(slot, stored.ok_or_else(|| not_found().in_slot(slot))?.bytes, replace).await
-    }
-
-    /// See [`Slots::export`](super::Slots::export).
-    pub async fn export(&self, slot: &str) -> Result<Bytes> {
-        in_slot(slot, async {
-            let state = self.state(slot).await?;
-            let Held { info, stored, .. } = state.best()?;
-            match &info.problem {
-                Some(damage) if info.is_damaged() => Err(damage.clone()),
-                _ if info.is_permadeath() => {
-                    Err(Error::new(ErrorKind::Refused, "a permadeath save cannot be copied"))
-                }
-                _ => Ok(stored.bytes.clone()),
-            }
-        })
-        .await
-    }
-
-    /// See [`Slots::import`](super::Slots::import).
-    pub async fn import(&self, slot: &str, file: Bytes, replace: Replace) -> Result<()> {
-        if let Some(problem) = self.examine(slot, &file).problem {
-            return Err(problem);
         }
-        in_slot(slot, async { file::read(file.clone(), &self.options.read).map(drop) }).await?;
-        self.place(slot, file, replace, Arrival::AsNewest).await
     }
-
-    /// See [`Slots::erase_playthrough`](super::Slots::erase_playthrough).
-    pub async fn erase_playthrough(&self, playthrough: Playthrough) -> Result<()> {
-        // The mark comes first, so that a crash cannot leave a save to return to.
-        // On a full store it has to wait for the room that the erasure makes.
-        let marked = self.mark_ended(playthrough).await;
-        if marked.as_ref().is_err_and(|error| error.kind() != ErrorKind::Full) {
-            return marked;
-        }
-        let belongs = |it: &Lineage| it.playthrough == playthrough;
-        for SlotInfo { slot, meta, .. } in self.scan(false).await? {
-            if meta.is_none_or(|meta| belongs(&meta.lineage)) {
-                let state = self.state(&slot).await?;
-                if state.head().or(state.lineage()).is_some_and(belongs) {
-                    in_slot(&slot, self.vacate(&state, self.deletion_of(&state))).await?;
-                }
-            }
-        }
-        for shelf in Shelf::ALL {
-            for archived in self.archived(shelf).await? {
-                if archived.info.lineage().is_some_and(belongs) {
-                    self.discard(&archived).await?;
-                }
-            }
-        }
-        if marked.is_err() { self.mark_ended(playthrough).await } else { marked }
+    if !is_marked {
+        Change::write_alone(folder, &mark, marks::ENDED_MARK).await?;
     }
+    Ok(())
+}
 
-    /// Puts a file into `slot` as a new revision, so that sync sees it follow what was there.
-    pub(super) async fn place(
-        &self,
-        slot: &str,
-        file: Bytes,
-        replace: Replace,
-        arrival: Arrival<'_>,
-    ) -> Result<()> {
-        in_slot(slot, async {
-            let state = self.state(slot).await?;
-            self.check_replace(&state, replace)?;
-            let mut slots = self.scan(false).await?;
-            slots.retain(|info| arrival != Arrival::MovedFrom(&info.slot));
-
-            let mut meta = self.examine(slot, &file).meta.unwrap_or_default();
-            meta.lineage.playthrough = self.playthrough_of(&meta.lineage);
-            meta.lineage.automatic &= state.deletion.as_ref().is_some_and(|it| it.automatic);
-            if arrival == Arrival::AsNewest {
-                meta.lineage.order = self.next_order(&slots);
-            }
-            self.check_admission(slot, &meta.lineage, &slots).await?;
-            self.keep_originals().await?;
-            self.succeed(slot, state.lineage(), &mut meta.lineage);
-            // A file that this game cannot open moves as it is.
-            let stamped =
-                file::rewrite(file.clone(), &meta, &self.options.read, &self.options.write);
-            self.commit(&state, stamped.map_or(file, Bytes::from), false).await
-        })
-        .await
+/// Keeps the file of each loaded save whose restore migrated, salvaged or dropped data.
+pub(super) async fn keep_originals(folder: &Folder, session: &Session) -> Result<()> {
+    for original in session.originals.waiting() {
+        let kept = in_slot(&original.slot, commit::keep(folder, &original.slot, &original.file));
+        kept.await
+            .map_err(|error| error.prefixed("cannot keep the original of the loaded save"))?;
+        session.originals.forget(&[original]);
     }
+    Ok(())
+}
 
-    pub(super) async fn move_to_trash(&self, state: &SlotState, deletion: Lineage) -> Result<()> {
-        // Deleting is how a player makes room, so it must work on a full store.
-        match self.keep_originals().await {
-            Err(error) if error.kind() != ErrorKind::Full => return Err(error),
-            _ => {}
+/// Puts a file into `slot` as a new revision, so that sync sees it follow what was there.
+pub(super) async fn place(
+    folder: &Folder,
+    session: &Session,
+    slot: &str,
+    file: Bytes,
+    replace: Replace,
+    source: Source<'_>,
+) -> Result<()> {
+    in_slot(slot, async {
+        let state = SlotState::read(folder, slot).await?;
+        check_replace(session, session.game().as_ref(), &state, replace)?;
+        let mut slots = inspect::scan(folder, Depth::Lineage).await?;
+        let moved = slots.extract_if(.., |info| source == Source::Moved(&info.slot)).next();
+        let recent = Recent::read(folder).await?;
+
+        let mut meta = inspect::examine(folder, slot, &file).meta.unwrap_or_default();
+        let is_stray = meta.lineage.revision.run == 0 || moved.is_some_and(|it| it.is_copied_in);
+        meta.lineage.playthrough = session.playthrough_of(folder, &meta.lineage);
+        // It takes a turn in a rotation again only if it returns to one.
+        meta.lineage.automatic &= state.deletion.as_ref().is_some_and(|it| it.automatic);
+        if source == Source::Recovered {
+            meta.lineage.order = session.next_order(folder, highest_order(&slots, &recent));
+            meta.lineage.mark_played();
+        } else if source == Source::Imported || is_stray {
+            rank_as_import(&mut meta);
         }
-        let mut shelved = None;
-        if let Some(held) = state.best().ok().filter(|held| !held.info.is_permadeath()) {
-            shelved =
-                self.shelve(Shelf::Trash, &state.slot, &held.stored.bytes, Some(held)).await?;
-        }
-        if let Err(error) = self.vacate(state, deletion).await {
-            log_untidy(self.unshelve(shelved, &state.key, &state.expect()).await);
-            return Err(error);
-        }
-        log_untidy(self.move_backups(&state.slot, None).await);
-        log_untidy(self.prune(&state.slot).await);
+        check_admission(folder, slot, &meta.lineage, &slots).await?;
+        session.give_revision(folder, slot, state.replaced(), &mut meta.lineage);
+
+        // A file that this game cannot open moves as it is.
+        let options = &folder.options;
+        let stamped = file::rewrite(file.clone(), &meta, &options.read, &options.write);
+        let file = stamped.map_or(file, Bytes::from);
+        let originals = session.originals.waiting();
+        commit::replace(folder, &state, file.clone(), Displaced::Backup, &originals).await?;
+        session.originals.forget(&originals);
+
+        slots.retain(|info| info.slot != slot);
+        slots.push(inspect::examine(folder, slot, &file));
+        log_untidy(recent.follow(folder, &slots).await);
         Ok(())
-    }
+    })
+    .await
+}
 
-    /// Gives the backups of `from` to another slot, or to none.
-    async fn move_backups(&self, from: &str, to: Option<&str>) -> Result<()> {
-        for item in self.items_of(Shelf::Backups, from).await? {
-            if let Some(to) = to
-                && let Some(stored) = self.storage.read(&item.key).await?
-            {
-                let key = self.item_key(Shelf::Backups, to, item.number)?;
-                self.storage.write(&key, stored.bytes, Expect::Absent).await?;
-            }
-            self.storage.remove(&item.key, Expect::Any).await?;
-        }
-        Ok(())
+/// Imports rank below the saves that were played, and among themselves as they did at home.
+pub(super) fn rank_as_import(meta: &mut Meta) {
+    meta.lineage.mark_unplayed();
+    meta.lineage.automatic = false;
+    if meta.lineage.order == 0 {
+        meta.lineage.order = meta.saved_at.map_or(0, millis_of);
+    }
+}
+
+/// A deletion is one more revision of its slot.
+fn deletion_of(folder: &Folder, session: &Session, state: &SlotState) -> Lineage {
+    let shown = state.head().or(state.replaced());
+    let mut deletion = shown.cloned().unwrap_or_default();
+    deletion.order = deletion.order.max(folder.clock_millis());
+    session.give_revision(folder, &state.slot, shown, &mut deletion);
+    deletion
+}
+
+async fn erase_slot(
+    folder: &Folder,
+    session: &Session,
+    slot: &str,
+    playthrough: Playthrough,
+) -> Result<()> {
+    let state = SlotState::read(folder, slot).await?;
+    let owner = state.head().or(state.replaced()).map(|lineage| lineage.playthrough);
+    // A rotation's file may be too damaged to say whose it is, but its name does.
+    if owner.or(super::Rotation::of(slot).map(|(_, owner)| owner)) == Some(playthrough) {
+        commit::vacate(folder, &state, &deletion_of(folder, session, &state)).await?;
+    }
+    Ok(())
+}
+
+/// The file that a load would read, and whether it was copied into the folder.
+async fn copyable_file(folder: &Folder, slot: &str) -> Result<(Bytes, bool)> {
+    let state = SlotState::read(folder, slot).await?;
+    let held = state.best()?;
+    match &held.info.problem {
+        Some(damage) if held.info.is_damaged() => Err(damage.clone()),
+        _ if held.info.is_permadeath() => Err(info::copy_of_a_run()),
+        _ => Ok((held.stored.bytes.clone(), held.info.is_copied_in)),
+    }
+}
+
+/// Checks a whole file as a load would.
+fn open(folder: &Folder, slot: &str, file: Bytes) -> Result<Snapshot> {
+    match inspect::examine(folder, slot, &file).problem {
+        Some(problem) => Err(problem),
+        None => Snapshot::from_bytes_with(file, &folder.options.read),
     }
 }

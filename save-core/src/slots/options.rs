@@ -3,11 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::Result;
-use crate::file::{Key, Meta, Playthrough, ReadOptions, WriteOptions};
-
-/// Judges from its metadata whether the running game can load a save.
-pub type Loadable = Arc<dyn Fn(&Meta) -> Result<()> + Send + Sync>;
+use super::judge::{AskProgram, Loadable};
+use crate::NonExhaustive;
+use crate::file::{Key, Playthrough, ReadOptions, WriteOptions};
 
 /// How a set of slots behaves.
 #[derive(Clone)]
@@ -25,6 +23,8 @@ pub struct SlotOptions {
     /// Marks the saves that this game cannot load. The default goes by the program-wide registry;
     /// a game with a registry of its own sets `registry.loadable()`.
     pub loadable: Loadable,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 impl Default for SlotOptions {
@@ -35,7 +35,8 @@ impl Default for SlotOptions {
             max_slots: None,
             write: WriteOptions::default(),
             read: ReadOptions::default(),
-            loadable: Arc::new(crate::migrate::loadable_by_game),
+            loadable: Arc::new(AskProgram),
+            _non_exhaustive: NonExhaustive::default(),
         }
     }
 }
@@ -81,6 +82,8 @@ pub struct SaveOptions {
     pub permadeath: bool,
     /// The playthrough that the snapshot was taken in, if not the running one.
     pub playthrough: Option<Playthrough>,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// What a write may replace.

@@ -1,233 +1,362 @@
-//! Decides whether a slot may be written, and writes it.
+//! Decides whether a game may write a slot, and writes it.
 
 use bytes::Bytes;
 
-use super::inspect::SlotState;
-use super::session::seen_in;
-use super::{AsyncSlots, Replace, SaveOptions, Shelf, SlotInfo, SlotStatus, in_slot, log_untidy};
+use super::commit::{self, Displaced};
+use super::folder::Folder;
+use super::inspect::{self, Depth, SlotState};
+use super::recent::Recent;
+use super::session::Session;
+use super::{
+    Game, Replace, Rotation, SaveOptions, SlotInfo, SlotStatus, in_slot, log_untidy, marks,
+};
 use crate::file::{Lineage, Meta};
 use crate::storage::Expect;
 use crate::{Error, ErrorKind, Result, Snapshot};
 
-impl AsyncSlots {
-    /// See [`Slots::save`](super::Slots::save).
-    pub async fn save(&self, slot: &str, snapshot: &Snapshot) -> Result<SlotInfo> {
-        self.save_with(slot, snapshot, &SaveOptions::default()).await
-    }
+/// How often a save starts over because sync or another process changed a file under it.
+const ATTEMPTS: usize = 4;
+/// How many slots a rotation passes over after finding that it may not replace their files.
+const MAX_PASSED: usize = 16;
 
-    /// See [`Slots::save_with`](super::Slots::save_with).
-    pub async fn save_with(
-        &self,
-        slot: &str,
-        snapshot: &Snapshot,
-        options: &SaveOptions,
-    ) -> Result<SlotInfo> {
-        let attempt = || in_slot(slot, self.save_unnamed(slot, snapshot.clone(), options));
-        match attempt().await {
-            // Sync may have written the slot between the look at it and the write.
-            Err(error) if error.kind() == ErrorKind::Conflict && self.session().is_synced => {
-                attempt().await
-            }
-            outcome => outcome,
+/// Where a save goes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Target {
+    Slot(String),
+    /// The next of so many slots.
+    Rotation(Rotation, usize),
+}
+
+impl Target {
+    /// Names the slot in `error`, if it is known before the save has looked at the others.
+    pub fn name_in(&self, error: Error) -> Error {
+        match self {
+            Self::Slot(slot) => error.in_slot(slot),
+            Self::Rotation(..) => error,
         }
     }
+}
 
-    async fn save_unnamed(
-        &self,
-        slot: &str,
-        mut snapshot: Snapshot,
-        options: &SaveOptions,
-    ) -> Result<SlotInfo> {
-        let mut state = self.state(slot).await?;
-        let slots = self.scan(false).await?;
-        let running = self.session().game.clone();
-        let mut game = running.unwrap_or_else(|| {
-            // Nothing says that a game which only now shows itself began after they arrived.
-            let mut game = self.fresh_game(&slots);
-            game.seen.retain(|_, revision| !self.session().arrivals.contains_key(revision));
-            game
-        });
-        let playthrough = options.playthrough.unwrap_or(game.playthrough);
-        let is_running = playthrough == game.playthrough;
+/// Where a save ranks for Continue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    /// Above all others.
+    Newest,
+    /// Below all that were played: it is of a new game in which nothing has happened.
+    Untouched,
+    /// Just below the save of this order: it was captured earlier than that one.
+    Before(u64),
+}
+
+/// One save to make.
+pub(crate) struct Write<'a> {
+    /// The game that the snapshot was taken in. `None` stands for the running one.
+    pub game: Option<&'a Game>,
+    pub target: &'a Target,
+    pub snapshot: &'a Snapshot,
+    pub options: SaveOptions,
+    pub standing: Standing,
+    /// Fails with a conflict if the game has lost one, instead of raising it again.
+    pub respects_verdicts: bool,
+}
+
+pub(super) async fn save(
+    folder: &Folder,
+    session: &Session,
+    write: &Write<'_>,
+) -> Result<SlotInfo> {
+    let mut passed = Vec::new();
+    let mut attempts = 0;
+    loop {
+        let attempt = Attempt::begin(folder, session, write).await;
+        let attempt = attempt.map_err(|error| write.target.name_in(error))?;
+        let slot = match write.target {
+            Target::Slot(slot) => slot.clone(),
+            Target::Rotation(rotation, count) => {
+                rotation.next_slot(attempt.game.playthrough(), *count, &attempt.slots, &passed)
+            }
+        };
+        let is_rotating = matches!(write.target, Target::Rotation(..));
+        match in_slot(&slot, attempt.write_to(&slot)).await {
+            Ok(Attempted::Saved(info)) => return Ok(*info),
+            Ok(Attempted::Disturbed(_)) if attempts + 1 < ATTEMPTS => attempts += 1,
+            Ok(Attempted::Disturbed(error)) => return Err(error.in_slot(&slot)),
+            // Only the whole file shows some damage, and only a key that it is locked.
+            Err(error)
+                if is_rotating
+                    && SlotStatus::of(&error) != SlotStatus::Unreadable
+                    && passed.len() < MAX_PASSED =>
+            {
+                passed.push(slot);
+            }
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+/// Puts a save that no slot will take on the kept shelf, in the place of the game's last such.
+/// Returns whether it did, which it does not for a permadeath run.
+pub(super) async fn set_aside(
+    folder: &Folder,
+    session: &Session,
+    game: &Game,
+    target: &Target,
+    snapshot: &Snapshot,
+) -> Result<bool> {
+    let slot = match target {
+        Target::Slot(slot) => slot.clone(),
+        Target::Rotation(rotation, _) => rotation.slot(game.playthrough(), 1),
+    };
+    let mut lineage = Lineage {
+        playthrough: game.playthrough(),
+        permadeath: game.is_permadeath(),
+        order: session.next_order(folder, 0),
+        ..Lineage::default()
+    };
+    lineage.parent = game.history().parent;
+    let (_, file) = stamp(folder, snapshot, lineage)?;
+    let Some(key) = commit::keep(folder, &slot, &file).await? else { return Ok(false) };
+    let earlier = game.history().set_aside.replace(key.clone());
+    if let Some(earlier) = earlier.filter(|earlier| *earlier != key) {
+        log_untidy(folder.storage.remove(&earlier, Expect::Any).await);
+    }
+    Ok(true)
+}
+
+enum Attempted {
+    Saved(Box<SlotInfo>),
+    /// A file changed between the look at it and the write.
+    Disturbed(Error),
+}
+
+/// A save, with the slots as it found them.
+struct Attempt<'a> {
+    folder: &'a Folder,
+    session: &'a Session,
+    write: &'a Write<'a>,
+    game: Game,
+    slots: Vec<SlotInfo>,
+    recent: Recent,
+}
+
+impl<'a> Attempt<'a> {
+    async fn begin(folder: &'a Folder, session: &'a Session, write: &'a Write<'a>) -> Result<Self> {
+        let slots = inspect::scan(folder, Depth::Lineage).await?;
+        let game = match write.game {
+            Some(game) => game.clone(),
+            None => session.game_for_save(folder, &slots),
+        };
+        session.look(&game, &slots);
+        Ok(Self { folder, session, write, game, slots, recent: Recent::read(folder).await? })
+    }
+
+    async fn write_to(mut self, slot: &str) -> Result<Attempted> {
+        let Self { folder, session, write, .. } = self;
+        let playthrough = write.options.playthrough.unwrap_or(self.game.playthrough());
+        let _under_way = session.begin_save(playthrough);
+        if write.respects_verdicts && session.has_lost(&self.game) {
+            return Err(lost_conflict());
+        }
+        let mut state = SlotState::read(folder, slot).await?;
+        mark_if_newer(&mut state, write.snapshot.meta());
+
+        // A save over what sync has brought follows the last thing that the game knew there. The
+        // two are then siblings, and the next sync asks the player.
+        let is_sibling = write.options.replace == Replace::Unchanged
+            && state.head().is_some_and(|head| session.is_unseen(Some(&self.game), slot, head));
+        let mut lineage = self.lineage();
+        if !is_sibling {
+            check_replace(session, Some(&self.game), &state, write.options.replace)?;
+        }
+        check_admission(folder, slot, &lineage, &self.slots).await?;
+        if write.options.automatic {
+            self.check_automatic(&state, &lineage)?;
+        }
+        let previous =
+            if is_sibling { self.game.known_in(slot) } else { state.replaced().cloned() };
+        session.give_revision(folder, slot, previous.as_ref(), &mut lineage);
+
+        let (meta, file) = stamp(folder, write.snapshot, lineage)?;
+        let info = SlotInfo::of(slot, file.len() as u64, meta);
+        match self.commit(&state, file).await {
+            Err(error) if error.kind() == ErrorKind::Conflict => {
+                return Ok(Attempted::Disturbed(error));
+            }
+            committed => committed?,
+        }
+        self.note_success(&info);
+        log_untidy(self.recent.follow(folder, &self.slots).await);
+        Ok(Attempted::Saved(Box::new(info)))
+    }
+
+    /// All of the new save's lineage but its revision.
+    fn lineage(&self) -> Lineage {
+        let options = &self.write.options;
         let mut lineage = Lineage {
-            playthrough,
-            parent: game.parent.filter(|_| is_running),
-            order: self.next_order(&slots),
+            playthrough: options.playthrough.unwrap_or(self.game.playthrough()),
+            order: self.session.next_order(self.folder, highest_order(&self.slots, &self.recent)),
             automatic: options.automatic,
-            permadeath: options.permadeath || (is_running && game.permadeath),
+            permadeath: options.permadeath,
             ..Lineage::default()
         };
+        if lineage.playthrough == self.game.playthrough() {
+            let history = self.game.history();
+            lineage.parent = history.parent;
+            lineage.permadeath |= history.permadeath;
+        }
+        match self.write.standing {
+            Standing::Newest => {}
+            Standing::Untouched => lineage.mark_unplayed(),
+            Standing::Before(later) => lineage.order = later.saturating_sub(1),
+        }
+        lineage
+    }
 
-        mark_if_newer(&mut state, snapshot.meta());
-        let arrival = self.session().unseen_head(&state).cloned();
-        let arrival = arrival.filter(|_| options.replace == Replace::Unchanged);
-        if arrival.is_none() {
-            self.check_replace(&state, options.replace)?;
-        }
-        self.check_admission(slot, &lineage, &slots).await?;
-        if options.automatic {
-            check_automatic(&state, &lineage, game.recovered.as_deref() == Some(slot))?;
-            if options.replace != Replace::Anything {
-                self.check_not_overtaken(&slots, &lineage, game.loaded_order)?;
-            }
-        }
-        let gives_up_originals = match self.keep_originals().await {
-            Err(error)
-                if error.kind() == ErrorKind::Full && options.replace == Replace::Anything =>
+    fn check_automatic(&self, state: &SlotState, ours: &Lineage) -> Result<()> {
+        if let Some(held) = &state.current {
+            let was_recovered = self.game.history().recovered_from.as_ref() == Some(&state.slot);
+            // A run that went on beside its damaged save would have two once that is healed.
+            if let Some(problem) = &held.info.problem
+                && !(held.info.is_damaged() && (was_recovered || ours.permadeath))
             {
-                true
+                let message =
+                    format!("an automatic save does not replace it: {}", problem.message());
+                return Err(Error::new(problem.kind(), message));
             }
-            kept => kept.map(|()| false)?,
-        };
-
-        let replaced = arrival.as_ref().map_or(state.lineage(), |it| it.known.as_ref());
-        self.succeed(slot, replaced, &mut lineage);
-        snapshot.meta_mut().lineage = lineage.clone();
-        snapshot.meta_mut().origin = Default::default();
-        snapshot.meta_mut().saved_at = Some(self.storage.now());
-        let bytes = Error::catch_panic(|| snapshot.to_bytes_with(&self.options.write))?;
-        let size = bytes.len() as u64;
-        self.commit(&state, bytes.into(), false).await?;
-
-        let mut session = self.session();
-        session.wrote(slot, lineage.revision);
-        if gives_up_originals {
-            session.originals.clear();
-        }
-        // Another game may have been loaded while this one was being written.
-        if is_running && session.game.as_ref().is_none_or(|now| now.playthrough == playthrough) {
-            game = session.game.take().unwrap_or(game);
-            game.parent = Some(lineage.revision);
-            game.permadeath = lineage.permadeath;
-            if options.replace == Replace::Anything {
-                game.seen = seen_in(&slots);
+            // A file that no slot has held has no playthrough to compare.
+            let theirs = state.replaced().map_or(0, |theirs| theirs.playthrough.0);
+            if theirs != 0 && theirs != ours.playthrough.0 {
+                let message = "an automatic save does not replace another playthrough";
+                return Err(Error::new(ErrorKind::Refused, message));
             }
-            session.game = Some(game);
         }
-        Ok(SlotInfo {
-            slot: slot.to_owned(),
-            size,
-            meta: Some(snapshot.meta().clone()),
-            problem: None,
-        })
-    }
-
-    pub(super) fn check_replace(&self, state: &SlotState, replace: Replace) -> Result<()> {
-        let is_news = || state.current.iter().any(|held| self.session().is_news(&held.info));
-        match replace {
-            Replace::Nothing if state.best().is_ok() => {
-                Err(Error::new(ErrorKind::AlreadyExists, "it already holds a save"))
+        if self.write.options.replace == Replace::Anything {
+            return Ok(());
+        }
+        // A stale copy of the game must not become the newest by rotating to another slot.
+        let loaded_order = self.game.history().loaded_order;
+        for info in &self.slots {
+            let Some(theirs) = info.lineage().filter(|theirs| theirs.is_played()) else { continue };
+            if theirs.playthrough == ours.playthrough
+                && theirs.order > loaded_order
+                && self.session.is_news(Some(&self.game), info)
+                // Sync raises the conflict over what it brought.
+                && !self.session.has_arrived(theirs.revision)
+            {
+                let slot = &info.slot;
+                let message =
+                    format!("another copy of the game has saved this playthrough in {slot:?}");
+                return Err(Error::new(ErrorKind::Conflict, message));
             }
-            Replace::Unchanged if is_news() => Err(Error::new(
-                ErrorKind::Conflict,
-                "another copy of the game has saved here; load that save or confirm replacing it",
-            )),
-            _ => Ok(()),
         }
-    }
-
-    /// Refuses a save of an erased playthrough, and one over the slot limit.
-    pub(super) async fn check_admission(
-        &self,
-        slot: &str,
-        lineage: &Lineage,
-        slots: &[SlotInfo],
-    ) -> Result<()> {
-        if self.has_ended(lineage.playthrough).await? {
-            return Err(Error::new(
-                ErrorKind::Refused,
-                "the playthrough was erased; `new_game` begins another",
-            ));
-        }
-        let counted = || slots.iter().filter(|info| info.lineage().is_none_or(|it| !it.automatic));
-        let adds_one = !lineage.automatic && counted().all(|info| info.slot != slot);
-        match self.options.max_slots {
-            Some(limit) if adds_one && counted().count() >= limit => {
-                Err(Error::new(ErrorKind::Full, format_args!("all {limit} slots are in use")))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// A stale copy of the game must not become the newest by rotating to another slot.
-    fn check_not_overtaken(&self, slots: &[SlotInfo], ours: &Lineage, loaded: u64) -> Result<()> {
-        let is_ahead =
-            |theirs: &Lineage| theirs.playthrough == ours.playthrough && theirs.order > loaded;
-        let session = self.session();
-        // Sync raises the conflict over what it brought.
-        let overtakes = |it: &Lineage| is_ahead(it) && !session.arrivals.contains_key(&it.revision);
-        match slots
-            .iter()
-            .find(|info| info.lineage().is_some_and(overtakes) && session.is_news(info))
-        {
-            Some(SlotInfo { slot, .. }) => Err(Error::new(
-                ErrorKind::Conflict,
-                format_args!("another copy of the game has saved this playthrough in {slot:?}"),
-            )),
-            None => Ok(()),
-        }
-    }
-
-    /// Shelves what the slot holds, outside rotation if told to `keep` it, and puts `bytes` there.
-    pub(super) async fn commit(&self, state: &SlotState, bytes: Bytes, keep: bool) -> Result<()> {
-        let mut shelved = None;
-        if let Some(held) = state.current.as_ref().filter(|held| !held.info.is_permadeath()) {
-            let shelf = match held.info.status() {
-                SlotStatus::Damaged => Shelf::Trash,
-                SlotStatus::Good if !keep => Shelf::Backups,
-                _ => Shelf::Kept,
-            };
-            shelved = self.shelve(shelf, &state.slot, &held.stored.bytes, Some(held)).await?;
-        }
-        let expect = state.expect();
-        if let Err(error) = self.write_making_room(&state.key, bytes, expect.clone()).await {
-            log_untidy(self.unshelve(shelved, &state.key, &expect).await);
-            return Err(error);
-        }
-        if let Some(deletion) = &state.deletion {
-            log_untidy(self.forget_deletion(&state.slot, deletion).await);
-        }
-        log_untidy(self.prune(&state.slot).await);
         Ok(())
     }
 
-    /// Takes back the copy made for a change that failed, if the original is still in place.
-    pub(super) async fn unshelve(
-        &self,
-        copy: Option<String>,
-        key: &str,
-        was: &Expect,
-    ) -> Result<()> {
-        let Some(copy) = copy else { return Ok(()) };
-        if Expect::unchanged(self.storage.read(key).await?.as_ref()) == *was {
-            self.storage.remove(&copy, Expect::Any).await?;
+    async fn commit(&self, state: &SlotState, file: Bytes) -> Result<()> {
+        let originals = self.session.originals.waiting();
+        let mut committed =
+            commit::replace(self.folder, state, file.clone(), Displaced::Backup, &originals).await;
+        let may_give_up = !originals.is_empty() && self.write.options.replace == Replace::Anything;
+        if may_give_up && committed.as_ref().is_err_and(|error| error.kind() == ErrorKind::Full) {
+            committed = commit::replace(self.folder, state, file, Displaced::Backup, &[]).await;
         }
+        committed?;
+        self.session.originals.forget(&originals);
         Ok(())
     }
-}
 
-/// The save being written shows which versions this game has, whatever `loadable` knows.
-fn mark_if_newer(state: &mut SlotState, ours: &Meta) {
-    let Some(info) = state.current.as_mut().map(|held| &mut held.info) else { return };
-    if let Some(theirs) = info.meta.as_ref().filter(|meta| meta.data_version > ours.data_version) {
-        let (found, known) = (theirs.data_version, ours.data_version);
-        let message = format!("the save has data version {found}, and this game has {known}");
-        info.problem.get_or_insert(Error::new(ErrorKind::NewerGame, message));
+    fn note_success(&mut self, saved: &SlotInfo) {
+        let lineage = saved.lineage().expect("a save that was just written has its metadata");
+        self.session.note_written(&saved.slot, lineage.revision);
+        self.slots.retain(|info| info.slot != saved.slot);
+        if lineage.playthrough == self.game.playthrough() {
+            self.game.see(&saved.slot, lineage);
+            let mut history = self.game.history();
+            history.parent = Some(lineage.revision);
+            history.permadeath = lineage.permadeath;
+        }
+        if self.write.options.replace == Replace::Anything {
+            // The player has chosen this game over the other copies of its playthrough.
+            for info in &self.slots {
+                if let Some(other) =
+                    info.lineage().filter(|it| it.playthrough == lineage.playthrough)
+                {
+                    self.game.see(&info.slot, other);
+                }
+            }
+        }
+        self.slots.push(saved.clone());
     }
 }
 
-fn check_automatic(state: &SlotState, lineage: &Lineage, recovered: bool) -> Result<()> {
-    let Some(info) = state.current.as_ref().map(|held| &held.info) else { return Ok(()) };
-    if let Some(problem) = info.problem.as_ref().filter(|_| !(recovered && info.is_damaged())) {
-        let message = format!("an automatic save does not replace it: {}", problem.message());
-        return Err(Error::new(problem.kind(), message));
+pub(crate) fn lost_conflict() -> Error {
+    Error::new(ErrorKind::Conflict, "another save was chosen over this game in a conflict")
+}
+
+/// What the next save's order must exceed. An import's order is another store's, and may be
+/// anything.
+pub(super) fn highest_order(slots: &[SlotInfo], recent: &Recent) -> u64 {
+    let lineages = slots.iter().filter_map(SlotInfo::lineage);
+    let written_here = lineages.filter(|lineage| lineage.is_played() || lineage.automatic);
+    written_here.map(|lineage| lineage.order).fold(recent.highest_order(), u64::max)
+}
+
+pub(super) fn check_replace(
+    session: &Session,
+    game: Option<&Game>,
+    state: &SlotState,
+    replace: Replace,
+) -> Result<()> {
+    match (replace, &state.current) {
+        (Replace::Nothing, _) if state.best().is_ok() => {
+            Err(Error::new(ErrorKind::AlreadyExists, "it already holds a save"))
+        }
+        (Replace::Unchanged, Some(held)) if session.is_news(game, &held.info) => Err(Error::new(
+            ErrorKind::Conflict,
+            "it holds a save that this game has not seen; load that save or confirm replacing it",
+        )),
+        _ => Ok(()),
     }
-    // A file that no slot has held has no playthrough to compare.
-    let is_another =
-        |theirs: &Lineage| theirs.playthrough != lineage.playthrough && theirs.playthrough.0 != 0;
-    if state.lineage().is_some_and(is_another) {
-        let message = "an automatic save does not replace another playthrough";
+}
+
+/// Refuses a save of an erased playthrough, and one over the limit that `slots` count towards.
+pub(super) async fn check_admission(
+    folder: &Folder,
+    slot: &str,
+    lineage: &Lineage,
+    slots: &[SlotInfo],
+) -> Result<()> {
+    if marks::has_ended(folder, lineage.playthrough).await? {
+        let message = "the playthrough was erased; `new_game` begins another";
         return Err(Error::new(ErrorKind::Refused, message));
     }
+    let Some(limit) = folder.options.max_slots.filter(|_| !lineage.automatic) else {
+        return Ok(());
+    };
+    let by_hand: Vec<&SlotInfo> =
+        slots.iter().filter(|info| info.lineage().is_none_or(|it| !it.automatic)).collect();
+    if by_hand.len() >= limit && by_hand.iter().all(|info| info.slot != slot) {
+        return Err(Error::new(ErrorKind::Full, format_args!("all {limit} slots are in use")));
+    }
     Ok(())
+}
+
+/// The file for `snapshot` as a slot holds it, and its metadata.
+fn stamp(folder: &Folder, snapshot: &Snapshot, lineage: Lineage) -> Result<(Meta, Bytes)> {
+    let mut snapshot = snapshot.clone();
+    snapshot.meta_mut().lineage = lineage;
+    snapshot.meta_mut().saved_at = Some(folder.storage.now());
+    let file = Error::catch_panic(|| snapshot.to_bytes_with(&folder.options.write))?;
+    Ok((std::mem::take(snapshot.meta_mut()), file.into()))
+}
+
+/// The save being written shows which versions this game has, whatever the judge knows.
+fn mark_if_newer(state: &mut SlotState, ours: &Meta) {
+    let Some(held) = &mut state.current else { return };
+    let Some(found) = held.info.meta.as_ref().map(|theirs| theirs.data_version) else { return };
+    let known = ours.data_version;
+    if found > known {
+        let message = format!("the save has data version {found}, and this game has {known}");
+        held.info.problem.get_or_insert(Error::new(ErrorKind::NewerGame, message));
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
 use twox_hash::XxHash3_64;
@@ -32,7 +32,8 @@ impl<T: ?Sized> Shareable for T {}
 /// A map from keys to bytes: a directory, memory, the browser, a portal.
 ///
 /// A key is one or more names joined by `/`. A name consists of `a-z`, `0-9` and `-_.%`,
-/// has at most 255 bytes and neither starts nor ends with a dot.
+/// has at most 255 bytes and neither starts nor ends with a dot. A backend that lists other
+/// names, as a folder does after a player has copied a file in, is also asked for those.
 ///
 /// Only `Ok(None)` means that a key is absent. A backend that cannot tell fails, with
 /// [`ErrorKind::Unavailable`] if that may pass and [`ErrorKind::Denied`] if it will not.
@@ -124,7 +125,6 @@ pub trait Storage: Shareable + 'static {
     }
 
     /// A small store that a closing page can still write to, if it cannot write to this one.
-    #[cfg(target_family = "wasm")]
     #[doc(hidden)]
     fn for_closing_page(&self) -> Option<Arc<dyn Storage>> {
         None
@@ -237,6 +237,26 @@ pub struct Status {
     pub account: Option<Arc<str>>,
 }
 
+impl Status {
+    /// Whether the backend now serves another account than `account`. One that is down may not
+    /// know who is signed in, which is no change yet.
+    pub(crate) fn serves_another_than(&self, account: Option<&str>) -> bool {
+        self.availability == Availability::Ready && self.account.as_deref() != account
+    }
+
+    /// Checks that `backend` works, and still for `account`.
+    pub(crate) fn check(&self, account: Option<&str>, backend: &str) -> Result<()> {
+        if self.availability != Availability::Ready {
+            Err(Error::new(ErrorKind::Unavailable, format_args!("{backend} cannot be reached")))
+        } else if self.serves_another_than(account) {
+            let message = format!("{backend} serves another account now");
+            Err(Error::new(ErrorKind::ProfileChanged, message))
+        } else {
+            Ok(())
+        }
+    }
+}
+
 /// Whether a backend's operations can succeed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Availability {
@@ -269,6 +289,17 @@ pub enum Ownership {
 /// Those of the operation. wasm cannot wait, so there an operation that does not
 /// complete at once is abandoned with [`ErrorKind::Unavailable`].
 pub fn block_on<T>(operation: impl Future<Output = Result<T>>) -> Result<T> {
+    wait_for(pin!(operation), None).unwrap_or_else(|| {
+        let message = "this storage answers later, so it needs the background service";
+        Err(Error::new(ErrorKind::Unavailable, message))
+    })
+}
+
+/// Waits for `future` on this thread, or gives up after `patience`. On wasm it gives up at once.
+pub(crate) fn wait_for<T>(
+    mut future: Pin<&mut dyn Future<Output = T>>,
+    patience: Option<Duration>,
+) -> Option<T> {
     struct Unpark(std::thread::Thread);
     impl Wake for Unpark {
         fn wake(self: Arc<Self>) {
@@ -276,15 +307,16 @@ pub fn block_on<T>(operation: impl Future<Output = Result<T>>) -> Result<T> {
         }
     }
     let waker = Waker::from(Arc::new(Unpark(std::thread::current())));
-    let mut operation = pin!(operation);
+    // A patience too long to add up is as good as none.
+    let deadline = patience.and_then(|patience| Instant::now().checked_add(patience));
     loop {
-        match operation.as_mut().poll(&mut Context::from_waker(&waker)) {
-            Poll::Ready(outcome) => return outcome,
-            Poll::Pending if cfg!(target_family = "wasm") => {
-                let message = "this storage answers later, so it needs the background service";
-                return Err(Error::new(ErrorKind::Unavailable, message));
-            }
-            Poll::Pending => std::thread::park(),
+        if let Poll::Ready(value) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            return Some(value);
+        }
+        match deadline {
+            _ if cfg!(target_family = "wasm") => return None,
+            Some(end) => std::thread::park_timeout(end.checked_duration_since(Instant::now())?),
+            None => std::thread::park(),
         }
     }
 }

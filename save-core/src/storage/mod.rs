@@ -12,6 +12,7 @@ pub(crate) mod directory;
 mod memory;
 pub(crate) mod names;
 
+pub(crate) use backend::wait_for;
 pub use backend::{
     Availability, Entry, Expect, Ownership, Pending, Prefix, Shareable, Status, Storage, Stored,
     Tag, block_on,

@@ -27,6 +27,15 @@ pub(crate) fn escape(name: &str) -> Result<String> {
     Ok(escaped)
 }
 
+/// `name` and then `suffix`, with `name` cut short if both do not fit.
+pub(crate) fn with_suffix(name: &str, suffix: &str) -> String {
+    let mut end = name.len().min(MAX_BYTES - suffix.len());
+    while !name.is_char_boundary(end) {
+        end -= 1;
+    }
+    format!("{}{suffix}", &name[..end])
+}
+
 /// The name that [`escape`] turns into `escaped`, if there is one.
 pub(crate) fn unescape(escaped: &str) -> Option<String> {
     let mut pieces = escaped.split('%');

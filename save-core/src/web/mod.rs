@@ -14,7 +14,6 @@ mod tasks;
 
 #[cfg(feature = "encryption")]
 pub(crate) use bridge::fill_random;
-pub(crate) use bridge::now;
 pub(crate) use page::is_hiding;
 pub use page::{download, on_hide, request_persistence, upload};
 pub use storage::WebStorage;

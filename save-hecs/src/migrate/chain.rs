@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use save_core::file::Meta;
-use save_core::migrate::LoadableByGame;
 use save_core::store::Loadable;
 
+use super::judge::RegistryJudge;
 use crate::registry::Registry;
 use crate::report::Applied;
 use crate::{Error, ErrorKind, Result};
@@ -50,21 +50,9 @@ impl Registry {
     /// [`Registry::can_load`] for [`SlotOptions::loadable`](crate::store::SlotOptions), whose
     /// default asks the program-wide registry.
     pub fn loadable(&self) -> Loadable {
-        let registry = self.clone();
-        Arc::new(move |meta| registry.can_load(meta).map(drop))
+        Arc::new(RegistryJudge(Some(self.clone())))
     }
 }
-
-// A program without types of its own, or with a fault in them, cannot judge a save.
-#[allow(unsafe_code, reason = "the macro exports a symbol on wasm")]
-const _: () = {
-    crate::__submit! {
-        "loadable",
-        LoadableByGame(|meta| {
-            Registry::or_global(None).map_or(Ok(()), |registry| registry.can_load(meta).map(drop))
-        })
-    }
-};
 
 /// The step that brings `key`, or with `None` the whole save, to version `to`.
 pub(crate) fn step_to<'r>(

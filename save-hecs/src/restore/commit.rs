@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use hecs::{ColumnBatch, Entity, World};
-use save_core::file::Origin;
+use save_core::Origin;
 use save_core::snapshot::ScopeKind;
 
 use super::{decode, removals};

@@ -22,12 +22,27 @@ pub(crate) mod reserved;
 pub(crate) mod staged;
 
 use hecs::World;
+use save_core::snapshot::ScopeKind;
 
 use crate::context::Context;
 use crate::extension::settings::RestoreSettings;
+use crate::registry::Registry;
 use crate::report::Restored;
 use crate::{Result, Snapshot};
 use staged::Staged;
+
+/// Builds the components of `snapshot` and throws them away, to learn whether it would load.
+/// Returns whether any of them is of a type of the game's.
+pub(crate) fn trial(snapshot: &Snapshot, registry: &Registry) -> Result<bool> {
+    let mut settings = RestoreSettings { registry: Some(registry.clone()), ..Default::default() };
+    // Only the game knows the query that such a save was taken with, and a merge needs none.
+    settings.merge = snapshot.body(settings.threads)?.world.scope == ScopeKind::Custom;
+    let staged = Staged::with_settings(snapshot, settings)?;
+    let mut entries = staged.save.section.columns.iter().filter_map(|it| staged.save.entry(it));
+    let has_own_type = entries.any(|entry| !entry.is_built_in());
+    staged.reserve(&mut World::new())?.decode().loaded?;
+    Ok(has_own_type)
+}
 
 /// All four steps at once.
 pub(crate) fn restore(

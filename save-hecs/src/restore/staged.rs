@@ -3,7 +3,7 @@
 use std::fmt;
 
 use hecs::World;
-use save_core::file::Origin;
+use save_core::Origin;
 use save_core::snapshot::ScopeKind;
 
 use super::options::RestoreOptions;
@@ -88,7 +88,7 @@ impl Staged {
             feature.review(&mut save, snapshot.meta())?;
         }
         prune::mark_emptied_rows(&mut save)?;
-        Ok(Self { save, steps, origin: snapshot.meta().origin.clone() })
+        Ok(Self { save, steps, origin: snapshot.origin().clone() })
     }
 
     /// The migration steps that have run on the way here.

@@ -5,10 +5,11 @@ use std::ops::ControlFlow;
 use save_core::service::{Host, Load, Stage};
 
 use super::SaveGame;
+use crate::file::Meta;
 use crate::{Decoded, Reserved, RestoreOptions, Restored, Result, Snapshot, Staged};
 
 /// A restore under way.
-pub struct WorldLoad(Box<Step>);
+pub(super) struct WorldLoad(Box<Step>);
 
 #[allow(clippy::large_enum_variant, reason = "it lives in a box")]
 enum Step {
@@ -47,9 +48,11 @@ pub(super) struct Hosted<'a, G>(pub &'a mut G);
 
 impl<G: SaveGame> Host<WorldLoad> for Hosted<'_, G> {
     fn capture(&mut self) -> Result<Snapshot> {
-        let mut snapshot = self.0.capture()?;
-        self.0.describe(snapshot.meta_mut())?;
-        Ok(snapshot)
+        self.0.capture()
+    }
+
+    fn describe(&mut self, meta: &mut Meta) -> Result<()> {
+        self.0.describe(meta)
     }
 
     #[cfg(feature = "thumbnails")]

@@ -175,7 +175,7 @@ fn a_dialog_answers_the_conflict_with_a_game_that_went_on_elsewhere() {
 }
 
 #[test]
-fn a_permadeath_run_is_resumed_once_and_dies_everywhere() {
+fn without_autosaves_a_permadeath_run_is_resumed_once_and_dies_everywhere() {
     let server = Server::default();
     let [desk, deck] = [(); 2].map(|()| MemoryStorage::new());
     let mut rig = Rig::launch(&desk, &server);
@@ -186,6 +186,7 @@ fn a_permadeath_run_is_resumed_once_and_dies_everywhere() {
     drop(rig);
 
     let mut rig = Rig::launch(&deck, &server);
+    rig.saves.options_mut().autosave.enabled = false;
     assert_eq!(rig.resume().unwrap(), "floor 3");
     rig.reach(CloudState::UpToDate);
     assert_eq!(Rig::launch(&desk, &server).resume().unwrap_err().kind(), ErrorKind::NotFound);

@@ -181,7 +181,7 @@ fn dropping_the_service_finishes_its_writes() {
 }
 
 #[test]
-fn flush_tells_of_a_failed_write_but_not_of_a_refusal() {
+fn flush_tells_of_a_save_that_failed_or_was_refused() {
     let mut rig = Rig::playing();
     rig.storage.script().faults.push_back(Fault::Fails(ErrorKind::Denied));
     rig.save("a", 1);
@@ -190,9 +190,14 @@ fn flush_tells_of_a_failed_write_but_not_of_a_refusal() {
     assert_eq!(rig.stored(""), [2]);
     rig.saves.leave_game();
     rig.saves.autosave_now(&mut rig.game);
-    rig.saves.flush().unwrap();
+    assert_eq!(Refusal::of(&rig.saves.flush().unwrap_err()), Some(Refusal::NoGame));
     rig.frame(0);
     assert!(saw!(rig, SaveEvent::Failed { action: Action::Save, .. }));
+
+    rig.saves.new_game();
+    rig.saves.quickload();
+    rig.saves.autosave_now(&mut rig.game);
+    assert_eq!(Refusal::of(&rig.saves.flush().unwrap_err()), Some(Refusal::Loading));
 }
 
 #[test]

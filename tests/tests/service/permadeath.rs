@@ -25,8 +25,9 @@ fn files(rig: &Rig) -> usize {
 }
 
 #[test]
-fn a_run_is_resumed_once() {
+fn without_autosaves_a_run_is_resumed_once() {
     let mut first = suspended(7);
+    first.saves.options_mut().autosave.enabled = false;
     assert!(!first.saves.is_playing());
     assert_eq!(files(&first), 1);
 
@@ -92,10 +93,32 @@ fn a_crash_in_any_frame_of_a_resume_keeps_the_run() {
 }
 
 #[test]
-fn a_resumed_run_is_soon_on_disk_again() {
+fn with_autosaves_a_run_has_its_one_save_from_the_first_frame_on() {
+    assert_eq!(run().stored("run-"), [0]);
     let mut rig = suspended(7).continued();
-    rig.play(60);
-    assert_eq!(rig.stored("run-"), [7]);
+    rig.game.scoring(8);
+    for second in 1..=400 {
+        rig.play(1);
+        assert_eq!(rig.stored(""), [if second < 300 { 7 } else { 8 }], "after {second} s");
+    }
+}
+
+#[test]
+fn a_run_whose_save_is_deleted_renamed_or_damaged_goes_on_with_one() {
+    let mishaps: [fn(&mut Rig, &str); 3] = [
+        |rig, slot| drop(rig.saves.delete(slot)),
+        |rig, slot| drop(rig.saves.rename(slot, "spare")),
+        |rig, slot| drop(rig.damage(slot)),
+    ];
+    for mishap in mishaps {
+        let mut rig = run();
+        let slot = rig.autosave(1).unwrap().slot;
+        mishap(&mut rig, &slot);
+        rig.play(1);
+        assert_eq!(rig.stored(""), [1]);
+        assert_eq!(rig.autosave(2).unwrap().slot, slot);
+        assert_eq!((rig.stored(""), files(&rig)), (vec![2], 1));
+    }
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn an_autosave_replaces_nothing_that_this_game_cannot_load() {
     let before = storage.contents();
     use ErrorKind::*;
     for (slot, expected) in [("a", NewerFormat), ("cut", Truncated), ("game", NewerGame)] {
-        assert_eq!(kind(slots.save_with(slot, &named(""), &AUTOMATIC)), expected);
+        assert_eq!(kind(slots.save_with(slot, &named(""), &automatic())), expected);
     }
     assert_eq!(kind(slots.load("a")), NewerFormat, "an older backup must not stand in");
     assert_eq!(kind(slots.load_newest()), NewerFormat);
@@ -80,7 +80,7 @@ fn an_autosave_goes_on_in_the_slot_that_the_game_was_recovered_from() {
     let (storage, slots) = with_history();
     edit(&storage, "a.save", |bytes| bytes.fill(0));
     slots.load("a").unwrap();
-    slots.save_with("a", &named("6"), &AUTOMATIC).unwrap();
+    slots.save_with("a", &named("6"), &automatic()).unwrap();
     assert_eq!(names_on(&slots, Shelf::Trash), ["?"]);
 }
 
@@ -88,7 +88,7 @@ fn an_autosave_goes_on_in_the_slot_that_the_game_was_recovered_from() {
 fn an_autosave_never_replaces_another_playthrough() {
     let (_, slots) = with_history();
     slots.new_game().unwrap();
-    assert_eq!(kind(slots.save_with("a", &named(""), &AUTOMATIC)), ErrorKind::Refused);
+    assert_eq!(kind(slots.save_with("a", &named(""), &automatic())), ErrorKind::Refused);
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn an_original_stays_outside_rotation_once_a_restore_asks() {
     let original = storage.contents()["a.save"].clone();
     let loaded = slots.load("a").unwrap();
     save(&slots, "a", "saved before the restore has run");
-    loaded.snapshot.meta().origin.keep_original();
+    loaded.snapshot.origin().keep_original();
     (0..9).for_each(|_| save(&slots, "a", "later"));
 
     let kept = slots.archived(Shelf::Kept).unwrap();
@@ -114,7 +114,7 @@ fn an_original_without_room_is_given_up_only_on_the_players_word() {
     let (storage, slots) = in_memory();
     storage.set_quota(Some(15_000));
     slots.save("a", &sized("original", 10_000)).unwrap();
-    slots.load("a").unwrap().snapshot.meta().origin.keep_original();
+    slots.load("a").unwrap().snapshot.origin().keep_original();
     assert_eq!(kind(slots.save("a", &sized("later", 10_000))), ErrorKind::Full);
     let confirmed = SaveOptions { replace: Replace::Anything, ..Default::default() };
     slots.save_with("a", &sized("later", 10_000), &confirmed).unwrap();

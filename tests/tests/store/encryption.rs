@@ -161,7 +161,7 @@ fn a_locked_save_is_listed_and_left_alone() {
         );
         assert_eq!(kind(slots.load("a")), ErrorKind::WrongKey);
         assert_eq!(kind(slots.load_newest()), ErrorKind::WrongKey);
-        assert_eq!(kind(slots.save_with("a", &named(""), &AUTOMATIC)), ErrorKind::WrongKey);
+        assert_eq!(kind(slots.save_with("a", &named(""), &automatic())), ErrorKind::WrongKey);
     }
     assert_eq!(storage.contents(), before);
 }

@@ -12,12 +12,9 @@ mod worlds;
 use save_hecs::store::{Expect, MemoryStorage, SaveOptions, Shelf, Storage, block_on};
 use save_hecs::{ErrorKind, Result, Slots, Snapshot};
 
-const AUTOMATIC: SaveOptions = SaveOptions {
-    automatic: true,
-    replace: save_hecs::store::Replace::Unchanged,
-    permadeath: false,
-    playthrough: None,
-};
+fn automatic() -> SaveOptions {
+    SaveOptions { automatic: true, ..SaveOptions::default() }
+}
 
 fn in_memory() -> (MemoryStorage, Slots) {
     let storage = MemoryStorage::new();

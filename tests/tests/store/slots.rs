@@ -214,7 +214,7 @@ fn any_name_is_its_own_slot_inside_the_folder() {
         let error = slots.save(name, &named("")).unwrap_err();
         assert!(error.kind() == ErrorKind::InvalidName && error.message().contains(reason));
     }
-    let storage = slots.as_async().storage();
+    let storage = DirStorage::new(outer.path().join("saves")).unwrap();
     assert_eq!(
         kind(block_on(storage.write("../x", Bytes::new(), Expect::Any))),
         ErrorKind::InvalidName
@@ -226,13 +226,13 @@ fn any_name_is_its_own_slot_inside_the_folder() {
 fn the_slot_limit_spares_overwrites_renames_and_autosaves() {
     let slots =
         in_memory().1.with_options(SlotOptions { max_slots: Some(2), ..Default::default() });
-    slots.save_with("auto-1", &named(""), &AUTOMATIC).unwrap();
+    slots.save_with("auto-1", &named(""), &automatic()).unwrap();
     save(&slots, "a", "");
     save(&slots, "b", "");
     assert_eq!(kind(slots.save("c", &named(""))), ErrorKind::Full);
     assert_eq!(kind(slots.copy("auto-1", "c")), ErrorKind::Full);
     save(&slots, "b", "");
-    slots.save_with("auto-2", &named(""), &AUTOMATIC).unwrap();
+    slots.save_with("auto-2", &named(""), &automatic()).unwrap();
     slots.rename("b", "c").unwrap();
 }
 
@@ -250,7 +250,7 @@ fn profiles_keep_their_slots_apart() {
 }
 
 #[test]
-fn an_exported_file_is_imported_as_the_newest_save() {
+fn an_exported_file_is_imported_whole_or_not_at_all() {
     let (theirs, ours) = (in_memory().1, in_memory().1);
     save(&theirs, "a", "theirs");
     save(&ours, "a", "ours");
@@ -258,7 +258,7 @@ fn an_exported_file_is_imported_as_the_newest_save() {
     assert_eq!(kind(ours.import("a", file.slice(..200), Replace::Anything)), ErrorKind::Truncated);
     assert_eq!(kind(ours.import("a", file.clone(), Replace::Nothing)), ErrorKind::AlreadyExists);
     ours.import("b", file, Replace::Nothing).unwrap();
-    assert_eq!(ours.load_newest().unwrap().snapshot.meta().name, "theirs");
+    assert_eq!(name_in(&ours, "b"), "theirs");
 }
 
 #[test]

@@ -1,10 +1,11 @@
 use save_hecs::file::Lineage;
-use save_hecs::store::{Head, Replace};
+use save_hecs::store::Replace;
 
 use crate::*;
 
-const CONFIRMED: SaveOptions =
-    SaveOptions { replace: Replace::Anything, automatic: false, ..AUTOMATIC };
+fn confirmed() -> SaveOptions {
+    SaveOptions { replace: Replace::Anything, ..SaveOptions::default() }
+}
 
 fn two_games() -> (Slots, Slots) {
     let (storage, first) = in_memory();
@@ -15,7 +16,7 @@ fn two_games() -> (Slots, Slots) {
 }
 
 fn head(slots: &Slots, slot: &str) -> Lineage {
-    block_on(slots.as_async().heads()).unwrap()[slot].lineage().unwrap().clone()
+    slots.info(slot).unwrap().unwrap().lineage().unwrap().clone()
 }
 
 #[test]
@@ -27,7 +28,7 @@ fn a_stale_game_overwrites_only_when_the_player_confirms() {
     assert_eq!(kind(second.save("a", &named("stale"))), ErrorKind::Conflict);
     assert_eq!(name_in(&second, "a"), "newer");
 
-    second.save_with("a", &named("chosen"), &CONFIRMED).unwrap();
+    second.save_with("a", &named("chosen"), &confirmed()).unwrap();
     assert_eq!(names_on(&second, Shelf::Backups), ["newer", "start"]);
     assert_eq!(kind(first.save("a", &named(""))), ErrorKind::Conflict);
     first.load("a").unwrap();
@@ -37,18 +38,18 @@ fn a_stale_game_overwrites_only_when_the_player_confirms() {
 #[test]
 fn a_stale_game_cannot_autosave_past_the_newer_one() {
     let (first, second) = two_games();
-    first.save_with("auto-1", &named("newer"), &AUTOMATIC).unwrap();
-    assert_eq!(kind(second.save_with("auto-2", &named(""), &AUTOMATIC)), ErrorKind::Conflict);
-    second.save_with("b", &named("chosen"), &CONFIRMED).unwrap();
-    second.save_with("auto-2", &named(""), &AUTOMATIC).unwrap();
+    first.save_with("auto-1", &named("newer"), &automatic()).unwrap();
+    assert_eq!(kind(second.save_with("auto-2", &named(""), &automatic())), ErrorKind::Conflict);
+    second.save_with("b", &named("chosen"), &confirmed()).unwrap();
+    second.save_with("auto-2", &named(""), &automatic()).unwrap();
 }
 
 #[test]
 fn going_back_to_an_older_save_is_no_conflict() {
     let (first, second) = two_games();
-    first.save_with("auto-1", &named("later"), &AUTOMATIC).unwrap();
+    first.save_with("auto-1", &named("later"), &automatic()).unwrap();
     second.load("a").unwrap();
-    second.save_with("auto-1", &named("again"), &AUTOMATIC).unwrap();
+    second.save_with("auto-1", &named("again"), &automatic()).unwrap();
     assert_eq!(head(&second, "auto-1").parent, Some(head(&second, "a").revision));
 }
 
@@ -72,7 +73,9 @@ fn a_new_process_saves_over_an_old_slot_as_usual() {
 
 #[test]
 fn each_revision_includes_those_before_it_through_a_deletion() {
-    let (first, second) = two_games();
+    let (storage, first) = in_memory();
+    save(&first, "a", "start");
+    let second = Slots::new(storage.clone());
     let mut history = vec![head(&first, "a")];
     for _ in 0..20 {
         save(&second, "a", "");
@@ -80,8 +83,7 @@ fn each_revision_includes_those_before_it_through_a_deletion() {
     }
     assert_eq!(history[20].ancestors.len(), 1, "one run for each process");
     first.delete("a").unwrap();
-    assert!(matches!(block_on(first.as_async().heads()).unwrap()["a"], Head::Deleted(_)));
-    history.push(head(&first, "a"));
+    history.push(save_hecs::file::verify(&storage.contents()["deleted/a.mark"]).unwrap().lineage);
     first.undelete("a").unwrap();
     history.push(head(&first, "a"));
     for (later, lineage) in history.iter().enumerate() {

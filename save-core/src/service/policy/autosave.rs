@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Blocker, Situation};
+use crate::NonExhaustive;
 
 /// When and where the game saves by itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,6 +22,8 @@ pub struct AutosaveOptions {
     pub retry: Duration,
     /// How long [`Indicator::Saved`] shows. Default: 2 s.
     pub show_saved: Duration,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 impl Default for AutosaveOptions {
@@ -33,6 +36,7 @@ impl Default for AutosaveOptions {
             slots: 3,
             retry: Duration::from_secs(15),
             show_saved: Duration::from_secs(2),
+            _non_exhaustive: NonExhaustive::default(),
         }
     }
 }
@@ -40,7 +44,7 @@ impl Default for AutosaveOptions {
 /// A reason to autosave, and what it may skip.
 ///
 /// ```
-/// use save_core::service::{Blocker, Trigger};
+/// use save_hecs::service::{Blocker, Trigger};
 ///
 /// let entered_room = Trigger::new();
 /// let before_boss = Trigger::new().skip_interval().despite(Blocker::CUTSCENE);
@@ -87,7 +91,7 @@ pub enum Indicator {
     Saving,
     /// A save has just been written.
     Saved,
-    /// The last save failed.
+    /// The last save failed, or none can be made. `unsaved` says why.
     Failed,
 }
 

@@ -25,14 +25,17 @@ impl fmt::Display for Blocker {
     }
 }
 
+/// What the game has said so far.
 #[derive(Debug, Default)]
-pub(crate) struct Situation {
+#[allow(missing_docs, reason = "documented on `Saves`")]
+pub struct Situation {
     /// In the order they began.
-    pub blockers: Vec<Blocker>,
+    pub(super) blockers: Vec<Blocker>,
     pub in_safe_zone: bool,
     pub at_checkpoint: bool,
 }
 
+#[allow(missing_docs, reason = "documented on `Saves`")]
 impl Situation {
     pub fn set(&mut self, blocker: Blocker, active: bool) {
         if !active {

@@ -2,13 +2,14 @@
 
 mod autosave;
 mod blockers;
+mod outcomes;
 mod play_time;
 mod quicksave;
 
 pub(super) use autosave::Autosave;
 pub use autosave::{AutosaveOptions, Indicator, Trigger};
-pub use blockers::Blocker;
-pub(super) use blockers::Situation;
+pub use blockers::{Blocker, Situation};
+pub(super) use outcomes::Outcomes;
 pub(super) use play_time::PlayTime;
 pub(super) use quicksave::Quicksave;
 pub use quicksave::{QuicksaveOptions, QuicksaveRule};

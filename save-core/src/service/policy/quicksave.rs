@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Blocker, Situation};
+use crate::NonExhaustive;
 use crate::service::Refusal;
 
 /// When and where the player may quicksave.
@@ -14,11 +15,18 @@ pub struct QuicksaveOptions {
     pub cooldown: Duration,
     /// How many slots take turns, at least one. Default: 5.
     pub slots: usize,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 impl Default for QuicksaveOptions {
     fn default() -> Self {
-        Self { rule: QuicksaveRule::Always, cooldown: Duration::from_secs(2), slots: 5 }
+        Self {
+            rule: QuicksaveRule::Always,
+            cooldown: Duration::from_secs(2),
+            slots: 5,
+            _non_exhaustive: NonExhaustive::default(),
+        }
     }
 }
 

@@ -1,182 +1,197 @@
 //! Runs cloud sync for whoever the service's player is.
+//!
+//! [`CloudLink`] follows the provider: whether it works, and whom it serves. For each player whose
+//! saves the worker has opened it starts a `task`, and `player` tells that when to sync, by the
+//! `schedule`.
 
 mod player;
+mod schedule;
 mod task;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use player::PlayerSync;
+use task::Task;
 
-use super::worker::{HAS_THREAD, Report};
-use super::{Action, Event, Load, Service};
-use crate::cloud::{Cloud, CloudState, Conflict};
+use super::Runtime;
+use super::connection::Opened;
+use crate::cloud::{Cloud, CloudEvent, CloudState, Conflict};
+use crate::file::Playthrough;
 use crate::storage::{Availability, Status};
+
+/// One long frame of loading assets must not use up the wait before sync has begun.
+const LONGEST_WAITED_FRAME: Duration = Duration::from_millis(100);
 
 pub(super) struct CloudLink {
     cloud: Cloud,
-    start: task::Start,
+    spawn: task::Spawn,
     availability: Availability,
-    /// Whom the provider last said that it serves.
-    account: Option<Arc<str>>,
-    /// The provider has had an account and now has none, so there is nobody's cloud to sync.
-    signed_out: bool,
-    /// The queue's turn that `player` and `waited` belong to.
-    turn: Option<u64>,
-    player: Option<PlayerSync>,
-    /// How long reads have waited for the first sync.
-    waited: Duration,
+    is_switched_off: bool,
+    /// The provider's count of announced changes, when it was last asked.
+    changes: u64,
+    account: CloudAccount,
+    /// With the queue's turn that it belongs to.
+    player: Option<(u64, PlayerSync)>,
+    wait: ReadWait,
 }
 
-impl<L: Load> Service<L> {
-    /// Keeps the slots in step with `cloud` from now on, or with `None` stops.
-    ///
-    /// It syncs at once, after each change and now and then, and reports in
-    /// [`Event::Cloud`]. Call it before the first load, which then waits a moment for other
-    /// devices' saves. Saving never waits.
-    pub fn set_cloud(&mut self, cloud: impl Into<Option<Cloud>>) {
-        self.cloud = cloud.into().map(|cloud| CloudLink {
+#[derive(PartialEq)]
+enum CloudAccount {
+    /// The provider has never named one.
+    None,
+    SignedIn(Arc<str>),
+    /// It has had one and now has none, so there is nobody's cloud to sync.
+    SignedOut,
+}
+
+/// How long reads have waited for sync, and how many syncs must have ended to let them go.
+struct ReadWait {
+    waited: Duration,
+    until_syncs: u64,
+}
+
+impl ReadWait {
+    const FIRST_SYNC: Self = Self { waited: Duration::ZERO, until_syncs: 1 };
+}
+
+impl CloudLink {
+    pub fn new(cloud: Cloud) -> Self {
+        Self {
+            changes: cloud.provider().changes(),
             cloud,
-            start: task::Task::start,
+            spawn: Task::spawn,
             availability: Availability::Starting,
-            account: None,
-            signed_out: false,
-            turn: None,
+            is_switched_off: false,
+            account: CloudAccount::None,
             player: None,
-            waited: Duration::ZERO,
-        });
-        self.hold_reads(self.cloud.is_some());
-        self.follow_provider();
+            wait: ReadWait::FIRST_SYNC,
+        }
     }
 
-    /// The conflicts that wait for an answer. Show the first, and call [`Conflict::resolve`].
+    pub fn state(&self) -> CloudState {
+        if self.is_switched_off {
+            CloudState::Off
+        } else if self.is_away() {
+            CloudState::Offline
+        } else {
+            self.player().map_or(CloudState::Syncing, PlayerSync::state)
+        }
+    }
+
     pub fn conflicts(&self) -> &[Conflict] {
-        let player = self.cloud.as_ref().and_then(|link| link.player.as_ref());
-        player.map_or(&[], |player| &player.conflicts)
+        self.player().map_or(&[], PlayerSync::conflicts)
     }
 
-    /// How sync stands, for an indicator.
-    pub fn cloud_state(&self) -> CloudState {
-        let Some(link) = self.cloud.as_ref().filter(|_| self.options.is_enabled()) else {
-            return CloudState::Off;
-        };
-        match &link.player {
-            _ if link.availability == Availability::Unavailable || link.signed_out => {
-                CloudState::Offline
-            }
-            Some(player) => player.state(),
-            None => CloudState::Syncing,
+    pub fn is_yielding(&self, playthrough: Playthrough) -> bool {
+        self.player().is_some_and(|player| player.is_yielding(playthrough))
+    }
+
+    pub fn account(&self) -> Option<&str> {
+        if let CloudAccount::SignedIn(account) = &self.account { Some(account) } else { None }
+    }
+
+    pub fn note_change(&mut self) {
+        if let Some((_, player)) = &mut self.player {
+            player.note_change();
         }
     }
 
-    /// Syncs in the next frame, even while backing off: on opening the load menu, say.
-    pub fn sync_now(&mut self) {
-        if let Some(player) = self.player_sync() {
-            player.schedule.note_change();
-            player.schedule.hurry();
+    pub fn hurry(&mut self) {
+        if let Some((_, player)) = &mut self.player {
+            player.hurry();
         }
     }
 
-    fn player_sync(&mut self) -> Option<&mut PlayerSync> {
-        self.cloud.as_mut()?.player.as_mut()
+    /// Starts a sync for reads to wait for, unless the cloud is known to be away.
+    pub fn begin_read_wait(&mut self) -> bool {
+        let Some(player) = self.player().filter(|_| self.can_help()) else { return false };
+        // A sync that is under way may have passed the slot already.
+        let until_syncs = player.syncs_ended() + 1 + u64::from(player.is_syncing());
+        self.wait = ReadWait { waited: Duration::ZERO, until_syncs };
+        self.hurry();
+        true
     }
 
-    fn hold_reads(&self, hold: bool) {
-        self.worker.tell(|queue| queue.awaits_cloud = hold);
+    /// Counts a frame of waiting, and returns whether the reads should go ahead.
+    pub fn ends_read_wait(&mut self, dt: Duration) -> bool {
+        self.wait.waited += dt.min(LONGEST_WAITED_FRAME);
+        self.player().is_some_and(|player| player.syncs_ended() >= self.wait.until_syncs)
+            || self.wait.waited >= self.cloud.options().start_timeout
+            || !self.can_help()
     }
 
-    /// Drops all that belongs to the last player, and has the next one's reads wait.
-    pub(super) fn restart_sync(&mut self) {
-        if let Some(link) = &mut self.cloud {
-            (link.player, link.waited) = (None, Duration::ZERO);
-            self.hold_reads(true);
-        }
+    /// Drops all that belongs to the last player.
+    pub fn change_player(&mut self) {
+        self.player = None;
+        self.wait = ReadWait::FIRST_SYNC;
     }
 
-    fn follow_provider(&mut self) {
-        let Some(link) = &mut self.cloud else { return };
-        let Status { availability, account } = link.cloud.status();
-        let was = std::mem::replace(&mut link.availability, availability);
+    /// Returns whether the provider serves another account now.
+    pub fn follow_provider(&mut self) -> bool {
+        let provider = self.cloud.provider();
+        let Status { availability, account } = provider.status();
+        let changes = provider.changes();
+        self.is_switched_off = provider.is_switched_off();
         let is_ready = availability == Availability::Ready;
-        if let Some(player) = link.player.as_mut().filter(|_| is_ready && was != availability) {
-            player.schedule.hurry();
+        let is_back = is_ready && self.availability != availability;
+        self.availability = availability;
+        if std::mem::replace(&mut self.changes, changes) != changes || is_back {
+            self.hurry();
         }
         // A provider that is down may not know who is signed in, which is no change yet.
-        if account != link.account && (is_ready || account.is_some()) {
-            (link.account, link.signed_out, link.player) =
-                (account.clone(), account.is_none(), None);
-            self.worker.queue().player.inherits = true;
-            self.set_account(account.as_deref());
+        if account.as_deref() == self.account() || !(is_ready || account.is_some()) {
+            return false;
         }
+        self.account = account.map_or(CloudAccount::SignedOut, CloudAccount::SignedIn);
+        self.player = None;
+        true
     }
 
-    /// The frame's work. Call it before the worker's reports are taken.
-    pub(super) fn drive_sync(&mut self, dt: Duration, events: &mut Vec<Event<L::Restored>>) {
-        if !self.options.is_enabled() {
+    /// Begins to sync the saves that the worker has `opened` in the queue's `turn`.
+    pub fn follow_player(&mut self, turn: u64, opened: Option<&Opened>, runtime: &dyn Runtime) {
+        self.player.take_if(|(its_turn, _)| *its_turn != turn);
+        let Some(opened) = opened else { return };
+        if self.player.is_some() || self.account == CloudAccount::SignedOut {
             return;
         }
-        self.follow_provider();
-        self.open_sync();
-        let Some(link) = &mut self.cloud else { return };
-        if let Some(player) = &mut link.player {
-            player.add_frame(self.now, link.availability == Availability::Ready, events);
-        }
-        if self.worker.queue().awaits_cloud {
-            // One long frame of loading assets must not use up the wait before sync has begun.
-            link.waited += dt.min(Duration::from_millis(100));
-            let has_tried = link.player.as_ref().is_some_and(|player| player.outcome.is_some());
-            let is_late = link.waited >= link.cloud.options().start_timeout;
-            if has_tried || is_late || self.cloud_state() == CloudState::Offline {
-                self.hold_reads(false);
-            }
+        let scope = opened.cloud_scope(self.account());
+        let cloud = self.cloud.for_player(&opened.slots, scope, self.account().map(Arc::from));
+        let task = (self.spawn)(cloud, opened.slots.clone(), runtime);
+        self.player = Some((turn, PlayerSync::new(task, self.cloud.options().clone())));
+    }
+
+    /// `may_write` is false while another copy of the game has the saves.
+    pub fn add_frame(&mut self, now: Duration, may_write: bool, events: &mut Vec<CloudEvent>) {
+        let may_start = may_write && self.is_ready();
+        if let Some((_, player)) = &mut self.player {
+            player.add_frame(now, may_start, events);
         }
     }
 
-    /// Begins to sync the player's saves once the worker has opened them.
-    fn open_sync(&mut self) {
-        let Some(link) = &mut self.cloud else { return };
-        let queue = self.worker.queue();
-        if link.turn.replace(queue.turn) != Some(queue.turn) {
-            link.player = None;
-        }
-        if let Some(opened) =
-            queue.opened.as_ref().filter(|_| link.player.is_none() && !link.signed_out)
-        {
-            let scope = opened.cloud_scope(link.account.as_deref());
-            let cloud = link.cloud.for_player(&opened.slots, scope, link.account.clone());
-            link.player = Some(PlayerSync::new(cloud, opened.slots.clone(), link.start));
+    /// Gives the last saves a moment to reach the cloud.
+    pub fn finish(&mut self, runtime: &dyn Runtime) {
+        let is_worth_it = !self.is_switched_off && !self.is_away();
+        if let Some((_, player)) = self.player.as_mut().filter(|_| is_worth_it) {
+            player.finish(runtime);
         }
     }
 
-    /// Has a sync and the listing follow any of `reports` that may have changed a slot.
-    pub(super) fn note_changes(&mut self, reports: &[Report<L>]) {
-        if !reports.iter().any(may_have_written) {
-            return;
-        }
-        self.listing.note_change();
-        if let Some(player) = self.player_sync() {
-            player.schedule.note_change();
-        }
+    fn player(&self) -> Option<&PlayerSync> {
+        self.player.as_ref().map(|(_, player)| player)
     }
 
-    /// Gives the last saves a moment to reach the cloud. A browser cannot wait for that.
-    pub(super) fn finish_sync(&mut self) {
-        if HAS_THREAD && self.cloud_state() != CloudState::Off {
-            self.open_sync();
-            let reports = self.worker.queue().take_reports();
-            self.note_changes(&reports);
-            self.player_sync().map(PlayerSync::finish);
-        }
+    fn is_ready(&self) -> bool {
+        self.availability == Availability::Ready && !self.is_switched_off
     }
-}
 
-fn may_have_written<L>(report: &Report<L>) -> bool {
-    match report {
-        Report::Saved(_, saved) => saved.is_ok(),
-        Report::Ended(ticket, _) => {
-            let action = ticket.action;
-            (action.is_write() && action != Action::NewGame) || action == Action::WithSlots
-        }
-        _ => false,
+    fn is_away(&self) -> bool {
+        self.availability == Availability::Unavailable || self.account == CloudAccount::SignedOut
+    }
+
+    fn can_help(&self) -> bool {
+        !self.is_switched_off
+            && !self.is_away()
+            && !self.player().is_some_and(PlayerSync::is_offline)
     }
 }

@@ -1,57 +1,202 @@
 //! The things that the worker does with the slots.
 
-use std::sync::Arc;
-
-use super::{Report, Rotation, Run};
+use super::{Note, Opening, Report};
+use crate::file::Playthrough;
 use crate::service::event::Ticket;
 use crate::service::request::Reply;
-use crate::service::{Action, Sendable, Stage};
-use crate::slots::{AsyncSlots, Head, Loaded, Replace, SaveOptions, SlotInfo};
+use crate::service::{Action, Outcome, Sendable, Stage};
+use crate::slots::{
+    AsyncSlots, Game, Loaded, Replace, SaveOptions, SlotInfo, Standing, Target, Write,
+    lost_conflict,
+};
 use crate::storage::Pending;
-use crate::{Error, ErrorKind, Result, Snapshot};
+use crate::{ErrorKind, Result, Snapshot};
 
 /// A job may be run again after an outage, and keeps its value until it is finished.
 pub(crate) enum Job {
-    Save(Box<Save>, Option<Box<SlotInfo>>),
+    Save(Box<Save>),
     Read(Ticket, Source, Option<Box<Loaded>>),
     Call(Ticket, Box<dyn Call>),
 }
 
-pub(crate) struct Save {
-    /// This request last, after the earlier ones whose place it took.
-    pub requests: Vec<(Ticket, Reply<SlotInfo>)>,
-    pub run: Arc<Run>,
-    pub target: Target,
-    pub snapshot: Snapshot,
-    #[cfg(feature = "thumbnails")]
-    pub frame: Option<crate::service::Frame>,
-    #[cfg(target_family = "wasm")]
-    pub note: Option<super::unfinished::Note>,
-}
+impl Job {
+    pub fn ticket(&self) -> Ticket {
+        match self {
+            Self::Save(save) => save.requests.last().expect("a save has a request").0,
+            Self::Read(ticket, ..) | Self::Call(ticket, _) => *ticket,
+        }
+    }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Target {
-    Slot(String, Replace),
-    /// With the number of its slots.
-    Rotation(Rotation, usize),
-}
+    pub fn action(&self) -> Action {
+        self.ticket().action
+    }
 
-impl Target {
-    pub fn overlaps(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Slot(ours, _), Self::Slot(theirs, _)) => ours == theirs,
-            (Self::Rotation(ours, _), Self::Rotation(theirs, _)) => ours == theirs,
-            _ => false,
+    pub fn is_read(&self) -> bool {
+        !self.action().is_write()
+    }
+
+    pub(super) fn stage(&self) -> Option<Stage> {
+        match self {
+            Self::Save(..) => Some(Stage::Writing),
+            Self::Read(..) => Some(Stage::Reading),
+            Self::Call(..) => None,
+        }
+    }
+
+    pub(super) async fn run(&mut self, slots: &AsyncSlots) -> Result<()> {
+        match self {
+            Self::Save(save) => save.written = Some(Box::new(save.write(slots).await?)),
+            Self::Read(_, source, loaded) => *loaded = Some(Box::new(source.read(slots).await?)),
+            Self::Call(_, call) => call.run(slots.clone()).await?,
+        }
+        Ok(())
+    }
+
+    /// Answers the job's handles and reports to the game thread.
+    pub(super) fn finish<L>(&mut self, outcome: Result<()>, reports: &mut Vec<Report<L>>) {
+        match self {
+            Self::Save(save) => {
+                let saved = with_value(outcome, save.written.take());
+                for (ticket, reply) in &save.requests {
+                    reply.send(Outcome::of_save(saved.clone().map(|info| *info)));
+                    reports.push(Report::Saved(*ticket, saved.clone()));
+                }
+            }
+            Self::Read(ticket, _, loaded) => {
+                reports.push(Report::Read(*ticket, with_value(outcome, loaded.take())));
+            }
+            Self::Call(ticket, call) => {
+                call.finish(outcome.clone());
+                reports.push(Report::Ended(*ticket, outcome.into()));
+            }
         }
     }
 }
 
+fn with_value<T>(outcome: Result<()>, value: Option<T>) -> Result<T> {
+    outcome.map(|()| value.expect("a job that succeeded has its value"))
+}
+
+/// A captured world on its way to a slot.
+pub(crate) struct Save {
+    /// This request last, after the earlier ones whose place it took.
+    pub requests: Vec<(Ticket, Reply<SlotInfo>)>,
+    pub game: Game,
+    pub target: Target,
+    pub replace: Replace,
+    pub snapshot: Snapshot,
+    #[cfg(feature = "thumbnails")]
+    pub frame: Option<crate::service::Frame>,
+    /// Tells whether it is of a new game in which nothing has happened.
+    pub opening: Option<Opening>,
+    /// The player has chosen the cloud's save over this game, and sync has yet to carry that out.
+    pub has_lost: bool,
+    /// The slot that a permadeath run was resumed from, which this save makes a copy too many.
+    pub resumed_from: Option<String>,
+    pub note: Option<Note>,
+    written: Option<Box<SlotInfo>>,
+}
+
+impl Save {
+    pub fn new(game: Game, target: Target, snapshot: Snapshot) -> Self {
+        Self {
+            requests: Vec::new(),
+            game,
+            target,
+            replace: Replace::default(),
+            snapshot,
+            #[cfg(feature = "thumbnails")]
+            frame: None,
+            opening: None,
+            has_lost: false,
+            resumed_from: None,
+            note: None,
+            written: None,
+        }
+    }
+
+    /// Whether the two go to the same slot or rotation.
+    pub(super) fn overlaps(&self, other: &Self) -> bool {
+        match (&self.target, &other.target) {
+            (Target::Rotation(ours, _), Target::Rotation(theirs, _)) => ours == theirs,
+            (ours, theirs) => ours == theirs,
+        }
+    }
+
+    pub(super) fn is_replaced_by(&self, later: &Self) -> bool {
+        self.target == later.target && self.replace == later.replace
+    }
+
+    pub(super) fn take_over_requests_of(&mut self, earlier: &mut Self) {
+        earlier.requests.append(&mut self.requests);
+        self.requests = std::mem::take(&mut earlier.requests);
+    }
+
+    async fn write(&mut self, slots: &AsyncSlots) -> Result<SlotInfo> {
+        #[cfg(feature = "thumbnails")]
+        if let Some(frame) = self.frame.take() {
+            self.snapshot.meta_mut().thumbnail = Some(frame.to_thumbnail()?);
+        }
+        let automatic = matches!(self.target, Target::Rotation(..));
+        let standing = match &self.opening {
+            Some(opening) if opening.is_untouched(&self.snapshot)? => Standing::Untouched,
+            _ => Standing::Newest,
+        };
+        let write = Write {
+            game: Some(&self.game),
+            target: &self.target,
+            snapshot: &self.snapshot,
+            options: SaveOptions { replace: self.replace, automatic, ..SaveOptions::default() },
+            standing,
+            respects_verdicts: automatic,
+        };
+        let written = if self.has_lost { Err(lost_conflict()) } else { slots.write(&write).await };
+        match written {
+            Ok(info) => {
+                remove_resumed_save(slots, self.resumed_from.as_deref(), &info).await?;
+                Ok(info)
+            }
+            Err(conflict) if conflict.kind() == ErrorKind::Conflict => {
+                let is_kept = slots.set_aside(&self.game, &self.target, &self.snapshot).await?;
+                Err(if is_kept { conflict.prefixed(SET_ASIDE) } else { conflict })
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+const SET_ASIDE: &str = "the save went to the kept shelf instead";
+
+/// A run that was renamed, or saved by the slots' own calls, moves to the service's slot for it.
+async fn remove_resumed_save(slots: &AsyncSlots, slot: Option<&str>, new: &SlotInfo) -> Result<()> {
+    let Some(slot) = slot.filter(|slot| *slot != new.slot) else { return Ok(()) };
+    let playthrough = |info: &SlotInfo| info.lineage().map(|lineage| lineage.playthrough);
+    if slots.info(slot).await?.is_some_and(|old| playthrough(&old) == playthrough(new)) {
+        slots.delete(slot).await?;
+    }
+    Ok(())
+}
+
+/// What a load reads.
+#[derive(Clone)]
 pub(crate) enum Source {
     Slot(String),
     Newest,
-    Quicksave(Option<Arc<Run>>),
+    /// Of this playthrough, or else of the one that was last saved.
+    Quicksave(Option<Playthrough>),
 }
 
+impl Source {
+    async fn read(&self, slots: &AsyncSlots) -> Result<Loaded> {
+        match self {
+            Self::Slot(slot) => slots.read(slot).await,
+            Self::Newest => slots.read_newest().await,
+            Self::Quicksave(playthrough) => slots.read_quicksave(*playthrough).await,
+        }
+    }
+}
+
+/// Any other operation on the slots, whatever it returns.
 pub(crate) trait Call: Sendable {
     fn run(&mut self, slots: AsyncSlots) -> Pending<'_, ()>;
     fn finish(&mut self, outcome: Result<()>);
@@ -73,109 +218,5 @@ impl<T: Sendable, F: FnMut(AsyncSlots) -> Pending<'static, T> + Sendable> Call f
 
     fn finish(&mut self, outcome: Result<()>) {
         self.reply.send(with_value(outcome, self.value.take()).into());
-    }
-}
-
-impl Job {
-    pub fn ticket(&self) -> Ticket {
-        match self {
-            Self::Save(save, _) => save.requests.last().expect("a save has a request").0,
-            Self::Read(ticket, ..) | Self::Call(ticket, _) => *ticket,
-        }
-    }
-
-    pub fn action(&self) -> Action {
-        self.ticket().action
-    }
-
-    pub fn is_read(&self) -> bool {
-        !self.action().is_write()
-    }
-
-    pub fn stage(&self) -> Option<Stage> {
-        match self {
-            Self::Save(..) => Some(Stage::Writing),
-            Self::Read(..) => Some(Stage::Reading),
-            Self::Call(..) => None,
-        }
-    }
-
-    pub async fn run(&mut self, slots: &AsyncSlots) -> Result<()> {
-        match self {
-            Self::Save(save, info) => *info = Some(Box::new(save.write(slots).await?)),
-            Self::Read(_, source, loaded) => *loaded = Some(Box::new(source.read(slots).await?)),
-            Self::Call(_, call) => call.run(slots.clone()).await?,
-        }
-        Ok(())
-    }
-
-    /// Answers the job's handles and reports to the game thread.
-    pub fn finish<L>(&mut self, outcome: Result<()>, reports: &mut Vec<Report<L>>) {
-        match self {
-            Self::Save(save, info) => {
-                let saved = with_value(outcome, info.take());
-                for (ticket, reply) in &save.requests {
-                    reports.push(Report::saved(*ticket, reply, saved.clone()));
-                }
-            }
-            Self::Read(ticket, _, loaded) => {
-                reports.push(Report::Read(*ticket, with_value(outcome, loaded.take())));
-            }
-            Self::Call(ticket, call) => {
-                call.finish(outcome.clone());
-                reports.push(Report::Ended(*ticket, outcome.into()));
-            }
-        }
-    }
-}
-
-fn with_value<T>(outcome: Result<()>, value: Option<T>) -> Result<T> {
-    outcome.map(|()| value.expect("a job that succeeded has its value"))
-}
-
-impl Save {
-    async fn write(&mut self, slots: &AsyncSlots) -> Result<SlotInfo> {
-        #[cfg(feature = "thumbnails")]
-        if let Some(frame) = self.frame.take() {
-            self.snapshot.meta_mut().thumbnail = Some(frame.to_thumbnail()?);
-        }
-        let playthrough = self.run.enter(slots).await?;
-        let options = SaveOptions {
-            permadeath: self.run.permadeath,
-            playthrough: Some(playthrough),
-            ..SaveOptions::default()
-        };
-        match &self.target {
-            Target::Rotation(rotation, count) => {
-                let options = SaveOptions { automatic: true, ..options };
-                rotation.save(slots, *count, playthrough, &self.snapshot, &options).await
-            }
-            Target::Slot(slot, replace) => {
-                if self.run.blind
-                    && *replace == Replace::Unchanged
-                    && let Some(Head::Saved(info)) = slots.heads().await?.get(slot)
-                    && info.lineage().is_none_or(|it| it.playthrough != playthrough)
-                {
-                    let message = "it holds a save that could not be seen when this game began; \
-                        load that save or confirm replacing it";
-                    return Err(Error::new(ErrorKind::Conflict, message).in_slot(slot));
-                }
-                let options = SaveOptions { replace: *replace, ..options };
-                slots.save_with(slot, &self.snapshot, &options).await
-            }
-        }
-    }
-}
-
-impl Source {
-    async fn read(&self, slots: &AsyncSlots) -> Result<Loaded> {
-        match self {
-            Self::Slot(slot) => slots.read(slot).await,
-            Self::Newest => slots.read_newest().await,
-            Self::Quicksave(None) => Rotation::QUICK.read_newest(slots, None).await,
-            Self::Quicksave(Some(run)) => {
-                Rotation::QUICK.read_newest(slots, Some(run.enter(slots).await?)).await
-            }
-        }
     }
 }

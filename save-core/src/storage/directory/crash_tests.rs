@@ -237,7 +237,7 @@ fn overwrite_fails_without_the_file_sync() {
 }
 
 #[test]
-#[should_panic(expected = "a holds")]
+#[should_panic(expected = "is lost")]
 fn overwrite_fails_without_the_folder_sync() {
     survives(OVERWRITE, Some(Call::SyncFolder));
 }
@@ -254,7 +254,7 @@ fn overwrite_of_a_damaged_file() {
 #[test]
 fn overwrite_of_an_original() {
     let run = |slots: &Slots| {
-        slots.load("a")?.snapshot.meta().origin.keep_original();
+        slots.load("a")?.snapshot.origin().keep_original();
         save(slots, "a", "a4")
     };
     survives(Case { run, ..OVERWRITE }, None);
@@ -315,7 +315,7 @@ fn change_of_a_document() {
 }
 
 #[test]
-fn lasting_failures_reach_the_caller_and_spare_the_save() {
+fn lasting_failures_reach_the_caller_and_spare_the_save_and_its_backups() {
     let disk = Disk::default();
     played(&disk);
     for (call, cause, expected) in [
@@ -330,11 +330,11 @@ fn lasting_failures_reach_the_caller_and_spare_the_save() {
         let (failed, outcome) = attempt(&disk, OVERWRITE, Fault::Repeated(call, cause, usize::MAX));
         assert_eq!(outcome.unwrap_err().kind(), expected);
         assert_eq!(view(&failed).slots["a"], "a3");
-        let mut files = disk.file_names();
-        // Only a full disk evicts.
-        files
-            .retain(|file| expected != ErrorKind::Full || !file.starts_with("/game/saves/backups"));
-        assert_eq!(failed.file_names(), files, "{call:?}");
+        // On a full disk, this record is given up to learn whether evicting would help.
+        let [mut before, mut after] = [disk.file_names(), failed.file_names()];
+        before.retain(|file| !file.ends_with("recent.mark"));
+        after.retain(|file| !file.ends_with("recent.mark"));
+        assert_eq!(after, before, "{call:?}");
     }
 }
 

@@ -193,6 +193,10 @@ impl Device {
     }
 
     pub fn ended(&self) -> BTreeSet<file::Playthrough> {
-        finish(self.slots.ended_playthroughs())
+        let marks = self.disk.files.contents().into_keys();
+        let ids = marks.filter_map(|key| {
+            u64::from_str_radix(key.strip_prefix("ended/")?.strip_suffix(".mark")?, 16).ok()
+        });
+        ids.map(file::Playthrough).collect()
     }
 }

@@ -10,6 +10,8 @@ mod api;
 mod client;
 mod files;
 #[cfg(test)]
+mod service_tests;
+#[cfg(test)]
 mod stand_in;
 #[cfg(test)]
 mod tests;

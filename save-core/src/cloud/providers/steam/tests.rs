@@ -13,7 +13,7 @@ const EVERY_COMPLETION: [Completion; 3] =
 
 /// Longer than any test, so that a busy machine changes no outcome.
 const NEVER: Duration = Duration::from_secs(600);
-const PATIENT: Patience = Patience { without_frames: NEVER, at_most: NEVER };
+pub(super) const PATIENT: Patience = Patience { without_frames: NEVER, at_most: NEVER };
 
 /// Runs `work` on another thread, and the game's frames on this one meanwhile.
 fn during_frames<T: Send>(steam: &StandIn, work: impl FnOnce() -> T + Send) -> T {
@@ -27,15 +27,15 @@ fn during_frames<T: Send>(steam: &StandIn, work: impl FnOnce() -> T + Send) -> T
     })
 }
 
-fn wait_until(mut condition: impl FnMut() -> bool) {
+pub(super) fn wait_until(mut condition: impl FnMut() -> bool) {
     let began = Instant::now();
     while !condition() {
-        assert!(began.elapsed() < Duration::from_secs(60), "it never happened");
+        assert!(began.elapsed() < Duration::from_secs(30), "it never happened");
         std::thread::sleep(Duration::from_millis(1));
     }
 }
 
-fn slots_with(names: &[&str]) -> Slots {
+pub(super) fn slots_with(names: &[&str]) -> Slots {
     let slots = Slots::new(MemoryStorage::new());
     for name in names {
         slots.save(name, &Snapshot::default()).unwrap();

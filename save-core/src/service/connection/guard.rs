@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 
-use crate::storage::{Availability, Entry, Expect, Pending, Prefix, Status, Storage, Stored};
+use crate::storage::{Entry, Expect, Ownership, Pending, Prefix, Status, Storage, Stored};
 use crate::{Error, ErrorKind, Result};
 
 pub(crate) fn profile_changed() -> Error {
@@ -36,18 +36,16 @@ impl Guard {
         self.revoked.store(true, Ordering::SeqCst);
     }
 
-    /// A backend that is down may not know who is signed in, which is no change yet.
     pub fn serves_another(&self, status: &Status) -> bool {
-        status.availability == Availability::Ready && status.account != self.account
+        status.serves_another_than(self.account.as_deref())
     }
 
     /// Asks the backend itself, as it may have switched since the last frame.
     fn check(&self) -> Result<()> {
-        let status = self.storage.status();
-        if self.revoked.load(Ordering::SeqCst) || self.serves_another(&status) {
+        if self.revoked.load(Ordering::SeqCst) {
             return Err(profile_changed());
         }
-        if status.availability == Availability::Ready { Ok(()) } else { Err(unavailable()) }
+        self.storage.status().check(self.account.as_deref(), "the storage")
     }
 
     /// Checks afterwards too: the answer may already be the next player's.
@@ -104,6 +102,26 @@ impl Storage for Guard {
         self.storage.status()
     }
 
+    fn ownership(&self) -> Ownership {
+        self.storage.ownership()
+    }
+
+    fn release(&self) -> Pending<'_, ()> {
+        self.storage.release()
+    }
+
+    fn take_over(&self) -> Pending<'_, ()> {
+        self.storage.take_over()
+    }
+
+    fn may_not_last(&self) -> bool {
+        self.storage.may_not_last()
+    }
+
+    fn location(&self) -> Option<u64> {
+        self.storage.location()
+    }
+
     fn now(&self) -> SystemTime {
         self.storage.now()
     }
@@ -112,8 +130,7 @@ impl Storage for Guard {
         self.storage.random()
     }
 
-    #[cfg(target_family = "wasm")]
-    #[allow(clippy::arc_with_non_send_sync, reason = "wasm has one thread")]
+    #[allow(clippy::arc_with_non_send_sync, reason = "it is both, except on wasm")]
     fn for_closing_page(&self) -> Option<Arc<dyn Storage>> {
         Some(Arc::new(Self::new(self.storage.for_closing_page()?, self.folder.clone())))
     }

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use super::CloudOptions;
+use crate::cloud::CloudOptions;
+use crate::service::backoff::Backoff;
 
 #[derive(Debug, Default)]
-pub(crate) struct Schedule {
+pub(super) struct Schedule {
     /// When to sync although nothing has changed here.
     next: Duration,
     /// Something has changed since the last sync began.
     has_changes: bool,
-    /// The last wait, while syncs keep failing.
-    backoff: Option<Duration>,
+    backoff: Backoff,
 }
 
 impl Schedule {
@@ -29,17 +29,22 @@ impl Schedule {
     }
 
     pub fn is_due(&self, now: Duration) -> bool {
-        now >= self.next || (self.has_changes && self.backoff.is_none())
+        now >= self.next || (self.has_changes && !self.backoff.is_active())
     }
 
     pub fn begin(&mut self) {
-        (self.has_changes, self.next) = (false, Duration::MAX);
+        self.has_changes = false;
+        self.next = Duration::MAX;
     }
 
     pub fn end(&mut self, now: Duration, succeeded: bool, options: &CloudOptions) {
-        let longer = self.backoff.map_or(options.first_retry, |last| last.saturating_mul(2));
-        self.backoff = (!succeeded).then(|| longer.min(options.poll_interval));
-        let wait = self.backoff.unwrap_or(options.poll_interval);
+        let wait = if succeeded {
+            self.backoff.reset();
+            options.poll_interval
+        } else {
+            self.backoff.next_wait(options.first_retry, options.poll_interval)
+        };
+        // It may have been hurried while the sync was under way.
         self.next = self.next.min(now.saturating_add(wait));
     }
 }

@@ -1,4 +1,8 @@
 //! Storage that starts late, goes away and changes hands.
+//!
+//! A `player` is whose saves are wanted, and opening gives them behind a `guard`, which refuses all
+//! work once the account is another. The `link` watches from the game thread, tells the game, and
+//! times the retries.
 
 mod guard;
 mod link;

@@ -1,0 +1,198 @@
+//! Writes that may evict backups and trash to make room, and that put them back if it was in vain.
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+
+use super::folder::Folder;
+use super::inspect::SlotState;
+use super::recent::Recent;
+use super::shelves::{self, Item};
+use super::{Shelf, log_untidy};
+use crate::storage::Expect;
+use crate::{ErrorKind, Result};
+
+/// Written and removed again, to learn how much a full store still takes.
+const PROBE: &str = "room.probe";
+
+/// The writes of one operation, with what it takes to undo them.
+pub(super) struct Change<'a> {
+    folder: &'a Folder,
+    /// The keys of the copies that the operation has made.
+    made: Vec<String>,
+    /// Oldest first, with their contents.
+    evicted: Vec<(String, Bytes)>,
+}
+
+impl<'a> Change<'a> {
+    pub fn new(folder: &'a Folder) -> Self {
+        Self { folder, made: Vec::new(), evicted: Vec::new() }
+    }
+
+    /// A change of one write.
+    pub async fn write_alone(folder: &'a Folder, key: &str, bytes: Bytes) -> Result<()> {
+        let mut change = Self::new(folder);
+        let written = change.write(key, bytes, Expect::Any, 0).await;
+        change.undo_if_failed(written).await
+    }
+
+    /// Has [`Self::undo`] remove `key`.
+    pub fn note_copy(&mut self, key: String) {
+        self.made.push(key);
+    }
+
+    pub fn has_evicted(&self, key: &str) -> bool {
+        self.evicted.iter().any(|(evicted, _)| evicted == key)
+    }
+
+    /// Writes `bytes` in the place of `replaced` bytes. On a full store it evicts, oldest first,
+    /// but only if that can make room, and never a slot's last good save.
+    pub async fn write(
+        &mut self,
+        key: &str,
+        bytes: Bytes,
+        expect: Expect,
+        replaced: u64,
+    ) -> Result<()> {
+        let storage = &self.folder.storage;
+        let full = match storage.write(key, bytes.clone(), expect.clone()).await {
+            Err(error) if error.kind() == ErrorKind::Full => error,
+            outcome => return outcome,
+        };
+        let items = evictable(self.folder, shelves::rotating_items(self.folder).await?).await;
+        let at_most_freed = replaced + items.iter().map(|item| item.size).sum::<u64>();
+        let shortfall = (bytes.len() as u64).saturating_sub(at_most_freed) as usize;
+        if items.is_empty() || !self.could_make_room(bytes.slice(..shortfall)).await? {
+            return Err(full);
+        }
+        for item in items.into_iter().rev() {
+            let Some(stored) = storage.read(&item.key).await? else { continue };
+            self.evicted.push((item.key.clone(), stored.bytes));
+            storage.remove(&item.key, Expect::Any).await?;
+            match storage.write(key, bytes.clone(), expect.clone()).await {
+                Err(error) if error.kind() == ErrorKind::Full => {}
+                outcome => return outcome,
+            }
+        }
+        Err(full)
+    }
+
+    pub async fn undo_if_failed<T>(self, outcome: Result<T>) -> Result<T> {
+        if outcome.is_err() {
+            self.undo().await;
+        }
+        outcome
+    }
+
+    /// Removes the copies, and puts back as much of what was evicted as fits, newest first.
+    pub async fn undo(self) {
+        let storage = &self.folder.storage;
+        for key in &self.made {
+            log_untidy(storage.remove(key, Expect::Any).await);
+        }
+        for (key, bytes) in self.evicted.into_iter().rev() {
+            if !self.made.contains(&key) {
+                log_untidy(storage.write(&key, bytes, Expect::Absent).await);
+            }
+        }
+    }
+
+    /// Whether the store has room for `shortfall`, the part of a file that no eviction covers,
+    /// and would take back what is evicted.
+    async fn could_make_room(&self, shortfall: Bytes) -> Result<bool> {
+        if !shortfall.is_empty() {
+            return self.takes(shortfall).await;
+        } else if self.takes(Bytes::from_static(b"?")).await? {
+            return Ok(true);
+        }
+        // It takes nothing at all. It may be just full, or be over its limit and swallow whatever
+        // is freed. Try that on the one file whose loss costs no save.
+        let storage = &self.folder.storage;
+        let key = Recent::key(self.folder);
+        let Some(stored) = storage.read(&key).await? else { return Ok(false) };
+        storage.remove(&key, Expect::Any).await?;
+        fitted(storage.write(&key, stored.bytes, Expect::Any).await)
+    }
+
+    async fn takes(&self, bytes: Bytes) -> Result<bool> {
+        let key = format!("{}{PROBE}", self.folder.prefix);
+        let written = self.folder.storage.write(&key, bytes, Expect::Any).await;
+        // Also after a refusal, since a crash may have left an earlier one.
+        self.folder.storage.remove(&key, Expect::Any).await?;
+        fitted(written)
+    }
+}
+
+/// Whether a write found room. Any other failure stays one.
+pub(super) fn fitted(written: Result<()>) -> Result<bool> {
+    match written {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == ErrorKind::Full => Ok(false),
+        Err(error) => Err(error),
+    }
+}
+
+/// Brings the generations of `slot`, and the shelves as a whole, back within their limits.
+pub(super) async fn prune(folder: &Folder, slot: &str) -> Result<()> {
+    let mut generation = 0;
+    let mut remaining = Vec::new();
+    for item in shelves::rotating_items(folder).await? {
+        if item.shelf == Shelf::Backups && item.slot == slot {
+            generation += 1;
+            if generation > folder.options.generations {
+                folder.storage.remove(&item.key, Expect::Any).await?;
+                continue;
+            }
+        }
+        remaining.push(item);
+    }
+    let mut total: u64 = remaining.iter().map(|item| item.size).sum();
+    while total > folder.options.archive_bytes
+        && let Some(oldest) = remaining.pop()
+    {
+        if oldest.shelf != Shelf::Backups || !needed_backup(folder, &oldest.slot).await.is(&oldest)
+        {
+            folder.storage.remove(&oldest.key, Expect::Any).await?;
+            total -= oldest.size;
+        }
+    }
+    Ok(())
+}
+
+/// `items` without the backups that stand in for damaged slots.
+async fn evictable(folder: &Folder, mut items: Vec<Item>) -> Vec<Item> {
+    let mut slots = BTreeSet::new();
+    for backup in items.iter().filter(|item| item.shelf == Shelf::Backups) {
+        slots.insert(backup.slot.clone());
+    }
+    for slot in slots {
+        let needed = needed_backup(folder, &slot).await;
+        items.retain(|item| item.shelf != Shelf::Backups || item.slot != slot || !needed.is(item));
+    }
+    items
+}
+
+/// Which backup is the last undamaged save of its slot.
+enum Needed {
+    None,
+    Key(String),
+    /// The slot cannot be read, so any may be.
+    Unknown,
+}
+
+impl Needed {
+    fn is(&self, backup: &Item) -> bool {
+        match self {
+            Self::None => false,
+            Self::Key(key) => *key == backup.key,
+            Self::Unknown => true,
+        }
+    }
+}
+
+async fn needed_backup(folder: &Folder, slot: &str) -> Needed {
+    match SlotState::read(folder, slot).await {
+        Ok(state) => state.fallback.map_or(Needed::None, |backup| Needed::Key(backup.key)),
+        Err(_) => Needed::Unknown,
+    }
+}

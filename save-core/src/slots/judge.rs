@@ -1,0 +1,60 @@
+//! How the slots, which know no ECS, ask the game what it can load.
+
+use std::sync::Arc;
+
+use crate::file::Meta;
+use crate::{Result, Snapshot};
+
+/// Says which saves the game can load. `Registry::loadable` gives one, and so does any
+/// `Fn(&Meta) -> Result<()>`.
+pub trait Judge: Send + Sync {
+    /// Judges a save from its metadata. It is asked for each save that is listed or loaded.
+    ///
+    /// # Errors
+    ///
+    /// Why the game cannot load the save.
+    fn can_load(&self, meta: &Meta) -> Result<()>;
+
+    /// Judges a whole save that comes from outside, before an import stores it.
+    ///
+    /// # Errors
+    ///
+    /// Why the game cannot load the save, or that it is another game's.
+    fn can_import(&self, snapshot: &Snapshot) -> Result<()> {
+        self.can_load(snapshot.meta())
+    }
+}
+
+impl<F: Fn(&Meta) -> Result<()> + Send + Sync> Judge for F {
+    fn can_load(&self, meta: &Meta) -> Result<()> {
+        self(meta)
+    }
+}
+
+/// The [`Judge`] of a set of slots.
+pub type Loadable = Arc<dyn Judge>;
+
+/// The judge of the program-wide registry. `save-hecs` submits it through
+/// `inventory`, since `Slots::new` has no other way to name a type of that crate.
+pub struct ProgramJudge(pub &'static dyn Judge);
+
+inventory::collect!(ProgramJudge);
+
+/// The default: asks the [`ProgramJudge`], and without one accepts everything.
+pub(super) struct AskProgram;
+
+impl AskProgram {
+    fn judge() -> Option<&'static dyn Judge> {
+        inventory::iter::<ProgramJudge>().next().map(|submitted| submitted.0)
+    }
+}
+
+impl Judge for AskProgram {
+    fn can_load(&self, meta: &Meta) -> Result<()> {
+        Self::judge().map_or(Ok(()), |judge| judge.can_load(meta))
+    }
+
+    fn can_import(&self, snapshot: &Snapshot) -> Result<()> {
+        Self::judge().map_or(Ok(()), |judge| judge.can_import(snapshot))
+    }
+}
