@@ -84,7 +84,7 @@ for (const store of ["indexed_db", "local_storage"]) {
       for (const name of ["restart", ...Array(5).fill("dig"), "hire"]) document.getElementsByName(name)[0].click();
     });
     await shows(frame, "gold", "1$");
-    assert.match(await read(frame, "status"), /^Denied/);
+    await shows(frame, "warning", "Not saving");
   });
 
   test(`${store}: with storage full the game says so, runs on and keeps the old save`, async (t) => {
@@ -133,6 +133,8 @@ test("a downloaded game goes on in another browser", async (t) => {
   await chooseFile(other, file, () => press(other, "upload"));
   await shows(other, "status", "Loaded");
   assert.equal(await read(other, "gold"), "3");
+  await reload(other);
+  assert.equal(await read(other, "gold"), "3");
 });
 
 /** The macroquad front, which logs what it shows. */
@@ -161,7 +163,22 @@ test("macroquad's own loader runs the same game, and it saves on events and on c
   await logs(/: 5 gold/, type("ddd"));
   await logs(/^Saved: \d+ gold, 1 miners/, type("h"));
   // The wasm-bindgen page is the same game on the same origin.
-  assert.equal(await read(await start(player, "Loaded"), "miners"), "1");
+  const page = await start(player, "Loaded");
+  assert.equal(await read(page, "miners"), "1");
+  await logs(/^Stopped.* another tab/);
+  await press(page, "restart");
+  await press(page, "dig", 3);
+  await logs(/^Loaded: 3 gold, 0 miners/, type("p"));
+  await shows(page, "status", "Stopped");
+});
+
+test("a macroquad tab that gets no frames saves for the tab that takes over", async (t) => {
+  const player = await newPlayer(t, browser);
+  const { tab, logs, type } = await openMacroquad(player);
+  await logs(/^New game: 0 gold/);
+  await logs(/: 4 gold/, type("dddd"));
+  await tab.evaluate(() => void (globalThis.requestAnimationFrame = () => 0));
+  assert.equal(await read(await start(player, "Loaded"), "gold"), "4");
 });
 
 test("on YouTube, macroquad's loader keeps off the Page Visibility API", async (t) => {

@@ -133,18 +133,37 @@ test("a save over an old one is one download and one upload, which has the save 
   assert.equal(await game.load_level("a"), "11 from a backup");
 });
 
-test("a save that evicts backups is one upload too, and costs none if that fails", async (t) => {
+test("a save that evicts backups is in the first upload, and costs none if that fails", async (t) => {
   const [game, account] = await play(t, "youtube_playables");
   for (const level of [1, 2, 3]) await game.save_level("a", level, 300_000);
   assert.equal(await game.backups(), 2);
   account.uploadsLeft = 0;
   assert.equal(await game.save_level("a", 4, 700_000), "Unavailable");
-  Object.assign(account, { isDown: false, uploadsLeft: Infinity, calls: [] });
+  Object.assign(account, { isDown: false, uploadsLeft: 1 });
   assert.equal(await game.backups(), 2);
   assert.equal(await game.save_level("a", 4, 700_000), "ok");
-  assert.equal(account.calls.filter((verb) => verb === "set").length, 1);
+  account.isDown = false;
   await game.tab.reload();
   assert.equal(await game.load_level("a"), "4");
+});
+
+test("a save into another slot than the last is one upload too", async (t) => {
+  const [game, account] = await play(t, "youtube_playables");
+  await game.start();
+  for (const slot of ["a", "b", "c", "a", "b"]) {
+    account.calls = [];
+    assert.equal(await game.save_level(slot, 1), "ok");
+    assert.deepEqual(account.calls, ["get", "set"], slot);
+  }
+});
+
+test("crazy_games: backups make way when the game's other items have taken the room", async (t) => {
+  const [game] = await play(t, "crazy_games", newAccount({ replays: "x".repeat(500_000) }));
+  for (const level of [1, 2, 3, 4]) await game.save_level("a", level, 80_000);
+  assert.equal(await game.backups(), 3);
+  assert.equal(await game.save_level("a", 5, 500_000), "Full");
+  assert.equal(await game.backups(), 3);
+  assert.deepEqual([await game.save_level("a", 6, 350_000), await game.load_level("a")], ["ok", "6"]);
 });
 
 test("crazy_games: the last tab's saves reach the next, and so do another device's", async (t) => {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use hecs::World;
 use save_hecs::prelude::*;
-use save_hecs::service::{AutosaveOptions, Outcome, Request, ServiceOptions};
+use save_hecs::service::{AutosaveOptions, Outcome, Request, ServiceOptions, Unsaved};
 use save_hecs::store::{Document, DocumentOptions, Replace};
 use serde::{Deserialize, Serialize};
 
@@ -47,7 +47,9 @@ impl Game {
     }
 
     pub fn frame(&mut self, dt: Duration) {
-        mine::work(&self.world, dt);
+        if !self.is_taken_over() {
+            mine::work(&self.world, dt);
+        }
         for event in self.saves.update(dt, &mut self.world) {
             self.handle(event);
         }
@@ -69,6 +71,10 @@ impl Game {
                 "Loaded an earlier save, as the last one is damaged".into()
             }
             SaveEvent::Loaded { .. } => "Loaded".into(),
+            // Its last save is reported after the takeover, and is no news any more.
+            SaveEvent::Saved { .. } | SaveEvent::TakenOver if self.is_taken_over() => {
+                "Stopped".into()
+            }
             SaveEvent::Saved { .. } => "Saved".into(),
             // There may be a save, so no new game is begun in its place.
             SaveEvent::Unavailable { .. } => "Waiting for the saves".into(),
@@ -82,17 +88,35 @@ impl Game {
         self.status = format!("{:?}: {error}", error.kind());
     }
 
+    /// Whether another tab has the game. Nothing would be saved, so nothing can be played.
+    pub fn is_taken_over(&self) -> bool {
+        matches!(self.saves.unsaved(), Some(Unsaved::TakenOver))
+    }
+
+    /// Has the other tab save and stop, and goes on from there.
+    pub fn take_back(&mut self) {
+        if self.is_taken_over() {
+            self.saves.take_back();
+            self.status = "Loading".into();
+        }
+    }
+
     pub fn dig(&mut self) {
-        mine::dig(&mut self.world);
+        if !self.is_taken_over() {
+            mine::dig(&mut self.world);
+        }
     }
 
     pub fn hire(&mut self) {
-        if mine::hire(&mut self.world) {
+        if !self.is_taken_over() && mine::hire(&mut self.world) {
             self.saves.autosave(Trigger::new());
         }
     }
 
     pub fn start_over(&mut self) {
+        if self.is_taken_over() {
+            return;
+        }
         self.world = mine::new_world();
         self.saves.new_game();
         self.saves.autosave(Trigger::new());
@@ -137,6 +161,17 @@ impl Game {
 
     pub fn is_dark(&self) -> bool {
         self.settings.as_ref().is_some_and(|settings| settings.dark)
+    }
+
+    /// What the player must know for as long as it holds, or nothing.
+    pub fn warning(&self) -> String {
+        match self.saves.unsaved() {
+            Some(reason) => format!("Not saving: {reason}."),
+            None if self.saves.may_not_last() => {
+                "This browser may forget the saves when it closes.".into()
+            }
+            None => String::new(),
+        }
     }
 
     /// The last news of the saves, for the player.

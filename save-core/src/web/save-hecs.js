@@ -649,6 +649,13 @@ function setOrDelete(values, key, value) {
 const isBackup = (key) => /(^|\/)backups\/[^/]+$/.test(key);
 
 /**
+ * What the slots write for their own use and can do without: a test for room, and a record of the
+ * slots played last. Neither is worth an upload. Sent with the next one, the record would always
+ * be a save behind, which is worse than none.
+ */
+const isScratch = (key) => /(^|\/)(room\.probe|recent\.mark)$/.test(key);
+
+/**
  * The store over a portal's one string. A save costs one download and one upload.
  *
  * `portal.open()` downloads, and gives
@@ -666,6 +673,7 @@ class PortalStore {
   #visit;
   /** Changes to backups that go up with the next upload, as `key => { old, value }`. */
   #deferred = new Map();
+  #scratch = new Map();
 
   constructor(portal, tabs) {
     this.#portal = portal;
@@ -694,6 +702,7 @@ class PortalStore {
       for (const [key, { old, value }] of this.#deferred) {
         if (values.get(key) === old) setOrDelete(values, key, value);
       }
+      for (const [key, value] of this.#scratch) values.set(key, value);
       this.#keepForThisTask({ place, values, joined, isSaving: false });
     }
     return this.#visit.values;
@@ -704,37 +713,49 @@ class PortalStore {
     const visit = this.#visit;
     const values = new Map(visit.values);
     setOrDelete(values, key, value);
-    const packed = pack(values);
+    const size = pack(values).length;
     const room = this.#room(visit.place);
     // A save begins by copying the old one to the backups, or finds that it must evict some.
-    if (isCopy || (value && packed.length > room)) visit.isSaving = true;
-    if (value) checkSize(packed.length, room);
+    if (isCopy || (value && size > room)) visit.isSaving = true;
+    if (value) checkSize(size, room);
 
-    // That copy, and the backups that the save pushes out, need no upload of their own. Should
-    // the next one never come, the old save is still in its slot and no backup is gone.
-    if (isBackup(key) && (isCopy || (!value && visit.isSaving))) {
+    if (isScratch(key)) {
+      setOrDelete(this.#scratch, key, value);
+    } else if (isBackup(key) && (isCopy || (!value && visit.isSaving))) {
+      // That copy, and the backups that the save pushes out, need no upload of their own. Should
+      // the next one never come, the old save is still in its slot and no backup is gone.
       const { old } = this.#deferred.get(key) ?? { old: visit.values.get(key) };
       this.#deferred.set(key, { old, value });
-      visit.values = values;
-      return;
+    } else {
+      await this.#upload(visit, values);
+      return this.#keepForThisTask({ ...visit, values, joined: [] });
     }
-    await this.#upload(visit.place, values, packed, visit.joined);
-    this.#keepForThisTask({ ...visit, values, joined: [] });
+    visit.values = values;
   }
 
   async clear() {
     const place = await this.#portal.open();
-    await this.#upload(place, new Map(), pack(new Map()), place.guestItems ?? []);
+    this.#scratch.clear();
+    await this.#upload({ place, values: new Map(), joined: place.guestItems ?? [] }, new Map());
   }
 
-  async #upload(place, values, packed, joined) {
+  async #upload(visit, values) {
+    const lasting = new Map([...values].filter(([key]) => !isScratch(key)));
+    const packed = pack(lasting);
     this.#visit = undefined;
+    try {
+      // The download may have taken long.
+      await this.#tabs.beforeWrite();
+      await visit.place.save(packed);
+    } catch (error) {
+      // The save will evict more and try again, so what it has evicted so far must stay so.
+      if (classify(error).kind === "Full" && visit.values.size > 0) this.#keepForThisTask({ ...visit, isSaving: true });
+      else this.#deferred.clear();
+      throw error;
+    }
     this.#deferred.clear();
-    // The download may have taken long.
-    await this.#tabs.beforeWrite();
-    await place.save(packed);
-    this.#copy.wrote(place, values, packed);
-    for (const item of joined) local().removeItem(item);
+    this.#copy.wrote(visit.place, lasting, packed);
+    for (const item of visit.joined) local().removeItem(item);
   }
 
   #room(place) {

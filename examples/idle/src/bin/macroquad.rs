@@ -27,6 +27,7 @@ async fn main() -> save_hecs::Result<()> {
                 'h' => game.hire(),
                 't' => game.toggle_dark(),
                 'n' => game.start_over(),
+                'p' => game.take_back(),
                 _ => {}
             }
         }
@@ -36,13 +37,19 @@ async fn main() -> save_hecs::Result<()> {
         }
 
         let score = format!("{} gold, {} miners", game.gold(), game.miners());
-        let keys = format!("D: dig   H: hire for {}   T: theme   N: new game", game.wage());
+        let keys = if game.is_taken_over() {
+            "P: play here".into()
+        } else {
+            format!("D: dig   H: hire for {}   T: theme   N: new game", game.wage())
+        };
+        let warning = game.warning();
         let (paper, ink) = if game.is_dark() { (BLACK, WHITE) } else { (WHITE, BLACK) };
         clear_background(paper);
-        for (line, y) in [&score, &keys, game.status()].into_iter().zip([40.0, 80.0, 120.0]) {
+        let lines = [&score, &keys, game.status(), &warning];
+        for (line, y) in lines.into_iter().zip([40.0, 80.0, 120.0, 160.0]) {
             draw_text(line, 20.0, y, 24.0, ink);
         }
-        let news = format!("{}: {score}", game.status());
+        let news = format!("{}: {score}. {warning}", game.status());
         if news != logged {
             info!("{}", news);
             logged = news;

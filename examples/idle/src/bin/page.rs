@@ -29,6 +29,8 @@ mod page {
         pub wage: u64,
         pub dark: bool,
         pub status: String,
+        pub warning: String,
+        pub taken_over: bool,
     }
 
     #[wasm_bindgen]
@@ -60,7 +62,13 @@ mod page {
                 wage: game.wage(),
                 dark: game.is_dark(),
                 status: game.status().into(),
+                warning: game.warning(),
+                taken_over: game.is_taken_over(),
             }
+        }
+
+        pub fn take_back(&self) {
+            self.0.borrow_mut().take_back();
         }
 
         pub fn dig(&self) {
