@@ -90,10 +90,13 @@ async function launchWebKit() {
   const port = await listen(probe);
   await once(probe.close(), "close");
   const driver = spawn("WebKitWebDriver", ["--host=127.0.0.1", `--port=${port}`], { stdio: "ignore" });
+  driver.unref();
   process.on("exit", () => driver.kill());
 
   async function send(method, path, body) {
-    const response = await fetch(`http://127.0.0.1:${port}${path}`, { method, body: body && JSON.stringify(body) });
+    // The driver waits for ever on a browser that has exited.
+    const signal = AbortSignal.timeout(60_000);
+    const response = await fetch(`http://127.0.0.1:${port}${path}`, { method, body: body && JSON.stringify(body), signal });
     const { value } = await response.json();
     if (!response.ok) throw new Error(`${path}: ${value.error}: ${value.message}`);
     return value;
