@@ -36,9 +36,6 @@ pub fn update(saves: &mut Saves, app: &mut App) -> Result<()> {
         match event {
             SaveEvent::NotFound { action: Action::LoadNewest, .. } => new_game(saves, app)?,
             SaveEvent::Loaded { .. } => app.game.forget_turns(),
-            SaveEvent::Cloud(CloudEvent::Overruled { slot }) => {
-                saves.load(&slot);
-            }
             _ => {}
         }
     }
