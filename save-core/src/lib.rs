@@ -1,8 +1,17 @@
 //! The half of `save-hecs` that needs no ECS. Games depend on `save-hecs`, which
 //! re-exports what they need from here.
+//!
+//! `docs/architecture.md` in the repository walks through the modules.
+
+// A feature that is left out leaves some of what it would have used of the rest.
+#![cfg_attr(
+    not(all(feature = "cloud", feature = "json", feature = "service")),
+    allow(dead_code, unused_imports)
+)]
 
 #[doc(hidden)]
 pub mod baseline;
+#[cfg(feature = "cloud")]
 pub mod cloud;
 #[doc(hidden)]
 pub mod codec;
@@ -13,24 +22,29 @@ pub mod file;
 pub mod json;
 #[doc(hidden)]
 pub mod migrate;
+#[doc(hidden)]
 pub mod parallel;
 #[doc(hidden)]
 pub mod section;
+#[cfg(feature = "service")]
 pub mod service;
 #[doc(hidden)]
 pub mod snapshot;
 #[doc(hidden)]
 pub mod sort;
+#[cfg(feature = "storage")]
 pub mod store;
 #[cfg(feature = "json")]
 #[doc(hidden)]
 pub mod summary;
 #[doc(hidden)]
+#[cfg(feature = "fields")]
 pub mod text;
-#[cfg(target_family = "wasm")]
+#[cfg(all(feature = "storage", target_family = "wasm"))]
 pub mod web;
 
 mod body;
+#[cfg(feature = "documents")]
 mod documents;
 mod envelope;
 mod error;
@@ -43,7 +57,9 @@ mod non_exhaustive;
 mod origin;
 mod prefetch;
 mod serde_facts;
+#[cfg(feature = "slots")]
 mod slots;
+#[cfg(feature = "storage")]
 mod storage;
 
 pub use bytes::Bytes;

@@ -33,7 +33,12 @@
 
 // A feature that is left out leaves some of what it would have used of the rest.
 #![cfg_attr(
-    not(all(feature = "levels", feature = "migrations", feature = "rollback")),
+    not(all(
+        feature = "levels",
+        feature = "migrations",
+        feature = "rollback",
+        feature = "service"
+    )),
     allow(dead_code, unused_imports)
 )]
 
@@ -42,6 +47,7 @@ pub mod compat;
 pub mod migrate;
 pub mod reference;
 pub mod rollback;
+#[cfg(feature = "service")]
 pub mod service;
 
 mod capture;
@@ -94,12 +100,18 @@ pub use restore::decoded::Decoded;
 pub use restore::options::{OptionalContext, RestoreOptions};
 pub use restore::reserved::Reserved;
 pub use restore::staged::Staged;
+#[cfg(feature = "cloud")]
+pub use save_core::cloud;
 pub use save_core::codec::Findings;
+#[doc(inline)]
 pub use save_core::parallel::Threads;
+#[cfg(feature = "storage")]
+pub use save_core::store;
+#[cfg(feature = "slots")]
 pub use save_core::store::Slots;
-#[cfg(target_family = "wasm")]
+#[cfg(all(feature = "storage", target_family = "wasm"))]
 pub use save_core::web;
-pub use save_core::{Bytes, Snapshot, cloud, diff, file, store};
+pub use save_core::{Bytes, Snapshot, diff, file};
 pub use save_core::{Error, ErrorKind, Result};
 pub use save_derive::Saveable;
 /// Registers a type that cannot derive [`Saveable`]: a foreign type, an instance of a generic
@@ -124,14 +136,17 @@ pub use world::scope::Scope;
 
 /// What most games need: `use save_hecs::prelude::*;`.
 pub mod prelude {
+    #[cfg(feature = "slots")]
+    pub use crate::Slots;
     #[cfg(feature = "rollback")]
     pub use crate::rollback::Checkpoints;
+    #[cfg(feature = "service")]
     pub use crate::service::{Action, Blocker, SaveEvent, SaveGame, Saves, Trigger};
     #[cfg(feature = "levels")]
     pub use crate::{Builder, LevelOptions, Levels};
     pub use crate::{InScene, Persistent, Saveable, StableId, Transient};
     pub use crate::{RestoreOptions, Restored, Scope, Snapshot, SnapshotOptions};
-    pub use crate::{SaveWorld, Slots, SnapshotNotes};
+    pub use crate::{SaveWorld, SnapshotNotes};
 }
 
 /// For generated code only.

@@ -2,6 +2,7 @@
 
 use super::{Outcome, RequestId};
 use crate::Error;
+#[cfg(feature = "cloud")]
 use crate::cloud::CloudEvent;
 use crate::file::Meta;
 use crate::slots::SlotInfo;
@@ -38,6 +39,7 @@ pub enum Event<R> {
     /// what it could and left its game. `take_back` returns to it.
     TakenOver,
     /// Sync did something, or needs an answer.
+    #[cfg(feature = "cloud")]
     Cloud(CloudEvent),
 }
 

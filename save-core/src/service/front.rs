@@ -12,12 +12,14 @@ use super::play::{Play, Playing, RunNeeds};
 use super::policy::{Outcomes, Situation};
 use super::requests::Requests;
 use super::runtime::CAN_WAIT;
+#[cfg(feature = "cloud")]
 use super::sync::CloudLink;
 use super::worker::{self, Job, Note, Queue, Report, Save, Source, Worker};
 use super::{
     Action, Blocker, Event, Host, Indicator, Load, LoadedSave, Outcome, Refusal, Request, Runtime,
     SaveAs, Sendable, ServiceOptions, Trigger, Unsaved,
 };
+#[cfg(feature = "cloud")]
 use crate::cloud::{Cloud, CloudEvent, CloudState, Conflict};
 use crate::file::Playthrough;
 use crate::slots::{AsyncSlots, Game, Loaded, Rotation, SlotInfo, SlotStatus, Slots, Target};
@@ -47,6 +49,7 @@ pub struct Service<L: Load> {
     link: Link,
     /// As of the last frame.
     ownership: Ownership,
+    #[cfg(feature = "cloud")]
     cloud: Option<CloudLink>,
 }
 
@@ -71,6 +74,7 @@ impl<L: Load> Service<L> {
             listing: Listing::default(),
             link: Link::default(),
             ownership: Ownership::Held,
+            #[cfg(feature = "cloud")]
             cloud: None,
         }
     }
@@ -81,6 +85,7 @@ impl<L: Load> Service<L> {
 
         let mut events = Vec::new();
         let mut link_events = Vec::new();
+        #[cfg(feature = "cloud")]
         self.drive_sync(dt, &mut events);
         let mut reports = self.watch_storage(dt, &mut link_events);
         if !link_events.is_empty() || !events.is_empty() {
@@ -100,6 +105,7 @@ impl<L: Load> Service<L> {
         // After a load, the game first has to take its resources out of the event.
         if !events.iter().any(|event| matches!(event, Event::Loaded { .. })) {
             events.extend(self.follow_ownership(host));
+            #[cfg(feature = "cloud")]
             events.extend(self.follow_verdicts(host));
             if self.is_autosave_due() {
                 self.autosave_now(host);
@@ -146,6 +152,7 @@ impl<L: Load> Service<L> {
         }
     }
 
+    #[cfg(feature = "cloud")]
     fn drive_sync(&mut self, dt: Duration, events: &mut Events<L>) {
         if !self.options.is_enabled() {
             return;
@@ -200,7 +207,7 @@ impl<L: Load> Service<L> {
             refused: queue.refusal().is_some(),
             slow: queue.is_opening_slowly(),
             awaits_cloud: self.requests.holds_reads(),
-            cloud_down: self.cloud_state() == CloudState::Offline,
+            cloud_down: self.is_cloud_down(),
             logged_in: status.account.is_some()
                 || self.player.account.is_some_and(|account| account != Account::Guest),
         };
@@ -254,6 +261,7 @@ impl<L: Load> Service<L> {
         };
         if may_have_written {
             self.listing.note_change();
+            #[cfg(feature = "cloud")]
             if let Some(cloud) = &mut self.cloud {
                 cloud.note_change();
             }
@@ -281,6 +289,7 @@ impl<L: Load> Service<L> {
     }
 
     /// Tells the game that it has lost a conflict, and keeps what has been played since its save.
+    #[cfg(feature = "cloud")]
     fn follow_verdicts(&mut self, host: &mut dyn Host<L>) -> Option<Event<L::Restored>> {
         let playing = self.play.playing_mut().filter(|playing| !playing.is_overruled())?;
         let slot = self.player.slots.winner_over(&playing.game)?;
@@ -501,7 +510,7 @@ impl<L: Load> Service<L> {
     ) -> Request<SlotInfo> {
         let (request, ticket, reply) = self.requests.open(action);
         self.outcomes.save_started();
-        let is_yielding = self.cloud.as_ref().is_some_and(|it| it.is_yielding(game.playthrough()));
+        let is_yielding = self.is_yielding_to_cloud(game.playthrough());
         let captured = Error::catch_panic(|| {
             let mut save = Save::new(game, target.clone(), self.describe(host.capture()?, host)?);
             #[cfg(feature = "thumbnails")]
@@ -644,7 +653,7 @@ impl<L: Load> Service<L> {
         // The cloud may have the save whole.
         if has_found_damage
             && let Some(source) = loading.second_read.take()
-            && self.cloud.as_mut().is_some_and(CloudLink::begin_read_wait)
+            && self.begin_waiting_for_cloud()
         {
             self.requests.hold_reads();
             self.requests.submit(Job::Read(ticket, source, None));
@@ -845,6 +854,7 @@ impl<L: Load> Service<L> {
         self.root.storage().may_not_last()
     }
 
+    #[cfg(feature = "cloud")]
     pub fn set_cloud(&mut self, cloud: Option<Cloud>) {
         self.cloud = cloud.map(CloudLink::new);
         if self.cloud.is_some() {
@@ -855,21 +865,50 @@ impl<L: Load> Service<L> {
         self.follow_provider();
     }
 
+    #[cfg(feature = "cloud")]
     pub fn conflicts(&self) -> &[Conflict] {
         self.cloud.as_ref().map_or(&[], CloudLink::conflicts)
     }
 
+    #[cfg(feature = "cloud")]
     pub fn cloud_state(&self) -> CloudState {
         let cloud = self.cloud.as_ref().filter(|_| self.options.is_enabled());
         cloud.map_or(CloudState::Off, CloudLink::state)
     }
 
+    #[cfg(feature = "cloud")]
     pub fn sync_now(&mut self) {
         if let Some(cloud) = &mut self.cloud {
             cloud.hurry();
         }
     }
 
+    fn is_cloud_down(&self) -> bool {
+        #[cfg(feature = "cloud")]
+        if self.cloud_state() == CloudState::Offline {
+            return true;
+        }
+        false
+    }
+
+    #[cfg_attr(not(feature = "cloud"), allow(unused_variables))]
+    fn is_yielding_to_cloud(&self, playthrough: Playthrough) -> bool {
+        #[cfg(feature = "cloud")]
+        if let Some(cloud) = &self.cloud {
+            return cloud.is_yielding(playthrough);
+        }
+        false
+    }
+
+    fn begin_waiting_for_cloud(&mut self) -> bool {
+        #[cfg(feature = "cloud")]
+        if let Some(cloud) = &mut self.cloud {
+            return cloud.begin_read_wait();
+        }
+        false
+    }
+
+    #[cfg(feature = "cloud")]
     fn follow_provider(&mut self) {
         let Some(cloud) = &mut self.cloud else { return };
         if cloud.follow_provider() {
@@ -879,6 +918,7 @@ impl<L: Load> Service<L> {
         }
     }
 
+    #[cfg(feature = "cloud")]
     fn open_sync(&mut self) {
         let Some(cloud) = &mut self.cloud else { return };
         let worker = &self.requests.worker;
@@ -899,6 +939,7 @@ impl<L: Load> Service<L> {
         self.call_off_load(profile_changed());
         self.requests.fail_held_reads(&profile_changed());
         self.link.restart();
+        #[cfg(feature = "cloud")]
         if let Some(cloud) = &mut self.cloud {
             cloud.change_player();
             self.requests.hold_reads();
@@ -930,10 +971,12 @@ impl<L: Load> Drop for Service<L> {
         if let Some(error) = queue.take_unheard() {
             log::error!("a save was lost on closing: {error}");
         }
+        #[cfg(feature = "cloud")]
         let reports = queue.take_reports();
         drop(queue);
 
         // A browser cannot wait for the network.
+        #[cfg(feature = "cloud")]
         if CAN_WAIT && self.options.is_enabled() && self.ownership == Ownership::Held {
             self.open_sync();
             for report in &reports {

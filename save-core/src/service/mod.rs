@@ -22,6 +22,7 @@ mod refusal;
 mod request;
 mod requests;
 mod runtime;
+#[cfg(feature = "cloud")]
 mod sync;
 #[cfg(feature = "thumbnails")]
 mod thumbnail;

@@ -14,6 +14,7 @@ use super::{
     Archived, Game, Loaded, Replace, Replica, SaveOptions, Shelf, SlotInfo, SlotOptions, Standing,
     Target, Write, in_slot, manage, save,
 };
+#[cfg(feature = "documents")]
 use crate::documents::Documents;
 use crate::file::{Playthrough, Revision};
 use crate::storage::{Expect, Storage};
@@ -54,6 +55,7 @@ impl AsyncSlots {
     }
 
     /// See [`Slots::documents`](super::Slots::documents).
+    #[cfg(feature = "documents")]
     pub fn documents(&self) -> Documents {
         Documents::within(self.folder.storage.clone(), &self.folder.prefix)
     }

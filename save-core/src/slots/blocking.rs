@@ -8,6 +8,7 @@ use super::legacy::Converted;
 use super::{Archived, AsyncSlots, Loaded, Replace, SaveOptions, Shelf, SlotInfo, SlotOptions};
 #[cfg(doc)]
 use crate::ErrorKind;
+#[cfg(feature = "documents")]
 use crate::documents::Documents;
 use crate::file::Playthrough;
 use crate::storage::{Storage, block_on};
@@ -82,6 +83,7 @@ impl Slots {
     }
 
     /// The documents beside these slots, such as the player's [`Profile`](crate::store::Profile).
+    #[cfg(feature = "documents")]
     pub fn documents(&self) -> Documents {
         self.0.documents()
     }

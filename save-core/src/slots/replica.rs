@@ -14,6 +14,7 @@ use super::recent::Recent;
 use super::save::check_admission;
 use super::session::{Claim, Session};
 use super::{Loser, Replace, SaveCounts, SlotInfo, in_slot, marks, not_found};
+#[cfg(feature = "documents")]
 use crate::documents::Documents;
 use crate::file::{self, Lineage, Meta, Playthrough, ReadOptions, Revision};
 use crate::{Error, ErrorKind, Result};
@@ -54,6 +55,7 @@ impl<'a> Replica<'a> {
         self.folder.clock_millis()
     }
 
+    #[cfg(feature = "documents")]
     pub fn documents(&self) -> Documents {
         Documents::within(self.folder.storage.clone(), &self.folder.prefix)
     }

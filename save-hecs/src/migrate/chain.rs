@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use save_core::file::Meta;
+#[cfg(feature = "slots")]
 use save_core::store::Loadable;
 
+#[cfg(feature = "slots")]
 use super::judge::RegistryJudge;
 use crate::registry::Registry;
 use crate::report::Applied;
@@ -49,6 +51,7 @@ impl Registry {
 
     /// [`Registry::can_load`] for [`SlotOptions::loadable`](crate::store::SlotOptions), whose
     /// default asks the program-wide registry.
+    #[cfg(feature = "slots")]
     pub fn loadable(&self) -> Loadable {
         Arc::new(RegistryJudge(Some(self.clone())))
     }

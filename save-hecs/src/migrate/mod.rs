@@ -15,6 +15,7 @@
 //! (`typed.rs`), and untyped ones on a [`SaveData`], which decodes only the keys that it is asked for.
 
 pub(crate) mod chain;
+#[cfg(feature = "slots")]
 mod judge;
 pub(crate) mod upgrade;
 

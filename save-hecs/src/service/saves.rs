@@ -10,6 +10,7 @@ use super::{
     Action, Blocker, Event, Indicator, LoadedSave, Outcome, Refusal, Request, SaveAs, SaveGame,
     ServiceOptions, Trigger, Unsaved,
 };
+#[cfg(feature = "cloud")]
 use crate::cloud::{Cloud, CloudState, Conflict};
 use crate::file::Playthrough;
 use crate::levels::state::LevelState;
@@ -380,21 +381,25 @@ impl Saves {
     /// It syncs at once, after each change and now and then, and reports in
     /// [`Event::Cloud`]. Call it before the first load, which then waits a moment for other
     /// devices' saves. Saving never waits.
+    #[cfg(feature = "cloud")]
     pub fn set_cloud(&mut self, cloud: impl Into<Option<Cloud>>) {
         self.service.set_cloud(cloud.into());
     }
 
     /// The conflicts that wait for an answer. Show the first, and call [`Conflict::resolve`].
+    #[cfg(feature = "cloud")]
     pub fn conflicts(&self) -> &[Conflict] {
         self.service.conflicts()
     }
 
     /// How sync stands, for an indicator.
+    #[cfg(feature = "cloud")]
     pub fn cloud_state(&self) -> CloudState {
         self.service.cloud_state()
     }
 
     /// Syncs in the next frame, even while backing off: on opening the load menu, say.
+    #[cfg(feature = "cloud")]
     pub fn sync_now(&mut self) {
         self.service.sync_now();
     }
