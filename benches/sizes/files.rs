@@ -3,6 +3,7 @@
 use std::hint::black_box;
 
 use save_hecs::prelude::*;
+use wasm_bindgen as _;
 
 #[derive(Saveable, serde::Serialize, serde::Deserialize)]
 #[saveable("gold")]

@@ -2,7 +2,6 @@
 
 use std::hint::black_box;
 
-#[cfg(feature = "page")]
 use wasm_bindgen as _;
 
 fn main() {
