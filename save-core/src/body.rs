@@ -7,13 +7,13 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
-use crate::Result;
 use crate::baseline::{self, BASELINE_PREFIX, Template};
 use crate::envelope::{ReadOptions, WriteOptions};
 use crate::error::corrupt;
 use crate::parallel::Threads;
 use crate::section::layout::{self, malformed, take};
 use crate::section::{Limits, Section, StateHash};
+use crate::{Error, ErrorKind, Result};
 
 /// Sections by name. They are shared, so that a snapshot takes any number at no cost.
 pub type StoredSections = Arc<BTreeMap<String, StoredSection>>;
@@ -86,6 +86,9 @@ fn write_section(
     options: &WriteOptions,
 ) -> Result<Vec<Bytes>> {
     let WriteOptions { compression, limits, threads, .. } = *options;
+    if !cfg!(feature = "levels") {
+        return layout::write(section, compression, limits, threads);
+    }
     let section = baseline::without_values(section, left_out, compression, limits, threads)?;
     layout::write(&section, compression, limits, threads)
 }
@@ -97,7 +100,18 @@ fn read_section(
     limits: Limits,
     threads: Threads,
 ) -> Result<Section> {
-    baseline::with_values(layout::read(bytes, limits, threads)?, left_out, limits, threads)
+    let section = layout::read(bytes, limits, threads)?;
+    if cfg!(feature = "levels") {
+        return baseline::with_values(section, left_out, limits, threads);
+    }
+    // Some of its values are only differences from a baseline, and would be read as whole ones.
+    for column in &section.columns {
+        if let Some(template) = Template::of_column(&column.info).filter(left_out) {
+            let message = format!("the save has the {template}, and the `levels` feature is off");
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+    }
+    Ok(section)
 }
 
 /// A live scene is written whole: each of its entities has a baseline of its own, and comparing

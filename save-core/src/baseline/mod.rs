@@ -63,7 +63,8 @@ impl Template {
         format!("{BASELINE_PREFIX}{}:{}", self.kind(), self.name())
     }
 
-    fn of_column(info: &ColumnInfo) -> Option<Self> {
+    /// The template whose baseline the column holds, if it holds one.
+    pub(crate) fn of_column(info: &ColumnInfo) -> Option<Self> {
         match info.key.strip_prefix(BASELINE_PREFIX)?.split_once(':')? {
             _ if info.role != Role::Resource => None,
             ("prefab", name) => Some(Self::Prefab(name.into())),
