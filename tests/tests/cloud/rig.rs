@@ -58,9 +58,18 @@ impl Rig {
         self.events.extend(self.saves.update(dt, &mut self.game));
     }
 
-    pub fn ask_to_autosave(&mut self, place: &str) -> Request<SlotInfo> {
+    fn walk_to(&mut self, place: &str) {
         self.game.0.clear();
         self.game.0.spawn((Place(place.into()),));
+    }
+
+    pub fn ask_to_save(&mut self, slot: &str, place: &str) -> Request<SlotInfo> {
+        self.walk_to(place);
+        self.saves.save(slot, &mut self.game)
+    }
+
+    pub fn ask_to_autosave(&mut self, place: &str) -> Request<SlotInfo> {
+        self.walk_to(place);
         self.saves.autosave_now(&mut self.game)
     }
 

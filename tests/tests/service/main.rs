@@ -2,6 +2,7 @@
 
 mod autosave;
 mod background;
+mod continuing;
 mod game_code;
 mod idle;
 mod menu;
@@ -12,3 +13,4 @@ mod rig;
 mod storage;
 mod switched_off;
 mod thumbnails;
+mod unsaved;

@@ -1,9 +1,12 @@
 //! The file's envelope, slots, documents and encryption.
 
 mod backups;
+mod continuing;
+mod copied_in;
 mod documents;
 mod encryption;
 mod envelope;
+mod full;
 mod processes;
 mod slots;
 mod two_copies;
