@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 pub enum Reference {
     /// To a row of the section.
     Row(u32),
-    /// To an entry of [`Section::outside`].
+    /// To an entry of [`Section::outside`](super::Section::outside).
     Outside(u32),
     /// The handle that stands for no entity.
     Dangling,
