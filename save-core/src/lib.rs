@@ -21,8 +21,6 @@ pub mod file;
 #[cfg_attr(not(feature = "json"), path = "no_json.rs")]
 pub mod json;
 #[doc(hidden)]
-pub mod migrate;
-#[doc(hidden)]
 pub mod parallel;
 #[doc(hidden)]
 pub mod section;

@@ -12,7 +12,7 @@ fn save_core_imports_only_downwards() {
         "save-core",
         "field_path error non_exhaustive prefetch sort parallel origin text serde_facts json_text
          storage web codec section baseline envelope body no_json json diff snapshot file summary
-         migrate documents slots key_file cloud service store",
+         documents slots key_file cloud service store",
     );
 }
 
