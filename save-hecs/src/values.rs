@@ -1,7 +1,7 @@
 //! Typed values to columns and back, for callers that need no report of how it went.
 //!
-//! The last two functions store a value of the library's own, such as the record of an exact save,
-//! as a resource under a key that starts with `$`.
+//! The functions that end in `_own` store a value of the library's own, such as the record of an
+//! exact save, as a resource under a key that starts with `$`.
 
 use std::any::Any;
 use std::collections::HashMap;
@@ -79,6 +79,17 @@ where
     let columns = block.and_then(|block| block.open(Threads::ONE));
     let value = columns.and_then(|it| decode_one(&it, &|stored| kept_handle(section, stored)));
     value.map(Some).map_err(|error| error.in_component(key))
+}
+
+/// Like [`get_own`], and removes the column. One that stays in a restore is carried on to later
+/// saves, like the data of a missing mod.
+pub(crate) fn take_own<T>(section: &mut Section, key: &str) -> Result<Option<T>>
+where
+    T: Serialize + DeserializeOwned + Send + Sync + 'static,
+{
+    let value = get_own(section, key)?;
+    section.columns.retain(|column| column.info.key != key);
+    Ok(value)
 }
 
 fn kept_handle(section: &Section, stored: u64) -> Option<u64> {

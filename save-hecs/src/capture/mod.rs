@@ -161,11 +161,8 @@ fn add_remembered(capture: &mut Capture<'_>) -> Result<Remembered> {
         }
         for resource in &ledger.resources {
             let UnknownValue { info, value } = &resource.value;
-            // If the mod has come back and given its resource anew, that one counts.
-            let entry = capture.registry.by_key(&info.key);
-            let is_given =
-                entry.is_some_and(|(position, _)| capture.has_single(position, info.role));
-            if resource.custom == is_custom && !is_given {
+            // If the mod or the feature has come back and given its value anew, that one counts.
+            if resource.custom == is_custom && !capture.has_key(&info.key, info.role) {
                 columns.insert(info.clone(), (RowSet::default(), vec![value.clone()]));
             }
         }

@@ -118,8 +118,19 @@ impl Capture<'_> {
         })
     }
 
+    /// Whether it has a column that loads as `key`, which may be an alias, in `role`.
+    pub(crate) fn has_key(&self, key: &str, role: Role) -> bool {
+        if let Some((position, _)) = self.registry.by_key(key) {
+            return self.has_single(position, role);
+        }
+        self.columns.iter().any(|column| match &column.source {
+            ColumnSource::Registered(..) => false,
+            ColumnSource::Untyped(info) => info.key == key && info.role == role,
+        })
+    }
+
     /// Adds a value of the library's own, under a key that starts with `$`. A restore finds it
-    /// with [`values::get_own`], so it must hold handles as plain numbers.
+    /// with [`values::take_own`], so it must hold handles as plain numbers.
     pub(crate) fn add_own(&mut self, key: &str, value: Columns) {
         let info = own_column(Role::Resource, key.to_owned(), self.registry.data_version());
         self.add_encoded(ColumnSource::Untyped(info), value);

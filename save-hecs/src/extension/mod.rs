@@ -203,8 +203,7 @@ mod tests {
         }
 
         fn stage(&self, save: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
-            let saved: u32 = values::get_own(&save.section, KEY)?.unwrap_or(0);
-            save.section.columns.retain(|column| column.info.key != KEY);
+            let saved: u32 = values::take_own(&mut save.section, KEY)?.unwrap_or(0);
             Ok(Some(Box::new(Loads(saved + 1))))
         }
     }
@@ -216,12 +215,17 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_new_feature_needs_only_the_interface() {
+    fn registries_without_and_with() -> (Registry, Registry) {
         let mut without = Registry::new();
         without.register(Registration::of::<u8>("number")).unwrap();
         let mut with = without.clone();
         install(&mut with, &LoadCounter);
+        (without, with)
+    }
+
+    #[test]
+    fn a_new_feature_needs_only_the_interface() {
+        let (without, with) = registries_without_and_with();
 
         // A game without the feature carries its column along.
         let mut world = World::new();
@@ -232,6 +236,18 @@ mod tests {
             world.restore_with(&snapshot, RestoreOptions::new().registry(loaded_by)).unwrap();
             assert_eq!(loads(&world), expected);
             saved_by = loaded_by;
+        }
+    }
+
+    #[test]
+    fn a_value_that_a_feature_adds_replaces_one_that_was_carried_along() {
+        let (without, with) = registries_without_and_with();
+        let mut world = World::new();
+        for (loaded_by, expected) in [(&with, 1), (&without, 0), (&with, 1)] {
+            let snapshot = world.snapshot_with(SnapshotOptions::new().registry(&with)).unwrap();
+            world = World::new();
+            world.restore_with(&snapshot, RestoreOptions::new().registry(loaded_by)).unwrap();
+            assert_eq!(loads(&world), expected);
         }
     }
 }

@@ -95,14 +95,12 @@ pub(super) struct MarkRestore {
 impl MarkRestore {
     /// Takes the scenes and the baselines out of `save`, and finds the entities that were built.
     pub(super) fn take_from(save: &mut Incoming) -> Result<(Self, Members)> {
-        let scenes = values::get_own(&save.section, SCENES_KEY)?.unwrap_or_default();
+        let scenes = values::take_own(&mut save.section, SCENES_KEY)?.unwrap_or_default();
         // A copy of an entity is not the one that others wait for.
         let is_copy = save.is_fragment && save.settings.features.get::<Entering>().is_none();
         save.section.columns.retain(|column| {
             let key = &column.info.key;
-            !(key == SCENES_KEY
-                || key.starts_with(BASELINE_PREFIX)
-                || is_copy && key == LASTING_KEY)
+            !(key.starts_with(BASELINE_PREFIX) || is_copy && key == LASTING_KEY)
         });
         let threads = save.settings.threads.when(save.section.rows as usize >= PARALLEL_ENTITIES);
         Ok((Self { scenes }, Members::of(&save.section, threads)?))
