@@ -8,6 +8,7 @@ mod encrypted;
 mod faults;
 mod folder;
 mod healing;
+mod histories;
 mod profile;
 mod rig;
 mod room;

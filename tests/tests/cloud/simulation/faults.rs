@@ -9,15 +9,19 @@ use std::time::{Duration, SystemTime};
 use fastrand::Rng;
 use save_hecs::cloud::Provider;
 use save_hecs::store::{Entry, Expect, MemoryStorage, Pending, Storage, Stored};
-use save_hecs::{Bytes, Result};
+use save_hecs::{Bytes, Error, ErrorKind, Result};
 
 use crate::support::{listing, outage};
 
-async fn pause() {
+pub async fn pause() {
     let mut has_paused = false;
-    poll_fn(
-        |_| if std::mem::replace(&mut has_paused, true) { Poll::Ready(()) } else { Poll::Pending },
-    )
+    poll_fn(|context| {
+        if std::mem::replace(&mut has_paused, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
     .await
 }
 
@@ -73,6 +77,8 @@ pub struct NetworkState {
     pub files: BTreeMap<String, Bytes>,
     /// How likely each fault is, in percent.
     pub fault_rate: u8,
+    /// As on Steam, no upload is taken once there are this many files, not even one that replaces.
+    pub max_files: usize,
     /// Uploads that timed out and have yet to arrive.
     pub stragglers: Vec<(String, Bytes)>,
     rng: Rng,
@@ -90,7 +96,14 @@ pub struct Network(Arc<Mutex<NetworkState>>);
 impl Network {
     pub fn new(rng: &mut Rng) -> Self {
         let (files, stragglers) = Default::default();
-        Self(Arc::new(NetworkState { files, stragglers, fault_rate: 0, rng: rng.fork() }.into()))
+        let state = NetworkState {
+            files,
+            stragglers,
+            max_files: usize::MAX,
+            fault_rate: 0,
+            rng: rng.fork(),
+        };
+        Self(Arc::new(state.into()))
     }
 
     pub fn state(&self) -> MutexGuard<'_, NetworkState> {
@@ -129,6 +142,9 @@ impl Provider for Network {
 
     fn upload<'a>(&'a self, name: &'a str, bytes: Bytes) -> Pending<'a, ()> {
         Box::pin(self.request(|state| {
+            if state.files.len() >= state.max_files {
+                return Err(Error::new(ErrorKind::Full, "too many files"));
+            }
             if state.strikes() {
                 state.stragglers.push((name.into(), bytes));
                 return Err(outage());

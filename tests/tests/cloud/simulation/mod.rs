@@ -3,11 +3,12 @@
 //! `HISTORIES=10000` sets how many are run, and `SEED=17` the first.
 
 mod device;
-mod faults;
+pub mod faults;
 mod ledger;
 mod races;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::thread;
 
@@ -17,6 +18,9 @@ use faults::{Disk, Network};
 use ledger::Ledger;
 use save_hecs::cloud::{Keep, OnConflict};
 use save_hecs::file;
+
+/// How often each kind of thing happened.
+pub type Counts = BTreeMap<&'static str, usize>;
 
 const TO_THE_END: usize = 100_000;
 
@@ -161,43 +165,48 @@ impl History {
     }
 }
 
-/// Runs the histories, and returns the sums of what happened in them.
-fn simulate(
-    policies: &[OnConflict],
-    share: u64,
-    play: fn(&mut History),
-) -> BTreeMap<&'static str, usize> {
+/// Runs one history for each seed on all cores, and returns the sums of what they count.
+///
+/// `HISTORIES` sets how many there are in place of `usual`, and `SEED` the first. A test that
+/// takes a `share` of 4 runs a quarter of them.
+pub fn run_histories(usual: u64, share: u64, history: impl Fn(u64) -> Counts + Sync) -> Counts {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let (first, count) = (number("SEED").unwrap_or(0), number("HISTORIES").unwrap_or(200));
+    let (first, count) = (number("SEED").unwrap_or(0), number("HISTORIES").unwrap_or(usual));
     let seeds = Mutex::new(first / share..(first + count).div_ceil(share));
-    let run = |seed| {
-        let ledger = std::panic::catch_unwind(|| {
-            let mut history = History::new(seed, policies);
-            play(&mut history);
-            history.check()
-        });
-        ledger.unwrap_or_else(|_| panic!("with SEED={} HISTORIES=1", seed * share))
+    let sums = Mutex::new(Counts::new());
+    let work = || {
+        for seed in std::iter::from_fn(|| seeds.lock().unwrap().next()) {
+            let Ok(counts) = catch_unwind(AssertUnwindSafe(|| history(seed))) else {
+                *seeds.lock().unwrap() = 0..0;
+                panic!("with SEED={} HISTORIES=1", seed * share);
+            };
+            for (what, count) in counts.into_iter().chain([("histories", 1)]) {
+                *sums.lock().unwrap().entry(what).or_default() += count;
+            }
+        }
     };
-    let work = || std::iter::from_fn(|| seeds.lock().unwrap().next()).map(run).collect::<Vec<_>>();
-    let ledgers: Vec<Ledger> = thread::scope(|scope| {
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
-        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
+        }
     });
-    let mut sums = BTreeMap::new();
-    for ledger in ledgers {
-        for (what, count) in [
-            ("histories", 1),
+    let sums = sums.into_inner().unwrap();
+    println!("{sums:?}");
+    sums
+}
+
+fn simulate(policies: &[OnConflict], share: u64, play: fn(&mut History)) -> Counts {
+    run_histories(200, share, |seed| {
+        let mut history = History::new(seed, policies);
+        play(&mut history);
+        let ledger = history.check();
+        Counts::from([
             ("saves", ledger.written.len()),
             ("conflicts", ledger.conflicts),
             ("crashes", ledger.crashes),
             ("deaths", ledger.ended.len()),
-        ] {
-            *sums.entry(what).or_default() += count;
-        }
-    }
-    println!("{sums:?}");
-    sums
+        ])
+    })
 }
 
 #[test]
