@@ -106,6 +106,16 @@ impl<'a> Device<'a> {
 
     /// The slot's file, checked, if it is still at `revision`.
     pub async fn own_file(&self, slot: &str, revision: Revision) -> Result<Bytes> {
+        let was_known = self.replica.is_known_damaged(revision);
+        match self.check_file(slot, revision).await {
+            // The next round knows of it from the start, and may heal it.
+            Err(error) if is_damage(&error) && !was_known => Err(changed()),
+            checked => checked,
+        }
+    }
+
+    /// [`Self::own_file`], but damage is always called damage.
+    pub async fn check_file(&self, slot: &str, revision: Revision) -> Result<Bytes> {
         let file = self.replica.file(slot).await?.ok_or_else(changed)?;
         match file::verify(&file) {
             Ok(meta) if meta.lineage.revision == revision => Ok(file),

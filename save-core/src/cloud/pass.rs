@@ -276,7 +276,7 @@ impl<'a> Pass<'a> {
         if !is_due && !self.device.replica.is_known_damaged(ours.revision) {
             return Ok(());
         }
-        match self.device.own_file(&pair.slot, ours.revision).await {
+        match self.device.check_file(&pair.slot, ours.revision).await {
             Ok(_) => {
                 self.device.replica.note_whole(ours.revision);
                 memory.verified.insert(ours.revision);

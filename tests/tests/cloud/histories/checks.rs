@@ -157,10 +157,18 @@ pub fn all_ends_well(world: &mut World) {
     for disk in world.disks.iter().chain([&newcomer]) {
         let saves = disk.saves_in("");
         let here: BTreeSet<&Bytes> = saves.values().filter(|it| file::verify(it).is_ok()).collect();
-        assert!(here.is_subset(&whole), "the cloud lacks a save, or has it damaged");
-        // Only a device whose newest save is lost keeps that, until a load has told the player.
         let is_healed = here.len() == saves.len();
-        assert!(here.len() + usize::from(!is_healed) >= whole.len(), "a device lacks a save");
+        // A device whose newest save is lost keeps that, until a load has told the player.
+        let has_lost_newest =
+            !is_healed && continued_on(disk).is_none_or(|it| it.fell_back.is_some());
+        assert!(
+            has_lost_newest || here.is_subset(&whole),
+            "the cloud lacks a save, or has it damaged"
+        );
+        assert!(
+            has_lost_newest || whole.is_subset(&here),
+            "a device lacks a save, or has it damaged"
+        );
         if is_healed && world.model.damaged.is_empty() {
             let continued = continued_on(disk);
             assert!(continued.as_ref().is_none_or(|it| it.fell_back.is_none()));

@@ -1,10 +1,24 @@
 //! What the players did, noted without any help from the lineage that is under test.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use save_hecs::file::{Meta, Playthrough};
 
 use crate::simulation::Counts;
+
+/// Tells the story of a history that is run alone.
+macro_rules! tell {
+    ($($words:tt)*) => {
+        if *$crate::histories::model::IS_ALONE {
+            println!($($words)*);
+        }
+    };
+}
+pub(super) use tell;
+
+pub static IS_ALONE: LazyLock<bool> =
+    LazyLock::new(|| std::env::var("HISTORIES").is_ok_and(|count| count == "1"));
 
 /// One moment of play. Each is the child of the one before, and a save is named for its moment.
 pub type Moment = usize;
@@ -37,6 +51,7 @@ impl Model {
     }
 
     pub fn next_moment(&mut self, parent: Option<Moment>, process: usize) -> Moment {
+        tell!("process {process} plays from {parent:?} to {}", self.moments.len());
         self.moments.push((parent, process));
         self.moments.len() - 1
     }
@@ -56,6 +71,7 @@ impl Model {
     }
 
     pub fn count(&mut self, what: &'static str) {
+        tell!("({what})");
         *self.counts.entry(what).or_default() += 1;
     }
 

@@ -15,7 +15,7 @@ use save_hecs::{ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use super::machine::{Disk, Threads};
-use super::model::{Model, Moment, moment_of};
+use super::model::{Model, Moment, moment_of, tell};
 use crate::simulation::faults::Network;
 
 #[derive(Saveable, Serialize, Deserialize)]
@@ -146,6 +146,8 @@ impl Process {
         let choices = if conflict.can_keep_both() { 4 } else { 3 };
         let keep = [Keep::Cloud, Keep::Cloud, Keep::Local, Keep::Both][self.rng.usize(..choices)];
         conflict.resolve(keep).unwrap();
+        let sides = [&conflict.local, &conflict.cloud].map(|side| side.as_ref().map(moment_of));
+        tell!("{}: answers {keep:?} to {sides:?}", self.id);
         model.count("answers");
         // The game that wins may save over the other line, and a run's loser is never kept.
         for side in [&conflict.local, &conflict.cloud].into_iter().flatten() {
@@ -212,6 +214,16 @@ impl Process {
     }
 
     fn handle(&mut self, event: SaveEvent, has_failed: &mut bool, model: &mut Model) {
+        match &event {
+            SaveEvent::Saved { info, .. } => {
+                tell!("{}: saved {} {:?}", self.id, info.slot, info.meta.as_ref().map(moment_of))
+            }
+            SaveEvent::Loaded { save, .. } => {
+                tell!("{}: loaded {} {}", self.id, save.slot, save.meta.name)
+            }
+            SaveEvent::Progress { .. } => {}
+            other => tell!("{}: {other:x?}", self.id),
+        }
         match event {
             SaveEvent::NotFound { action: Action::LoadNewest, .. } => {
                 self.new_game(model);

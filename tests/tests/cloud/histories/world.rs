@@ -11,7 +11,7 @@ use save_hecs::service::ServiceOptions;
 use save_hecs::store::{Expect, Storage, block_on};
 
 use super::machine::{Clock, Disk};
-use super::model::{Model, moment_of};
+use super::model::{Model, moment_of, tell};
 use super::process::Process;
 use crate::simulation::Counts;
 use crate::simulation::faults::Network;
@@ -73,6 +73,7 @@ impl World {
     pub fn launch(&mut self, seat: usize) {
         let Self { seats, disks, network, options, model, rng, .. } = self;
         seats[seat].get_or_insert_with(|| {
+            tell!("seat {seat} launches");
             Process::launch(&disks[seat % DEVICES], network, options, model, rng)
         });
     }
@@ -140,7 +141,9 @@ impl World {
                 process.come_to_rest(model);
                 process.look(model);
                 process.saves.delete(&slot);
-                process.saves.flush().map_or((), |()| model.count("deletions"));
+                if process.saves.flush().is_ok() {
+                    model.count("deletions");
+                }
             }
             _ => process.saves.sync_now(),
         }
@@ -149,6 +152,7 @@ impl World {
     /// The process dies wherever its threads are.
     pub fn kill(&mut self, seat: usize) {
         if let Some(process) = self.seats[seat].take() {
+            tell!("{}: killed", process.id);
             self.model.count("kills");
             self.runs[seat % DEVICES].extend(&process.runs_on_disk);
             process.threads.kill();
@@ -158,6 +162,7 @@ impl World {
     /// The game ends as the manual says.
     pub fn quit(&mut self, seat: usize) {
         let Some(mut process) = self.seats[seat].take() else { return };
+        tell!("{}: quits", process.id);
         let save = process.saves.autosave_now(&mut process.game);
         let flushed = process.saves.flush();
         let saved = save.take().expect("flush waits for the save").into_result();
@@ -182,7 +187,9 @@ impl World {
         let disk = self.disk(seat).clone();
         let files = disk.files.contents();
         let used: u64 = files.values().map(|file| file.len() as u64).sum();
-        match self.rng.u8(..10) {
+        let mishap = self.rng.u8(..10);
+        tell!("seat {seat} has mishap {mishap}");
+        match mishap {
             0 | 1 => disk.files.set_quota(Some(used + self.rng.u64(..900))),
             2 => disk.state().max_files = files.len() + self.rng.usize(..2),
             3 => {
@@ -214,6 +221,18 @@ impl World {
         }
     }
 
+    fn print_files(&self) {
+        let cloud = self.network.state().files.clone();
+        let places = self.disks.iter().map(|disk| disk.files.contents()).chain([cloud]);
+        for (place, files) in ["device 0", "device 1", "device 2", "cloud"].into_iter().zip(places)
+        {
+            for (name, file) in files {
+                let meta = file::verify(&file).map(|meta| (meta.name, meta.lineage));
+                println!("{place}: {name}: {:x?}", meta.map_err(|error| error.kind()));
+            }
+        }
+    }
+
     fn flip(&mut self, file: &Bytes) -> Bytes {
         self.model.count("flips");
         if let Ok(meta) = file::verify(file) {
@@ -230,6 +249,9 @@ impl World {
 impl Drop for World {
     /// Dropping a service waits for its threads, which a failed check may have left anywhere.
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.print_files();
+        }
         for process in self.seats.iter().flatten() {
             process.threads.kill();
         }
