@@ -11,6 +11,9 @@ use crate::slots::{Claim, Head, Install, Loser, Replica, SaveCounts, SlotStatus}
 use crate::storage::names;
 use crate::{Error, ErrorKind, Result};
 
+/// Begins the end of the name of a slot that keeping both sides has made.
+pub(super) const COPY_SUFFIX: &str = " (cloud";
+
 pub(super) struct Device<'a> {
     pub replica: Replica<'a>,
     locals: BTreeMap<String, Local>,
@@ -51,20 +54,24 @@ impl<'a> Device<'a> {
         }
     }
 
-    /// Reads the front of each slot, and returns the slots that sync must leave alone.
+    /// Reads the front of each slot, and returns the slots that sync must leave alone, each with
+    /// its problem if it has one.
     ///
     /// A damaged file counts as missing, so that the cloud restores it. A file that is
     /// unreadable for any other reason may be the newest there is.
-    pub async fn read(&mut self) -> Result<Vec<(String, Error)>> {
+    pub async fn read(&mut self) -> Result<Vec<(String, Option<Error>)>> {
         self.saves_ended = self.replica.saves_ended();
         self.synced_order = self.replica.synced_order().await?;
         self.locals.clear();
         let mut unreadable = Vec::new();
         for (slot, head) in self.replica.heads().await? {
             match local_of(head) {
+                Err(refusal) if refusal.kind() == ErrorKind::Refused => {
+                    unreadable.push((slot, None))
+                }
                 Ok(local) => drop(self.locals.insert(slot, local)),
                 Err(problem) if is_damage(&problem) => {}
-                Err(problem) => unreadable.push((slot, problem)),
+                Err(problem) => unreadable.push((slot, Some(problem))),
             }
         }
         Ok(unreadable)
@@ -241,8 +248,8 @@ impl Device<'_> {
     /// Puts `file` into the first free slot of `SLOT (cloud)`, `SLOT (cloud 2)` and so on.
     pub async fn copy_beside(&mut self, slot: &str, file: &Bytes) -> Result<()> {
         for number in 1.. {
-            let suffix = if number == 1 { " (cloud)".into() } else { format!(" (cloud {number})") };
-            let name = names::with_suffix(slot, &suffix);
+            let suffix = if number == 1 { ")".into() } else { format!(" {number})") };
+            let name = names::with_suffix(slot, &format!("{COPY_SUFFIX}{suffix}"));
             // An attempt that was cut short may have made the copy already.
             if self.holds_same_content(&name, file).await? {
                 break;
@@ -284,6 +291,7 @@ fn has_left_device(pair: &Pair, loser: &Lineage, winner: &Fetched) -> bool {
 fn local_of(head: Head) -> Result<Local> {
     match head {
         Head::Deleted(lineage) => Ok(Local::deletion(lineage)),
+        Head::CopyOfRun => Err(Error::new(ErrorKind::Refused, "it is a copy of a run")),
         Head::Saved(info) => match info.meta {
             Some(meta) => Ok(Local { meta, size: Some(info.size) }),
             None => Err(info.problem.expect("a file without metadata has a problem")),

@@ -79,7 +79,7 @@ async fn download(kind: Kind, name: &str, remote: &mut Remote<'_>) -> Result<Byt
         // own share again once it is gone.
         remote.delete(name).await?;
     } else {
-        remote.complain_about(name).await?;
+        remote.complain_about(name, &list).await?;
     }
     Err(unusable(name, &Error::new(ErrorKind::Corrupt, "its checksum is wrong")))
 }

@@ -131,7 +131,7 @@ impl<'a> Pass<'a> {
         let mut pairs = self.pair_up(deletions);
         for (slot, problem) in unreadable {
             publication.hold(pairs.remove(&slot));
-            self.troubles.problems.push(problem);
+            self.troubles.problems.extend(problem);
         }
         // A folder of format 1 has no record of what was synced, so the listing counts too.
         let played_here = self.device.newest_if_never_synced();
@@ -334,17 +334,19 @@ impl<'a> Pass<'a> {
     /// `None` if the file is unusable, which must not keep this device from uploading.
     async fn download(&mut self, slot: &str, listed: &Listed) -> Result<Option<Fetched>> {
         let options = self.device.replica.read_options();
-        let checked = if listed.size > options.limits.decoded_bytes {
-            Err(Error::new(ErrorKind::Limit, "it is larger than the limits allow"))
-        } else {
-            check(listed, self.remote.download(&listed.name).await?, options)
-        };
+        if listed.size > options.limits.decoded_bytes {
+            let error = Error::new(ErrorKind::Limit, "it is larger than the limits allow");
+            self.troubles.problems.push(unusable(&listed.name, &error).in_slot(slot));
+            return Ok(None);
+        }
+        let bytes = self.remote.download(&listed.name).await?;
+        let checked = check(listed, bytes.clone(), options);
         let told = match &checked {
             Ok(_) => self.remote.withdraw_complaint(&listed.name).await,
             Err(error) => {
                 self.troubles.problems.push(unusable(&listed.name, error).in_slot(slot));
                 if is_damage(error) {
-                    self.remote.complain_about(&listed.name).await
+                    self.remote.complain_about(&listed.name, &bytes).await
                 } else {
                     Ok(())
                 }

@@ -24,6 +24,8 @@ pub(super) struct Remote<'a> {
     /// The last listing with the sizes, and what this sync has changed since.
     files: BTreeMap<String, u64>,
     pub known_lists: KnownLists,
+    /// It did not take back a file that had given way, so no other does.
+    is_over_limit: bool,
 }
 
 impl<'a> Remote<'a> {
@@ -40,6 +42,7 @@ impl<'a> Remote<'a> {
             names,
             files: BTreeMap::new(),
             known_lists: KnownLists::new(),
+            is_over_limit: false,
         }
     }
 
@@ -95,7 +98,10 @@ impl<'a> Remote<'a> {
         let freed: u64 = giving_way.iter().map(|name| self.files[*name]).sum();
         let is_too_large =
             |quota: Quota| quota.available.saturating_add(freed) < bytes.len() as u64;
-        if giving_way.is_empty() || self.quota().await?.is_some_and(is_too_large) {
+        if giving_way.is_empty()
+            || self.is_over_limit
+            || self.quota().await?.is_some_and(is_too_large)
+        {
             return Err(full);
         }
         let mut removed = Vec::new();
@@ -106,6 +112,7 @@ impl<'a> Remote<'a> {
         if let Err(error) = self.put(name, bytes).await {
             for (name, bytes) in removed {
                 if let Err(error) = self.put(name, bytes).await {
+                    self.is_over_limit = true;
                     log::warn!("could not put {name} back into the cloud: {error}");
                 }
             }
@@ -121,11 +128,21 @@ impl<'a> Remote<'a> {
     /// Asks the devices that have `name` whole to upload it again. They never download what
     /// they already have, so they would not notice. Removing the file would ask the same, but
     /// it may be the only copy, and only on its way through a shared folder.
-    pub async fn complain_about(&mut self, name: &str) -> Result<()> {
+    pub async fn complain_about(&mut self, name: &str, damaged: &Bytes) -> Result<()> {
         if self.has_complaint_about(name) {
             return Ok(());
         }
-        self.put(&self.complaint_about(name), format!("{name}\n").into()).await
+        match self.put(&self.complaint_about(name), format!("{name}\n").into()).await {
+            // With no room to ask, removing it is the only way, if it was no passing fault.
+            Err(error) if error.kind() == ErrorKind::Full => {
+                if self.download(name).await? == *damaged {
+                    self.delete(name).await
+                } else {
+                    Ok(())
+                }
+            }
+            outcome => outcome,
+        }
     }
 
     pub fn has_complaint_about(&self, name: &str) -> bool {

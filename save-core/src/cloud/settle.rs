@@ -1,7 +1,7 @@
 //! Carries out the answer to a dispute, and settles what leaves nothing to choose.
 
 use super::Keep;
-use super::device::{Device, Taking};
+use super::device::{COPY_SUFFIX, Device, Taking};
 use super::dispute::{Dispute, Side};
 use super::pair::{Pair, Relation, share_history};
 use super::questions::Answer;
@@ -177,7 +177,7 @@ fn last_of_line(device: &Device<'_>, winner: &Side, defeated: Option<&Side>, kee
             Keep::Local | Keep::Both => device.replica.is_own(save.revision()),
         };
         // Keeping both makes a copy of the loser, which this process writes.
-        let is_copy = defeated.is_some_and(|side| side.lineage().order == save.lineage().order);
+        let is_copy = slot.contains(COPY_SUFFIX);
         is_on_line && !is_copy && *slot != winner.slot && save.meta.rank() > winner.meta.rank()
     });
     match later.max_by_key(|(_, save)| save.meta.rank()) {

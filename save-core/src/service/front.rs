@@ -22,7 +22,9 @@ use super::{
 #[cfg(feature = "cloud")]
 use crate::cloud::{Cloud, CloudEvent, CloudState, Conflict};
 use crate::file::Playthrough;
-use crate::slots::{AsyncSlots, Game, Loaded, Rotation, SlotInfo, SlotStatus, Slots, Target};
+use crate::slots::{
+    AsyncSlots, Game, Loaded, Replace, Rotation, SlotInfo, SlotStatus, Slots, Target,
+};
 use crate::storage::{Availability, Ownership};
 use crate::{Error, ErrorKind, Result, Snapshot};
 
@@ -133,11 +135,11 @@ impl<L: Load> Service<L> {
         self.tend_run();
         let has_autosaves = self.options.is_enabled() && self.options.autosave.enabled;
         let Some(playing) = self.play.playing_mut() else { return };
-        if playing.opening.is_awaited() {
+        if playing.last_state.is_awaited() {
             // A world that cannot be captured fails the first save, which reports it.
             match has_autosaves.then(|| Error::catch_panic(|| host.capture())) {
-                Some(Ok(world)) => playing.opening.capture(world),
-                None | Some(Err(_)) => playing.opening.end(),
+                Some(Ok(world)) => playing.last_state.capture(world),
+                None | Some(Err(_)) => playing.last_state.forget(),
             }
         }
         if !self.situation.has(Blocker::PAUSE) {
@@ -517,7 +519,7 @@ impl<L: Load> Service<L> {
             {
                 save.frame = host.screenshot();
             }
-            save.has_lost = is_yielding && action != Action::Save;
+            save.has_lost = is_yielding && how.replace != Replace::Anything;
             Ok(save)
         });
         if let Some(playing) = self.play.playing_mut() {
@@ -540,10 +542,10 @@ impl<L: Load> Service<L> {
             save.snapshot.meta_mut().name = name;
         }
         if let Some(playing) = self.play.playing() {
-            if playing.opening.is_awaited() {
-                playing.opening.capture(save.snapshot.clone());
+            if playing.last_state.is_awaited() {
+                playing.last_state.capture(save.snapshot.clone());
             }
-            save.opening = Some(playing.opening.clone());
+            save.last_state = Some(playing.last_state.clone());
             save.resumed_from = playing.resumed_from.clone();
         }
         let opened = self.requests.worker.queue().opened().cloned();
@@ -726,7 +728,8 @@ impl<L: Load> Service<L> {
                 event
             }
             Turn::Failed(error, event) => {
-                self.play.load_failed(error);
+                let is_absent = matches!(event, Event::NotFound { .. });
+                self.play.load_failed((!is_absent).then_some(error));
                 event
             }
         }
@@ -972,16 +975,12 @@ impl<L: Load> Drop for Service<L> {
             log::error!("a save was lost on closing: {error}");
         }
         #[cfg(feature = "cloud")]
-        let reports = queue.take_reports();
         drop(queue);
 
         // A browser cannot wait for the network.
         #[cfg(feature = "cloud")]
         if CAN_WAIT && self.options.is_enabled() && self.ownership == Ownership::Held {
             self.open_sync();
-            for report in &reports {
-                self.note_change(report);
-            }
             if let Some(cloud) = &mut self.cloud {
                 cloud.finish(&*self.requests.worker.runtime);
             }

@@ -10,9 +10,9 @@
 use std::time::Duration;
 
 use super::policy::{Autosave, PlayTime, Quicksave};
-use super::worker::Opening;
+use super::worker::LastState;
 use super::{Action, Trigger};
-use crate::slots::{Game, Loaded, Rotation};
+use crate::slots::{Game, Loaded, Rotation, Standing};
 use crate::{Error, ErrorKind};
 
 pub(super) enum Play {
@@ -48,9 +48,10 @@ impl Play {
     }
 
     /// A game that is running goes on after a failed load.
-    pub fn load_failed(&mut self, error: Error) {
+    /// `error` is `None` if there is no such save.
+    pub fn load_failed(&mut self, error: Option<Error>) {
         if let Self::NoGame { failed_load } = self {
-            *failed_load = (error.kind() != ErrorKind::NotFound).then_some(error);
+            *failed_load = error;
         }
     }
 }
@@ -60,8 +61,7 @@ pub(super) struct Playing {
     pub play_time: PlayTime,
     pub autosave: Autosave,
     pub quicksave: Quicksave,
-    /// Tells whether anything has happened in a new game.
-    pub opening: Opening,
+    pub last_state: LastState,
     /// The slot that a permadeath run was resumed from.
     pub resumed_from: Option<String>,
     run_save: RunSave,
@@ -103,7 +103,7 @@ impl Playing {
             play_time: PlayTime::default(),
             autosave: Autosave::new(None),
             quicksave: Quicksave::default(),
-            opening: Opening::awaited(),
+            last_state: LastState::awaited(Standing::Untouched),
             resumed_from: None,
             contest: Contest::Undisputed,
         }
@@ -114,9 +114,10 @@ impl Playing {
         let mut playing = Self::new_game(game);
         playing.play_time = PlayTime::continuing(meta.play_time);
         playing.autosave = Autosave::new(Some(now));
-        // A player who picks a save by name has chosen it, whatever happens next.
-        if meta.lineage.is_played() || action != Action::LoadNewest {
-            playing.opening.end();
+        playing.last_state = LastState::awaited(Standing::of_same_state(&meta.lineage));
+        // A player who picks a save has chosen to go on from it, whatever happens next.
+        if action != Action::LoadNewest {
+            playing.last_state.forget();
         }
         if meta.lineage.permadeath {
             playing.run_save = RunSave::Resumed;
@@ -166,9 +167,6 @@ impl Playing {
             Action::Quicksave => self.quicksave.started(now),
             Action::Autosave | Action::Suspend => self.autosave.started(now),
             _ => {}
-        }
-        if action != Action::Autosave {
-            self.opening.end();
         }
     }
 

@@ -8,7 +8,7 @@ use super::folder::Folder;
 use super::inspect::SlotState;
 use super::recent::Recent;
 use super::shelves::{self, Item};
-use super::{Shelf, log_untidy};
+use super::{Shelf, log_untidy, marks};
 use crate::storage::Expect;
 use crate::{ErrorKind, Result};
 
@@ -59,16 +59,15 @@ impl<'a> Change<'a> {
             Err(error) if error.kind() == ErrorKind::Full => error,
             outcome => return outcome,
         };
-        let items = evictable(self.folder, shelves::rotating_items(self.folder).await?).await;
-        let at_most_freed = replaced + items.iter().map(|item| item.size).sum::<u64>();
-        let shortfall = (bytes.len() as u64).saturating_sub(at_most_freed) as usize;
-        if items.is_empty() || !self.could_make_room(bytes.slice(..shortfall)).await? {
+        let items = evictable(self.folder).await?;
+        let at_most_freed = replaced + items.iter().map(|(_, size)| size).sum::<u64>();
+        if items.is_empty() || !self.could_make_room(&bytes, at_most_freed).await? {
             return Err(full);
         }
-        for item in items.into_iter().rev() {
-            let Some(stored) = storage.read(&item.key).await? else { continue };
-            self.evicted.push((item.key.clone(), stored.bytes));
-            storage.remove(&item.key, Expect::Any).await?;
+        for (evicted, _) in items {
+            let Some(stored) = storage.read(&evicted).await? else { continue };
+            self.evicted.push((evicted.clone(), stored.bytes));
+            storage.remove(&evicted, Expect::Any).await?;
             match storage.write(key, bytes.clone(), expect.clone()).await {
                 Err(error) if error.kind() == ErrorKind::Full => {}
                 outcome => return outcome,
@@ -97,9 +96,12 @@ impl<'a> Change<'a> {
         }
     }
 
-    /// Whether the store has room for `shortfall`, the part of a file that no eviction covers,
-    /// and would take back what is evicted.
-    async fn could_make_room(&self, shortfall: Bytes) -> Result<bool> {
+    /// Whether `bytes` would fit once `freed` bytes have gone.
+    async fn could_make_room(&self, bytes: &Bytes, freed: u64) -> Result<bool> {
+        if let Some(free) = self.folder.storage.free_bytes() {
+            return Ok(i128::from(free) + i128::from(freed) >= bytes.len() as i128);
+        }
+        let shortfall = bytes.slice(..(bytes.len() as u64).saturating_sub(freed) as usize);
         if !shortfall.is_empty() {
             return self.takes(shortfall).await;
         } else if self.takes(Bytes::from_static(b"?")).await? {
@@ -159,17 +161,24 @@ pub(super) async fn prune(folder: &Folder, slot: &str) -> Result<()> {
     Ok(())
 }
 
-/// `items` without the backups that stand in for damaged slots.
-async fn evictable(folder: &Folder, mut items: Vec<Item>) -> Vec<Item> {
+/// The keys and sizes of what may go, first to last: backups and trash but for the backups that
+/// stand in for damaged slots, and then the records of deletions. A store that counts files would
+/// otherwise gain no room from a deletion.
+async fn evictable(folder: &Folder) -> Result<Vec<(String, u64)>> {
+    let mut items = shelves::rotating_items(folder).await?;
     let mut slots = BTreeSet::new();
     for backup in items.iter().filter(|item| item.shelf == Shelf::Backups) {
         slots.insert(backup.slot.clone());
     }
-    for slot in slots {
-        let needed = needed_backup(folder, &slot).await;
-        items.retain(|item| item.shelf != Shelf::Backups || item.slot != slot || !needed.is(item));
+    for slot in &slots {
+        let needed = needed_backup(folder, slot).await;
+        items.retain(|item| item.shelf != Shelf::Backups || item.slot != *slot || !needed.is(item));
     }
-    items
+    let mut keys: Vec<_> = items.into_iter().rev().map(|item| (item.key, item.size)).collect();
+    // Without its record, backups that are left would bring a slot back.
+    let records = marks::deletion_records(folder).await?.into_iter();
+    keys.extend(records.filter(|record| !slots.contains(&record.slot)).map(|it| (it.key, it.size)));
+    Ok(keys)
 }
 
 /// Which backup is the last undamaged save of its slot.

@@ -18,6 +18,8 @@ pub struct SlotInfo {
     pub problem: Option<Error>,
     /// The file has a name that the slots do not write.
     pub(super) is_copied_in: bool,
+    /// It is a second file of a permadeath run.
+    pub(super) is_copy_of_run: bool,
 }
 
 /// Whether a save can be loaded, as far as its front tells.
@@ -59,21 +61,38 @@ impl SlotInfo {
     }
 
     pub(super) fn of(slot: &str, size: u64, meta: Meta) -> Self {
-        Self { slot: slot.to_owned(), size, meta: Some(meta), problem: None, is_copied_in: false }
+        Self {
+            slot: slot.to_owned(),
+            size,
+            meta: Some(meta),
+            problem: None,
+            is_copied_in: false,
+            is_copy_of_run: false,
+        }
     }
 
     pub(super) fn failed(slot: &str, size: u64, problem: Error) -> Self {
         let problem = Some(problem.in_slot(slot));
-        Self { slot: slot.to_owned(), size, meta: None, problem, is_copied_in: false }
+        Self {
+            slot: slot.to_owned(),
+            size,
+            meta: None,
+            problem,
+            is_copied_in: false,
+            is_copy_of_run: false,
+        }
     }
 
     pub(super) fn mark_as_copied_in(&mut self) {
         self.is_copied_in = true;
-        if let Some(meta) = &mut self.meta
-            && let Err(refusal) = disown(&mut meta.lineage)
-        {
-            self.problem.get_or_insert(refusal.in_slot(&self.slot));
+        if self.meta.as_mut().is_some_and(|meta| disown(&mut meta.lineage).is_err()) {
+            self.mark_as_copy_of_run();
         }
+    }
+
+    pub(super) fn mark_as_copy_of_run(&mut self) {
+        self.is_copy_of_run = true;
+        self.problem.get_or_insert(copy_of_a_run().in_slot(&self.slot));
     }
 
     /// Whether the file was put into the folder by something other than slots.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::folder::{Folder, SlotFile};
-use super::{Archived, Shelf, SlotInfo, SlotStatus, marks, not_found, shelves};
+use super::{Archived, SaveKind, Shelf, SlotInfo, SlotStatus, marks, not_found, shelves};
 use crate::file::{self, Lineage, Peek};
 use crate::storage::{Expect, Stored};
 use crate::{Error, ErrorKind, Result, sort};
@@ -150,7 +150,21 @@ pub(super) async fn scan(folder: &Folder, depth: Depth) -> Result<Vec<SlotInfo>>
     for file in folder.slot_files().await? {
         slots.extend(front_of(folder, &file, depth).await?);
     }
+    for at in 0..slots.len() {
+        if slots[at].is_permadeath() && slots.iter().any(|other| is_copy_of(&slots[at], other)) {
+            slots[at].mark_as_copy_of_run();
+        }
+    }
     Ok(slots)
+}
+
+/// Whether the file of `copy` was once that of the slot `original`.
+fn is_copy_of(copy: &SlotInfo, original: &SlotInfo) -> bool {
+    let (Some(ours), Some(theirs)) = (copy.lineage(), original.lineage()) else { return false };
+    // Of two that are equal, the one in the service's own slot is the original.
+    let is_ahead =
+        theirs.revision != ours.revision || SaveKind::of(&original.slot) == SaveKind::Run;
+    copy.slot != original.slot && theirs.includes(ours.revision) && is_ahead
 }
 
 /// The slots that have backups but neither a file nor a record of its deletion.

@@ -12,7 +12,7 @@ use super::session::Session;
 use super::{
     Loaded, Rotation, Shelf, SlotInfo, SlotStatus, in_slot, info, manage, marks, not_found, shelves,
 };
-use crate::file::Playthrough;
+use crate::file::{Lineage, Playthrough};
 use crate::origin::Original;
 use crate::{Error, ErrorKind, Result, Snapshot, sort};
 
@@ -75,7 +75,7 @@ impl<'a> Load<'a> {
             if info.rank().is_some() && best.as_ref().map(Loaded::rank) >= info.rank() {
                 break;
             }
-            match in_slot(&info.slot, self.read(&info.slot)).await {
+            match in_slot(&info.slot, self.read_to_continue(info)).await {
                 Ok(mut loaded) => {
                     passed_over.extend(loaded.fell_back.take().map(|damage| (info, damage)));
                     if best.as_ref().map(Loaded::rank) < Some(loaded.rank()) {
@@ -83,6 +83,7 @@ impl<'a> Load<'a> {
                     }
                 }
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) if error.kind() == ErrorKind::Refused && info.is_permadeath() => {}
                 // Nobody has played a stray file here, so the game does not miss it.
                 Err(error) if info.is_from_outside() && is_about_the_file(&error) => {}
                 Err(error) if is_damage(&error) => passed_over.push((info, error)),
@@ -133,6 +134,30 @@ impl<'a> Load<'a> {
         loaded
     }
 
+    /// No game has ever loaded an import, so it is tried out before Continue relies on it.
+    async fn read_to_continue(&self, info: &SlotInfo) -> Result<Loaded> {
+        let loaded = self.read(&info.slot).await?;
+        let lineage = &loaded.snapshot.meta().lineage;
+        if !lineage.is_played() && !lineage.automatic {
+            match Error::catch_panic(|| self.folder.options.loadable.can_import(&loaded.snapshot)) {
+                // The game has converted or accepted it, so it is its own.
+                Err(error) if error.kind() == ErrorKind::Foreign && !info.is_from_outside() => {}
+                judged => judged?,
+            }
+        }
+        Ok(loaded)
+    }
+
+    /// Refuses a file of a permadeath run that the run has left behind, and somebody put back.
+    async fn check_run(&self, slot: &str, run: &Lineage) -> Result<()> {
+        let mut is_copy = self.slots.iter().any(|info| info.slot == slot && info.is_copy_of_run);
+        for used_up in [slot, &Rotation::Run.slot(run.playthrough, 1)] {
+            let deletion = marks::deletion(self.folder, used_up).await?;
+            is_copy |= deletion.is_some_and(|deletion| deletion.includes(run.revision));
+        }
+        if is_copy { Err(info::copy_of_a_run()) } else { Ok(()) }
+    }
+
     async fn read(&self, slot: &str) -> Result<Loaded> {
         let (snapshot, fell_back) = self.newest_whole(slot).await?;
         let playthrough = snapshot.meta().lineage.playthrough;
@@ -140,6 +165,9 @@ impl<'a> Load<'a> {
             // An erasure was cut short, or the file was put back by hand.
             manage::erase_playthrough(self.folder, self.session, playthrough).await?;
             return Err(not_found());
+        }
+        if snapshot.meta().lineage.permadeath {
+            self.check_run(slot, &snapshot.meta().lineage).await?;
         }
         Ok(Loaded {
             snapshot,

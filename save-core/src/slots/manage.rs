@@ -36,8 +36,12 @@ pub(super) async fn copy(folder: &Folder, session: &Session, from: &str, to: &st
 pub(super) async fn rename(folder: &Folder, session: &Session, from: &str, to: &str) -> Result<()> {
     let state = SlotState::read(folder, from).await?;
     let held = state.best()?;
-    if held.info.is_copied_in && held.info.is_permadeath() {
-        return Err(info::copy_of_a_run());
+    // A new revision would make a good save of a copy.
+    if held.info.is_permadeath() {
+        let slots = inspect::scan(folder, Depth::Lineage).await?;
+        if slots.iter().any(|info| info.slot == from && info.is_copy_of_run) {
+            return Err(info::copy_of_a_run());
+        }
     }
     place(folder, session, to, held.stored.bytes.clone(), Replace::Nothing, Source::Moved(from))
         .await?;

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::folder::Folder;
 use super::{Shelf, shelves};
 use crate::file::{self, Lineage, Meta, Playthrough, WriteOptions};
-use crate::storage::Expect;
+use crate::storage::{Expect, names};
 use crate::{ErrorKind, Result, sort};
 
 const DELETED: &str = "deleted/";
@@ -80,6 +80,24 @@ pub(super) async fn deletions(folder: &Folder) -> Result<Vec<(String, Lineage)>>
         }
     }
     Ok(deletions)
+}
+
+/// The file that records a deletion.
+pub(super) struct Record {
+    pub slot: String,
+    pub key: String,
+    pub size: u64,
+}
+
+pub(super) async fn deletion_records(folder: &Folder) -> Result<Vec<Record>> {
+    let prefix = format!("{}{DELETED}", folder.prefix);
+    let mut records = Vec::new();
+    for entry in folder.storage.list(&prefix).await? {
+        if let Some(slot) = entry.name.strip_suffix(SUFFIX).and_then(names::unescape) {
+            records.push(Record { slot, key: format!("{prefix}{}", entry.name), size: entry.size });
+        }
+    }
+    Ok(records)
 }
 
 /// Removes the record of `deletion`, but not that of a later one which has taken its place.

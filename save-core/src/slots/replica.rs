@@ -26,6 +26,8 @@ pub(crate) enum Head {
     Saved(Box<SlotInfo>),
     /// The save was deleted. The lineage includes that of the save.
     Deleted(Lineage),
+    /// Somebody copied a permadeath run's file here. Syncing it would make a good save of it.
+    CopyOfRun,
 }
 
 /// How another device's save comes into a slot.
@@ -68,10 +70,10 @@ impl<'a> Replica<'a> {
             heads.insert(slot, Head::Deleted(deletion));
         }
         for info in saves {
-            // A revision of its own would turn a refused copy of a run into a good save.
-            if !(info.is_copied_in && info.is_permadeath()) {
-                heads.insert(info.slot.clone(), Head::Saved(Box::new(info)));
-            }
+            let slot = info.slot.clone();
+            let head =
+                if info.is_copy_of_run { Head::CopyOfRun } else { Head::Saved(Box::new(info)) };
+            heads.insert(slot, head);
         }
         Ok(heads)
     }

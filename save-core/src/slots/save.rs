@@ -44,8 +44,17 @@ pub(crate) enum Standing {
     Newest,
     /// Below all that were played: it is of a new game in which nothing has happened.
     Untouched,
+    /// Where the save of this order does: nothing has happened since that one.
+    Unchanged(u64),
     /// Just below the save of this order: it was captured earlier than that one.
     Before(u64),
+}
+
+impl Standing {
+    /// That of a save which holds the same world as `earlier`.
+    pub fn of_same_state(earlier: &Lineage) -> Self {
+        if earlier.is_played() { Self::Unchanged(earlier.order) } else { Self::Untouched }
+    }
 }
 
 /// One save to make.
@@ -164,7 +173,7 @@ impl<'a> Attempt<'a> {
         // two are then siblings, and the next sync asks the player.
         let is_sibling = write.options.replace == Replace::Unchanged
             && state.head().is_some_and(|head| session.is_unseen(Some(&self.game), slot, head));
-        let mut lineage = self.lineage();
+        let mut lineage = self.lineage(&state);
         if !is_sibling {
             check_replace(session, Some(&self.game), &state, write.options.replace)?;
         }
@@ -190,7 +199,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// All of the new save's lineage but its revision.
-    fn lineage(&self) -> Lineage {
+    fn lineage(&self, state: &SlotState) -> Lineage {
         let options = &self.write.options;
         let mut lineage = Lineage {
             playthrough: options.playthrough.unwrap_or(self.game.playthrough()),
@@ -207,6 +216,13 @@ impl<'a> Attempt<'a> {
         match self.write.standing {
             Standing::Newest => {}
             Standing::Untouched => lineage.mark_unplayed(),
+            // The save that it replaces may have been made the newest since, by winning a conflict.
+            Standing::Unchanged(order) => {
+                let replaced = state.replaced().filter(|it| {
+                    self.game.history().parent.is_some_and(|parent| it.includes(parent))
+                });
+                lineage.order = replaced.map_or(order, |it| it.order.max(order));
+            }
             Standing::Before(later) => lineage.order = later.saturating_sub(1),
         }
         lineage

@@ -82,6 +82,13 @@ pub trait Storage: Shareable + 'static {
         Status::default()
     }
 
+    /// How many more bytes it takes, negative if it is over its limit, if the backend can tell.
+    /// Without that, the slots find out by trial writes whether evicting would make room, and
+    /// evict nothing from a store that is over its limit.
+    fn free_bytes(&self) -> Option<i64> {
+        None
+    }
+
     /// Whether this copy of the game is the one that may write. Cheap enough to ask every frame.
     ///
     /// A backend that lets any number of copies write, as a folder does, keeps the default.

@@ -113,6 +113,12 @@ impl Storage for MemoryStorage {
         self.state().status.clone()
     }
 
+    fn free_bytes(&self) -> Option<i64> {
+        let state = self.state();
+        let used: u64 = state.sizes().map(|(_, size)| size).sum();
+        Some(i64::try_from(state.quota?).ok()? - used as i64)
+    }
+
     fn now(&self) -> SystemTime {
         self.state().clock.unwrap_or_else(system_clock)
     }

@@ -102,6 +102,10 @@ impl Storage for Guard {
         self.storage.status()
     }
 
+    fn free_bytes(&self) -> Option<i64> {
+        self.storage.free_bytes()
+    }
+
     fn ownership(&self) -> Ownership {
         self.storage.ownership()
     }

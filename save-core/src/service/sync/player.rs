@@ -119,10 +119,8 @@ impl PlayerSync {
         if self.is_offline() {
             return;
         }
-        let has_answers = self.open.iter().chain(&self.answered).any(Conflict::is_answered);
-        if self.schedule.has_changes() || has_answers {
-            self.task.start(Scrutiny::Fronts);
-        }
+        // Also if no slot has changed: the profile may have, and the service does not hear of that.
+        self.task.start(Scrutiny::Fronts);
         self.task.wait_until_idle(runtime, self.options.exit_timeout);
     }
 

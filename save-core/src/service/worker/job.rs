@@ -1,6 +1,6 @@
 //! The things that the worker does with the slots.
 
-use super::{Note, Opening, Report};
+use super::{LastState, Note, Report, last_state};
 use crate::file::Playthrough;
 use crate::service::event::Ticket;
 use crate::service::request::Reply;
@@ -87,8 +87,8 @@ pub(crate) struct Save {
     pub snapshot: Snapshot,
     #[cfg(feature = "thumbnails")]
     pub frame: Option<crate::service::Frame>,
-    /// Tells whether it is of a new game in which nothing has happened.
-    pub opening: Option<Opening>,
+    /// Set if the service runs the game.
+    pub last_state: Option<LastState>,
     /// The player has chosen the cloud's save over this game, and sync has yet to carry that out.
     pub has_lost: bool,
     /// The slot that a permadeath run was resumed from, which this save makes a copy too many.
@@ -107,7 +107,7 @@ impl Save {
             snapshot,
             #[cfg(feature = "thumbnails")]
             frame: None,
-            opening: None,
+            last_state: None,
             has_lost: false,
             resumed_from: None,
             note: None,
@@ -132,27 +132,37 @@ impl Save {
         self.requests = std::mem::take(&mut earlier.requests);
     }
 
+    /// A save that the player asked for counts as played, whatever it holds.
+    pub(super) fn standing(&self, hash: u64, slots: &AsyncSlots) -> Standing {
+        let is_unasked = self.requests.iter().all(|(ticket, _)| ticket.action == Action::Autosave);
+        match &self.last_state {
+            Some(last) if is_unasked => last.standing_of(hash, slots),
+            _ => Standing::Newest,
+        }
+    }
+
     async fn write(&mut self, slots: &AsyncSlots) -> Result<SlotInfo> {
         #[cfg(feature = "thumbnails")]
         if let Some(frame) = self.frame.take() {
             self.snapshot.meta_mut().thumbnail = Some(frame.to_thumbnail()?);
         }
         let automatic = matches!(self.target, Target::Rotation(..));
-        let standing = match &self.opening {
-            Some(opening) if opening.is_untouched(&self.snapshot)? => Standing::Untouched,
-            _ => Standing::Newest,
-        };
+        let hash = last_state::hash_of(&self.snapshot, slots);
+        let hash = hash.map_err(|error| self.target.name_in(error))?;
         let write = Write {
             game: Some(&self.game),
             target: &self.target,
             snapshot: &self.snapshot,
             options: SaveOptions { replace: self.replace, automatic, ..SaveOptions::default() },
-            standing,
-            respects_verdicts: automatic,
+            standing: self.standing(hash, slots),
+            respects_verdicts: self.replace != Replace::Anything,
         };
         let written = if self.has_lost { Err(lost_conflict()) } else { slots.write(&write).await };
         match written {
             Ok(info) => {
+                if let (Some(last), Some(saved)) = (&self.last_state, info.lineage()) {
+                    last.note_saved(hash, saved);
+                }
                 remove_resumed_save(slots, self.resumed_from.as_deref(), &info).await?;
                 Ok(info)
             }

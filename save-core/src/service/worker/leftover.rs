@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::Save;
+use super::{Save, last_state};
 use crate::file::{Lineage, Revision};
 use crate::service::Runtime;
 use crate::slots::{AsyncSlots, Rotation, SaveOptions, SlotInfo, Standing, Target, Write};
@@ -83,10 +83,14 @@ fn encode(slots: &AsyncSlots, save: &Save) -> Result<Bytes> {
         permadeath: save.game.is_permadeath(),
         ..Lineage::default()
     };
-    if let Some(opening) = &save.opening
-        && opening.is_untouched(&snapshot)?
-    {
-        lineage.mark_unplayed();
+    match save.standing(last_state::hash_of(&snapshot, slots)?, slots) {
+        Standing::Untouched => lineage.mark_unplayed(),
+        Standing::Unchanged(order) => {
+            // Notes of format 1 have an order that means nothing, and never this flag.
+            lineage.automatic = true;
+            lineage.order = order;
+        }
+        Standing::Newest | Standing::Before(_) => {}
     }
     snapshot.meta_mut().lineage = lineage;
     let place = match &save.target {
@@ -159,7 +163,13 @@ async fn finish(slots: &AsyncSlots, note: Bytes, left_at: SystemTime) -> Result<
     if has_overtaken {
         return Ok(());
     }
-    let is_untouched = ours.parent == Some(Revision::default());
+    let standing = if ours.parent == Some(Revision::default()) {
+        Standing::Untouched
+    } else if ours.automatic && ours.revision.run == 0 {
+        Standing::Unchanged(ours.order)
+    } else {
+        standing_among(&unknown, left_at)
+    };
     let write = Write {
         game: None,
         target: &target,
@@ -170,11 +180,7 @@ async fn finish(slots: &AsyncSlots, note: Bytes, left_at: SystemTime) -> Result<
             playthrough: Some(ours.playthrough),
             ..SaveOptions::default()
         },
-        standing: if is_untouched {
-            Standing::Untouched
-        } else {
-            standing_among(&unknown, left_at)
-        },
+        standing,
         respects_verdicts: false,
     };
     slots.write(&write).await.map(drop)

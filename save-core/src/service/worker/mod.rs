@@ -2,11 +2,11 @@
 //!
 //! The `queue` is all that the game thread and the worker share, and decides what happens next.
 //! This file only does what it says, one `job` at a time. A save that a closing page could not
-//! finish is a `leftover`, and `opening` tells a new game in which nothing has happened.
+//! finish is a `leftover`, and `last_state` tells a save in which nothing has happened.
 
 mod job;
+mod last_state;
 mod leftover;
-mod opening;
 mod queue;
 
 use std::future::poll_fn;
@@ -16,8 +16,8 @@ use std::task::Poll;
 use std::time::Duration;
 
 pub(super) use job::{Job, Operation, Save, Source};
+pub(super) use last_state::LastState;
 pub(super) use leftover::{Note, finish_all as finish_leftovers};
-pub(super) use opening::Opening;
 use queue::Step;
 pub(super) use queue::{Queue, Report};
 

@@ -76,6 +76,7 @@ pub struct Process {
     /// The player can see the saves: from asking for a game until it has begun.
     is_looking: bool,
     choice: Option<Choice>,
+    has_answered: bool,
     /// The runs whose save has reached this device's disk through this process.
     pub runs_on_disk: BTreeSet<Playthrough>,
     /// How many answers have been carried out.
@@ -110,6 +111,7 @@ impl Process {
             began_with: None,
             is_looking: true,
             choice: None,
+            has_answered: false,
             runs_on_disk: BTreeSet::new(),
             resolved: 0,
             rng: rng.fork(),
@@ -143,6 +145,10 @@ impl Process {
     /// Answers the first conflict, and returns the moment that was picked, if it is a save.
     pub fn answer(&mut self, model: &mut Model) -> Option<Moment> {
         let conflict = self.saves.conflicts().first()?.clone();
+        // A dialog is answered once in a frame.
+        if std::mem::replace(&mut self.has_answered, true) {
+            return None;
+        }
         let choices = if conflict.can_keep_both() { 4 } else { 3 };
         let keep = [Keep::Cloud, Keep::Cloud, Keep::Local, Keep::Both][self.rng.usize(..choices)];
         conflict.resolve(keep).unwrap();
@@ -172,6 +178,7 @@ impl Process {
 
     pub fn frame(&mut self, dt: Duration, model: &mut Model) {
         self.note_what_is_seen(model);
+        self.has_answered = false;
         let mut has_failed = false;
         let events = self.saves.update(dt, &mut self.game);
         let is_uneventful = events.is_empty();
