@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use save_hecs::Slots;
 use save_hecs::cloud::{Cloud, CloudEvent, CloudState, Keep};
-use save_hecs::store::{MemoryStorage, Replace, Shelf};
+use save_hecs::store::{Expect, MemoryStorage, Replace, Shelf, Storage, block_on};
 
 use crate::rig::Rig;
 use crate::support::{Device, Server, outage, snapshot, two_in_step};
@@ -487,4 +487,52 @@ fn the_winners_latest_save_is_continued_although_its_clock_was_ahead() {
             );
         }
     }
+}
+
+#[test]
+fn a_copied_file_of_a_run_does_not_spread_as_a_second_save() {
+    let [a, b] = Server::default().devices();
+    a.suspend("run", "healthy");
+    let copy = a.storage.contents()["run.save"].clone();
+    block_on(a.storage.write("spare.save", copy, Expect::Any)).unwrap();
+    a.suspend("run", "dying");
+    a.cloud.sync(&a.slots).unwrap();
+    b.sync();
+    assert_eq!(b.saves(), ["run=dying"]);
+}
+
+#[test]
+fn the_winners_latest_save_is_continued_when_all_saves_fall_within_milliseconds() {
+    let mut wrong = Vec::new();
+    for keep in [Keep::Local, Keep::Cloud] {
+        // Each bit says whether the clocks move on a millisecond before one of the steps.
+        for ticks in 0..64u32 {
+            let [a, b] = Server::default().devices();
+            set_day(&a, TODAY);
+            set_day(&b, TODAY);
+            a.save("slot", "start");
+            a.sync();
+            b.sync();
+            b.load("slot");
+            let (winner, loser) = if keep == Keep::Local { (&b, &a) } else { (&a, &b) };
+            for step in 0..6 {
+                for device in [&a, &b] {
+                    let tick = Duration::from_millis((ticks >> step & 1).into());
+                    device.storage.set_clock(device.storage.now() + tick);
+                }
+                match step {
+                    0 => winner.save("slot", "winner"),
+                    1 => winner.save("another", "winner, later"),
+                    2 => winner.save("another", "winner, latest"),
+                    3 => loser.save("slot", "loser"),
+                    4 => drop((a.sync(), b.answer(keep))),
+                    _ => drop(a.sync()),
+                }
+            }
+            if [continued(&a), continued(&b)] != ["winner, latest"; 2] {
+                wrong.push(format!("{keep:?} {ticks:06b}"));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{} of 128: {wrong:?}", wrong.len());
 }

@@ -1,6 +1,9 @@
 //! The profile through the cloud.
 
-use save_hecs::cloud::CloudState;
+use std::time::Duration;
+
+use save_hecs::cloud::{CloudOptions, CloudState};
+use save_hecs::prelude::Saves;
 use save_hecs::store::{Document, DocumentEvent, Expect, Profile, Storage, block_on};
 
 use crate::rig::Rig;
@@ -161,4 +164,19 @@ fn the_service_syncs_the_profile() {
         Rig::launch(&device.storage, &server).reach(CloudState::UpToDate);
         assert_both_launches(&device);
     }
+}
+
+#[test]
+fn an_unlock_just_before_quitting_reaches_the_cloud() {
+    let server = Server::default();
+    let [a, b] = server.devices();
+    let mut rig = Rig::offline(&a.storage);
+    rig.saves = Saves::new(a.slots.clone());
+    let patient = CloudOptions { exit_timeout: Duration::from_secs(60), ..Default::default() };
+    rig.saves.set_cloud(a.cloud.clone().with_options(patient));
+    rig.reach(CloudState::UpToDate);
+    play(&a, "knight", 61.0);
+    drop(rig);
+    b.sync();
+    assert!(open(&b).is_unlocked("knight"));
 }

@@ -1,6 +1,7 @@
 //! What Continue loads after games that were only begun or looked at.
 
-use save_hecs::store::Replace;
+use save_hecs::prelude::*;
+use save_hecs::store::{Expect, Replace, Storage, block_on};
 use save_hecs::{ErrorKind, Registration};
 
 use crate::rig::{Rig, Score};
@@ -80,6 +81,15 @@ fn an_untouched_game_that_is_opened_again_and_left_still_gives_way() {
 }
 
 #[test]
+fn a_game_that_only_stood_open_does_not_outrank_one_that_was_played_meanwhile() {
+    let mut idle = veteran().continued();
+    begun_beside(&idle).autosave(300).unwrap();
+    idle.play(301);
+    save_on_exit(&mut idle);
+    assert_eq!(continued(&idle), 300);
+}
+
+#[test]
 fn a_manual_save_or_quicksave_of_an_untouched_game_counts_at_once() {
     for is_quick in [false, true] {
         let mut rig = begun_beside(&veteran());
@@ -144,6 +154,26 @@ fn damage_to_an_untouched_game_is_no_falling_back() {
     assert!(rig.slots().load_newest().unwrap().fell_back.is_none());
 }
 
+#[test]
+fn a_run_that_a_resume_used_up_does_not_come_back_from_a_copy() {
+    let mut first = Rig::playing();
+    first.saves.options_mut().permadeath = true;
+    first.saves.new_game();
+    let suspend = first.saves.suspend(first.game.scoring(7));
+    let key = format!("{}.save", first.finish(suspend).unwrap().slot);
+    let copy = first.storage.memory.contents()[&key].clone();
+    first.saves.options_mut().autosave.enabled = false;
+    first.continued().play(1);
+    assert!(first.stored("").is_empty());
+
+    for key in [&*key, "spare.save"] {
+        block_on(first.storage.memory.write(key, copy.clone(), Expect::Any)).unwrap();
+        let mut rig = first.another();
+        let load = rig.saves.load_newest();
+        assert!(rig.finish(load).is_err(), "{key} was resumed");
+    }
+}
+
 /// A save of one value under `key`, as a game with other types wrote it.
 fn file_with<T: save_tests::Saved>(key: &'static str, value: T) -> Vec<u8> {
     let mut world = hecs::World::new();
@@ -161,4 +191,14 @@ fn an_import_is_checked_against_the_programs_own_types() {
         assert_eq!(slots.import("a", file, Replace::Nothing).unwrap_err().kind(), expected);
     }
     assert!(slots.list().unwrap().is_empty());
+}
+
+#[test]
+fn continue_does_not_play_another_games_file() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("Racing.save"), file_with("laps", 3u32)).unwrap();
+    let mut rig = Rig::playing();
+    rig.saves = Saves::new(Slots::in_dir(folder.path()).unwrap());
+    let load = rig.saves.load_newest();
+    assert!(rig.finish(load).is_err(), "playing with a score of {:?}", rig.game.score());
 }

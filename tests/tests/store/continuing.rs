@@ -313,3 +313,25 @@ fn an_import_takes_an_old_save_whose_only_key_a_step_renames() {
     world.restore_with(&loaded.snapshot, RestoreOptions::new().registry(&game)).unwrap();
     assert_eq!(world.query_mut::<&Count>().into_iter().next().unwrap().0, 7);
 }
+
+#[test]
+fn continue_passes_over_an_import_that_a_patch_has_made_unloadable() {
+    let storage = MemoryStorage::new();
+    let slots = slots_of(&game_with::<Count>("gold"), &storage);
+    slots.import("fits", file_with("gold", 200), Replace::Nothing).unwrap();
+    slots.import("overflows", file_with("gold", 300), Replace::Nothing).unwrap();
+    assert_eq!(slots.load_newest().unwrap().slot, "overflows");
+    let patched = slots_of(&game_with::<SmallCount>("gold"), &storage);
+    assert_eq!(patched.load_newest().unwrap().slot, "fits");
+}
+
+#[test]
+fn continue_passes_over_another_games_file_in_the_folder() {
+    let folder = tempfile::tempdir().unwrap();
+    let loadable = game_with::<Count>("gold").loadable();
+    let options = SlotOptions { loadable, ..SlotOptions::default() };
+    let slots = Slots::in_dir(folder.path()).unwrap().with_options(options);
+    slots.import("ours", file_with("gold", 1), Replace::Nothing).unwrap();
+    std::fs::write(folder.path().join("Racing.save"), file_with("laps", 3)).unwrap();
+    assert_eq!(slots.load_newest().unwrap().slot, "ours");
+}

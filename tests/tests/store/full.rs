@@ -97,6 +97,16 @@ fn a_store_that_is_over_its_quota_loses_nothing_to_a_save_that_fails() {
 }
 
 #[test]
+fn a_store_that_is_slightly_over_its_quota_evicts_to_save() {
+    for slot in ["a", "new"] {
+        let (storage, slots) = filled();
+        storage.set_quota(Some(used(&storage) - 1_000));
+        slots.save(slot, &sized("late", SAVE)).unwrap();
+        assert_eq!(name_in(&slots, slot), "late");
+    }
+}
+
+#[test]
 fn an_import_that_cannot_fit_costs_nothing() {
     let home = in_memory().1;
     home.save("big", &sized("big", 9 * SAVE)).unwrap();
@@ -248,4 +258,15 @@ fn far_over_a_limit_on_files_a_new_slot_costs_nothing() {
     let before = save_files(&storage.memory);
     assert_eq!(kind(slots.save("new", &named(""))), ErrorKind::Full);
     assert_eq!(save_files(&storage.memory), before);
+}
+
+#[test]
+fn at_a_limit_on_files_deleting_a_save_makes_room_for_another() {
+    let (storage, slots) = Counted::roomy();
+    save(&slots, "a", "a");
+    save(&slots, "b", "b");
+    storage.allow_more(0);
+    slots.delete("a").unwrap();
+    save(&slots, "c", "c");
+    assert_eq!([name_in(&slots, "b"), name_in(&slots, "c")], ["b", "c"]);
 }
