@@ -37,8 +37,9 @@ impl Side {
         let mut last = self;
         loop {
             let Lineage { playthrough, revision, order, .. } = *last.lineage();
-            let next = device.saves_of(playthrough).find(|(_, save)| {
-                save.lineage().parent == Some(revision) && save.lineage().order > order
+            let next = device.saves_of(playthrough).find(|(slot, save)| {
+                let next = save.lineage();
+                *slot != last.slot && next.parent == Some(revision) && next.order > order
             });
             match next {
                 Some((slot, save)) => last = Self::in_slot(slot, save),

@@ -178,7 +178,12 @@ fn last_of_line(device: &Device<'_>, winner: &Side, defeated: Option<&Side>, kee
         };
         // Keeping both makes a copy of the loser, which this process writes.
         let is_copy = slot.contains(COPY_SUFFIX);
-        is_on_line && !is_copy && *slot != winner.slot && save.meta.rank() > winner.meta.rank()
+        let is_further = save.meta.play_time >= winner.meta.play_time;
+        is_on_line
+            && is_further
+            && !is_copy
+            && *slot != winner.slot
+            && save.meta.rank() > winner.meta.rank()
     });
     match later.max_by_key(|(_, save)| save.meta.rank()) {
         Some((slot, save)) => Side::in_slot(slot, save).end_of_line(device),

@@ -22,16 +22,25 @@ pub(super) struct Change<'a> {
     made: Vec<String>,
     /// Oldest first, with their contents.
     evicted: Vec<(String, Bytes)>,
+    may_evict_records: bool,
 }
 
 impl<'a> Change<'a> {
     pub fn new(folder: &'a Folder) -> Self {
-        Self { folder, made: Vec::new(), evicted: Vec::new() }
+        Self { folder, made: Vec::new(), evicted: Vec::new(), may_evict_records: true }
     }
 
     /// A change of one write.
     pub async fn write_alone(folder: &'a Folder, key: &str, bytes: Bytes) -> Result<()> {
         let mut change = Self::new(folder);
+        let written = change.write(key, bytes, Expect::Any, 0).await;
+        change.undo_if_failed(written).await
+    }
+
+    /// [`Self::write_alone`] for a backup or a piece of trash, which is worth less than the
+    /// record of a deletion.
+    pub async fn write_copy(folder: &'a Folder, key: &str, bytes: Bytes) -> Result<()> {
+        let mut change = Self { may_evict_records: false, ..Self::new(folder) };
         let written = change.write(key, bytes, Expect::Any, 0).await;
         change.undo_if_failed(written).await
     }
@@ -59,7 +68,7 @@ impl<'a> Change<'a> {
             Err(error) if error.kind() == ErrorKind::Full => error,
             outcome => return outcome,
         };
-        let items = evictable(self.folder).await?;
+        let items = evictable(self.folder, self.may_evict_records).await?;
         let at_most_freed = replaced + items.iter().map(|(_, size)| size).sum::<u64>();
         if items.is_empty() || !self.could_make_room(&bytes, at_most_freed).await? {
             return Err(full);
@@ -102,13 +111,11 @@ impl<'a> Change<'a> {
             return Ok(i128::from(free) + i128::from(freed) >= bytes.len() as i128);
         }
         let shortfall = bytes.slice(..(bytes.len() as u64).saturating_sub(freed) as usize);
-        if !shortfall.is_empty() {
-            return self.takes(shortfall).await;
-        } else if self.takes(Bytes::from_static(b"?")).await? {
-            return Ok(true);
+        if self.takes(Bytes::from_static(b"?")).await? {
+            return Ok(shortfall.is_empty() || self.takes(shortfall).await?);
         }
-        // It takes nothing at all. It may be just full, or be over its limit and swallow whatever
-        // is freed. Try that on the one file whose loss costs no save.
+        // It takes nothing at all. It may count files or be just full, or it may be over its limit
+        // and swallow whatever is freed. Try that on the one file whose loss costs no save.
         let storage = &self.folder.storage;
         let key = Recent::key(self.folder);
         let Some(stored) = storage.read(&key).await? else { return Ok(false) };
@@ -164,7 +171,7 @@ pub(super) async fn prune(folder: &Folder, slot: &str) -> Result<()> {
 /// The keys and sizes of what may go, first to last: backups and trash but for the backups that
 /// stand in for damaged slots, and then the records of deletions. A store that counts files would
 /// otherwise gain no room from a deletion.
-async fn evictable(folder: &Folder) -> Result<Vec<(String, u64)>> {
+async fn evictable(folder: &Folder, with_records: bool) -> Result<Vec<(String, u64)>> {
     let mut items = shelves::rotating_items(folder).await?;
     let mut slots = BTreeSet::new();
     for backup in items.iter().filter(|item| item.shelf == Shelf::Backups) {
@@ -175,6 +182,9 @@ async fn evictable(folder: &Folder) -> Result<Vec<(String, u64)>> {
         items.retain(|item| item.shelf != Shelf::Backups || item.slot != *slot || !needed.is(item));
     }
     let mut keys: Vec<_> = items.into_iter().rev().map(|item| (item.key, item.size)).collect();
+    if !with_records {
+        return Ok(keys);
+    }
     // Without its record, backups that are left would bring a slot back.
     let records = marks::deletion_records(folder).await?.into_iter();
     keys.extend(records.filter(|record| !slots.contains(&record.slot)).map(|it| (it.key, it.size)));

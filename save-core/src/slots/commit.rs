@@ -210,7 +210,7 @@ impl Copy {
             Self::Made(key) if change.has_evicted(&key) => key,
             Self::Made(_) | Self::Unneeded => return Ok(()),
         };
-        let written = Change::write_alone(folder, &key, held.stored.bytes.clone()).await;
+        let written = Change::write_copy(folder, &key, held.stored.bytes.clone()).await;
         written.map_err(|error| error.prefixed("no copy of the previous save is kept"))
     }
 }

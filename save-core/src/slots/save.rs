@@ -173,6 +173,10 @@ impl<'a> Attempt<'a> {
         // two are then siblings, and the next sync asks the player.
         let is_sibling = write.options.replace == Replace::Unchanged
             && state.head().is_some_and(|head| session.is_unseen(Some(&self.game), slot, head));
+        if is_sibling && matches!(write.standing, Standing::Unchanged(_)) {
+            let message = "another device has saved here, and this game has only stood open";
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
         let mut lineage = self.lineage(&state);
         if !is_sibling {
             check_replace(session, Some(&self.game), &state, write.options.replace)?;
@@ -181,8 +185,13 @@ impl<'a> Attempt<'a> {
         if write.options.automatic {
             self.check_automatic(&state, &lineage)?;
         }
-        let previous =
-            if is_sibling { self.game.known_in(slot) } else { state.replaced().cloned() };
+        // A file that was damaged after the game had seen it whole is replaced knowingly too.
+        let is_damaged = state.current.as_ref().is_some_and(|held| held.info.is_damaged());
+        let previous = match self.game.known_in(slot) {
+            known if is_sibling => known,
+            Some(known) if is_damaged => Some(known),
+            _ => state.replaced().cloned(),
+        };
         session.give_revision(folder, slot, previous.as_ref(), &mut lineage);
 
         let (meta, file) = stamp(folder, write.snapshot, lineage)?;

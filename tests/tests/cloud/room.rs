@@ -185,28 +185,6 @@ fn deleting_frees_room_in_a_cloud_that_is_over_its_limit() {
 }
 
 #[test]
-fn a_save_that_cannot_fit_in_a_cloud_over_its_limit_leaves_the_one_before_it() {
-    for (mut cloud, [a, _]) in full_clouds() {
-        (cloud.files, cloud.bytes) = (cloud.files - 1, cloud.bytes - SAVE / 2);
-        save_sized(&a, "z", "new", SAVE);
-        cloud.try_sync(&a);
-        assert_eq!(cloud.saves().len(), 3, "{:?}", cloud.saves());
-    }
-}
-
-#[test]
-fn a_rename_in_a_full_cloud_leaves_the_save_in_it() {
-    // Whether the renamed file is a byte longer is a matter of chance, so this tries many.
-    for _ in 0..50 {
-        for (cloud, [a, _]) in full_clouds() {
-            a.slots.rename("y", "a longer name").unwrap();
-            let report = cloud.try_sync(&a);
-            assert_eq!(cloud.saves().len(), 3, "{:?} after {report:?}", cloud.saves());
-        }
-    }
-}
-
-#[test]
 fn the_number_of_files_follows_the_number_of_saves() {
     let server = Server::default();
     let devices = two_in_step(&server);

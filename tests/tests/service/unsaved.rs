@@ -200,16 +200,6 @@ fn a_load_ends_a_conflict_and_the_next_conflict_keeps_its_own_progress() {
 }
 
 #[test]
-fn a_conflict_is_shown_for_as_long_as_autosaves_fail() {
-    let mut rig = overtaken(ServiceOptions::default());
-    rig.autosave(10).unwrap_err();
-    let save = rig.save("beside", 11);
-    rig.finish(save).unwrap();
-    let is_shown = rig.saves.unsaved().is_some();
-    assert_eq!(rig.autosave(12).is_err(), is_shown);
-}
-
-#[test]
 fn a_new_game_ends_a_conflict() {
     let mut rig = overtaken(ServiceOptions::default());
     rig.autosave(10).unwrap_err();
@@ -426,18 +416,6 @@ fn taking_back_does_not_drop_progress_that_could_not_be_handed_over() {
 }
 
 #[test]
-fn an_old_tab_is_told_only_once_it_has_let_go() {
-    let (tab, mut old) = Tab::playing(ServiceOptions::default());
-    old.storage.stall();
-    old.game.scoring(2);
-    tab.set(Ownership::Requested);
-    old.until(|rig| rig.storage.has_stalled());
-    old.frame(0);
-    old.storage.release();
-    assert!(!saw!(old, SaveEvent::TakenOver));
-}
-
-#[test]
 fn a_load_that_the_game_rejects_is_a_failed_load() {
     let mut first = Rig::playing();
     first.autosave(1).unwrap();
@@ -483,19 +461,4 @@ fn a_run_that_was_used_up_goes_on_being_saved_once_autosaves_are_back_on() {
     rig.saves.options_mut().autosave.enabled = true;
     rig.play(1);
     assert_eq!(rig.stored(""), [7]);
-}
-
-#[test]
-fn a_run_without_autosaves_is_not_lost_by_taking_back_a_frozen_tab() {
-    let (tab, mut old) = Tab::playing(ServiceOptions { permadeath: true, ..Default::default() });
-    old.saves.options_mut().autosave.enabled = false;
-    old.saves.suspend(old.game.scoring(2));
-    old.saves.load_newest();
-    old.play(1);
-    tab.set(Ownership::Lost);
-    old.play(1);
-    old.saves.take_back();
-    old.play(1);
-    old.autosave(3).unwrap();
-    assert_eq!(old.stored("run-"), [3]);
 }

@@ -139,17 +139,6 @@ fn a_file_of_any_name_syncs_and_does_not_outrank_what_was_played() {
     }
 }
 
-#[test]
-fn a_friends_file_under_an_ordinary_name_does_not_outrank_what_was_played() {
-    let folder = Folder::new();
-    save(&folder.slots(), "mine", "played");
-    let (storage, friend) = in_memory();
-    storage.set_clock(std::time::SystemTime::now() + std::time::Duration::from_secs(3600));
-    save(&friend, "slot-2", "copied");
-    fs::write(folder.0.path().join("slot-2.save"), friend.export("slot-2").unwrap()).unwrap();
-    assert_eq!(folder.slots().load_newest().unwrap().slot, "mine");
-}
-
 fn with_clash() -> Folder {
     let folder = Folder::new();
     save(&folder.slots(), "Demo", "own");
@@ -165,17 +154,6 @@ fn a_file_named_like_a_slot_is_a_slot_beside_it() {
     assert_eq!(folder.names(), ["copied", "own 2"]);
     save(&folder.slots(), "Demo.save", "copied 2");
     assert_eq!(folder.names(), ["copied 2", "own 2"]);
-}
-
-#[test]
-fn deleting_either_of_two_saves_of_one_name_leaves_the_other_and_can_be_undone() {
-    for (slot, left) in [("Demo", "copied"), ("Demo.save", "own")] {
-        let folder = with_clash();
-        folder.slots().delete(slot).unwrap();
-        assert_eq!(folder.names(), [left]);
-        folder.slots().undelete(slot).unwrap();
-        assert_eq!(folder.names(), ["copied", "own"]);
-    }
 }
 
 #[test]

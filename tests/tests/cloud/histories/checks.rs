@@ -106,6 +106,10 @@ pub fn the_pick_is_continued(world: &mut World, seat: usize) {
     let conflicts = process.saves.conflicts();
     let [conflict] = conflicts else { return };
     let sides = [conflict.local.clone(), conflict.cloud.clone()];
+    if !world.options.autosave.enabled && sides.iter().flatten().any(|it| it.lineage.permadeath) {
+        // Playing the pick uses it up.
+        return;
+    }
     let resolved = process.resolved;
     let saves_before = disk.whole_saves_in("");
     let Some(picked) = process.answer(&mut world.model) else { return };

@@ -56,10 +56,6 @@ impl Model {
         self.moments.len() - 1
     }
 
-    pub fn player_of(&self, moment: Moment) -> usize {
-        self.moments[moment].1
-    }
-
     /// Whether `later` is `earlier`, or was played on from it.
     pub fn follows(&self, later: Moment, earlier: Moment) -> bool {
         std::iter::successors(Some(later), |&at| self.moments[at].0).any(|at| at == earlier)

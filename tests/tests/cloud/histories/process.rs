@@ -56,7 +56,7 @@ impl SaveGame for Game {
 #[derive(Clone, Copy)]
 struct Choice {
     winner: Moment,
-    loser: Playthrough,
+    loser: (Playthrough, Moment),
     is_carried_out: bool,
 }
 
@@ -69,14 +69,16 @@ pub struct Process {
     /// Whether the next new game is a permadeath run, and the running one is.
     wants_permadeath: bool,
     pub is_permadeath: bool,
-    /// The moment that the running game was loaded at.
-    loaded_at: Option<Moment>,
+    /// The moment that was last loaded, if that was after the last answer.
+    loaded_since_answer: Option<Moment>,
     /// The request that began the running game.
     began_with: Option<RequestId>,
     /// The player can see the saves: from asking for a game until it has begun.
     is_looking: bool,
     choice: Option<Choice>,
     has_answered: bool,
+    /// An answer may still be on its way through sync.
+    awaits_answer: bool,
     /// The runs whose save has reached this device's disk through this process.
     pub runs_on_disk: BTreeSet<Playthrough>,
     /// How many answers have been carried out.
@@ -107,11 +109,12 @@ impl Process {
             threads,
             wants_permadeath: options.permadeath,
             is_permadeath: false,
-            loaded_at: None,
+            loaded_since_answer: None,
             began_with: None,
             is_looking: true,
             choice: None,
             has_answered: false,
+            awaits_answer: false,
             runs_on_disk: BTreeSet::new(),
             resolved: 0,
             rng: rng.fork(),
@@ -130,7 +133,6 @@ impl Process {
         self.is_permadeath = self.wants_permadeath && self.rng.u8(..3) > 0;
         self.saves.options_mut().permadeath = self.is_permadeath;
         self.began_with = Some(self.saves.new_game().id());
-        self.loaded_at = None;
         self.look(model);
     }
 
@@ -165,9 +167,13 @@ impl Process {
                 model.ended.insert(side.lineage.playthrough);
             }
         }
+        // Otherwise the event that it was carried out may be another answer's.
+        let is_only_answer = self.saves.conflicts().len() == 1 && !self.awaits_answer;
+        self.awaits_answer = true;
+        self.loaded_since_answer = None;
         self.choice = match (keep, &conflict.local, &conflict.cloud) {
-            (Keep::Cloud, Some(local), Some(cloud)) if self.saves.conflicts().len() == 1 => {
-                let loser = local.lineage.playthrough;
+            (Keep::Cloud, Some(local), Some(cloud)) if is_only_answer => {
+                let loser = (local.lineage.playthrough, moment_of(local));
                 Some(Choice { winner: moment_of(cloud), loser, is_carried_out: false })
             }
             _ => None,
@@ -191,6 +197,7 @@ impl Process {
         assert!(has_game || !is_silent, "no game is being saved, and nothing says so");
         if is_uneventful && self.is_idle() {
             self.is_looking = false;
+            self.awaits_answer &= !self.is_up_to_date();
             self.check_choice(model);
         }
     }
@@ -240,7 +247,7 @@ impl Process {
                 assert_eq!(self.game.moment(), Some(moment_of(&save.meta)));
                 model.count("loads");
                 self.is_permadeath = save.meta.lineage.permadeath;
-                self.loaded_at = self.game.moment();
+                self.loaded_since_answer = self.game.moment();
                 self.began_with = None;
                 self.is_looking = true;
                 model.forfeit_all_of(self.id);
@@ -311,14 +318,14 @@ impl Process {
     fn check_choice(&mut self, model: &mut Model) {
         let Some(Choice { winner, loser, is_carried_out: true }) = self.choice else { return };
         let is_saved = self.saves.unsaved().is_none();
-        if self.saves.playthrough() != Some(loser) || !is_saved {
+        if self.saves.playthrough() != Some(loser.0) || !is_saved {
             self.choice = None;
             return;
         }
         let now = self.game.moment().unwrap();
-        // The other device may have gone on from an earlier save after the one that was shown.
-        let is_later_arrival =
-            self.loaded_at.is_some_and(|at| model.player_of(at) != self.id && at > winner);
+        // Another device may have saved the playthrough after the save that was shown, and gone
+        // back to an earlier one for that.
+        let is_later_arrival = self.loaded_since_answer.is_some_and(|at| at != loser.1);
         assert!(
             model.follows(now, winner) || is_later_arrival,
             "{winner} was picked, and {now} is played"
