@@ -112,12 +112,12 @@ pub(super) async fn dispute(
             }
         }
         // The game hears of it only after the other slots, so that it finds them as they will stay.
-        let rest = settle_slots(device, pairs, answer.keep).await;
+        let rest = settle_slots(device, pairs, answer.keep, Some(&last.slot)).await;
         let now = device.local(&last.slot).map_or(last.lineage().revision, |it| it.revision());
         claim.carry_out(&last.slot, [last.lineage().revision, now]);
         rest?;
     } else {
-        settle_slots(device, pairs, answer.keep).await?;
+        settle_slots(device, pairs, answer.keep, None).await?;
     }
 
     let is_played = device.replica.playthrough() == Some(playthrough);
@@ -130,8 +130,15 @@ pub(super) async fn dispute(
     Ok(winner.map_or(&dispute.slot, |side| &side.slot).clone())
 }
 
-async fn settle_slots(device: &mut Device<'_>, pairs: &mut [Pair], keep: Keep) -> Result<()> {
-    for pair in pairs {
+/// Settles each slot once, but for the one that is `done`. A third save in a slot was not shown,
+/// and is a question of its own.
+async fn settle_slots(
+    device: &mut Device<'_>,
+    pairs: &mut [Pair],
+    keep: Keep,
+    done: Option<&str>,
+) -> Result<()> {
+    for pair in pairs.iter_mut().filter(|pair| Some(&*pair.slot) != done) {
         settle_slot(device, pair, keep, None).await?;
     }
     Ok(())
@@ -173,7 +180,11 @@ fn last_of_line(device: &Device<'_>, winner: &Side, defeated: Option<&Side>, kee
     let later = device.saves_of(ours.playthrough).filter(|(slot, save)| {
         let is_on_line = match keep {
             _ if !has_rival => true,
-            Keep::Cloud => device.replica.has_arrived(save.revision()),
+            // An arrival that a game here has seen may be where the loser came from.
+            Keep::Cloud => {
+                device.replica.is_unseen(slot, save.lineage())
+                    && defeated.is_none_or(|side| side.lineage().parent != Some(save.revision()))
+            }
             Keep::Local | Keep::Both => device.replica.is_own(save.revision()),
         };
         // Keeping both makes a copy of the loser, which this process writes.
@@ -199,14 +210,17 @@ fn leads(device: &Device<'_>, side: Option<&Side>) -> bool {
 }
 
 /// The order that makes `save` the newest once the group is settled, unless it is that already.
+///
+/// It must also outrank the loser that it replaces. A device that is still playing that one
+/// would otherwise take the winner for an old save, and play on without a conflict.
 fn order_to_lead(device: &Device<'_>, pairs: &[Pair], save: &Side) -> Option<u64> {
-    let here = device.saves().filter(|(slot, _)| *slot != save.slot).map(|(_, it)| &it.meta);
-    let other_pairs = pairs.iter().filter(|pair| pair.slot != save.slot);
-    let coming = other_pairs.flat_map(|pair| &pair.news).filter(|news| news.file.is_some());
-    let mut others = here.chain(coming.map(|news| &news.meta));
+    let here = device.saves().map(|(_, it)| &it.meta);
+    let news = || pairs.iter().flat_map(|pair| &pair.news);
+    let coming = news().filter(|news| news.file.is_some()).map(|news| &news.meta);
+    let mut others = here.chain(coming).filter(|it| it.lineage.revision != save.lineage().revision);
     if save.lineage().is_played() && others.all(|other| other.rank() < save.meta.rank()) {
         return None;
     }
-    let news = pairs.iter().flat_map(|pair| &pair.news).map(|news| news.lineage());
-    Some(device.order_above(news.filter(|it| it.is_played()).map(|it| it.order)))
+    let played = news().map(|news| news.lineage()).filter(|lineage| lineage.is_played());
+    Some(device.order_above(played.map(|lineage| lineage.order)))
 }

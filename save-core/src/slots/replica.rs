@@ -106,10 +106,6 @@ impl<'a> Replica<'a> {
         self.session.is_own(revision) && !self.session.has_arrived(revision)
     }
 
-    pub fn has_arrived(&self, revision: Revision) -> bool {
-        self.session.has_arrived(revision)
-    }
-
     /// Whether sync put `head` into `slot` and the running game knows nothing of it.
     pub fn is_unseen(&self, slot: &str, head: &Lineage) -> bool {
         self.session.is_unseen(self.session.game().as_ref(), slot, head)
