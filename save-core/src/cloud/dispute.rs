@@ -115,7 +115,9 @@ pub(super) fn find(device: &Device<'_>, pairs: &[Pair], across_slots: bool) -> O
 
     let mut went_apart = false;
     if across_slots && let Some(ours) = automatic {
+        // One that is itself at odds with the cloud stands on this device's side.
         let arrived = arrived_meanwhile(device, ours);
+        let arrived = arrived.filter(|side| !found.ours.contains(&side.lineage().revision));
         went_apart = is_newest_of_playthrough(device, ours)
             && (arrived.is_some() || went_on_elsewhere(ours, &found.cloud_saves, pairs));
         found.theirs.extend(arrived.as_ref().map(|side| side.lineage().revision));

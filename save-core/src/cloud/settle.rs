@@ -104,7 +104,11 @@ pub(super) async fn dispute(
         let must_lead = answer.is_by_player || (dispute.is_related && leads(device, defeated));
         let order = if must_lead { order_to_lead(device, pairs, &last) } else { None };
         match pairs.iter_mut().find(|pair| pair.slot == last.slot) {
-            Some(pair) => settle_slot(device, pair, answer.keep, order).await?,
+            Some(pair) => {
+                // The cloud's side may be a save that had arrived before, and is here now.
+                let keep = if last.download.is_some() { Keep::Cloud } else { Keep::Local };
+                settle_slot(device, pair, keep, order).await?;
+            }
             None => {
                 if let Some(order) = order {
                     device.reorder(&last.slot, order).await?;

@@ -542,9 +542,7 @@ impl<L: Load> Service<L> {
             save.snapshot.meta_mut().name = name;
         }
         if let Some(playing) = self.play.playing() {
-            if playing.last_state.is_awaited() {
-                playing.last_state.capture(save.snapshot.clone());
-            }
+            playing.last_state.save_without_frame(&save.snapshot);
             save.last_state = Some(playing.last_state.clone());
             save.resumed_from = playing.resumed_from.clone();
         }

@@ -390,7 +390,8 @@ fn the_pick_is_played_on_the_device_that_was_not_asked_and_is_still_running() {
         let on_exit = there.ask_to_autosave(&place);
         there.until(|_| on_exit.is_done());
         there.until(|rig| !rig.saves.is_busy() && rig.saves.cloud_state() != CloudState::Syncing);
-        assert_eq!(Rig::launch(&MemoryStorage::new(), &fork.server).resume().unwrap(), "here");
+        let continued = Rig::launch(&MemoryStorage::new(), &fork.server).resume().unwrap();
+        assert_eq!(continued, "here", "{style:?}: {:#?}", there.events);
     }
 }
 

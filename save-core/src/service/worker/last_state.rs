@@ -40,6 +40,19 @@ impl LastState {
         lock(&self.0).0 = Known::Captured(Box::new(world));
     }
 
+    /// For a save that comes before the first frame. Nothing can have been played in a new game,
+    /// but a loaded one may have been changed since.
+    pub fn save_without_frame(&self, world: &Snapshot) {
+        let mut state = lock(&self.0);
+        match *state {
+            (Known::Awaited, Standing::Untouched) => {
+                state.0 = Known::Captured(Box::new(world.clone()))
+            }
+            (Known::Awaited, _) => state.0 = Known::Nothing,
+            _ => {}
+        }
+    }
+
     pub fn forget(&self) {
         lock(&self.0).0 = Known::Nothing;
     }

@@ -162,6 +162,7 @@ impl Process {
             let its_saves = model.saved.iter().filter(|(_, it)| *it == side.lineage.playthrough);
             if keep != Keep::Cloud || side.lineage.permadeath {
                 model.forfeited.extend(its_saves.map(|(moment, _)| *moment));
+                model.forfeited.insert(moment_of(side));
             }
             if side.lineage.permadeath && (conflict.local.is_none() || conflict.cloud.is_none()) {
                 model.ended.insert(side.lineage.playthrough);
