@@ -89,8 +89,12 @@ impl<'a> Device<'a> {
         self.locals().filter(|(_, local)| !local.is_deleted())
     }
 
+    /// Without those that are known to be damaged, from which nobody can go on.
     pub fn saves_of(&self, playthrough: Playthrough) -> impl Iterator<Item = (&str, &Local)> {
-        self.saves().filter(move |(_, save)| save.lineage().playthrough == playthrough)
+        self.saves().filter(move |(_, save)| {
+            save.lineage().playthrough == playthrough
+                && !self.replica.is_known_damaged(save.revision())
+        })
     }
 
     /// The save that Continue would load.
@@ -228,6 +232,9 @@ impl Device<'_> {
         order: Option<u64>,
     ) -> Result<()> {
         let expected = pair.local.as_ref().map(Local::revision);
+        if let Some(ours) = pair.save().filter(|ours| ours.revision().run != 0) {
+            self.own_file(&pair.slot, ours.revision()).await?;
+        }
         let head = self.replica.renew(&pair.slot, expected, loser, order).await?;
         // The lineage may have had no room left to name the loser, who must not be met again.
         if let Some(loser) = loser {
@@ -240,9 +247,10 @@ impl Device<'_> {
     /// Gives the save in `slot`, whose pair is not at hand, another order.
     pub async fn reorder(&mut self, slot: &str, order: u64) -> Result<()> {
         let local = self.local(slot).cloned();
+        let mut pair = Pair { slot: slot.to_owned(), local, ..Pair::default() };
+        self.renew(&mut pair, None, Some(order)).await?;
         self.has_unpaired_change = true;
-        self.renew(&mut Pair { slot: slot.to_owned(), local, ..Pair::default() }, None, Some(order))
-            .await
+        Ok(())
     }
 
     /// Puts `file` into the first free slot of `SLOT (cloud)`, `SLOT (cloud 2)` and so on.

@@ -193,10 +193,12 @@ fn last_of_line(device: &Device<'_>, winner: &Side, defeated: Option<&Side>, kee
         };
         // Keeping both makes a copy of the loser, which this process writes.
         let is_copy = slot.contains(COPY_SUFFIX);
+        let is_loser = defeated.is_some_and(|side| side.lineage().revision == save.revision());
         let is_further = save.meta.play_time >= winner.meta.play_time;
         is_on_line
             && is_further
             && !is_copy
+            && !is_loser
             && *slot != winner.slot
             && save.meta.rank() > winner.meta.rank()
     });

@@ -46,10 +46,13 @@ pub fn a_save_does_all_or_nothing(world: &mut World, seat: usize) {
     }
     process.play(&mut world.model);
     let shelves = [disk.saves_in("backups/"), disk.saves_in("trash/")];
+    // Too large for any eviction, or small enough for some.
+    process.game.ballast = [0, 1_000, 20_000][world.rng.usize(..3)];
     let save = match world.rng.bool() {
         true => process.saves.autosave_now(&mut process.game),
         false => process.saves.save("slot-2", &mut process.game),
     };
+    process.game.ballast = 0;
     let flushed = process.saves.flush();
     let now = process.game.moment().unwrap();
     let error = match save.take().expect("flush waits for the save").into_result() {

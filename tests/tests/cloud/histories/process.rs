@@ -23,19 +23,23 @@ use crate::simulation::faults::Network;
 struct Now(Moment);
 
 #[derive(Default)]
-pub struct Game(World);
+pub struct Game {
+    world: World,
+    /// Bytes that make the next saves large.
+    pub ballast: usize,
+}
 
 impl Game {
     pub fn at(moment: Moment) -> Self {
-        Self(World::from_iter([(Now(moment),)]))
+        Self { world: World::from_iter([(Now(moment),)]), ballast: 0 }
     }
 
     pub fn moment(&self) -> Option<Moment> {
-        self.0.query::<&Now>().iter().next().map(|now| now.0)
+        self.world.query::<&Now>().iter().next().map(|now| now.0)
     }
 
     pub fn to_snapshot(&self) -> Snapshot {
-        let mut snapshot = self.0.snapshot().unwrap();
+        let mut snapshot = self.world.snapshot().unwrap();
         snapshot.meta_mut().name = self.moment().unwrap().to_string();
         snapshot
     }
@@ -43,11 +47,12 @@ impl Game {
 
 impl SaveGame for Game {
     fn world(&mut self) -> &mut World {
-        &mut self.0
+        &mut self.world
     }
 
     fn describe(&mut self, meta: &mut Meta) -> Result<()> {
         meta.name = self.moment().expect("only a game is saved").to_string();
+        meta.thumbnail = (self.ballast > 0).then(|| vec![0; self.ballast].into());
         Ok(())
     }
 }
@@ -125,7 +130,9 @@ impl Process {
     pub fn play(&mut self, model: &mut Model) {
         let Some(now) = self.game.moment().filter(|_| self.saves.is_playing()) else { return };
         let next = model.next_moment(Some(now), self.id);
-        self.game.0.query_mut::<&mut Now>().into_iter().for_each(|now| now.0 = next);
+        for now in self.game.world.query_mut::<&mut Now>() {
+            now.0 = next;
+        }
     }
 
     pub fn new_game(&mut self, model: &mut Model) {
