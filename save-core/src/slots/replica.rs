@@ -326,7 +326,8 @@ impl Replica<'_> {
         let state = SlotState::read(self.folder, slot).await?;
         let is_damaged = state.current.as_ref().is_some_and(|held| held.info.is_damaged());
         let head = state.head().map(|lineage| lineage.revision);
-        if head == expected || (is_damaged && expected.is_none()) {
+        // Damage in the thumbnail hides a lineage that a scan, which stops before it, has read.
+        if head == expected || (is_damaged && (expected.is_none() || head.is_none())) {
             return Ok(state);
         }
         Err(Error::new(ErrorKind::Conflict, "it changed while it was being synced"))
