@@ -127,8 +127,11 @@ pub(super) async fn dispute(
     let is_played = device.replica.playthrough() == Some(playthrough);
     if answer.keep != Keep::Cloud && is_played && dispute.is_related {
         // The running game has won, and may now save over the other device's line.
-        for (_, save) in device.saves_of(playthrough) {
-            device.replica.accept(save.revision());
+        // What a second copy of the game has saved here was no part of the question.
+        for (slot, save) in device.saves_of(playthrough) {
+            if device.replica.is_unseen(slot, save.lineage()) {
+                device.replica.accept(save.revision());
+            }
         }
     }
     Ok(winner.map_or(&dispute.slot, |side| &side.slot).clone())
@@ -184,10 +187,14 @@ fn last_of_line(device: &Device<'_>, winner: &Side, defeated: Option<&Side>, kee
     let later = device.saves_of(ours.playthrough).filter(|(slot, save)| {
         let is_on_line = match keep {
             _ if !has_rival => true,
-            // An arrival that a game here has seen may be where the loser came from.
+            // An arrival that a game here has seen may be where the loser came from. And if the
+            // loser is an arrival itself, the others may be of either line.
             Keep::Cloud => {
                 device.replica.is_unseen(slot, save.lineage())
-                    && defeated.is_none_or(|side| side.lineage().parent != Some(save.revision()))
+                    && defeated.is_none_or(|side| {
+                        side.lineage().parent != Some(save.revision())
+                            && !device.replica.is_unseen(&side.slot, side.lineage())
+                    })
             }
             Keep::Local | Keep::Both => device.replica.is_own(save.revision()),
         };
