@@ -230,6 +230,7 @@ fn at_a_limit_on_files_each_new_slot_takes_the_place_of_one_shelved_save() {
         save(&slots, &format!("new-{left}"), "new");
         assert_eq!(shelved(&slots).len(), left);
     }
+    save(&slots, "in-place-of-the-deletions-mark", "new");
     assert_eq!(kind(slots.save("one-too-many", &named(""))), ErrorKind::Full);
     save(&slots, "a", "in place");
     assert_eq!(name_in(&slots, "a"), "in place");
