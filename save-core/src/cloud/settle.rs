@@ -209,10 +209,13 @@ fn last_of_line(device: &Device<'_>, winner: &Side, defeated: Option<&Side>, kee
             && *slot != winner.slot
             && save.meta.rank() > winner.meta.rank()
     });
-    match later.max_by_key(|(_, save)| save.meta.rank()) {
+    let last = match later.max_by_key(|(_, save)| save.meta.rank()) {
         Some((slot, save)) => Side::in_slot(slot, save).end_of_line(device),
         None => winner.clone().end_of_line(device),
-    }
+    };
+    // A line that ends in the loser was the loser's, whatever it looked like.
+    let is_loser = defeated.is_some_and(|side| side.lineage().revision == last.lineage().revision);
+    if is_loser { winner.clone() } else { last }
 }
 
 /// Whether Continue would go on with the playthrough of `side` as things stand.
