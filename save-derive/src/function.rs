@@ -1,7 +1,7 @@
 //! The attributes that register a function: `#[migration]` and `#[save_check]`.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
 use syn::{
@@ -51,16 +51,16 @@ pub fn migration(arguments: TokenStream, function: &ItemFn) -> Result<TokenStrea
     let Step { key, to, description } = syn::parse2(arguments)?;
     let (signature, name) = (&function.sig, &function.sig.ident);
     let Some(FnArg::Typed(input)) =
-        signature.inputs.first().filter(|_| signature.inputs.len() == 1)
+        signature.inputs.first().filter(|_| signature.inputs.len() <= 2)
     else {
-        let message = "a step takes one argument: the old value, or `&mut SaveData`";
+        let message =
+            "a step takes the old value or `&mut SaveData`, and then may take the context";
         return Err(Error::new_spanned(signature, message));
     };
-    let migration = quote!(::save_hecs::migrate::Migration);
     let (constructor, argument) = match (&key, &*input.ty) {
-        (Some(key), Type::Reference(_)) => (quote!(#migration::component_untyped), quote!(#key,)),
-        (Some(key), _) => (quote!(#migration::component), quote!(#key,)),
-        (None, Type::Reference(_)) => (quote!(#migration::save), quote!()),
+        (Some(key), Type::Reference(_)) => ("component_untyped", quote!(#key,)),
+        (Some(key), _) => ("component", quote!(#key,)),
+        (None, Type::Reference(_)) => ("save", quote!()),
         (None, other) => {
             let message = "a step of the whole save takes `&mut SaveData`; for one component, \
                            put its key first: `#[migration(\"key\", to = 2)]`";
@@ -68,9 +68,14 @@ pub fn migration(arguments: TokenStream, function: &ItemFn) -> Result<TokenStrea
         }
     };
     let description = description.map_or_else(|| name.to_string(), |text| text.value());
-    let call = call(signature, &quote!(__old));
+    let (constructor, parameters) = match signature.inputs.len() {
+        1 => (format_ident!("{constructor}"), quote!(__old)),
+        _ => (format_ident!("{constructor}_with"), quote!(__old, __context)),
+    };
+    let constructor = quote!(::save_hecs::migrate::Migration::#constructor);
+    let call = call(signature, &parameters);
     let add = quote_spanned! {signature.span()=>
-        __registry.add_migration(#constructor(#argument #to, #description, |__old| #call))
+        __registry.add_migration(#constructor(#argument #to, #description, |#parameters| #call))
     };
     Ok(declare(name, &add))
 }

@@ -1,6 +1,7 @@
 //! The game's own state, which hooks, saved forms, systems and builders are given.
 
 use std::any::{Any, type_name};
+use std::fmt;
 
 use hecs::{Entity, World};
 
@@ -8,7 +9,7 @@ use crate::report::Restored;
 use crate::{Error, ErrorKind, Result};
 
 /// The game's side of a restore. Its hooks see what goes and what comes, and
-/// [saved forms](crate::SavedForm) get it to convert with.
+/// [saved forms](crate::SavedForm) and migration steps get it to convert with.
 ///
 /// The hooks run only once the restore can no longer fail.
 ///
@@ -62,7 +63,24 @@ pub(crate) fn downcast_mut<T: Context>(context: Option<&mut dyn Context>) -> Res
     found.ok_or_else(|| missing(type_name::<T>()))
 }
 
-fn missing(type_name: &str) -> Error {
-    let message = format!("it needs a `{type_name}`; pass one to the options' `context`");
-    Error::new(ErrorKind::Registry, message)
+/// Whether `error` arose only because the call had no context, or one of another type.
+pub(crate) fn is_missing(error: &Error) -> bool {
+    error.caused_by::<MissingContext>().is_some()
 }
+
+fn missing(type_name: &'static str) -> Error {
+    Error::new(ErrorKind::Registry, MissingContext(type_name))
+        .with_source(MissingContext(type_name))
+}
+
+/// With the name of the type that was needed.
+#[derive(Debug)]
+struct MissingContext(&'static str);
+
+impl fmt::Display for MissingContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "it needs a `{}`; pass one to the options' `context`", self.0)
+    }
+}
+
+impl std::error::Error for MissingContext {}

@@ -16,13 +16,14 @@ use crate::migrate::{chain, run};
 use crate::registry::Registry;
 use crate::restore::options::RestoreOptions;
 use crate::restore::staged::Staged;
-use crate::{Error, ErrorKind, Result, Snapshot, Threads};
+use crate::{Context, Error, ErrorKind, Result, Snapshot, Threads};
 
 /// What broke, and the advice.
 type Finding = (String, String);
 
 struct Judge<'a> {
     registry: &'a Registry,
+    context: Option<&'a dyn Context>,
     found: Vec<Finding>,
     /// The keys that untyped steps change, so that their old shapes say nothing about today's.
     changed: BTreeSet<String>,
@@ -32,8 +33,9 @@ pub(super) fn judge(
     snapshot: &Snapshot,
     shapes: Option<&Shapes>,
     registry: &Registry,
+    context: Option<&dyn Context>,
 ) -> Result<Vec<Finding>> {
-    let mut judge = Judge { registry, found: Vec::new(), changed: BTreeSet::new() };
+    let mut judge = Judge { registry, context, found: Vec::new(), changed: BTreeSet::new() };
     let body = snapshot.body(Threads::All)?;
     let mut stored = body.stored.clone();
     if !judge.load(body.world.clone(), Some(&mut stored)) {
@@ -49,7 +51,8 @@ pub(super) fn judge(
         judge.compare(key, *version, shape);
     }
     if judge.found.is_empty() && body.world.scope != ScopeKind::Custom {
-        let staged = Staged::new(snapshot, RestoreOptions::new().registry(registry));
+        let settings = RestoreOptions::new().registry(registry).settings;
+        let staged = Staged::with_settings(snapshot, settings, context);
         if let Err(error) = staged {
             judge.failed(&error);
         }
@@ -61,7 +64,7 @@ impl Judge<'_> {
     /// Migrates and decodes a section. Returns whether the migrations went through.
     fn load(&mut self, mut section: Section, stored: Option<&mut StoredSections>) -> bool {
         let (registry, known) = (self.registry, section.known.clone());
-        let run = Run { registry, salvage: false, threads: Threads::All };
+        let run = Run { registry, salvage: false, threads: Threads::All, context: self.context };
         let migrated = upgrade::migrate(&mut section, stored, run, Some(run::run_steps))
             .inspect_err(|error| self.failed(error));
         let Ok(migrated) = migrated else { return false };

@@ -29,7 +29,7 @@ use save_core::Escaped;
 use save_core::file::ReadOptions;
 
 use crate::registry::Registry;
-use crate::{Error, Result, Snapshot};
+use crate::{Context, Error, Result, Snapshot};
 use fixture::{Coverage, Shapes};
 
 /// How [`check_with`] works.
@@ -41,6 +41,8 @@ pub struct Options {
     pub read: ReadOptions,
     /// Fails where it would record a fixture. For CI, where a new file would be thrown away.
     pub frozen: bool,
+    /// Makes the context for the steps that read one: `Some(|| Box::new(Assets::new()))`.
+    pub context: Option<fn() -> Box<dyn Context>>,
     #[doc(hidden)]
     pub _non_exhaustive: save_core::NonExhaustive,
 }
@@ -119,6 +121,7 @@ fn run(
 ) -> Result<Report, Error> {
     let registry = Registry::or_global(options.registry.as_ref())?;
     let shapes = Shapes::of(&registry);
+    let context = options.context.map(|make| make());
     let mut unseen = Coverage::of(sample, &shapes)?;
     let mut report = Report { loaded: fixture::list(folder)?, recorded: None };
     let mut is_recorded = false;
@@ -126,13 +129,13 @@ fn run(
         let judged = fixture::read(path, &options.read).and_then(|(snapshot, recorded)| {
             is_recorded |= recorded.as_ref() == Some(&shapes);
             unseen.remove(&Coverage::of(&snapshot, &shapes)?);
-            judge::judge(&snapshot, recorded.as_ref(), &registry)
+            judge::judge(&snapshot, recorded.as_ref(), &registry, context.as_deref())
         });
         let advice = "move it out of the folder if it is no save, and see that version control \
                       takes saves for binary files";
         broken.add(path, judged.unwrap_or_else(|error| vec![(error.to_string(), advice.into())]));
     }
-    let own = judge::judge(sample, None, &registry)?.into_iter();
+    let own = judge::judge(sample, None, &registry, context.as_deref())?.into_iter();
     broken.add(folder, own.map(|(what, _)| (format!("the sample itself: {what}"), String::new())));
 
     if broken.problems.is_empty() && !(is_recorded && unseen.is_empty()) {

@@ -9,6 +9,7 @@ use save_core::snapshot::{Column, ScopeKind, Section, StoredSections};
 
 use super::Order;
 use super::settings::RestoreSettings;
+use crate::context::Context;
 use crate::ecs::index::Span;
 use crate::markers::{RestoredFrom, StableId};
 use crate::registry::Registry;
@@ -78,13 +79,18 @@ impl Incoming {
 
     /// Lets the features before `order` stage a `section` that the one at `order` has found inside
     /// this save, as they have staged the save itself.
-    pub(crate) fn stage_nested(&self, section: Section, order: Order) -> Result<Section> {
+    pub(crate) fn stage_nested(
+        &self,
+        section: Section,
+        order: Order,
+        context: Option<&dyn Context>,
+    ) -> Result<Section> {
         let settings = RestoreSettings { threads: self.settings.threads, ..Default::default() };
         let mut nested = Self::new(section, self.registry.clone(), settings);
         nested.is_fragment = true;
         for earlier in super::installed(&self.registry) {
             if earlier.order() < order {
-                earlier.stage(&mut nested)?;
+                earlier.stage_with(&mut nested, context)?;
             }
         }
         Ok(nested.section)

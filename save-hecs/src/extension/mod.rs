@@ -20,6 +20,7 @@ use hecs::{Entity, World};
 use save_core::file::Meta;
 
 use crate::Result;
+use crate::context::Context;
 use crate::registry::Registry;
 use crate::report::Restored;
 use crate::world::extents::Extent;
@@ -67,6 +68,16 @@ pub(crate) trait Extension: Sync {
     /// it. Returns the steps that it wants to take in the rest of this restore.
     fn stage(&self, save: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
         Ok(None)
+    }
+
+    /// What a restore calls in place of [`Extension::stage`], for a feature that runs migration
+    /// steps. There is a `context` only on the game's thread.
+    fn stage_with(
+        &self,
+        save: &mut Incoming,
+        context: Option<&dyn Context>,
+    ) -> Result<Option<Box<dyn RestoreSteps>>> {
+        self.stage(save)
     }
 
     /// Before waiting references are linked: takes the entities out of `extents` that must not be

@@ -151,7 +151,8 @@ impl Extension for Checks {
 impl RestoreSteps for Checks {
     fn review(&mut self, save: &mut Incoming, meta: &Meta) -> Result<()> {
         let Incoming { registry, settings, section, names, report, .. } = save;
-        let run = Run { registry, salvage: settings.salvage, threads: settings.threads };
+        let run =
+            Run { registry, salvage: settings.salvage, threads: settings.threads, context: None };
         let view = SaveView { section, meta, names, run, stand_ins: StandIns::new() };
         let mut findings = Findings::default();
         for check in registry.features().get::<CheckList>().iter().flat_map(|checks| &checks.0) {

@@ -76,6 +76,8 @@ pub use self::{
 /// It may return a `Result`. It may also take `&mut SaveData` in place of the old value, which
 /// lets a mod restructure its own data without a say in the game's data version.
 ///
+/// A second argument, such as `assets: &Assets`, is the game's [`Context`](crate::Context).
+///
 /// Without a key, it is the step that brings the whole save to a data version:
 ///
 /// ```standalone_crate

@@ -11,6 +11,7 @@ use super::data::SaveData;
 use super::run;
 use super::typed::Conversion;
 use super::upgrade::Migrations;
+use crate::context::{self, Context};
 use crate::registry::Registry;
 use crate::registry::registration::Registration;
 use crate::report::Applied;
@@ -62,7 +63,25 @@ impl Migration {
         Old: Serialize + DeserializeOwned + Send + Sync + 'static,
         New: Serialize + DeserializeOwned + Send + Sync + 'static,
     {
-        Self::new(Some(key), to, description, Work::Typed(Conversion::new(step).into()))
+        let conversion = Conversion::new(move |old, _| step(old));
+        Self::new(Some(key), to, description, Work::Typed(conversion.into()))
+    }
+
+    /// [`Migration::component`] for a step that reads the game's [`Context`]. A save that needs
+    /// such a step is migrated on the game's thread.
+    pub fn component_with<Old, New, C: Context>(
+        key: &str,
+        to: u32,
+        description: &str,
+        step: impl Fn(Old, &C) -> StepResult<New> + Send + Sync + 'static,
+    ) -> Self
+    where
+        Old: Serialize + DeserializeOwned + Send + Sync + 'static,
+        New: Serialize + DeserializeOwned + Send + Sync + 'static,
+    {
+        let mut conversion = Conversion::new(move |old, it| step(old, context::downcast(it)?));
+        conversion.check_context = Some(|it| context::downcast::<C>(it).map(drop));
+        Self::new(Some(key), to, description, Work::Typed(conversion.into()))
     }
 
     /// Like [`Migration::component`], with the whole save at hand. It runs when the save holds
@@ -76,6 +95,18 @@ impl Migration {
         Self::new(Some(key), to, description, Work::Untyped(Arc::new(step)))
     }
 
+    /// [`Migration::component_untyped`] for a step that reads the game's [`Context`].
+    pub fn component_untyped_with<C: Context>(
+        key: &str,
+        to: u32,
+        description: &str,
+        step: impl Fn(&mut SaveData<'_>, &C) -> StepResult + Send + Sync + 'static,
+    ) -> Self {
+        Self::component_untyped(key, to, description, move |save| {
+            step(save, context::downcast(save.run.context)?)
+        })
+    }
+
     /// The step that brings a save to data version `to` from the one before.
     pub fn save(
         to: u32,
@@ -83,6 +114,15 @@ impl Migration {
         step: impl Fn(&mut SaveData<'_>) -> StepResult + Send + Sync + 'static,
     ) -> Self {
         Self::new(None, to, description, Work::Untyped(Arc::new(step)))
+    }
+
+    /// [`Migration::save`] for a step that reads the game's [`Context`].
+    pub fn save_with<C: Context>(
+        to: u32,
+        description: &str,
+        step: impl Fn(&mut SaveData<'_>, &C) -> StepResult + Send + Sync + 'static,
+    ) -> Self {
+        Self::save(to, description, move |save| step(save, context::downcast(save.run.context)?))
     }
 
     fn new(key: Option<&str>, to: u32, description: &str, work: Work) -> Self {

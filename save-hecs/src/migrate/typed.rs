@@ -11,17 +11,23 @@ use serde::de::DeserializeOwned;
 use super::editor::SectionEditor;
 use super::step::{Migration, StepResult, step_error};
 use super::upgrade::{Migrated, Run};
+use crate::context::Context;
 use crate::ecs::handles::HANDLES;
-use crate::{Error, Result};
+use crate::{Error, Result, Threads};
 
 /// Converts a `Vec`, and counts the values that it has finished.
-type Convert = dyn Fn(Values, &mut usize) -> Result<Values> + Send + Sync;
+type Convert = dyn Fn(Values, &mut usize, Option<&dyn Context>) -> Result<Values> + Send + Sync;
+
+/// Fails unless the context has the type that a step reads.
+type CheckContext = fn(Option<&dyn Context>) -> Result<()>;
 
 pub(super) struct Conversion {
     pub old: ValueType,
     new: ValueType,
     new_id: TypeId,
     convert: Box<Convert>,
+    /// `None` if the step reads no context.
+    pub check_context: Option<CheckContext>,
 }
 
 /// What became of one block.
@@ -35,17 +41,17 @@ struct ConvertedBlock {
 
 impl Conversion {
     pub(super) fn new<Old, New>(
-        step: impl Fn(Old) -> StepResult<New> + Send + Sync + 'static,
+        step: impl Fn(Old, Option<&dyn Context>) -> StepResult<New> + Send + Sync + 'static,
     ) -> Self
     where
         Old: Serialize + DeserializeOwned + Send + Sync + 'static,
         New: Serialize + DeserializeOwned + Send + Sync + 'static,
     {
-        let convert = move |old: Values, done: &mut usize| {
+        let convert = move |old: Values, done: &mut usize, context: Option<&dyn Context>| {
             let old = old.downcast::<Vec<Old>>().expect("`old` decoded them");
             let mut new = Vec::with_capacity(old.len());
             for value in *old {
-                new.push(step(value).map_err(step_error)?);
+                new.push(step(value, context).map_err(step_error)?);
                 *done += 1;
             }
             Ok(Box::new(new) as Values)
@@ -55,6 +61,7 @@ impl Conversion {
             new: ValueType::of::<Plain<New>>(),
             new_id: TypeId::of::<New>(),
             convert: Box::new(convert),
+            check_context: None,
         }
     }
 }
@@ -62,44 +69,61 @@ impl Conversion {
 /// One typed step at work on one section.
 struct TypedStep<'a> {
     editor: &'a SectionEditor<'a>,
-    run: Run<'a>,
+    salvage: bool,
+    threads: Threads,
     conversion: &'a Conversion,
     new: ValueType,
 }
 
 impl TypedStep<'_> {
-    fn convert(&self, columns: &Columns, report: &mut Report) -> Result<Columns> {
+    fn convert(
+        &self,
+        columns: &Columns,
+        report: &mut Report,
+        context: Option<&dyn Context>,
+    ) -> Result<Columns> {
         let show = |stored| self.editor.stand_ins.show(stored, self.editor.section);
         let old = self.conversion.old.decode(&HANDLES, columns, &show, report)?;
         let mut done = 0;
-        let new = Error::catch_panic(|| (self.conversion.convert)(old, &mut done))
+        let new = Error::catch_panic(|| (self.conversion.convert)(old, &mut done, context))
             .inspect_err(|_| report.failed = Some(done))?;
         self.new.encode(&HANDLES, columns.len(), report, &|encoder| self.new.write(&*new, encoder))
     }
 
-    fn block(&self, column: &Column, first: usize, block: &Block) -> Result<ConvertedBlock> {
+    fn block(
+        &self,
+        column: &Column,
+        first: usize,
+        block: &Block,
+        context: Option<&dyn Context>,
+    ) -> Result<ConvertedBlock> {
         let mut report = Report::default();
-        let converted = block.open(self.run.threads);
-        match converted.and_then(|columns| self.convert(&columns, &mut report)) {
+        let converted = block.open(self.threads);
+        match converted.and_then(|columns| self.convert(&columns, &mut report, context)) {
             Ok(columns) => Ok(ConvertedBlock {
                 columns: Some(columns),
                 dropped: report.dropped,
                 skipped: Vec::new(),
             }),
-            Err(_) if self.run.salvage => self.salvage(first, block),
+            Err(_) if self.salvage => self.salvage(first, block, context),
             Err(error) => {
                 Err(self.editor.section.locate(error, column, report.failed.map(|at| first + at)))
             }
         }
     }
 
-    fn salvage(&self, first: usize, block: &Block) -> Result<ConvertedBlock> {
+    fn salvage(
+        &self,
+        first: usize,
+        block: &Block,
+        context: Option<&dyn Context>,
+    ) -> Result<ConvertedBlock> {
         let (mut converted, mut kept) = (ConvertedBlock::default(), Vec::new());
-        match block.open(self.run.threads).and_then(|columns| columns.to_values()) {
+        match block.open(self.threads).and_then(|columns| columns.to_values()) {
             Ok(values) => {
                 for (index, value) in (first..).zip(values) {
                     let mut report = Report::default();
-                    match self.convert(&Columns::from_values([&value])?, &mut report) {
+                    match self.convert(&Columns::from_values([&value])?, &mut report, context) {
                         Ok(one) => kept.append(&mut one.to_values()?),
                         Err(error) => converted.skipped.push((index, error)),
                     }
@@ -133,11 +157,23 @@ pub(super) fn convert_column(
         (entry.version, entry.component_id()) == (step.name.to, conversion.new_id)
             && entry.conversions().is_none()
     });
+    let new = today.map_or(conversion.new, |it| it.value);
     let typed_step =
-        TypedStep { editor, run, conversion, new: today.map_or(conversion.new, |it| it.value) };
-    let blocks = run.threads.map(column.numbered_blocks().collect(), |(first, block)| {
-        typed_step.block(&column, first, block)
-    });
+        TypedStep { editor, salvage: run.salvage, threads: run.threads, conversion, new };
+    let numbered = column.numbered_blocks();
+    let blocks = match conversion.check_context {
+        // The context cannot leave this thread. It is checked first, or a salvage load would skip
+        // every value for the lack of it.
+        Some(check) => {
+            check(run.context).map_err(|error| error.in_component(&key))?;
+            numbered
+                .map(|(first, block)| typed_step.block(&column, first, block, run.context))
+                .collect()
+        }
+        None => run.threads.map(numbered.collect(), |(first, block)| {
+            typed_step.block(&column, first, block, None)
+        }),
+    };
 
     let mut dropped = Vec::new();
     let mut skipped = Vec::new();

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use save_core::snapshot::{Column, ColumnInfo, Section, StoredSections};
 
 use super::chain::{self, Loadability};
+use crate::context::Context;
 use crate::extension::incoming::Incoming;
 use crate::extension::{self, Extension, Order, RestoreSteps};
 use crate::levels::dormant;
@@ -19,6 +20,8 @@ pub(crate) struct Run<'a> {
     /// Whether to leave out the values that a typed step fails on.
     pub salvage: bool,
     pub threads: Threads,
+    /// For the steps that read the game's context.
+    pub context: Option<&'a dyn Context>,
 }
 
 /// What bringing a section up to date did.
@@ -57,9 +60,13 @@ impl Extension for Migrations {
         Order::Migrations
     }
 
-    fn stage(&self, save: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
+    fn stage_with(
+        &self,
+        save: &mut Incoming,
+        context: Option<&dyn Context>,
+    ) -> Result<Option<Box<dyn RestoreSteps>>> {
         let Incoming { registry, settings, section, stored, report, .. } = save;
-        let run = Run { registry, salvage: settings.salvage, threads: settings.threads };
+        let run = Run { registry, salvage: settings.salvage, threads: settings.threads, context };
         let stored = if save.is_fragment { None } else { Some(stored) };
         let migrated = dormant::with_dormant_exposed(section, |section| {
             migrate(section, stored, run, self.0)

@@ -54,11 +54,15 @@ impl Decoded {
         world.flush();
         let is_stale = self.reserved.is_stale(world);
         let Reserved { staged, matches, ids } = self.reserved;
+        if let Some(snapshot) = &staged.postponed {
+            ids.give_back(world);
+            return super::restore(world, snapshot, staged.save.settings, context);
+        }
         if is_stale {
             ids.give_back(world);
             return staged.restore(world, context);
         }
-        let Staged { save, mut steps, origin } = staged;
+        let Staged { save, mut steps, origin, .. } = staged;
         let game = Game {
             world,
             registry: save.registry.clone(),

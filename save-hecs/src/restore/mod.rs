@@ -37,7 +37,11 @@ pub(crate) fn trial(snapshot: &Snapshot, registry: &Registry) -> Result<bool> {
     let mut settings = RestoreSettings { registry: Some(registry.clone()), ..Default::default() };
     // Only the game knows the query that such a save was taken with, and a merge needs none.
     settings.merge = snapshot.body(settings.threads)?.world.scope == ScopeKind::Custom;
-    let staged = Staged::with_settings(snapshot, settings)?;
+    let staged = Staged::without_context(snapshot, settings)?;
+    // Only the game could run the rest of the trial, and it is one of its own steps that is due.
+    if staged.postponed.is_some() {
+        return Ok(true);
+    }
     let mut entries = staged.save.section.columns.iter().filter_map(|it| staged.save.entry(it));
     let has_own_type = entries.any(|entry| !entry.is_built_in());
     staged.reserve(&mut World::new())?.decode().loaded?;
@@ -51,5 +55,5 @@ pub(crate) fn restore(
     settings: RestoreSettings,
     context: Option<&mut dyn Context>,
 ) -> Result<Restored> {
-    Staged::with_settings(snapshot, settings)?.restore(world, context)
+    Staged::with_settings(snapshot, settings, context.as_deref())?.restore(world, context)
 }

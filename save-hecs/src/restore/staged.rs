@@ -4,12 +4,12 @@ use std::fmt;
 
 use hecs::World;
 use save_core::Origin;
-use save_core::snapshot::ScopeKind;
+use save_core::snapshot::{ScopeKind, Section};
 
 use super::options::RestoreOptions;
 use super::reserved::Reserved;
 use super::{matching, prune};
-use crate::context::Context;
+use crate::context::{self, Context};
 use crate::ecs::facts;
 use crate::ecs::free_list::ReservedIds;
 use crate::extension::RestoreSteps;
@@ -48,16 +48,22 @@ pub struct Staged {
     /// Of each feature that takes part, in their order.
     pub(super) steps: Vec<Box<dyn RestoreSteps>>,
     pub(super) origin: Origin,
+    /// A save with a step that reads the context, which only the commit has. `save` is then empty,
+    /// and the commit does all four steps.
+    pub(super) postponed: Option<Snapshot>,
 }
 
 impl Staged {
     /// Prepares to restore `snapshot`, on any thread.
     ///
+    /// If the save needs a migration step that reads the [`Context`], all work is left to
+    /// [`commit_with`](crate::Decoded::commit_with), and only its result has the migrations and warnings.
+    ///
     /// # Errors
     ///
     /// Those of [`restore`](crate::SaveWorld::restore) that need no decoding to find.
     pub fn new(snapshot: &Snapshot, options: RestoreOptions) -> Result<Self> {
-        Self::with_settings(snapshot, options.settings)
+        Self::without_context(snapshot, options.settings)
     }
 
     /// Like [`Staged::new`], for a [`merge`](crate::SaveWorld::merge).
@@ -66,14 +72,33 @@ impl Staged {
     ///
     /// As [`Staged::new`].
     pub fn merging(snapshot: &Snapshot, options: RestoreOptions) -> Result<Self> {
-        Self::with_settings(snapshot, RestoreSettings { merge: true, ..options.settings })
+        Self::without_context(snapshot, RestoreSettings { merge: true, ..options.settings })
     }
 
-    pub(super) fn with_settings(snapshot: &Snapshot, settings: RestoreSettings) -> Result<Self> {
+    pub(super) fn without_context(snapshot: &Snapshot, settings: RestoreSettings) -> Result<Self> {
+        match Self::with_settings(snapshot, settings.clone(), None) {
+            Err(error) if context::is_missing(&error) => {
+                let registry = Registry::or_global(settings.registry.as_ref())?;
+                Ok(Self {
+                    save: Incoming::new(Section::default(), registry, settings),
+                    steps: Vec::new(),
+                    origin: Origin::default(),
+                    postponed: Some(snapshot.clone()),
+                })
+            }
+            staged => staged,
+        }
+    }
+
+    pub(crate) fn with_settings(
+        snapshot: &Snapshot,
+        settings: RestoreSettings,
+        context: Option<&dyn Context>,
+    ) -> Result<Self> {
         let mut save = open(snapshot, settings)?;
         let mut steps = Vec::new();
         for extension in save.settings.extensions.over(&save.registry).iter() {
-            steps.extend(extension.stage(&mut save)?);
+            steps.extend(extension.stage_with(&mut save, context)?);
         }
 
         prune::unwanted_values(&mut save)?;
@@ -88,7 +113,7 @@ impl Staged {
             feature.review(&mut save, snapshot.meta())?;
         }
         prune::mark_emptied_rows(&mut save)?;
-        Ok(Self { save, steps, origin: snapshot.origin().clone() })
+        Ok(Self { save, steps, origin: snapshot.origin().clone(), postponed: None })
     }
 
     /// The migration steps that have run on the way here.

@@ -2,6 +2,7 @@
 
 #[path = "../common/components.rs"]
 mod components;
+mod context_steps;
 mod features;
 mod files;
 mod large;

@@ -10,6 +10,7 @@ use save_core::snapshot::Section;
 use super::loading::KeepUnknownPrefabs;
 use super::templates::builder_of;
 use crate::Result;
+use crate::context::{self, Context};
 use crate::extension::Order;
 use crate::extension::incoming::Incoming;
 use crate::levels::components::Part;
@@ -45,6 +46,7 @@ impl SavedInstances {
         members: Members,
         live: impl Iterator<Item = &'a str>,
         baselines: Vec<(Template, Section)>,
+        context: Option<&dyn Context>,
     ) -> Result<Self> {
         let mut saved = Self {
             instances: group(&members, live),
@@ -62,11 +64,12 @@ impl SavedInstances {
             }
         }
         for (template, section) in baselines {
-            match save.stage_nested(section, Order::Levels) {
+            match save.stage_nested(section, Order::Levels, context) {
                 Ok(section) => {
                     let baseline = Baseline::read(&template, section)?;
                     saved.baselines.insert(template, baseline.into());
                 }
+                Err(error) if context::is_missing(&error) => return Err(error),
                 Err(error) => {
                     let message = format!(
                         "entities of the {template} keep all their saved values, because its \

@@ -8,6 +8,7 @@ use save_core::codec::Name;
 use super::instances::SavedInstances;
 use super::prepared::{Prepared, RestoreView};
 use crate::Result;
+use crate::context::Context;
 use crate::extension::capture::Capture;
 use crate::extension::commit::{Commit, Loaded, Matches, OutsideMatch};
 use crate::extension::incoming::Incoming;
@@ -45,7 +46,11 @@ impl Extension for Builders {
         marks::capture_state(capture)
     }
 
-    fn stage(&self, save: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
+    fn stage_with(
+        &self,
+        save: &mut Incoming,
+        context: Option<&dyn Context>,
+    ) -> Result<Option<Box<dyn RestoreSteps>>> {
         let threads = save.settings.threads;
         let baselines =
             save_core::baseline::sections_in(&save.section, |_| true, save.limits, threads)?;
@@ -55,7 +60,7 @@ impl Extension for Builders {
             return Ok(Some(Box::new(marks)));
         }
         let live = marks.scenes.live().chain(entering.as_deref());
-        let instances = SavedInstances::new(save, members, live, baselines)?;
+        let instances = SavedInstances::new(save, members, live, baselines, context)?;
         Ok(Some(Box::new(InstanceRestore {
             marks,
             entering,
