@@ -1,12 +1,12 @@
 //! Saving and loading behind the game thread, and the policies that ask for it.
 //!
-//! Three parties run at once. The game thread's [`Service`] captures snapshots, commits loads and
-//! alone decides which game is being played (`play`). It turns the game's `requests` into jobs in
-//! one queue, which the `worker` does in order and reports on for the next `update`. `sync` has a
-//! task of its own, so that no save waits for the network. Each of the three is a state machine
-//! that is told the time and the outcomes, as are the `policy` and the `connection` to the
-//! storage. Only the `runtime` knows threads, so a test can take its place and choose the order
-//! of all steps.
+//! Three parties run at once. The game thread's [`Service`] captures snapshots (`saving`), commits
+//! loads (`loader`) and alone decides which game is being played (`play`). It reaches the storage
+//! through `player_saves`, which turns the game's `requests` into jobs in one queue. The `worker`
+//! does those in order, and reports on them for the next `update`. `sync` has a task of its own,
+//! so that no save waits for the network. Each of the three is a state machine that is told the
+//! time and the outcomes, as are the `policy` and the `connection` to the storage. Only the
+//! `runtime` knows threads, so a test can take its place and choose the order of all steps.
 
 mod backoff;
 mod connection;
@@ -14,14 +14,17 @@ mod event;
 mod front;
 mod host;
 mod listing;
+mod loader;
 mod loading;
 mod options;
 mod play;
+mod player_saves;
 mod policy;
 mod refusal;
 mod request;
 mod requests;
 mod runtime;
+mod saving;
 #[cfg(feature = "cloud")]
 mod sync;
 #[cfg(feature = "thumbnails")]

@@ -47,6 +47,19 @@ impl Play {
         if let Self::Playing(playing) = self { Some(playing) } else { None }
     }
 
+    /// How long the running game has been played.
+    pub fn time(&self) -> Duration {
+        self.playing().map_or(Duration::ZERO, |playing| playing.play_time.total())
+    }
+
+    /// A run cannot go back to its own save, except to the one that has won against it.
+    pub fn would_rewind_run(&self, loaded: &Loaded) -> bool {
+        let lineage = &loaded.snapshot.meta().lineage;
+        lineage.permadeath
+            && self.game().is_some_and(|game| game.playthrough() == lineage.playthrough)
+            && !self.playing().is_some_and(Playing::is_overruled)
+    }
+
     /// A game that is running goes on after a failed load.
     /// `error` is `None` if there is no such save.
     pub fn load_failed(&mut self, error: Option<Error>) {

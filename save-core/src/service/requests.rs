@@ -4,7 +4,7 @@ use super::event::Ticket;
 use super::request::Reply;
 use super::worker::{Job, Operation, Report, Worker};
 use super::{Action, Load, Outcome, Request, RequestId, Sendable};
-use crate::slots::AsyncSlots;
+use crate::slots::{AsyncSlots, SlotInfo};
 use crate::storage::Pending;
 use crate::{Error, Result};
 
@@ -48,6 +48,14 @@ impl<L: Load> Requests<L> {
     pub fn refuse<T>(&mut self, action: Action, error: Error) -> Request<T> {
         self.worker.queue().note_failure(action, &error);
         self.answer(action, Err(error))
+    }
+
+    /// Ends a save whose world could not be captured, as the worker ends one that it cannot write.
+    pub fn fail_save(&self, ticket: Ticket, reply: &Reply<SlotInfo>, error: Error) {
+        let mut queue = self.worker.queue();
+        queue.note_failure(ticket.action, &error);
+        reply.send(Outcome::of_save(Err(error.clone())));
+        queue.report(Report::Saved(ticket, Err(error)));
     }
 
     /// Queues `start`. If `action` is a write, it is called again after each outage.
