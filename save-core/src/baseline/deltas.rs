@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use foldhash::HashSet;
 
 use super::{Baseline, Baselines, Member, Members, PART_KEY, PREFAB_KEY, Row, Template, read_all};
-use crate::codec::{Bases, Block, Compression};
+use crate::codec::delta::{self, Bases};
+use crate::codec::{Block, Compression};
 use crate::parallel::Threads;
 use crate::section::{Column, Limits, NAME_KEY, RowSet, Section};
 use crate::{Result, sort};
@@ -28,7 +29,7 @@ pub(crate) fn without_values(
     let mut section = section.clone();
     change_blocks(&mut section, &baselines, limits, threads, &|block, bases| {
         if let Some(bases) = bases
-            && let Some(delta) = block.open(threads)?.subtract(bases)?
+            && let Some(delta) = delta::subtract(&*block.open(threads)?, bases)?
         {
             return Block::from(delta).compressed(compression, threads);
         }
@@ -47,7 +48,9 @@ pub(crate) fn with_values(
     let baselines = read_all(&section, wanted, limits, threads)?;
     if !baselines.is_empty() {
         change_blocks(&mut section, &baselines, limits, threads, &|block, bases| match bases {
-            Some(bases) if block.shape()?.is_delta() => Ok(block.open(threads)?.add(bases)?.into()),
+            Some(bases) if delta::is_delta(&block.shape()?) => {
+                Ok(delta::add(&*block.open(threads)?, bases)?.into())
+            }
             _ => Ok(block.clone()),
         })?;
     }

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 
 use super::decode::Reader;
+use super::decode::Stream;
 use super::{Columns, Encoder, Kind, Node, Value, corrupt, pack};
 use crate::Result;
 
@@ -23,12 +24,12 @@ pub(crate) struct Bases<'a> {
 }
 
 /// The bases at one place of the shape.
-struct Place<'a> {
+struct BasesHere<'a> {
     values: Vec<Option<&'a Value>>,
     picks: &'a [u32],
 }
 
-impl<'a> Place<'a> {
+impl<'a> BasesHere<'a> {
     fn root(bases: &'a Bases<'_>) -> Self {
         Self {
             values: bases.values.iter().map(|base| Some(&**base)).collect(),
@@ -67,57 +68,55 @@ impl<'a> Place<'a> {
     }
 }
 
-impl Node {
-    pub(crate) fn is_delta(&self) -> bool {
-        self.kind == Kind::Struct && matches!(&self.children[..], [only] if only.name == MARK)
-    }
-
-    fn has_fields(&self) -> bool {
-        matches!(self.kind, Kind::Struct | Kind::Tuple)
-    }
-
-    fn fits_in(&self, depth: usize) -> bool {
-        !matches!(self.kind, Kind::Rows | Kind::Levels)
-            && self.children.iter().all(|child| depth > 0 && child.fits_in(depth - 1))
-    }
-
-    fn with_fields(
-        &self,
-        bases: &Place<'_>,
-        change: fn(&Node, &Place<'_>) -> Result<Node>,
-    ) -> Result<Self> {
-        let field = |(position, child): (usize, &Node)| {
-            Ok(Self { name: child.name.clone(), ..change(child, &bases.field(self, position))? })
-        };
-        let children = self.children.iter().enumerate().map(field).collect::<Result<_>>()?;
-        Ok(Self { kind: self.kind, children, count: bases.picks.len(), ..Self::default() })
-    }
-
-    /// The same shape with other streams, parent first.
-    fn with_streams(&self, streams: &mut dyn Iterator<Item = Vec<u8>>) -> Self {
-        let data = streams.next().unwrap_or_default();
-        let children = self.children.iter().map(|child| child.with_streams(streams)).collect();
-        Self { kind: self.kind, name: self.name.clone(), data, children, ..Self::default() }
-    }
+pub(crate) fn is_delta(node: &Node) -> bool {
+    node.kind == Kind::Struct && matches!(&node.children[..], [only] if only.name == MARK)
 }
 
-impl Columns {
-    /// The delta, unless there is nothing to gain or the shape has no room for one.
-    pub(crate) fn subtract(&self, bases: &Bases<'_>) -> Result<Option<Self>> {
-        if !self.root.fits_in(MAX_DEPTH) || !self.root.any(&|node| !node.data.is_empty()) {
-            return Ok(None);
-        }
-        let delta = Node { name: MARK.into(), ..subtract(&self.root, &Place::root(bases))? };
-        let mut root = Node { kind: Kind::Struct, children: vec![delta], ..Node::default() };
-        pack::recount(&mut root, self.len)?;
-        Ok(Some(Self { root, len: self.len }))
-    }
+fn has_fields(node: &Node) -> bool {
+    matches!(node.kind, Kind::Struct | Kind::Tuple)
+}
 
-    /// The values that this delta stands for.
-    pub(crate) fn add(&self, bases: &Bases<'_>) -> Result<Self> {
-        let root = add(&self.root.children[0], &Place::root(bases))?;
-        Ok(Self { root: Node { name: Cow::default(), ..root }, len: self.len })
+fn fits_in(node: &Node, depth: usize) -> bool {
+    !matches!(node.kind, Kind::Rows | Kind::Levels)
+        && node.children.iter().all(|child| depth > 0 && fits_in(child, depth - 1))
+}
+
+fn with_fields(
+    node: &Node,
+    bases: &BasesHere<'_>,
+    change: fn(&Node, &BasesHere<'_>) -> Result<Node>,
+) -> Result<Node> {
+    let mut children = Vec::with_capacity(node.children.len());
+    for (position, child) in node.children.iter().enumerate() {
+        let changed = change(child, &bases.field(node, position))?;
+        children.push(Node { name: child.name.clone(), ..changed });
     }
+    Ok(Node { kind: node.kind, children, count: bases.picks.len(), ..Node::default() })
+}
+
+/// The same shape with other streams, parent first.
+fn with_streams(node: &Node, streams: &mut dyn Iterator<Item = Vec<u8>>) -> Node {
+    let data = streams.next().unwrap_or_default();
+    let children = node.children.iter().map(|child| with_streams(child, streams)).collect();
+    Node { kind: node.kind, name: node.name.clone(), data, children, ..Node::default() }
+}
+
+/// The delta, unless there is nothing to gain or the shape has no room for one.
+pub(crate) fn subtract(columns: &Columns, bases: &Bases<'_>) -> Result<Option<Columns>> {
+    if !fits_in(&columns.root, MAX_DEPTH) || !columns.root.any(&|node| !node.data.is_empty()) {
+        return Ok(None);
+    }
+    let delta =
+        Node { name: MARK.into(), ..subtract_node(&columns.root, &BasesHere::root(bases))? };
+    let mut root = Node { kind: Kind::Struct, children: vec![delta], ..Node::default() };
+    pack::recount(&mut root, columns.len)?;
+    Ok(Some(Columns { root, len: columns.len }))
+}
+
+/// The values that this delta stands for.
+pub(crate) fn add(columns: &Columns, bases: &Bases<'_>) -> Result<Columns> {
+    let root = add_node(&columns.root.children[0], &BasesHere::root(bases))?;
+    Ok(Columns { root: Node { name: Cow::default(), ..root }, len: columns.len })
 }
 
 /// Calls `$leaves` for a kind of fixed width, and `$other` for the rest.
@@ -133,9 +132,9 @@ macro_rules! by_width {
     };
 }
 
-fn subtract(node: &Node, bases: &Place<'_>) -> Result<Node> {
-    if node.has_fields() {
-        return node.with_fields(bases, subtract);
+fn subtract_node(node: &Node, bases: &BasesHere<'_>) -> Result<Node> {
+    if has_fields(node) {
+        return with_fields(node, bases, subtract_node);
     }
     let mut differs = vec![1; bases.picks.len()];
     let kept = by_width!(node, subtract_leaves, subtract_values, bases, &mut differs)?;
@@ -145,7 +144,7 @@ fn subtract(node: &Node, bases: &Place<'_>) -> Result<Node> {
 
 fn subtract_leaves<const WIDTH: usize>(
     node: &Node,
-    bases: &Place<'_>,
+    bases: &BasesHere<'_>,
     differs: &mut [u8],
 ) -> Result<Node> {
     let (expected, values) = (bases.leaves::<WIDTH>(node.kind), node.data.as_chunks::<WIDTH>().0);
@@ -162,9 +161,9 @@ fn subtract_leaves<const WIDTH: usize>(
 
 /// The first value that equals a base shows that base's bytes in each stream. Later values
 /// are compared with those, without being read.
-fn subtract_values(node: &Node, bases: &Place<'_>, differs: &mut [u8]) -> Result<Node> {
+fn subtract_values(node: &Node, bases: &BasesHere<'_>, differs: &mut [u8]) -> Result<Node> {
     let (reader, mut streams) = (Reader::new(node)?, Vec::new());
-    reader.streams(&mut streams);
+    Stream::collect(&reader, &mut streams);
     let unordered = node.any(&|node| matches!(node.kind, Kind::Set | Kind::Map));
     type Pattern<'a> = Vec<(usize, &'a [u8])>;
     let mut patterns: Vec<Option<Pattern<'_>>> = vec![None; bases.values.len()];
@@ -196,12 +195,12 @@ fn subtract_values(node: &Node, bases: &Place<'_>, differs: &mut [u8]) -> Result
             read.zip(&mut kept).for_each(|(bytes, kept)| kept.extend_from_slice(bytes));
         }
     }
-    Ok(node.with_streams(&mut kept.into_iter()))
+    Ok(with_streams(node, &mut kept.into_iter()))
 }
 
-fn add(node: &Node, bases: &Place<'_>) -> Result<Node> {
+fn add_node(node: &Node, bases: &BasesHere<'_>) -> Result<Node> {
     match (node.kind, &node.children[..]) {
-        _ if node.has_fields() => node.with_fields(bases, add),
+        _ if has_fields(node) => with_fields(node, bases, add_node),
         (Kind::Option, [kept]) if !node.data.contains(&0) => Ok(kept.clone()),
         (Kind::Option, [kept]) => by_width!(kept, add_leaves, add_values, bases, &node.data),
         _ => Err(corrupt("a delta has the wrong shape")),
@@ -212,7 +211,11 @@ fn no_base() -> crate::Error {
     corrupt("a value is left to a baseline that does not have it")
 }
 
-fn add_leaves<const WIDTH: usize>(kept: &Node, bases: &Place<'_>, differs: &[u8]) -> Result<Node> {
+fn add_leaves<const WIDTH: usize>(
+    kept: &Node,
+    bases: &BasesHere<'_>,
+    differs: &[u8],
+) -> Result<Node> {
     let (known, mut own) = (bases.leaves::<WIDTH>(kept.kind), kept.data.as_chunks().0.iter());
     let mut data = Vec::with_capacity(differs.len() * WIDTH);
     for (&pick, &differs) in bases.picks.iter().zip(differs) {
@@ -222,7 +225,7 @@ fn add_leaves<const WIDTH: usize>(kept: &Node, bases: &Place<'_>, differs: &[u8]
     Ok(Node { kind: kept.kind, data, ..Node::default() })
 }
 
-fn add_values(kept: &Node, bases: &Place<'_>, differs: &[u8]) -> Result<Node> {
+fn add_values(kept: &Node, bases: &BasesHere<'_>, differs: &[u8]) -> Result<Node> {
     let (reader, mut encoder) = (Reader::new(kept)?, Encoder::untyped());
     for (&pick, &differs) in bases.picks.iter().zip(differs) {
         match differs {

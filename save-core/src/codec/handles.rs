@@ -69,54 +69,52 @@ fn split_by_tag(handles: &[u64], tags: &[u8]) -> (Words, [Words; 2]) {
     (steps, [ids, generations])
 }
 
-impl Columns {
-    pub(crate) fn from_handles(handles: &[u64]) -> Self {
-        let mut tags = vec![STEP; handles.len()];
-        tags.iter_mut().take(1).for_each(|first| *first = FULL);
-        let (steps, [ids, generations]) = if are_consecutive(handles) {
-            (vec![ONE_UP.to_le_bytes(); handles.len() - 1], halves(handles[0]).map(|it| vec![it]))
-        } else {
-            tag_strays(handles, &mut tags);
-            split_by_tag(handles, &tags)
-        };
-        let words = |data: Words| node(Kind::U32, data.into_flattened(), Vec::new());
-        let full = Node {
-            count: ids.len(),
-            ..node(Kind::Tuple, Vec::new(), vec![words(ids), words(generations)])
-        };
-        Self { root: node(Kind::Union, tags, vec![words(steps), full]), len: handles.len() }
-    }
+pub(crate) fn to_columns(handles: &[u64]) -> Columns {
+    let mut tags = vec![STEP; handles.len()];
+    tags.iter_mut().take(1).for_each(|first| *first = FULL);
+    let (steps, [ids, generations]) = if are_consecutive(handles) {
+        (vec![ONE_UP.to_le_bytes(); handles.len() - 1], halves(handles[0]).map(|it| vec![it]))
+    } else {
+        tag_strays(handles, &mut tags);
+        split_by_tag(handles, &tags)
+    };
+    let words = |data: Words| node(Kind::U32, data.into_flattened(), Vec::new());
+    let full = Node {
+        count: ids.len(),
+        ..node(Kind::Tuple, Vec::new(), vec![words(ids), words(generations)])
+    };
+    Columns { root: node(Kind::Union, tags, vec![words(steps), full]), len: handles.len() }
+}
 
-    /// The ids, if the handles are consecutive and of the first generation.
-    pub(crate) fn consecutive_ids(&self) -> Option<Range<u32>> {
-        let first = self.to_handles()?.next().filter(|handle| handle >> 32 == 1)? as u32;
-        let steps = self.root.children[0].data.as_chunks().0;
-        let odd = steps.iter().fold(0, |odd, step| odd | u32::from_le_bytes(*step) ^ ONE_UP);
-        let all_step = self.root.data[0] == FULL && steps.len() == self.len - 1;
-        (all_step && odd == 0).then_some(first..first.checked_add(self.len as u32)?)
-    }
+/// The ids, if the handles are consecutive and of the first generation.
+pub(crate) fn consecutive_ids(columns: &Columns) -> Option<Range<u32>> {
+    let first = from_columns(columns)?.next().filter(|handle| handle >> 32 == 1)? as u32;
+    let steps = columns.root.children[0].data.as_chunks().0;
+    let odd = steps.iter().fold(0, |odd, step| odd | u32::from_le_bytes(*step) ^ ONE_UP);
+    let all_step = columns.root.data[0] == FULL && steps.len() == columns.len - 1;
+    (all_step && odd == 0).then_some(first..first.checked_add(columns.len as u32)?)
+}
 
-    /// The reverse of [`Columns::from_handles`]; `None` if the columns have another shape.
-    pub(crate) fn to_handles(&self) -> Option<impl Iterator<Item = u64>> {
-        let [steps, full] = &self.root.children[..] else { return None };
-        let [ids, generations] = &full.children[..] else { return None };
-        let kinds = [&self.root, full, steps, ids, generations].map(|node| node.kind);
-        if kinds != [Kind::Union, Kind::Tuple, Kind::U32, Kind::U32, Kind::U32]
-            || self.root.data.len() != self.len
-        {
-            return None;
+/// The reverse of [`to_columns`]; `None` if the columns have another shape.
+pub(crate) fn from_columns(columns: &Columns) -> Option<impl Iterator<Item = u64>> {
+    let [steps, full] = &columns.root.children[..] else { return None };
+    let [ids, generations] = &full.children[..] else { return None };
+    let kinds = [&columns.root, full, steps, ids, generations].map(|node| node.kind);
+    if kinds != [Kind::Union, Kind::Tuple, Kind::U32, Kind::U32, Kind::U32]
+        || columns.root.data.len() != columns.len
+    {
+        return None;
+    }
+    let [mut steps, mut ids, mut generations] = [steps, ids, generations]
+        .map(|node| node.data.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)));
+    let mut last = ids.clone().next().unwrap_or(0);
+    Some(columns.root.data.iter().map_while(move |&tag| {
+        if tag == FULL {
+            return Some(u64::from(ids.next()?) | u64::from(generations.next()?) << 32);
         }
-        let [mut steps, mut ids, mut generations] = [steps, ids, generations]
-            .map(|node| node.data.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)));
-        let mut last = ids.clone().next().unwrap_or(0);
-        Some(self.root.data.iter().map_while(move |&tag| {
-            if tag == FULL {
-                return Some(u64::from(ids.next()?) | u64::from(generations.next()?) << 32);
-            }
-            last = last.take_step(steps.next()?);
-            Some(FIRST_GENERATION | u64::from(last))
-        }))
-    }
+        last = last.take_step(steps.next()?);
+        Some(FIRST_GENERATION | u64::from(last))
+    }))
 }
 
 #[cfg(test)]
@@ -134,8 +132,8 @@ mod tests {
                 let at = rng.usize(..handles.len());
                 handles[at] = [0, in_order(rng.u32(..20)), rng.u64(..)][rng.usize(..3)];
             }
-            let columns = Columns::from_handles(&handles);
-            assert_eq!(Vec::from_iter(columns.to_handles().unwrap()), handles);
+            let columns = to_columns(&handles);
+            assert_eq!(Vec::from_iter(from_columns(&columns).unwrap()), handles);
         }
     }
 
@@ -144,6 +142,6 @@ mod tests {
         let mut handles = [1, 2, 90, 4, 5, 6, 7, 9].map(|id| FIRST_GENERATION | id);
         handles[5] += FIRST_GENERATION;
         let tags = [FULL, STEP, FULL, STEP, STEP, FULL, STEP, STEP];
-        assert_eq!(Columns::from_handles(&handles).root.data, tags);
+        assert_eq!(to_columns(&handles).root.data, tags);
     }
 }

@@ -83,16 +83,14 @@ pub fn sum(hashes: impl IntoIterator<Item = u64>) -> u64 {
     hashes.into_iter().fold(0, u64::wrapping_add)
 }
 
-impl Columns {
-    /// The hash of each value, mixed with `salt`.
-    ///
-    /// # Errors
-    ///
-    /// If the columns are corrupt.
-    pub fn hashes(&self, salt: Salt) -> Result<Vec<u64>> {
-        let mut hashes = vec![0; self.len];
-        add(&self.root, salt, &mut hashes).map(|()| hashes)
-    }
+/// The hash of each value, mixed with `salt`.
+///
+/// # Errors
+///
+/// If the columns are corrupt.
+pub fn of_each(columns: &Columns, salt: Salt) -> Result<Vec<u64>> {
+    let mut hashes = vec![0; columns.len];
+    add(&columns.root, salt, &mut hashes).map(|()| hashes)
 }
 
 fn mixed(node: &Node, salt: Salt) -> Result<Vec<u64>> {
@@ -298,7 +296,7 @@ mod tests {
             let values: Vec<Value> = (0..len).map(|_| random(&mut rng, 12)).collect();
             let columns = Columns::from_values(&values).unwrap();
             rows |= columns.shape().any(&|node| node.kind == Kind::Rows);
-            for (value, hash) in values.into_iter().zip(columns.hashes(KEY).unwrap()) {
+            for (value, hash) in values.into_iter().zip(of_each(&columns, KEY).unwrap()) {
                 assert_eq!(hash, Leaves::AsState.of_value(&value, KEY), "{value:?}");
                 assert_eq!(seen.entry(hash).or_insert_with(|| value.clone()), &value);
             }

@@ -12,6 +12,8 @@
 //! checks what serde does out of sight. `delta` subtracts a prefab's values from its instances',
 //! `handles` stores the rows' handles, and `declared` asks a type for its fields without a value.
 
+pub(crate) mod delta;
+pub(crate) mod handles;
 pub mod hash;
 
 #[cfg(feature = "compat")]
@@ -20,9 +22,7 @@ pub mod declared;
 mod bulk;
 mod columns;
 mod decode;
-mod delta;
 mod encode;
-mod handles;
 mod kind;
 mod number;
 mod pack;
@@ -38,7 +38,6 @@ mod tests;
 
 pub use columns::{Columns, Node};
 pub use decode::{Decoder, DenseRun, Fields, Head, Inner, Items, Reader, Remap};
-pub(crate) use delta::Bases;
 pub(crate) use encode::MAX_DEPTH;
 pub use encode::{Encoder, Handles, REFERENCE};
 pub use kind::Kind;

@@ -16,11 +16,11 @@ pub(super) trait WriteChanges: Shareable {
 
 pub(super) struct Writer {
     target: Arc<dyn WriteChanges>,
-    state: Mutex<State>,
+    state: Mutex<WriterState>,
 }
 
 #[derive(Default)]
-struct State {
+struct WriterState {
     phase: Phase,
     repaired: Vec<Error>,
     /// The failure that the game has yet to be told of.
@@ -57,7 +57,7 @@ impl Writer {
         writer
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, WriterState> {
         lock(&self.state)
     }
 
@@ -120,7 +120,7 @@ impl Writer {
         }
     }
 
-    fn stop(mut state: MutexGuard<'_, State>, outcome: Result<()>) {
+    fn stop(mut state: MutexGuard<'_, WriterState>, outcome: Result<()>) {
         state.unreported = outcome.clone().err();
         state.phase = match outcome {
             Ok(()) => Phase::Idle,

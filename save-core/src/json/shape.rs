@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::number;
 use super::write::push_key;
 use crate::Result;
-use crate::codec::{Block, Kind, Name, Node, Number};
+use crate::codec::{Block, Kind, Name, Node, Number, delta};
 use crate::parallel::Threads;
 use crate::section::Column;
 
@@ -135,7 +135,7 @@ impl JsonShape {
         let mut shape = Self::default();
         for block in blocks {
             match block.shape()? {
-                root if root.is_delta() => shape.absorb_delta(&root.children()[0]),
+                root if delta::is_delta(&root) => shape.absorb_delta(&root.children()[0]),
                 root => shape.absorb(&root),
             }
         }

@@ -3,7 +3,7 @@
 use super::{Column, Reference, Role, Section};
 use crate::Result;
 use crate::codec::Columns;
-use crate::codec::hash::{Salt, scramble, sum};
+use crate::codec::hash::{self, Salt, scramble, sum};
 use crate::parallel::Threads;
 
 const OWNER: Salt = Salt::numbered(3 << 32);
@@ -25,7 +25,7 @@ impl StateHash {
         values: &Columns,
         owners: impl IntoIterator<Item = u64>,
     ) -> Result<Self> {
-        let mut hashes = values.hashes(Salt::named(key))?.into_iter();
+        let mut hashes = hash::of_each(values, Salt::named(key))?.into_iter();
         if role != Role::Component {
             return Ok(Self(sum(hashes.map(|hash| scramble(hash ^ role as u64)))));
         }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use crate::Result;
-use crate::codec::Columns;
+use crate::codec::{Columns, handles};
 use crate::error::corrupt;
 
 /// Worlds really use only the ids below this.
@@ -20,7 +20,7 @@ pub(super) struct IdSet {
 impl IdSet {
     /// Adds the ids of a block of handles, and calls `visit` with each handle.
     pub(super) fn add_each(&mut self, block: &Columns, mut visit: impl FnMut(u64)) -> Result<()> {
-        let handles = block.to_handles();
+        let handles = handles::from_columns(block);
         for handle in handles.ok_or_else(|| corrupt("the handles have the wrong shape"))? {
             let id = handle as u32;
             if handle != 0 && (handle >> 32 == 0 || !self.insert(id)) {

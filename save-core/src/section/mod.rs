@@ -29,7 +29,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::codec::{BLOCK_VALUES, Block, Columns, Compression, Kind, Value};
+use crate::codec::{BLOCK_VALUES, Block, Columns, Compression, Kind, Value, handles};
 use crate::error::corrupt;
 use crate::parallel::Threads;
 use crate::{Error, ErrorKind, Result, sort};
@@ -81,7 +81,7 @@ impl Section {
 
     /// One of [`Section::handle_blocks`].
     pub fn handle_block(handles: &[u64]) -> Block {
-        Columns::from_handles(handles).into()
+        handles::to_columns(handles).into()
     }
 
     /// The handle that each row had when it was saved, or 0.
@@ -98,7 +98,7 @@ impl Section {
         let mut seen = IdSet::default();
         for block in &self.handle_blocks {
             let columns = block.open(Threads::ONE)?;
-            if !columns.consecutive_ids().is_some_and(|ids| seen.add_if_new(ids)) {
+            if !handles::consecutive_ids(&columns).is_some_and(|ids| seen.add_if_new(ids)) {
                 seen.add_each(&columns, drop)?;
             }
         }

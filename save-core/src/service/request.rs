@@ -64,10 +64,10 @@ impl<T> From<Result<T>> for Outcome<T> {
 /// advances while the game calls `update`.
 pub struct Request<T> {
     id: RequestId,
-    state: Arc<Mutex<State<T>>>,
+    state: Arc<Mutex<RequestState<T>>>,
 }
 
-enum State<T> {
+enum RequestState<T> {
     Waiting(Option<Waker>),
     Done(Outcome<T>),
     Taken,
@@ -75,7 +75,7 @@ enum State<T> {
 
 impl<T> Request<T> {
     pub(super) fn new(id: RequestId) -> (Self, Reply<T>) {
-        let state = Arc::new(Mutex::new(State::Waiting(None)));
+        let state = Arc::new(Mutex::new(RequestState::Waiting(None)));
         (Self { id, state: state.clone() }, Reply(state))
     }
 
@@ -86,14 +86,14 @@ impl<T> Request<T> {
 
     /// Whether the request has ended.
     pub fn is_done(&self) -> bool {
-        !matches!(*lock(&self.state), State::Waiting(_))
+        !matches!(*lock(&self.state), RequestState::Waiting(_))
     }
 
     /// The outcome, the first time this is called after the request has ended.
     pub fn take(&self) -> Option<Outcome<T>> {
         let mut state = lock(&self.state);
-        match std::mem::replace(&mut *state, State::Taken) {
-            State::Done(outcome) => Some(outcome),
+        match std::mem::replace(&mut *state, RequestState::Taken) {
+            RequestState::Done(outcome) => Some(outcome),
             other => {
                 *state = other;
                 None
@@ -106,7 +106,7 @@ impl<T> Future for Request<T> {
     type Output = Outcome<T>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Outcome<T>> {
-        if let State::Waiting(waker) = &mut *lock(&self.state) {
+        if let RequestState::Waiting(waker) = &mut *lock(&self.state) {
             *waker = Some(context.waker().clone());
             return Poll::Pending;
         }
@@ -122,15 +122,15 @@ impl<T> fmt::Debug for Request<T> {
 }
 
 /// The service's end of a [`Request`]. Dropping it unanswered fails the request, so none hangs.
-pub(crate) struct Reply<T>(Arc<Mutex<State<T>>>);
+pub(crate) struct Reply<T>(Arc<Mutex<RequestState<T>>>);
 
 impl<T> Reply<T> {
     /// Only the first answer counts.
     pub fn send(&self, outcome: Outcome<T>) {
         let mut state = lock(&self.0);
-        let State::Waiting(waker) = &mut *state else { return };
+        let RequestState::Waiting(waker) = &mut *state else { return };
         let waker = waker.take();
-        *state = State::Done(outcome);
+        *state = RequestState::Done(outcome);
         drop(state);
         if let Some(waker) = waker {
             waker.wake();
@@ -140,7 +140,7 @@ impl<T> Reply<T> {
 
 impl<T> Drop for Reply<T> {
     fn drop(&mut self) {
-        if matches!(*lock(&self.0), State::Waiting(_)) {
+        if matches!(*lock(&self.0), RequestState::Waiting(_)) {
             self.send(Outcome::Failed(super::Refusal::Superseded.into()));
         }
     }

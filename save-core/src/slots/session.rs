@@ -29,13 +29,13 @@ use crate::parallel::lock;
 
 #[derive(Default)]
 pub(super) struct Session {
-    state: Mutex<State>,
+    state: Mutex<SessionState>,
     /// The files that restores have asked to keep, until that is done.
     pub originals: Originals,
 }
 
 #[derive(Default)]
-struct State {
+struct SessionState {
     playing: Playing,
     written: Written,
     /// Files whose front is whole and whose body a load or a sync found damaged.
@@ -86,7 +86,7 @@ impl Written {
     }
 }
 
-impl State {
+impl SessionState {
     fn game(&self) -> Option<&Game> {
         match &self.playing {
             Playing::Game(game) => Some(game),
@@ -188,7 +188,7 @@ impl Session {
         Playthrough(self.state().written.unique_number(folder))
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, SessionState> {
         lock(&self.state)
     }
 }

@@ -16,10 +16,10 @@ use crate::{Error, ErrorKind, Result};
 /// Clones share their contents, so a test can keep one to fill the store,
 /// take it offline or set its clock.
 #[derive(Clone, Debug, Default)]
-pub struct MemoryStorage(Arc<Mutex<State>>);
+pub struct MemoryStorage(Arc<Mutex<MemoryState>>);
 
 #[derive(Debug, Default)]
-struct State {
+struct MemoryState {
     values: BTreeMap<String, Stored>,
     quota: Option<u64>,
     status: Status,
@@ -52,13 +52,13 @@ impl MemoryStorage {
         self.state().values.iter().map(|(key, value)| (key.clone(), value.bytes.clone())).collect()
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, MemoryState> {
         lock(&self.0)
     }
 
     fn run<'a, T>(
         &'a self,
-        operation: impl FnOnce(&mut State) -> Result<T> + Send + 'a,
+        operation: impl FnOnce(&mut MemoryState) -> Result<T> + Send + 'a,
     ) -> Pending<'a, T> {
         Box::pin(async move {
             let mut state = self.state();
@@ -70,7 +70,7 @@ impl MemoryStorage {
     }
 }
 
-impl State {
+impl MemoryState {
     fn sizes(&self) -> impl Iterator<Item = (&String, u64)> {
         self.values.iter().map(|(key, value)| (key, value.bytes.len() as u64))
     }

@@ -183,7 +183,7 @@ impl<T: Component> ReadAll for T {
             decoder.advance();
             count -= 1;
             if const { !std::mem::needs_drop::<T>() && F::CHECK.is_none() }
-                && let Some(mut run) = decoder.dense_run(count)
+                && let Some(mut run) = DenseRun::after(decoder, count)
             {
                 count = Self::read_run::<F>(&mut run, count, target);
             }

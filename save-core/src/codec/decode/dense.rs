@@ -32,19 +32,17 @@ struct Column<'de> {
     fields: &'static [&'static str],
 }
 
-impl<'de> Decoder<'de> {
+impl<'a, 'de> DenseRun<'a, 'de> {
     /// A faster way to read the `len` values that follow one just read, if there is one.
     #[inline]
-    pub fn dense_run(&self, len: usize) -> Option<DenseRun<'_, 'de>> {
-        if len >= FEWEST && self.may_be_dense.replace(false) { self.start_run() } else { None }
+    pub fn after(decoder: &'a Decoder<'de>, len: usize) -> Option<Self> {
+        if len >= FEWEST && decoder.may_be_dense.replace(false) { Self::new(decoder) } else { None }
     }
 
-    fn start_run(&self) -> Option<DenseRun<'_, 'de>> {
-        Some(DenseRun { decoder: self, root: Column::of(&self.root)?, read: 0 })
+    fn new(decoder: &'a Decoder<'de>) -> Option<Self> {
+        Some(Self { decoder, root: Column::of(&decoder.root)?, read: 0 })
     }
-}
 
-impl DenseRun<'_, '_> {
     /// The next value, or `None` if it is for the ordinary way to read.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn read<F: Form>(&mut self) -> Option<F::Value> {

@@ -1,4 +1,10 @@
 //! Columns to values.
+//!
+//! A [`Decoder`] has a `reader` for each column. The `deserializer` serves a type straight from
+//! the column when that holds just what the type asks for. Otherwise `place` reads the value's
+//! `head` and converts it, or says what does not fit. A struct's first value is read by name, and
+//! the rest by position if the order agrees (`structs`). `access` has collections and enums, and
+//! `dense` a shortcut for plain numbers. `streams` gives the bytes without reading them.
 
 mod access;
 mod dense;
@@ -14,6 +20,7 @@ pub use dense::DenseRun;
 pub(super) use head::next_sparse_field;
 pub use head::{Fields, Head, Inner, Items};
 pub use reader::Reader;
+pub(super) use streams::Stream;
 
 use std::cell::{Cell, RefCell};
 

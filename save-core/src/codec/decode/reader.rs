@@ -7,7 +7,7 @@ use super::{Fields, Head, Inner, Items};
 use crate::Result;
 use crate::codec::varint::{self, take_array, take_bytes};
 use crate::codec::{Kind, Name, Node, Number, Value, corrupt, rows};
-use crate::serde_facts::type_mark;
+use crate::serde_facts::{is_derived_visitor, type_mark};
 
 /// A cursor over one [`Node`] and all below it.
 pub struct Reader<'de> {
@@ -320,5 +320,34 @@ impl<'de> Reader<'de> {
         } else {
             name.into()
         }
+    }
+
+    /// Lets the later values of a struct be read by position, after the first was read by name.
+    ///
+    /// `fields` includes aliases, but a name and its alias together would have failed as a
+    /// duplicate. Only a derived visitor is sure to take a sequence at all.
+    #[cold]
+    pub(super) fn allow_positions(&self, fields: &'static [&'static str], visitor: &str) {
+        let names = self.children.iter().map(|child| child.name);
+        if self.kind == Kind::Struct
+            && names.eq(fields.iter().copied())
+            && is_derived_visitor(visitor)
+        {
+            self.fields.set(fields);
+        }
+    }
+
+    /// The struct's columns, once they are known to be `fields` in their order.
+    #[inline]
+    pub(super) fn in_order(&self, fields: &'static [&'static str]) -> Option<&[Self]> {
+        let known = !fields.is_empty() && std::ptr::eq(self.fields.get(), fields);
+        self.children.get(..fields.len()).filter(|_| known)
+    }
+
+    /// The tuple's columns, once it is known to have `len`.
+    #[inline]
+    pub(super) fn tuple_of(&self, len: usize) -> Option<&[Self]> {
+        let known = self.bound.get() == Kind::Tuple && self.children.len() == len;
+        self.children.get(..len).filter(|_| known)
     }
 }

@@ -11,7 +11,18 @@ pub(in crate::codec) enum Stream<'a, 'de> {
     Text(&'a Cell<&'de str>),
 }
 
-impl<'de> Stream<'_, 'de> {
+impl<'a, 'de> Stream<'a, 'de> {
+    /// Adds the stream of `reader` and of each node below it, parent first.
+    pub(in crate::codec) fn collect(reader: &'a Reader<'de>, out: &mut Vec<Self>) {
+        out.push(Self::Data(&reader.data));
+        if reader.kind == Kind::Str {
+            out.push(Self::Text(&reader.text));
+        }
+        for child in &reader.children {
+            Self::collect(child, out);
+        }
+    }
+
     #[inline]
     pub(in crate::codec) fn rest(&self) -> &'de [u8] {
         match self {
@@ -27,14 +38,5 @@ impl<'de> Stream<'_, 'de> {
             Self::Data(data) => data.set(&data.get()[len..]),
             Self::Text(text) => text.set(&text.get()[len..]),
         }
-    }
-}
-
-impl<'de> Reader<'de> {
-    /// Adds the stream of each node, parent first.
-    pub(in crate::codec) fn streams<'a>(&'a self, out: &mut Vec<Stream<'a, 'de>>) {
-        out.push(Stream::Data(&self.data));
-        out.extend((self.kind == Kind::Str).then_some(Stream::Text(&self.text)));
-        self.children.iter().for_each(|child| child.streams(out));
     }
 }

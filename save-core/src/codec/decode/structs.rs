@@ -12,7 +12,6 @@ use super::label::Label;
 use super::place::{Place, Slow};
 use super::{Context, Fields, Items, Reader};
 use crate::codec::Kind;
-use crate::serde_facts::is_derived_visitor;
 use crate::{Error, Result};
 
 /// One value from each of some columns. Unlike [`Items`], it fits in registers.
@@ -74,37 +73,6 @@ impl<'de> de::SeqAccess<'de> for &mut Positions<'_, 'de> {
     #[inline]
     fn size_hint(&self) -> Option<usize> {
         Some(self.readers.len() - self.read)
-    }
-}
-
-impl Reader<'_> {
-    /// Lets the later values of a struct be read by position, after the first was read by name.
-    ///
-    /// `fields` includes aliases, but a name and its alias together would have failed as a
-    /// duplicate. Only a derived visitor is sure to take a sequence at all.
-    #[cold]
-    fn allow_positions(&self, fields: &'static [&'static str], visitor: &str) {
-        let names = self.children.iter().map(|child| child.name);
-        if self.kind == Kind::Struct
-            && names.eq(fields.iter().copied())
-            && is_derived_visitor(visitor)
-        {
-            self.fields.set(fields);
-        }
-    }
-
-    /// The struct's columns, once they are known to be `fields` in their order.
-    #[inline]
-    pub(super) fn in_order(&self, fields: &'static [&'static str]) -> Option<&[Self]> {
-        let known = !fields.is_empty() && std::ptr::eq(self.fields.get(), fields);
-        self.children.get(..fields.len()).filter(|_| known)
-    }
-
-    /// The tuple's columns, once it is known to have `len`.
-    #[inline]
-    pub(super) fn tuple_of(&self, len: usize) -> Option<&[Self]> {
-        let known = self.bound.get() == Kind::Tuple && self.children.len() == len;
-        self.children.get(..len).filter(|_| known)
     }
 }
 

@@ -1,10 +1,11 @@
-//! How a shape grows when a value does not fit it yet.
+//! The writing side of a [`Node`]: how it takes a value, and how it grows when one does not fit.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::Context;
 use crate::codec::{Kind, Node, rows, varint};
+use crate::serde_facts::{is_unordered, type_mark};
 use crate::{Error, ErrorKind, Result};
 
 /// How deeply a value may nest. Every struct, collection, enum and `Option` is one level.
@@ -74,6 +75,59 @@ impl<'a> Label<'a> {
 pub(super) const OFF_PATH: usize = 1 << (usize::BITS - 1);
 
 impl Node {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn enter(&mut self, kind: Kind, context: &mut Context) -> Result<&mut Self> {
+        if self.kind == kind { Ok(self) } else { self.enter_slowly(kind, 0, context) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(super) fn enter_slowly(
+        &mut self,
+        kind: Kind,
+        arity: usize,
+        context: &mut Context,
+    ) -> Result<&mut Self> {
+        if self.kind == Kind::Empty {
+            self.note_type(context);
+        }
+        self.admit(kind, arity, context)
+    }
+
+    #[cold]
+    pub(super) fn note_type(&mut self, context: &mut Context) {
+        let mark = type_mark((context.via)().name);
+        self.memo.types = self.memo.types.wrapping_add(mark);
+        context.levels.note(self, mark);
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(super) fn push_slowly<const N: usize>(
+        &mut self,
+        kind: Kind,
+        bytes: [u8; N],
+        context: &mut Context,
+    ) -> Result<()> {
+        self.enter(kind, context)?.data.extend_from_slice(&bytes);
+        Ok(())
+    }
+
+    /// Whether the order of a collection counts. Only the name of its type tells.
+    #[inline]
+    pub(super) fn collection_kind(
+        &mut self,
+        name: &'static str,
+        ordered: Kind,
+        unordered: Kind,
+    ) -> Kind {
+        if self.memo.collection.0 != name.as_ptr().addr() {
+            let kind = if is_unordered(name) { unordered } else { ordered };
+            self.memo.collection = (name.as_ptr().addr(), kind);
+        }
+        self.memo.collection.1
+    }
+
     /// The node that takes the next value, which is of `kind` and, if a tuple, has `arity`.
     #[inline(never)]
     pub(super) fn admit(

@@ -55,44 +55,39 @@ impl Levels {
     }
 }
 
-impl Node {
-    /// The next level, if the value that comes now goes there. It must be given back.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn follow_link(&mut self, context: &mut Context) -> Option<Box<Self>> {
-        let is_link =
-            self.kind == Kind::Link || self.kind == Kind::Empty && self.become_link(context);
-        if is_link { self.take_level(&mut context.levels) } else { None }
-    }
+/// The next level, if the value that comes now goes there. It must be given back.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn follow_link(node: &mut Node, context: &mut Context) -> Option<Box<Node>> {
+    let is_link = node.kind == Kind::Link || node.kind == Kind::Empty && become_link(node, context);
+    if is_link { take_level(node, &mut context.levels) } else { None }
+}
 
-    /// Makes it a link if the value that comes now is of a type that encloses it.
-    #[cold]
-    fn become_link(&mut self, context: &mut Context) -> bool {
-        let (levels, depth) = (&mut context.levels, usize::from(self.memo.depth));
-        let has_room =
-            levels.current + 1 < MAX_LEVELS && depth <= MAX_LINK_DEPTH && context.nodes < COLUMNS;
-        if !has_room || !levels.encloses(self, type_mark((context.via)().name)) {
-            return false;
-        }
-        self.kind = Kind::Link;
-        levels
-            .below
-            .resize_with(levels.below.len().max(levels.current + 1), || Some(Box::default()));
-        true
+/// Makes it a link if the value that comes now is of a type that encloses it.
+#[cold]
+fn become_link(node: &mut Node, context: &mut Context) -> bool {
+    let (levels, depth) = (&mut context.levels, usize::from(node.memo.depth));
+    let has_room =
+        levels.current + 1 < MAX_LEVELS && depth <= MAX_LINK_DEPTH && context.nodes < COLUMNS;
+    if !has_room || !levels.encloses(node, type_mark((context.via)().name)) {
+        return false;
     }
+    node.kind = Kind::Link;
+    levels.below.resize_with(levels.below.len().max(levels.current + 1), || Some(Box::default()));
+    true
+}
 
-    #[inline]
-    fn take_level(&mut self, levels: &mut Levels) -> Option<Box<Self>> {
-        self.count += 1;
-        levels.current += 1;
-        levels.depth += usize::from(self.memo.depth);
-        levels.below[levels.current - 1].take()
-    }
+#[inline]
+fn take_level(node: &mut Node, levels: &mut Levels) -> Option<Box<Node>> {
+    node.count += 1;
+    levels.current += 1;
+    levels.depth += usize::from(node.memo.depth);
+    levels.below[levels.current - 1].take()
+}
 
-    #[inline]
-    pub(super) fn give_level_back(&self, level: Box<Self>, context: &mut Context) {
-        let levels = &mut context.levels;
-        levels.current -= 1;
-        levels.depth -= usize::from(self.memo.depth);
-        levels.below[levels.current] = Some(level);
-    }
+#[inline]
+pub(super) fn give_level_back(node: &Node, level: Box<Node>, context: &mut Context) {
+    let levels = &mut context.levels;
+    levels.current -= 1;
+    levels.depth -= usize::from(node.memo.depth);
+    levels.below[levels.current] = Some(level);
 }

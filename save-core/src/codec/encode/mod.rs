@@ -1,4 +1,9 @@
 //! Values to columns.
+//!
+//! An [`Encoder`] has a tree of nodes, one for each place in the values. serde walks a value
+//! through `place` and `compound`, which append to the nodes as long as the value fits them. When
+//! it does not, `grow` adds a node or changes its kind. A recursive type continues in `levels`,
+//! `references` tells an entity from a number, and `untyped` writes a [`Value`] the same way.
 
 mod compound;
 mod grow;

@@ -7,9 +7,10 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use super::Context;
 use super::compound::{Elements, Members, Payload, Positions};
 use super::grow::Label;
+use super::levels::{follow_link, give_level_back};
 use super::references::{DOUBT, Marked, REFERENCE, via};
 use crate::codec::{Kind, Node, Value, bulk, varint};
-use crate::serde_facts::{is_unordered, type_mark};
+use crate::serde_facts::type_mark;
 use crate::{Error, Result, prefetch};
 
 /// Longer tuples and arrays share one column, as sequences do.
@@ -42,65 +43,15 @@ pub(super) fn put_linked<T: Serialize + ?Sized>(
     value: &T,
 ) -> Result<()> {
     context.via = via::<T>;
-    let mut level = node.follow_link(context);
+    let mut level = follow_link(node, context);
     if level.is_some() {
         prefetch::beyond(value);
     }
     let result = value.serialize(Place { node: level.as_deref_mut().unwrap_or(node), context });
     if let Some(level) = level {
-        node.give_level_back(level, context);
+        give_level_back(node, level, context);
     }
     result
-}
-
-impl Node {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn enter(&mut self, kind: Kind, context: &mut Context) -> Result<&mut Self> {
-        if self.kind == kind { Ok(self) } else { self.enter_slowly(kind, 0, context) }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn enter_slowly(
-        &mut self,
-        kind: Kind,
-        arity: usize,
-        context: &mut Context,
-    ) -> Result<&mut Self> {
-        if self.kind == Kind::Empty {
-            self.note_type(context);
-        }
-        self.admit(kind, arity, context)
-    }
-
-    #[cold]
-    fn note_type(&mut self, context: &mut Context) {
-        let mark = type_mark((context.via)().name);
-        self.memo.types = self.memo.types.wrapping_add(mark);
-        context.levels.note(self, mark);
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn push_slowly<const N: usize>(
-        &mut self,
-        kind: Kind,
-        bytes: [u8; N],
-        context: &mut Context,
-    ) -> Result<()> {
-        self.enter(kind, context)?.data.extend_from_slice(&bytes);
-        Ok(())
-    }
-
-    /// Whether the order of a collection counts. Only the name of its type tells.
-    #[inline]
-    fn collection_kind(&mut self, name: &'static str, ordered: Kind, unordered: Kind) -> Kind {
-        if self.memo.collection.0 != name.as_ptr().addr() {
-            let kind = if is_unordered(name) { unordered } else { ordered };
-            self.memo.collection = (name.as_ptr().addr(), kind);
-        }
-        self.memo.collection.1
-    }
 }
 
 impl<'a> Place<'a> {

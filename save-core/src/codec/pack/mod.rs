@@ -43,10 +43,10 @@ pub enum Compression {
 
 /// Up to [`BLOCK_VALUES`] values of one type, as columns or compressed. Cheap to clone.
 #[derive(Clone)]
-pub struct Block(State);
+pub struct Block(BlockState);
 
 #[derive(Clone)]
-enum State {
+enum BlockState {
     Open(Arc<Columns>),
     Packed(Packed),
 }
@@ -81,13 +81,13 @@ struct Input<'a> {
 
 impl From<Columns> for Block {
     fn from(columns: Columns) -> Self {
-        Self(State::Open(columns.into()))
+        Self(BlockState::Open(columns.into()))
     }
 }
 
 impl From<Packed> for Block {
     fn from(packed: Packed) -> Self {
-        Self(State::Packed(packed))
+        Self(BlockState::Packed(packed))
     }
 }
 
@@ -95,8 +95,8 @@ impl Block {
     /// How many values it holds.
     pub fn len(&self) -> usize {
         match &self.0 {
-            State::Open(columns) => columns.len,
-            State::Packed(packed) => packed.len,
+            BlockState::Open(columns) => columns.len,
+            BlockState::Packed(packed) => packed.len,
         }
     }
 
@@ -108,8 +108,8 @@ impl Block {
     /// Its size when unpacked, in bytes.
     pub fn weight(&self) -> u64 {
         match &self.0 {
-            State::Open(columns) => columns.root.weight(),
-            State::Packed(packed) => packed.weight,
+            BlockState::Open(columns) => columns.root.weight(),
+            BlockState::Packed(packed) => packed.weight,
         }
     }
 
@@ -120,8 +120,8 @@ impl Block {
     /// If the block is corrupt.
     pub fn shape(&self) -> Result<Node> {
         match &self.0 {
-            State::Open(columns) => Ok(shape::outline(&columns.root)),
-            State::Packed(packed) => shape::read(&mut &packed.head[..]),
+            BlockState::Open(columns) => Ok(shape::outline(&columns.root)),
+            BlockState::Packed(packed) => shape::read(&mut &packed.head[..]),
         }
     }
 
@@ -132,8 +132,8 @@ impl Block {
     /// If the block is corrupt or nests too deeply.
     pub fn open(&self, threads: Threads) -> Result<Arc<Columns>> {
         match &self.0 {
-            State::Open(columns) => Ok(columns.clone()),
-            State::Packed(packed) => {
+            BlockState::Open(columns) => Ok(columns.clone()),
+            BlockState::Packed(packed) => {
                 Ok(Columns { root: streams::read(packed, threads)?, len: packed.len }.into())
             }
         }
@@ -150,7 +150,7 @@ impl Block {
 
     pub(crate) fn packed(&self, compression: Compression) -> Option<&Packed> {
         match &self.0 {
-            State::Packed(packed) if packed.compression == compression => Some(packed),
+            BlockState::Packed(packed) if packed.compression == compression => Some(packed),
             _ => None,
         }
     }

@@ -26,10 +26,10 @@ struct OpenProfile {
     file: File,
     /// [`MERGES`] when the file was last asked for.
     merges_seen: AtomicU64,
-    state: Mutex<State>,
+    state: Mutex<ProfileState>,
 }
 
-struct State {
+struct ProfileState {
     /// What the game's value stands for, together with `launch`.
     ledger: Ledger,
     /// The sums of both, kept so that an update need not add up every launch.
@@ -78,7 +78,7 @@ pub(in crate::documents) async fn open(file: File) -> Result<Document<Profile>> 
     sums.add(&launch.tally);
     let value = ledger.totals(&sums);
 
-    let state = Mutex::new(State { ledger, sums, launch, news: None });
+    let state = Mutex::new(ProfileState { ledger, sums, launch, news: None });
     let backing = Arc::new(OpenProfile { file: file.clone(), merges_seen, state });
     Document::start(backing, Opened { file, value, unknown_keys, damage }).await
 }
@@ -159,7 +159,7 @@ impl OpenProfile {
     }
 }
 
-impl State {
+impl ProfileState {
     /// A game that stayed open through very many other launches goes on under a new id.
     fn renew_launch_if_summed(&mut self, contents: &Contents, storage: &dyn Storage) {
         let Some(line) = contents.ledger.lines.get(&self.launch.line) else { return };

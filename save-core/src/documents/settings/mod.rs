@@ -28,11 +28,11 @@ use crate::{Error, Result, json_text};
 
 struct OpenSettings {
     source: Source,
-    state: Mutex<State>,
+    state: Mutex<SettingsState>,
 }
 
 #[derive(Clone)]
-struct State {
+struct SettingsState {
     /// The file as last seen, to stand in if it is deleted or ruined while the game runs.
     last_good: Contents,
     /// The game's value as of the last write that succeeded.
@@ -52,7 +52,7 @@ where
     let json = to_exact_json(&value)?;
     let unknown = merge::unknown(&contents.json, &json);
     let unknown_keys = unknown.iter().map(|key| key.path.join(".")).collect();
-    let state = State { last_good: contents, written: json.clone(), wanted: json };
+    let state = SettingsState { last_good: contents, written: json.clone(), wanted: json };
     let backing = Arc::new(OpenSettings { source, state: Mutex::new(state) });
     Document::start(backing, Opened { file, value, unknown_keys, damage }).await
 }
@@ -66,7 +66,7 @@ impl<T> Backing<T> for OpenSettings {
 impl WriteChanges for OpenSettings {
     fn write_changes(&self) -> Pending<'_, Vec<Error>> {
         Box::pin(async {
-            let State { last_good, written, wanted } = lock(&self.state).clone();
+            let SettingsState { last_good, written, wanted } = lock(&self.state).clone();
             let (contents, damage) =
                 retry_conflicts(|| self.source.store(&last_good, &written, &wanted)).await?;
             let mut state = lock(&self.state);

@@ -75,12 +75,12 @@ pub(super) struct Absent<'a> {
     pub id: Option<&'a RawValue>,
     #[serde(borrow)]
     pub name: Option<Text<'a>>,
-    pub state: Option<State>,
+    pub state: Option<Absence>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum State {
+pub(super) enum Absence {
     Despawned,
     Unsaved,
 }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde_json::value::RawValue;
 
 use super::cursor::Cursor;
-use super::outline::{Absent, Entity, State};
+use super::outline::{Absence, Absent, Entity};
 use super::{locate, mismatch};
 use crate::json::ids::{handle_of, looks_like_id};
 use crate::section::{Outside, Reference, Section, Target};
@@ -39,8 +39,8 @@ impl<'a> Targets<'a> {
         for (index, Absent { id, name, state }) in (0..).zip(outside) {
             let reference = Reference::Outside(index);
             let target = match (name, state) {
-                (None, Some(State::Despawned)) => Target::Dead,
-                (None, Some(State::Unsaved)) => Target::Unsaved,
+                (None, Some(Absence::Despawned)) => Target::Dead,
+                (None, Some(Absence::Unsaved)) => Target::Unsaved,
                 (Some(name), None) => {
                     this.names.entry(name.0.clone()).or_insert(reference);
                     Target::Named(name.0.into_owned())

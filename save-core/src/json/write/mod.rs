@@ -1,4 +1,8 @@
 //! A snapshot to JSON.
+//!
+//! This file writes the outline and the metadata. Each `section` has the `shape` of every key and
+//! then its `entities`, whose components `value` spells. Where all values of a column are alike,
+//! a `template` has their text ready but for the leaves.
 
 mod entities;
 mod section;

@@ -1,4 +1,7 @@
 //! When to save. Each policy is a state machine that is told the time and does no I/O.
+//!
+//! `autosave` collects triggers and `quicksave` checks the player's wish, both against the
+//! `blockers` that the game has set. `outcomes` remembers how the saves went, for the indicator.
 
 mod autosave;
 mod blockers;

@@ -22,13 +22,13 @@ const FOLDER: &str = "unfinished/";
 /// What comes before the save file in a note.
 #[derive(Serialize, Deserialize)]
 struct Intent {
-    place: Place,
+    place: Destination,
     /// The saves that the game had seen or made. Any other in its way is newer than the note.
     known: Vec<Revision>,
 }
 
 #[derive(Serialize, Deserialize)]
-enum Place {
+enum Destination {
     Slot(String),
     Rotation(String, usize),
 }
@@ -94,8 +94,8 @@ fn encode(slots: &AsyncSlots, save: &Save) -> Result<Bytes> {
     }
     snapshot.meta_mut().lineage = lineage;
     let place = match &save.target {
-        Target::Slot(slot) => Place::Slot(slot.clone()),
-        Target::Rotation(rotation, count) => Place::Rotation(rotation.name().into(), *count),
+        Target::Slot(slot) => Destination::Slot(slot.clone()),
+        Target::Rotation(rotation, count) => Destination::Rotation(rotation.name().into(), *count),
     };
     let intent = Intent { place, known: slots.known_to(&save.game) };
     let mut bytes = postcard::to_stdvec(&intent).expect("a note can be written to memory");
@@ -145,8 +145,8 @@ async fn finish(slots: &AsyncSlots, note: Bytes, left_at: SystemTime) -> Result<
     let snapshot = Snapshot::from_bytes_with(note.slice_ref(file), &slots.options().read)?;
     let ours = &snapshot.meta().lineage;
     let target = match place {
-        Place::Slot(slot) => Target::Slot(slot),
-        Place::Rotation(name, count) => {
+        Destination::Slot(slot) => Target::Slot(slot),
+        Destination::Rotation(name, count) => {
             Target::Rotation(Rotation::named(&name).ok_or_else(damaged)?, count)
         }
     };

@@ -41,7 +41,7 @@ use state::{Contents, EntityLayout, occupied, whole_archetype};
 
 /// The last so many states of a world, for rewind, undo and rollback netcode.
 ///
-/// Removals back is exact: the same handles, the same handles for future spawns and, where
+/// Going back is exact: the same handles, the same handles for future spawns and, where
 /// checkpoints hold all components, the same order in queries. Scenes, systems and waiting
 /// references go back too. An entity that lived throughout keeps its unsaved components as they are.
 ///
