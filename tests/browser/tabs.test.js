@@ -2,9 +2,10 @@
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { ENGINE, launch } from "./browsers.js";
 import { CHROMIUM_ONLY, hang, newPlayer, openFramed, openProbe, until } from "./harness.js";
-import { STORES } from "./stand-ins.js";
+import { newAccount, STORES } from "./stand-ins.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -43,6 +44,98 @@ for (const store of ["indexed_db", "local_storage", "youtube_playables"]) {
     assert.deepEqual([await old.take_over(), await old.load_level("a")], ["ok", "2"]);
   });
 }
+
+/** From now until `catchUp()`, the page sees none of what other tabs write to localStorage. */
+function holdBackLocalStorage() {
+  const real = localStorage;
+  const calls = {
+    getItem: (item) => copy[item] ?? null,
+    setItem: (item, value) => real.setItem(item, (copy[item] = String(value))),
+    removeItem: (item) => (delete copy[item], real.removeItem(item)),
+  };
+  const copy = Object.assign(Object.create(calls), real);
+  Object.defineProperty(globalThis, "localStorage", { value: copy, configurable: true });
+  globalThis.catchUp = () => void Object.defineProperty(globalThis, "localStorage", { value: real });
+}
+
+/** Two tabs. The first still sees level 1, and the second has the game and has saved level 2. */
+async function staleAndFresh(t, store) {
+  const player = await newPlayer(t, browser, { portal: store, account: { ...newAccount(), player: null } });
+  const [stale, fresh] = [await openProbe(player, { store }), await openProbe(player, { store })];
+  await stale.save_level("a", 1);
+  assert.equal(await fresh.load_level("a"), "1");
+  await stale.tab.evaluate(holdBackLocalStorage);
+  assert.equal(await fresh.save_level("a", 2), "ok");
+  return [stale, fresh];
+}
+
+for (const [store, isClosed] of [["local_storage", false], ["local_storage", true], ["playgama", false]]) {
+  test(`${store}: a tab that sees localStorage late waits for the saves of one that ${isClosed ? "was closed" : "hands over"}`, async (t) => {
+    const [stale, fresh] = await staleAndFresh(t, store);
+    if (isClosed) await fresh.tab.close();
+    assert.equal(await stale.take_over(), "ok");
+    await stale.tab.evaluate(() => void (globalThis.loaded = callProbe("load_level", "a")));
+    await sleep(700);
+    await stale.tab.evaluate(() => catchUp());
+    assert.deepEqual([await stale.tab.evaluate(() => loaded), await stale.save_level("a", 3)], ["2", "ok"]);
+  });
+}
+
+test("a tab that the other's saves do not reach neither loads nor saves", async (t) => {
+  const [stale] = await staleAndFresh(t, "local_storage");
+  assert.equal(await stale.take_over(), "ok");
+  await stale.tab.evaluate(() => {
+    // Each look at the clock takes half a second, which uses up the tab's patience quickly.
+    let now = performance.now();
+    performance.now = () => (now += 500);
+  });
+  assert.deepEqual([await stale.load_level("a"), await stale.write("a.save", "stale")], ["Unavailable", "Unavailable"]);
+  await stale.tab.evaluate(() => (delete performance.now, catchUp()));
+  assert.equal(await stale.load_level("a"), "2");
+});
+
+/** Makes the page's messages to other tabs arrive `millis` late. */
+function delayMessages(millis) {
+  const { postMessage } = BroadcastChannel.prototype;
+  BroadcastChannel.prototype.postMessage = function (message) {
+    setTimeout(postMessage.bind(this, structuredClone(message)), millis);
+  };
+}
+
+test("a tab whose messages are late keeps the game until they have arrived", async (t) => {
+  // This SDK has not uploaded the save, so only a message can bring it.
+  const store = "crazy_games";
+  const player = await newPlayer(t, browser, { portal: store });
+  const old = await openProbe(player, { store });
+  await old.save_level("a", 1);
+  await old.tab.evaluate(delayMessages, 1200);
+  assert.equal(await (await openProbe(player, { store })).load_level("a"), "1");
+});
+
+test("a tab that stopped for one that never came can go on, or hand over to a third", async (t) => {
+  const player = await newPlayer(t, browser);
+  const old = await openProbe(player);
+  async function askAndLeave() {
+    const deaf = await openProbe(player);
+    await deaf.tab.evaluate(() => {
+      Object.defineProperty(BroadcastChannel.prototype, "onmessage", { set() {} });
+      const { request } = LockManager.prototype;
+      // However slow the machine is, it robs nobody.
+      LockManager.prototype.request = function (...args) {
+        return args[1].steal ? new Promise(() => {}) : request.apply(this, args);
+      };
+      callProbe("start");
+    });
+    await until(() => old.ownership(), "Lost");
+    await deaf.tab.close();
+    await until(() => old.tab.evaluate(async () => (await navigator.locks.query()).held.length), 1);
+  }
+  await old.save_level("a", 1);
+  await askAndLeave();
+  assert.deepEqual([await old.save_level("a", 2), await old.take_over(), await old.save_level("a", 3)], ["TakenOver", "ok", "ok"]);
+  await askAndLeave();
+  assert.deepEqual([await (await openProbe(player)).load_level("a"), await old.ownership()], ["3", "Lost"]);
+});
 
 // Chromium, as its driver starts it, denies such a frame all storage.
 test("in another site's frame too, a tab hands over and one that hangs is robbed", { skip: ENGINE === "chromium" }, async (t) => {

@@ -177,7 +177,12 @@ impl<L: Load> Service<L> {
         if ownership == before || ownership == Ownership::Held {
             return None;
         }
-        self.call_off_load(Error::new(ErrorKind::TakenOver, "another copy of the game took over"));
+        // The end of a handover that this copy knows of is no reason to call a load off. A tab that
+        // has had no frame since may first see it after the player has called `take_back`.
+        if (before, ownership) != (Ownership::Requested, Ownership::Lost) {
+            let reason = Error::new(ErrorKind::TakenOver, "another copy of the game took over");
+            self.call_off_load(reason);
+        }
         if ownership == Ownership::Requested {
             if self.saveable_game().is_ok() {
                 self.rotate(Action::Autosave, Ok(()), host);

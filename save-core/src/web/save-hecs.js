@@ -162,6 +162,10 @@ async function upload(limit) {
 // A tab that wants the game queues for the lock and keeps saying so on a channel. The holder
 // answers, has its game save, and lets go. One that does not answer is robbed of the lock. The
 // asker's messages are also the holder's clock, since a hidden tab's timers can be a minute late.
+//
+// The lock, the channel and localStorage reach a tab by separate ways, and any of them can be late.
+// So the holder lets go only once the asker has heard its last message, and its messages say what
+// the asker must see in localStorage before it reads there.
 
 /** Rust's `Ownership`. */
 const [HELD, REQUESTED, LOST] = [0, 1, 2];
@@ -175,13 +179,73 @@ const LEASE_MILLIS = 3000;
 const QUIET_MILLIS = 150;
 /** How long a game that polls the ownership gets to notice a request. */
 const FRAME_MILLIS = 2500;
-/** Poki does not upload an item with this prefix. */
-const HANDOVER_ITEM = "poki_ignore save-hecs handover";
+/** How long the last messages of a holder that was closed, and so cannot be asked, get to arrive. */
+const LAST_WORDS_MILLIS = 500;
+
+/** Awaits `pause`, and gives its length. A hidden tab's timers take a second; any more means that this tab stood still. */
+async function millisOf(pause) {
+  const start = performance.now();
+  await pause;
+  return Math.min(performance.now() - start, 1000);
+}
+
+/**
+ * Each tab reads localStorage from a copy, which other tabs' writes reach late, but in order. So a
+ * writer follows each write with a rising number, the mark, and tells the others of it. A tab that
+ * sees that mark has seen the write.
+ */
+class Marks {
+  #item;
+  /** The last mark that this tab has been told of, until it has seen it. */
+  #awaited;
+
+  constructor(name) {
+    // Poki does not upload an item with this prefix.
+    this.#item = `poki_ignore ${name} mark`;
+    // By the next read, the player may have cleared the site's data, and the mark with it.
+    addEventListener("storage", () => this.#hasCaughtUp());
+  }
+
+  /** Gives the new mark, or nothing if this page keeps nothing in localStorage. */
+  write() {
+    if (!page.usesLocalStorage) return undefined;
+    // A tab that is still waiting has written nothing, and would take its own mark for the other's.
+    if (!this.#hasCaughtUp()) return this.#awaited;
+    const mark = Math.max(this.#seen() + 1, Date.now());
+    try {
+      local().setItem(this.#item, mark);
+      return mark;
+    } catch {
+      return undefined; // Only the first mark takes room, and there has never been any.
+    }
+  }
+
+  expect(mark) {
+    this.#awaited = mark;
+    this.#hasCaughtUp();
+  }
+
+  /** Waits until this tab sees what the others have told it of. It fails rather than go on without. */
+  async catchUp() {
+    for (let waited = 0; !this.#hasCaughtUp(); waited += await millisOf(sleep(10))) {
+      required(waited < PATIENCE_MILLIS, "Unavailable", "what another tab saved has not reached this one; reload the page");
+    }
+  }
+
+  #hasCaughtUp() {
+    if (this.#awaited && this.#seen() >= this.#awaited) this.#awaited = undefined;
+    return !this.#awaited;
+  }
+
+  #seen() {
+    return Number(itemIfAllowed(this.#item)) || 0;
+  }
+}
 
 class Tabs {
   ownership = HELD;
-  /** Whether the game polls `ownership`, as `Saves` does. */
-  isWatched = false;
+  /** When the game last polled `ownership`, as `Saves` does in each frame, if it ever has. */
+  polledAt;
   /** The `SharedCopy` of each portal, by the portal's name. */
   copies = new Map();
 
@@ -189,22 +253,26 @@ class Tabs {
   /** A second lock, which a tab holds while it asks for the first. */
   #wantedName;
   #channel;
+  #marks;
   /** False on plain HTTP and in a frame without an origin. Only the conditions of writes guard the saves there. */
   #hasLocks = Boolean(navigator.locks);
   #hasStarted = false;
   #takingOver;
-  /** While this tab asks: `{ id, since, silence, handover, giveUp }`. */
+  /** While this tab asks: `{ id, since, silence, wasHandedOver, giveUp }`. */
   #ask;
   /** While this tab holds the lock: `{ unlock, client, safeUntil, renewal }`. */
   #lock;
   /** While another tab asks this one: `{ id, since, ranCallbacks }`. */
   #request;
+  /** While this tab has stopped, and keeps the lock until an asker has heard so: an id for that message. */
+  #handover;
   #running = new Set();
   #lastWrite = -Infinity;
 
   constructor(name) {
     this.#name = name;
     this.#wantedName = `${name} wanted`;
+    this.#marks = new Marks(name);
     try {
       this.#channel = new BroadcastChannel(name);
       this.#channel.onmessage = ({ data }) => this.#hear(data);
@@ -226,6 +294,11 @@ class Tabs {
 
   async takeOver() {
     if (this.#takingOver) return this.#takingOver;
+    if (this.#handover) {
+      // Nobody has taken the game yet.
+      this.#handover = this.#request = undefined;
+      this.ownership = HELD;
+    }
     if (this.#lock) return;
     this.#takingOver = this.#getLock().finally(() => (this.#takingOver = this.#ask = undefined));
     return this.#takingOver;
@@ -233,15 +306,13 @@ class Tabs {
 
   /** Lets go, once the operations under way and those that they lead to are done. */
   async release() {
+    const wasAsked = Boolean(this.#request);
     while (this.#lock && this.#running.size > 0) {
       await Promise.allSettled(this.#running);
       await nextTask();
     }
-    if (this.#lock && this.#request) {
-      for (const copy of this.copies.values()) copy.share();
-      this.post({ handover: { to: this.#request.id, isMarked: markHandover(this.#request.id) } });
-    }
-    this.#lose();
+    if (this.#request) this.#handOver();
+    else if (!wasAsked) this.#lose();
   }
 
   /** Keeps the lock from being released while `operation` runs. */
@@ -261,6 +332,25 @@ class Tabs {
     const mayWrite = this.ownership !== LOST && (this.#lock || !this.#hasLocks);
     required(mayWrite, "TakenOver", "another tab has taken the game over");
     this.#lastWrite = performance.now();
+  }
+
+  /** Comes before each look at a store that may lie in localStorage. */
+  beforeRead() {
+    return this.#marks.catchUp();
+  }
+
+  /** Follows each write to such a store, since the page may be closed before it can hand over. */
+  afterWrite() {
+    const mark = this.#marks.write();
+    if (mark) this.post({ mark });
+  }
+
+  /** Stops writing, and tells the askers all that they need. The lock goes when one of them answers. */
+  #handOver() {
+    this.ownership = LOST;
+    this.#handover ??= newTag();
+    for (const copy of this.copies.values()) copy.share();
+    this.post({ mark: this.#marks.write(), handover: this.#handover });
   }
 
   async #getLock() {
@@ -291,17 +381,11 @@ class Tabs {
         return;
       }
       this.post({ wanted: { id: ask.id, since: ask.since } });
-      const askedAt = performance.now();
-      await Promise.race([granted, sleep(ASK_EVERY_MILLIS)]);
-      // A hidden tab's timers take a second. A longer pause of this tab is not held against the other.
-      const passed = Math.min(performance.now() - askedAt, 1000);
+      const passed = await millisOf(Promise.race([granted, sleep(ASK_EVERY_MILLIS)]));
       ask.silence += passed;
       waited += passed;
     }
-    if (!(await granted)) return;
-    // The lock, the channel and localStorage reach this tab by separate ways, and the lock may be first.
-    await waitUntil(() => ask.handover);
-    if (ask.handover?.isMarked) await waitUntil(() => local().getItem(HANDOVER_ITEM) === ask.id);
+    if ((await granted) && !ask.wasHandedOver) await sleep(LAST_WORDS_MILLIS);
   }
 
   /** Says whether the lock was granted. It is then held until `#lose`. */
@@ -351,18 +435,25 @@ class Tabs {
   #lose() {
     clearInterval(this.#lock?.renewal);
     this.#lock?.unlock();
-    this.#lock = this.#request = undefined;
+    this.#lock = this.#request = this.#handover = undefined;
     this.ownership = LOST;
   }
 
-  #hear({ wanted, saving, handover, copy }) {
+  #hear({ wanted, saving, copy, mark, handover, heard }) {
     const ask = this.#ask;
     if (copy) this.copies.get(copy.portal)?.receive(copy);
     if (saving && ask) ask.silence = 0;
-    if (handover && handover.to === ask?.id) ask.handover = handover;
+    if (mark) this.#marks.expect(mark);
+    if (handover && ask) {
+      ask.wasHandedOver = true;
+      this.post({ heard: handover });
+    }
+    if (heard && heard === this.#handover) this.#lose();
     if (wanted && this.#lock) {
       this.post({ saving: true });
-      if (!this.#takingOver) this.#answer(wanted.id);
+      // The asker may have been opened after the first telling.
+      if (this.#handover) this.#handOver();
+      else if (!this.#takingOver) this.#answer(wanted.id);
     } else if (wanted && ask) {
       // Of two tabs that ask at once, the later one gets the game.
       const isLater = wanted.since === ask.since ? wanted.id > ask.id : wanted.since > ask.since;
@@ -377,7 +468,7 @@ class Tabs {
     }
     // A tab that was frozen also hears those that have long stopped asking.
     const isWanted = await this.#checkLock();
-    if (!isWanted || !this.#lock || this.#request?.id === id) return;
+    if (!isWanted || !this.#lock || this.#handover || this.#request?.id === id) return;
     this.ownership = REQUESTED;
     this.#request = { id, since: performance.now(), ranCallbacks: askGameToSave() };
   }
@@ -387,29 +478,11 @@ class Tabs {
     const { since, ranCallbacks } = this.#request;
     const now = performance.now();
     if (now - Math.max(since, this.#lastWrite) < QUIET_MILLIS) return false;
-    const savedInCallback = ranCallbacks && this.#lastWrite >= since;
-    return savedInCallback || !this.isWatched || now - since > FRAME_MILLIS;
+    if (this.polledAt === undefined || now - since > FRAME_MILLIS) return true;
+    // A callback may have saved only the settings, so a game whose frame is merely late is waited for.
+    const getsFrames = now - this.polledAt < FRAME_MILLIS;
+    return !getsFrames && ranCallbacks && this.#lastWrite >= since;
   }
-}
-
-/**
- * Other tabs see this tab's writes to localStorage late, but in order. So the tab that sees this
- * mark has seen the saves. Says whether there is a mark to wait for.
- */
-function markHandover(id) {
-  if (!page.usesLocalStorage) return false;
-  try {
-    local().setItem(HANDOVER_ITEM, id);
-    return true;
-  } catch {
-    return false; // It is full, so the next tab goes by what it sees.
-  }
-}
-
-/** Gives up after half a second: the other tab may have been closed instead of handing over. */
-async function waitUntil(isDone) {
-  const end = performance.now() + 500;
-  while (!isDone() && performance.now() < end) await sleep(10);
 }
 
 // ---- IndexedDB. The front of a value is a record of its own, so a menu does not read the rest.
@@ -562,25 +635,29 @@ function textBackend(store, tabs) {
   // Only promises lie between two operations, so over localStorage a whole save
   // is done before the event that began it is over.
   const inTurn = queue();
+  const whenUpToDate = (work) => inTurn((...args) => tabs.beforeRead().then(() => work(...args)));
   return {
     start: inTurn((options) => store.start(options)),
-    read: inTurn(async (key, wanted) => {
+    read: whenUpToDate(async (key, wanted) => {
       const value = (await store.values()).get(key);
       return value == null ? null : { tag: tagOfText(value), size: sizeOfText(value), pieces: [decode(value, wanted)] };
     }),
-    change: inTurn(async (key, expected, bytes, isCopy) => {
+    change: whenUpToDate(async (key, expected, bytes, isCopy) => {
       await tabs.beforeWrite();
       const old = (await store.values()).get(key);
       check(expected, tagOfText(old));
-      if (bytes || old != null) await store.set(key, bytes && encode(bytes), isCopy);
+      if (!bytes && old == null) return;
+      await store.set(key, bytes && encode(bytes), isCopy);
+      tabs.afterWrite();
     }),
-    list: inTurn(async (folder) => {
+    list: whenUpToDate(async (folder) => {
       const values = await store.values();
       return [...values.keys()].filter((key) => key.startsWith(folder)).map((key) => [key, sizeOfText(values.get(key) ?? "")]);
     }),
-    clear: inTurn(async () => {
+    clear: whenUpToDate(async () => {
       await tabs.beforeWrite();
       await store.clear();
+      tabs.afterWrite();
     }),
     isInBrowser: () => store.isInBrowser(),
   };
@@ -1186,7 +1263,7 @@ export function random_word() {
 
 export function ownership(handle) {
   const { tabs } = stores[handle];
-  tabs.isWatched = true;
+  tabs.polledAt = performance.now();
   return tabs.ownership;
 }
 

@@ -318,6 +318,8 @@ impl Storage for Tab {
 
     fn take_over(&self) -> Pending<'_, ()> {
         Box::pin(async move {
+            // A stalled storage stands for another tab that is slow to answer.
+            self.shared.start().await?;
             self.set(Ownership::Held);
             Ok(())
         })
@@ -349,6 +351,24 @@ fn an_old_tab_saves_stops_and_takes_the_game_back() {
         old.autosave(4).unwrap();
         assert_eq!(old.continued().game.score(), Some(4));
     }
+}
+
+#[test]
+fn a_tab_that_has_had_no_frame_since_it_let_go_takes_the_game_back() {
+    let (tab, mut old) = Tab::playing(ServiceOptions::default());
+    tab.set(Ownership::Requested);
+    old.frame(0);
+    old.saves.flush().unwrap();
+    old.continued().autosave(3).unwrap();
+
+    // The other tab has yet to answer when the next frame comes.
+    old.storage.stall();
+    let load = old.saves.take_back();
+    old.frame(0);
+    assert_eq!(tab.ownership(), Ownership::Lost);
+    old.storage.release();
+    old.finish(load).unwrap();
+    assert_eq!(old.game.score(), Some(3));
 }
 
 #[test]
