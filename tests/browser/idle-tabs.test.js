@@ -38,6 +38,7 @@ for (const store of ENGINE === "chromium" ? STORES : ["indexed_db", "local_stora
     assert.deepEqual([await read(first, "gold"), await read(second, "warning")], ["27", ""]);
     await press(first, "take_back");
     await shows(first, "gold", "235$");
+    await shows(first, "warning", "$");
     await isStopped(second);
     await dig(first, 1);
     assert.equal(await read(await start(player, "Loaded", store), "gold"), "236");

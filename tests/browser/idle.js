@@ -6,6 +6,9 @@ export const url = (store = "indexed_db") => `/idle/?store=${store}`;
 export const read = (tab, id) => tab.evaluate((id) => document.getElementById(id).textContent, id);
 export const shows = (tab, id, text) => until(() => read(tab, id), new RegExp(`^${text}`));
 
+/** For a game whose miners are at work. A slow machine may never get to see one exact amount. */
+export const reaches = (tab, gold) => until(async () => Number(await read(tab, "gold")) >= gold, true);
+
 export async function press(tab, name, times = 1) {
   for (let count = 0; count < times; count++) await tab.click(`[name=${name}]`);
 }

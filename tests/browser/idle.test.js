@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { launch, launchWithProfile } from "./browsers.js";
 import { chooseFile, newPlayer, openDenied, openTab, receiveFile, serve, setQuota, until } from "./harness.js";
-import { hide, hireFirstMiner, press, read, reload, shows, start, url } from "./idle.js";
+import { hide, hireFirstMiner, press, reaches, read, reload, shows, start, url } from "./idle.js";
 import { STORES } from "./stand-ins.js";
 
 const browser = await launch();
@@ -43,7 +43,7 @@ for (const store of STORES) {
     assert.equal(await read(tab, "miners"), "1");
     assert.equal(await tab.getAttribute("html", "class"), "dark");
     // The miner still knows its employer.
-    await shows(tab, "gold", `${Number(await read(tab, "gold")) + 1}$`);
+    await reaches(tab, Number(await read(tab, "gold")) + 1);
   });
 }
 
@@ -83,7 +83,8 @@ for (const store of ["indexed_db", "local_storage"]) {
     await frame.evaluate(() => {
       for (const name of ["restart", ...Array(5).fill("dig"), "hire"]) document.getElementsByName(name)[0].click();
     });
-    await shows(frame, "gold", "1$");
+    await shows(frame, "miners", "1$");
+    await reaches(frame, 1);
     await shows(frame, "warning", "Not saving");
   });
 
@@ -97,7 +98,8 @@ for (const store of ["indexed_db", "local_storage"]) {
     await tab.evaluate(fillUp, store);
     await hireFirstMiner(tab);
     await shows(tab, "status", "Full");
-    await shows(tab, "gold", "2$");
+    assert.equal(await read(tab, "miners"), "1");
+    await reaches(tab, 2);
     const other = await start(player, "Loaded", store);
     assert.deepEqual([await read(other, "gold"), await read(other, "miners")], ["1", "0"]);
   });
