@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, VecDequ
 use std::sync::LazyLock;
 
 use serde::Deserialize;
-use serde::de::value::{Error as PlainError, MapDeserializer, UnitDeserializer};
+use serde::de::value::{BytesDeserializer, Error as PlainError, MapDeserializer, UnitDeserializer};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use twox_hash::XxHash3_64;
 
@@ -31,6 +31,13 @@ pub(crate) fn is_unordered(type_name: &str) -> bool {
     ["HashSet", "HashMap", "BTreeSet", "BTreeMap", "BinaryHeap"]
         .iter()
         .any(|end| outer.ends_with(end))
+}
+
+/// Whether the type is a sequence that keeps repeated elements. A wrong `false` only costs time.
+pub(crate) fn is_list(type_name: &str) -> bool {
+    let outer = type_name.split('<').next().unwrap_or_default();
+    outer.starts_with('[')
+        || ["Vec", "Deque", "LinkedList", "Vector"].iter().any(|end| outer.ends_with(end))
 }
 
 /// The name of `T`, given that of `T`, `&T`, `Box<T>` or `Arc<T>`.
@@ -136,6 +143,26 @@ pub(crate) fn wanted(message: &str) -> Wanted {
     }
 }
 
+/// Whether serde's buffer has refused bytes on behalf of the scalar type of this name.
+pub(crate) fn wants_instead_of_bytes(message: &str, scalar: &str) -> bool {
+    let Some((found, wanted)) = message.split_once(", expected ") else { return false };
+    found.ends_with("byte array")
+        && match scalar {
+            "unit" => wanted == "unit" || wanted.starts_with("unit "),
+            "bool" => wanted == "a boolean",
+            "char" => wanted == "a character",
+            "string" => wanted == "a string",
+            "u64" => wanted == "u64" || wanted == "usize",
+            "i64" => wanted == "i64" || wanted == "isize",
+            number => wanted == number,
+        }
+}
+
+/// Whether a value was refused for its kind or its parts, and not by a conversion or a check.
+pub(crate) fn is_about_shape(message: &str) -> bool {
+    message.contains(", expected ") || missing_field(message).is_some() || fits_no_variant(message)
+}
+
 /// Whether a float was refused. If this fails to tell, the refusal stands and is reported.
 #[cfg(feature = "fields")]
 pub(crate) fn refuses_a_float(message: &str) -> bool {
@@ -194,6 +221,11 @@ const FACTS: &[Fact] = &[
     ("serde says that no variant of an untagged enum fits", || {
         fits_no_variant(&refusal_of_unit::<SampleUntagged>())
     }),
+    ("serde names the scalar that it wanted", || {
+        wants_instead_of_bytes(&refusal_of_bytes::<u64>(), "u64")
+            && wants_instead_of_bytes(&refusal_of_bytes::<String>(), "string")
+            && wants_instead_of_bytes(&refusal_of_bytes::<()>(), "unit")
+    }),
     #[cfg(feature = "compat")]
     ("serde says that an enum is internally tagged", || {
         let refusal = refusal_of_unit::<SampleTagged>();
@@ -236,6 +268,10 @@ fn message_of<T>(outcome: Result<T, PlainError>) -> String {
 
 fn refusal_of_unit<T: DeserializeOwned>() -> String {
     message_of(T::deserialize(UnitDeserializer::new()))
+}
+
+fn refusal_of_bytes<T: DeserializeOwned>() -> String {
+    message_of(T::deserialize(BytesDeserializer::new(&[0xff])))
 }
 
 fn refusal_of_fields<T: DeserializeOwned>(names: &[&str]) -> String {
@@ -297,6 +333,28 @@ pub(crate) mod tests {
             [None; 3]
         );
         assert!(!fits_no_variant(&other));
+    }
+
+    #[test]
+    fn lists_are_told_from_sets() {
+        assert!(is_list(type_name::<Vec<u8>>()) && is_list(type_name::<VecDeque<u8>>()));
+        assert!(!is_list(type_name::<BTreeSet<Vec<u8>>>()) && !is_list("indexmap::IndexSet<u8>"));
+    }
+
+    #[test]
+    fn each_scalar_is_told_by_its_refusal() {
+        let refusals = [
+            ("bool", refusal_of_bytes::<bool>()),
+            ("char", refusal_of_bytes::<char>()),
+            ("u64", refusal_of_bytes::<usize>()),
+            ("i64", refusal_of_bytes::<isize>()),
+            ("f32", refusal_of_bytes::<f32>()),
+        ];
+        for (scalar, refusal) in refusals {
+            assert!(wants_instead_of_bytes(&refusal, scalar), "{refusal}");
+            assert!(!wants_instead_of_bytes(&refusal, "u8") && is_about_shape(&refusal));
+        }
+        assert!(!is_about_shape("invalid entity"));
     }
 
     #[test]

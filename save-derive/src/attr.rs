@@ -5,7 +5,7 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Data, DeriveInput, Error, Expr, Ident, LitInt, LitStr, Path, Result, Token, Type};
 
 const OPTIONS: &str = "`version = N`, `alias = \"old\"`, `validate = path`, `with = module`, \
-                       `drop_if_lost`, `saved_form`, `system`, `shared` or `manual`";
+                       `drop_if_lost`, `lossy`, `saved_form`, `system`, `shared` or `manual`";
 
 pub struct Options {
     pub key: Expr,
@@ -14,6 +14,7 @@ pub struct Options {
     pub validate: Option<Path>,
     pub with: Option<Path>,
     pub drop_if_lost: Option<Ident>,
+    pub lossy: Option<Ident>,
     /// `saved_form`, `system` or `shared`, which exclude each other.
     pub role: Option<Ident>,
     pub manual: Option<Ident>,
@@ -66,6 +67,7 @@ impl Options {
             validate: None,
             with: None,
             drop_if_lost: None,
+            lossy: None,
             role: None,
             manual: None,
         };
@@ -121,6 +123,7 @@ impl Options {
             "validate" => once(&mut self.validate, path("check_health")?, &name),
             "with" => once(&mut self.with, path("my_module")?, &name),
             "drop_if_lost" => once(&mut self.drop_if_lost, name.clone(), &name),
+            "lossy" => once(&mut self.lossy, name.clone(), &name),
             "saved_form" | "system" | "shared" => match self.role.replace(name.clone()) {
                 Some(other) if other != name => Err(Error::new_spanned(
                     &name,

@@ -37,6 +37,7 @@ use crate::context::Context;
 /// | `validate = path` | A `fn(&T, &mut Findings)` that checks each value. |
 /// | `with = module` | Uses the module's `serialize` and `deserialize`, as `#[serde(with)]` does. |
 /// | `drop_if_lost` | Leaves the component out of a load if it refers to an entity that is lost. |
+/// | `lossy` | Saves a value even if a load would give it another variant or lose a field of it. |
 /// | `saved_form` | The type stands in for a component: see [`SavedForm`](crate::SavedForm). |
 /// | `system` | The type is the state of a game system: see [`SavedSystem`](crate::SavedSystem). |
 /// | `shared` | The type is an `Arc`, or derefs as one: its data is stored once and comes back shared. |
@@ -133,6 +134,12 @@ impl Registration {
     #[must_use]
     pub const fn drop_if_lost(self) -> Self {
         Self { drop_if_lost: true, ..self }
+    }
+
+    /// Saves a value even if a load would give it another variant or lose a field of it.
+    #[must_use]
+    pub const fn lossy(self) -> Self {
+        Self { value: self.value.lossy(), ..self }
     }
 
     /// The key that files hold.

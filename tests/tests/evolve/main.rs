@@ -5,6 +5,7 @@ mod compat;
 mod component_steps;
 mod fixtures;
 mod legacy;
+mod losses;
 mod mods;
 mod no_code;
 mod save_steps;

@@ -23,10 +23,10 @@ fn chain<T>(inner: T) -> Chain<T> {
 }
 
 /// What loading gave in one place: whether the values were right, and the dropped paths.
-type Outcome = (&'static str, Result<(bool, Vec<String>), Error>);
+pub type Outcome = (&'static str, Result<(bool, Vec<String>), Error>);
 
 /// Saves `old` and loads it as `New` in each kind of place, and compares it with `new`.
-fn everywhere<Old: Saved + Clone, New: Saved + Clone + PartialEq>(
+pub fn everywhere<Old: Saved + Clone, New: Saved + Clone + PartialEq>(
     old: &[Old],
     new: &[New],
 ) -> Vec<Outcome> {
@@ -64,7 +64,7 @@ fn everywhere<Old: Saved + Clone, New: Saved + Clone + PartialEq>(
 
 /// Everywhere, the values must come out as `new`, with the fields `lost` reported as dropped.
 #[track_caller]
-fn loads<Old: Saved + Clone, New: Saved + Clone + PartialEq>(
+pub fn loads<Old: Saved + Clone, New: Saved + Clone + PartialEq>(
     old: &[Old],
     new: &[New],
     lost: &[&str],

@@ -1,9 +1,11 @@
-//! What could not be loaded again fails when it is saved.
+//! What could not be loaded again, or not as it is, fails when it is saved.
 
-use hecs::World;
+use std::collections::BTreeMap;
+
+use hecs::{Entity, World};
 use save_hecs::prelude::*;
-use save_hecs::{Error, ErrorKind};
-use save_tests::{Saved, registry_of, save};
+use save_hecs::{Error, ErrorKind, Registration};
+use save_tests::{Saved, registry, registry_of, reload, save};
 use serde::{Deserialize, Serialize};
 
 use crate::{Health, health};
@@ -112,4 +114,135 @@ fn a_component_that_the_game_has_borrowed() {
     let entity = world.spawn((health(1),));
     let _held = world.get::<&mut Health>(entity).unwrap();
     assert!(world.snapshot().unwrap_err().message().contains("Health already borrowed"));
+}
+
+macro_rules! types {
+    ($($item:item)*) => { $(#[derive(Serialize, Deserialize, Clone, Debug, PartialEq)] $item)* };
+}
+
+/// `good` saves, and `bad` then fails at `field`, with the cure; unless the type is `lossy`.
+#[track_caller]
+fn only_saves<T: Saved + Clone>(good: &[T], bad: T, field: &str) {
+    try_save(good.to_vec()).unwrap();
+    let all = [good, &[bad]].concat();
+    let error = try_save(all.clone()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unsavable, "{error}");
+    assert_eq!(error.entity(), Some(&*format!("{}v1", good.len())), "{error}");
+    assert_eq!(error.field().unwrap_or_default(), field, "{error}");
+    assert!(error.message().contains("`lossy`"), "{error}");
+
+    let world = World::from_iter(all.into_iter().map(|value| (value,)));
+    save(&world, &registry([Registration::of::<T>("value").lossy()])).unwrap();
+}
+
+fn is_zero(number: &u8) -> bool {
+    *number == 0
+}
+
+#[test]
+fn an_untagged_variant_that_an_earlier_one_takes() {
+    types! {
+        #[serde(untagged)] enum Shot { Plain { power: u8 }, Fire { power: u8, heat: u8 } }
+        #[serde(untagged)] enum Door { Locked { id: u8, key: Option<u8> }, Open { id: u8 } }
+        enum Side { Left }
+        #[serde(untagged)] enum Label { Side(Side), Text(String) }
+    }
+    let fire = Shot::Fire { power: 1, heat: 2 };
+    only_saves(&[Shot::Plain { power: 1 }], fire.clone(), "heat");
+    only_saves(&[], BTreeMap::from([(1u8, vec![fire])]), "[0][0].heat");
+    only_saves(&[Door::Locked { id: 1, key: None }], Door::Open { id: 1 }, "key");
+    let text = |text: &str| Label::Text(text.into());
+    only_saves(&[Label::Side(Side::Left), text("up")], text("Left"), "");
+}
+
+#[test]
+fn untagged_variants_that_are_written_alike() {
+    types! {
+        #[serde(untagged)] enum Aim { Cell(u64), Foe(Entity) }
+        #[serde(untagged)] enum Pace { Walk(u8), Run(u8), Named(String) }
+        #[serde(untagged)] enum Switch { On, Off }
+        struct Plan { pace: Option<Pace> }
+        #[serde(untagged)] enum Apart { Wide { x: u8, w: u8 }, Tall { x: u8, h: u8 }, Dot(u8) }
+    }
+    only_saves(&[], Aim::Foe(Entity::DANGLING), "");
+    only_saves(&[], Switch::Off, "");
+    let plan = |pace| Plan { pace: Some(pace) };
+    only_saves(&[plan(Pace::Named("jog".into()))], plan(Pace::Run(1)), "pace");
+    try_save([Apart::Wide { x: 1, w: 2 }, Apart::Tall { x: 1, h: 2 }, Apart::Dot(1)]).unwrap();
+}
+
+#[test]
+fn a_variant_that_is_written_and_not_read() {
+    types! {
+        enum Mood { Calm, #[serde(skip_deserializing)] Wild, #[serde(other)] Other }
+        #[serde(tag = "is")] enum Tagged { Calm, #[serde(rename(serialize = "W"))] Wild, #[serde(other)] Other }
+    }
+    only_saves(&[Mood::Calm, Mood::Other], Mood::Wild, "");
+    only_saves(&[Tagged::Calm, Tagged::Other], Tagged::Wild, "is");
+}
+
+#[test]
+fn a_field_that_does_not_come_back() {
+    types! {
+        struct Ammo { #[serde(rename(serialize = "n"), default)] count: u8 }
+        struct Lives { #[serde(default = "three", skip_serializing_if = "is_zero")] left: u8 }
+        struct Extras { hat: Option<u8> }
+        struct Hero { #[serde(flatten)] extras: Option<Extras> }
+    }
+    fn three() -> u8 {
+        3
+    }
+    only_saves(&[Ammo { count: 0 }], Ammo { count: 9 }, "n");
+    only_saves(&[Lives { left: 1 }], Lives { left: 0 }, "left");
+    only_saves(&[Hero { extras: Some(Extras { hat: None }) }], Hero { extras: None }, "hat");
+}
+
+#[test]
+fn fields_that_come_back_in_other_places() {
+    types! {
+        struct Shifted(#[serde(skip_serializing, default)] u8, #[serde(default)] u8);
+        struct Gap(#[serde(skip_serializing_if = "is_zero")] u8, #[serde(default)] u8);
+        struct Tail(u8, #[serde(default, skip_serializing_if = "is_zero")] u8);
+        struct Crossed { #[serde(rename(serialize = "y"))] x: u8, #[serde(rename(serialize = "x"))] y: u8 }
+    }
+    only_saves(&[Shifted(0, 0)], Shifted(0, 5), "");
+    only_saves(&[Gap(1, 2)], Gap(0, 2), "");
+    only_saves(&[], Crossed { x: 1, y: 2 }, "");
+    try_save([Tail(1, 2), Tail(1, 0)]).unwrap();
+}
+
+#[test]
+fn deliberate_conversions_still_save() {
+    types! {
+        #[serde(from = "(u8, u8)")] struct Span(u8, u8);
+        struct Volume { #[serde(deserialize_with = "clamp")] level: u8, limit: u8, span: Span }
+        struct Cached { #[serde(skip_deserializing)] sum: u8 }
+        #[serde(tag = "is")] enum Setting { Volume(Volume) }
+    }
+    impl From<(u8, u8)> for Span {
+        fn from((a, b): (u8, u8)) -> Self {
+            Self(a.min(b), a.max(b))
+        }
+    }
+    fn clamp<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u8, D::Error> {
+        Ok(u8::deserialize(deserializer)?.min(10))
+    }
+    let loud = Volume { level: 12, limit: 10, span: Span(5, 1) };
+    let tamed = Volume { level: 10, limit: 10, span: Span(1, 5) };
+    let (loaded, restored) = reload::<_, Setting>([Setting::Volume(loud.clone())]).unwrap();
+    assert_eq!((loaded, restored.is_lossless()), (vec![Setting::Volume(tamed.clone())], true));
+    assert_eq!(reload::<_, Volume>([loud]).unwrap().0, [tamed]);
+    try_save([Cached { sum: 4 }]).unwrap();
+}
+
+#[test]
+fn the_derive_takes_lossy() {
+    #[derive(Saveable, Serialize, Deserialize)]
+    #[saveable("either", lossy, manual)]
+    #[serde(untagged)]
+    enum Either {
+        First(u8),
+        Second(u8),
+    }
+    save(&World::from_iter([(Either::Second(1),)]), &registry([Either::REGISTRATION])).unwrap();
 }

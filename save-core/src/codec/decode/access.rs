@@ -95,7 +95,7 @@ impl<'de> de::SeqAccess<'de> for Sequence<'_, 'de> {
 /// The entries of a map, or the fields of a struct by name.
 pub(super) struct Entries<'a, 'de> {
     source: Source<'a, 'de>,
-    context: &'a Context<'de>,
+    pub context: &'a Context<'de>,
     /// The name of the current entry, if it has one.
     name: Option<&'de str>,
     /// The value of the current entry, until it is read.
@@ -273,7 +273,7 @@ impl<'de> de::MapAccess<'de> for Entries<'_, 'de> {
 
 /// A variant, matched by name: serde's indices shift when a variant is skipped.
 pub(super) struct Variant<'a, 'de> {
-    name: &'de str,
+    pub name: &'de str,
     /// Until it is read. A variant that was stored as a string has none.
     payload: Option<Inner<'a, 'de>>,
     context: &'a Context<'de>,

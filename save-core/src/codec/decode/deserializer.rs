@@ -142,7 +142,7 @@ impl<'de> Deserializer<'de> for Place<'_, 'de> {
             Kind::Seq | Kind::Set => {
                 Items::repeat(&self.node.children, self.node.take(varint::take)?)
             }
-            _ => self.items(type_name::<V::Value>(), &visitor)?,
+            _ => self.items(type_name::<V::Value>(), &visitor, None)?,
         };
         if let Some(numbers) = bulk::to_vec::<V>(|kind| items.take_numbers(kind)) {
             return Ok(numbers);
@@ -154,7 +154,7 @@ impl<'de> Deserializer<'de> for Place<'_, 'de> {
     fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
         match self.node.tuple_of(len) {
             Some(columns) => visit_positions(columns, self.context, visitor),
-            None => Ok(self.tuple_slowly(visitor)?.0),
+            None => Ok(self.tuple_slowly(len, visitor)?.0),
         }
     }
 
@@ -192,12 +192,12 @@ impl<'de> Deserializer<'de> for Place<'_, 'de> {
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         _: &'static str,
-        _: &'static [&'static str],
+        variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
         let mut variant = match self.node.bound.get() {
             Kind::Enum => Variant::new(self.node.take_variant()?, self.context),
-            _ => self.variant(type_name::<V::Value>(), &visitor)?,
+            _ => self.variant(type_name::<V::Value>(), &visitor, variants)?,
         };
         match visitor.visit_enum(&mut variant) {
             Ok(value) => Ok(value),

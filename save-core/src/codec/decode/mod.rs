@@ -24,7 +24,7 @@ pub(super) use streams::Stream;
 
 use std::cell::{Cell, RefCell};
 
-use super::{Columns, corrupt};
+use super::{Columns, Kind, corrupt};
 use crate::Result;
 use place::Place;
 
@@ -47,7 +47,10 @@ struct Context<'de> {
     index: Cell<usize>,
     wraps: Cell<usize>,
     buffered: Cell<bool>,
-    skipped: Cell<bool>,
+    skipped: Cell<usize>,
+    unknown_variant: Cell<bool>,
+    may_drop_repeats: Cell<bool>,
+    misaligned: Cell<bool>,
     suspects: RefCell<Vec<usize>>,
 }
 
@@ -55,8 +58,17 @@ struct Context<'de> {
 pub(super) struct Notes {
     /// serde buffered some values, so what became of them was out of sight.
     pub buffered: bool,
-    /// Some data was not wanted.
-    pub skipped: bool,
+    /// How many columns had data that was not wanted.
+    pub skipped: usize,
+    /// An enum was given a variant that it does not list, so it may have a catch-all.
+    pub unknown_variant: bool,
+    /// A sequence was read by something that may be a set, or keys that were told apart by
+    /// something that is no longer read.
+    pub may_drop_repeats: bool,
+    /// The keys of a map or set have enums, and an alias may have made two of them equal.
+    pub enum_keys: bool,
+    /// A tuple was too short, or a struct had an unknown field and lacked another.
+    pub misaligned: bool,
     /// Other types read the values than wrote them, so a conversion can refuse some.
     pub converted: bool,
     /// The values in which data was first skipped, or a `u64` or reference first read.
@@ -85,7 +97,10 @@ impl<'de> Decoder<'de> {
             index: Cell::new(0),
             wraps: Cell::new(0),
             buffered: Cell::new(false),
-            skipped: Cell::new(false),
+            skipped: Cell::new(0),
+            unknown_variant: Cell::new(false),
+            may_drop_repeats: Cell::new(false),
+            misaligned: Cell::new(false),
             suspects: RefCell::default(),
         };
         Ok(Self { root: Reader::new(&columns.root)?, context, may_be_dense: Cell::new(true) })
@@ -128,6 +143,11 @@ impl<'de> Decoder<'de> {
         Ok(Notes {
             buffered: self.context.buffered.get(),
             skipped: self.context.skipped.get(),
+            unknown_variant: self.context.unknown_variant.get(),
+            may_drop_repeats: self.context.may_drop_repeats.get()
+                || self.root.any_in_keys(&Reader::may_lose_distinctions),
+            enum_keys: self.root.any_in_keys(&|reader| reader.kind == Kind::Enum),
+            misaligned: self.context.misaligned.get(),
             converted: self.root.any(&Reader::was_converted),
             suspects: self.context.suspects.into_inner(),
         })

@@ -9,7 +9,7 @@ use super::{Context, Head, Items, Reader};
 use crate::codec::serde_error::mismatch;
 use crate::codec::varint::{self, take_array};
 use crate::codec::{Kind, MAX_DEPTH, corrupt};
-use crate::serde_facts::is_unordered;
+use crate::serde_facts::{is_list, is_unordered};
 use crate::{Error, ErrorKind, Result};
 
 /// Where the next value comes from.
@@ -127,21 +127,34 @@ impl<'a, 'de> Place<'a, 'de> {
         }
     }
 
+    /// The elements for a type that asks for a sequence, or with `tuple_len` for a tuple.
     #[inline(never)]
-    pub(super) fn items(self, reading: &str, expected: &dyn Expected) -> Result<Items<'a, 'de>> {
-        if let Some(bytes) = self.node.children.first().filter(|_| self.node.kind == Kind::Bytes) {
-            return Ok(Items::repeat(std::slice::from_ref(bytes), self.node.take(varint::take)?));
-        }
-        match self.head(reading)? {
-            Head::Items(kind, items) => {
-                // What a set makes of repeated elements is as far out of sight as serde's buffer.
-                self.context
-                    .buffered
-                    .update(|was| was || kind != Kind::Set && is_unordered(reading));
-                Ok(items)
+    pub(super) fn items(
+        self,
+        reading: &str,
+        expected: &dyn Expected,
+        tuple_len: Option<usize>,
+    ) -> Result<Items<'a, 'de>> {
+        let (kind, items) = match self.node.children.first() {
+            Some(bytes) if self.node.kind == Kind::Bytes => {
+                let len = self.node.take(varint::take)?;
+                (Kind::Bytes, Items::repeat(std::slice::from_ref(bytes), len))
             }
-            head => Err(unexpected(head, expected)),
+            _ => match self.head(reading)? {
+                Head::Items(kind, items) => (kind, items),
+                head => return Err(unexpected(head, expected)),
+            },
+        };
+        match tuple_len {
+            Some(len) if !items.open && items.len < len => self.context.misaligned.set(true),
+            Some(_) => {}
+            None if kind == Kind::Set => self.node.held_keys.set(true),
+            None if is_list(reading) => {}
+            // What a set makes of repeated elements is as far out of sight as serde's buffer.
+            None if is_unordered(reading) => self.context.buffered.set(true),
+            None => self.context.may_drop_repeats.set(true),
         }
+        Ok(items)
     }
 
     #[inline(never)]
@@ -153,7 +166,10 @@ impl<'a, 'de> Place<'a, 'de> {
     ) -> Result<Entries<'a, 'de>> {
         match self.head(reading)? {
             Head::Struct(fields) => Ok(Entries::fields(fields, self.context)),
-            Head::Pairs(_, items) => Ok(Entries::pairs(items, self.context, named)),
+            Head::Pairs(_, items) => {
+                self.node.held_keys.set(true);
+                Ok(Entries::pairs(items, self.context, named))
+            }
             // A unit struct or variant that has gained fields.
             Head::Unit | Head::Bare if named => {
                 Ok(Entries::pairs(Items::each(&[]), self.context, named))
@@ -167,7 +183,7 @@ impl<'a, 'de> Place<'a, 'de> {
     pub(super) fn discard(self) -> Result<()> {
         let node = self.node.resolve()?;
         if node.kind == Kind::Rows || !node.skipped.replace(true) {
-            self.context.skipped.set(true);
+            self.context.skipped.update(|count| count + 1);
             self.context.suspect();
         }
         node.walk(&mut drop)
@@ -190,9 +206,24 @@ impl<'a, 'de> Place<'a, 'de> {
         self,
         reading: &str,
         expected: &dyn Expected,
+        variants: &[&str],
     ) -> Result<Variant<'a, 'de>> {
-        Variant::from_head(self.head(reading)?, self.context)
-            .map_err(|head| unexpected(head, expected))
+        let variant = Variant::from_head(self.head(reading)?, self.context)
+            .map_err(|head| unexpected(head, expected))?;
+        self.node.held_variants.set(true);
+        // Of a column of enums only the first value comes this way, and speaks for all.
+        let mut is_known = variants.contains(&variant.name);
+        if self.node.kind == Kind::Enum {
+            is_known = self.node.children.iter().all(|child| variants.contains(&child.name));
+        }
+        if !is_known {
+            self.context.unknown_variant.set(true);
+        }
+        // The keys of a map are labels, which belong to no column.
+        if self.node.is_label() {
+            self.context.may_drop_repeats.set(true);
+        }
+        Ok(variant)
     }
 
     /// Reads an `Option` from anything but a plain column of them.
@@ -218,8 +249,12 @@ impl<'a, 'de> Place<'a, 'de> {
     }
 
     #[inline(never)]
-    pub(super) fn tuple_slowly<V: Visitor<'de>>(self, visitor: V) -> Result<Slow<V::Value>> {
-        let items = self.items(type_name::<V::Value>(), &visitor)?;
+    pub(super) fn tuple_slowly<V: Visitor<'de>>(
+        self,
+        len: usize,
+        visitor: V,
+    ) -> Result<Slow<V::Value>> {
+        let items = self.items(type_name::<V::Value>(), &visitor, Some(len))?;
         visit_items(Sequence { items, context: self.context }, visitor).map(Slow)
     }
 }

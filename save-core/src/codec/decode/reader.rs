@@ -20,6 +20,10 @@ pub struct Reader<'de> {
     /// The field list of a type that can read this struct by position.
     pub(super) fields: Cell<&'static [&'static str]>,
     pub(super) skipped: Cell<bool>,
+    /// Whether an enum has read here.
+    pub(super) held_variants: Cell<bool>,
+    /// Whether a map or set has been read here, which the kind does not tell of rows.
+    pub(super) held_keys: Cell<bool>,
     pub(super) name: &'de str,
     shared_name: OnceCell<Name>,
     types: Cell<u64>,
@@ -74,6 +78,8 @@ impl<'de> Reader<'de> {
             children: Vec::new(),
             fields: Cell::default(),
             skipped: Cell::default(),
+            held_variants: Cell::default(),
+            held_keys: Cell::default(),
             name: "",
             shared_name: OnceCell::new(),
             types: Cell::default(),
@@ -91,6 +97,23 @@ impl<'de> Reader<'de> {
     pub(super) fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
         let next_level = self.next_level.as_deref().filter(|_| self.is_level);
         test(self) || self.children.iter().chain(next_level).any(|child| child.any(test))
+    }
+
+    /// Whether `test` holds for a column in the keys of a map or the elements of a set.
+    pub(super) fn any_in_keys(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        self.any(&|reader| match reader.kind {
+            Kind::Set | Kind::Map | Kind::OrderedMap => {
+                reader.children.first().is_some_and(|keys| keys.any(test))
+            }
+            Kind::Rows => reader.held_keys.get() && test(reader),
+            _ => false,
+        })
+    }
+
+    /// Whether different values here may have loaded as equal ones, in a way that the shape does
+    /// not tell: they were skipped, or they are strings that were read as variants.
+    pub(super) fn may_lose_distinctions(&self) -> bool {
+        self.skipped.get() || self.held_variants.get() && self.kind != Kind::Enum
     }
 
     pub(super) fn is_exhausted(&self) -> bool {
@@ -335,6 +358,13 @@ impl<'de> Reader<'de> {
         {
             self.fields.set(fields);
         }
+    }
+
+    /// Whether the struct has a column that is none of `fields`, and none for one of them.
+    #[cold]
+    pub(super) fn is_misnamed(&self, fields: &[&str]) -> bool {
+        self.children.iter().any(|child| !fields.contains(&child.name))
+            && fields.iter().any(|field| self.children.iter().all(|child| child.name != *field))
     }
 
     /// The struct's columns, once they are known to be `fields` in their order.

@@ -117,6 +117,9 @@ impl Named<'_, '_> {
         self.entries.finish()?;
         if let Some(column) = self.first {
             column.allow_positions(fields, visitor);
+            if column.is_misnamed(fields) {
+                self.entries.context.misaligned.set(true);
+            }
         }
         Ok(())
     }

@@ -31,7 +31,7 @@ pub(super) fn explain(of: &ValueType, columns: &Columns, index: usize, error: Er
     }
     // Columns that cannot be read again leave the error as it is, which is still the first one.
     let Ok(root) = value_at(columns, index) else { return error };
-    let heard = watch(|| of.try_load(&root)).1;
+    let heard = of.hear(&root);
     let search = Search { of, root, known: error.field().unwrap_or_default(), heard };
 
     let mut path = Vec::new();

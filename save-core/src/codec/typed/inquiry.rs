@@ -3,14 +3,19 @@
 use std::collections::{HashMap, HashSet};
 
 use super::ValueType;
-use crate::codec::Value;
+use super::sample::{PlaceHash, pruned};
 use crate::codec::path::{self, Step};
-use crate::codec::serde_error::watch;
-use crate::field_path;
+use crate::codec::{Handles, Value, dotted};
 use crate::serde_facts::{self, Wanted};
+use crate::{Result, field_path};
 
 /// How many places of one block are tested.
 const MAX_TESTS: usize = 4096;
+
+/// The name of a variant that no enum has.
+const UNKNOWN_NAME: &str = "$save::Unknown";
+/// A map with more entries than this is not told apart by its keys.
+const MAX_SIBLINGS: usize = 256;
 
 /// What a type does with an entry of a struct or map.
 #[derive(Clone, PartialEq, Eq)]
@@ -25,10 +30,22 @@ pub(super) enum EntryUse {
 /// A place's description, and any leading string on the way to it, which may be an enum's tag.
 type PlaceKey = (String, Vec<String>);
 
+/// The questions whose answer is yes or no.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Question {
+    WantsOnlyStruct,
+    HoldsUnit,
+    IsCatchAll,
+    IsUnread,
+    TakesMoreElements,
+}
+
 pub(super) struct Inquiry<'a> {
     of: &'a ValueType,
-    uses: HashMap<PlaceKey, EntryUse>,
-    structs: HashMap<PlaceKey, bool>,
+    handles: &'static Handles,
+    /// With the fields that came back beside the entry, which differ between untagged variants.
+    uses: HashMap<(PlaceKey, PlaceHash), EntryUse>,
+    answers: HashMap<(Question, PlaceKey), bool>,
     /// The descriptions of maps whose string keys are data, and of entries that are fields.
     collections: HashSet<String>,
     fields: HashSet<(String, String)>,
@@ -39,12 +56,26 @@ pub(super) fn spoiled() -> Value {
     Value::Bytes(vec![0xff])
 }
 
+/// A value that no ordinary type takes.
+fn nonsense() -> Value {
+    let map = Value::Map(vec![(Value::Tuple(vec![Value::Unit]), Value::Unit)]);
+    Value::Option(Some(map.into()))
+}
+
+/// `root` with `new` at `path`.
+pub(super) fn replaced(root: &Value, path: &[usize], new: Value) -> Value {
+    let mut changed = root.clone();
+    path::replace(&mut changed, path, new);
+    changed
+}
+
 impl<'a> Inquiry<'a> {
-    pub(super) fn new(of: &'a ValueType) -> Self {
+    pub(super) fn new(of: &'a ValueType, handles: &'static Handles) -> Self {
         Self {
             of,
+            handles,
             uses: HashMap::new(),
-            structs: HashMap::new(),
+            answers: HashMap::new(),
             collections: HashSet::new(),
             fields: HashSet::new(),
         }
@@ -94,25 +125,76 @@ impl<'a> Inquiry<'a> {
         (self.describe(root, path), path::walk(root, path).filter_map(tag).collect())
     }
 
-    /// What becomes of the entry or payload at `path`, which the type does not write back as it is.
-    pub(super) fn use_of(&mut self, root: &Value, path: &[usize]) -> EntryUse {
-        let mut place = self.place(root, path);
+    /// What the type writes after loading `root`.
+    pub(super) fn reload(&self, root: &Value) -> Result<Value> {
+        self.of.reload_one(self.handles, root)
+    }
+
+    /// Whether both load, and as the same value.
+    fn load_alike(&self, one: &Value, other: &Value) -> bool {
+        matches!((self.reload(one), self.reload(other)), (Ok(a), Ok(b)) if a.is_same(&b))
+    }
+
+    /// Whether what a load makes of `root` is left alone by another load.
+    pub(super) fn settles(&self, root: &Value) -> bool {
+        self.reload(root).is_ok_and(|once| self.load_alike(root, &once))
+    }
+
+    /// What becomes of the entry or payload at `path`, which the type does not write back as it
+    /// is. `new_parent` is what has become of the value that holds it.
+    pub(super) fn use_of(&mut self, root: &Value, path: &[usize], new_parent: &Value) -> EntryUse {
+        let mut key = (self.place(root, path), PlaceHash::ROOT);
         if self.uses.len() >= MAX_TESTS {
             // The leading strings are evidently no tags.
-            place.1.clear();
+            key.0.1.clear();
+        } else if new_parent.child(2 * MAX_SIBLINGS).is_none() {
+            key.1 = key.1.holding(new_parent);
         }
-        if self.uses.len() < 2 * MAX_TESTS && !self.uses.contains_key(&place) {
-            let mut changed = root.clone();
-            let nonsense = Value::Map(vec![(Value::Tuple(vec![Value::Unit]), Value::Unit)]);
-            path::replace(&mut changed, path, Value::Option(Some(nonsense.into())));
+        if self.uses.len() < 2 * MAX_TESTS && !self.uses.contains_key(&key) {
             let found = match self.field_of(root, path) {
                 Some(name) => EntryUse::Field(name),
-                None if self.of.try_load(&changed).is_ok() => EntryUse::Ignored,
+                None if self.of.try_load(&replaced(root, path, nonsense())).is_ok() => {
+                    EntryUse::Ignored
+                }
                 None => EntryUse::Other,
             };
-            self.uses.insert(place.clone(), found);
+            self.uses.insert(key.clone(), found);
         }
-        self.uses.get(&place).cloned().unwrap_or(EntryUse::Other)
+        let found = self.uses.get(&key).cloned().unwrap_or(EntryUse::Other);
+        // That depends on the value, so it is asked each time until it is so.
+        if let EntryUse::Field(name) = &found
+            && dotted::find(new_parent, name).is_none()
+            && self.is_given_up(root, path)
+        {
+            self.uses.insert(key, EntryUse::Ignored);
+            return EntryUse::Ignored;
+        }
+        found
+    }
+
+    /// Whether a struct reads the entry at `path` and is then given up, as when a flattened
+    /// `Option` turns `None` or an untagged enum goes on to another variant.
+    fn is_given_up(&self, root: &Value, path: &[usize]) -> bool {
+        let (mut sample, mut way) = pruned(root, path);
+        if self.of.try_load(&sample).is_err() {
+            (sample, way) = (root.clone(), path.to_vec());
+        }
+        !self.of.hear(&sample).is_empty()
+            && self.load_alike(&sample, &replaced(&sample, &way, nonsense()))
+    }
+
+    /// Whether the child at `index` of `parent` would be a field, were `parent` at `path`.
+    pub(super) fn would_be_field(
+        &self,
+        root: &Value,
+        path: &[usize],
+        parent: &Value,
+        index: usize,
+    ) -> bool {
+        matches!(parent, Value::Struct(_))
+            || self
+                .field_of(&replaced(root, path, parent.clone()), &[path, &[index]].concat())
+                .is_some()
     }
 
     /// The field that reads the entry at `path`: given the entry twice, serde names it.
@@ -134,21 +216,82 @@ impl<'a> Inquiry<'a> {
 
     /// Whether the type wants a struct at `path`, and has no other reading for a sequence there.
     pub(super) fn wants_only_struct(&mut self, root: &Value, path: &[usize]) -> bool {
-        let place = self.place(root, path);
-        if let Some(known) = self.structs.get(&place) {
-            return *known;
+        self.ask(Question::WantsOnlyStruct, root, path)
+    }
+
+    /// Whether the option at `path` can hold a unit.
+    pub(super) fn holds_unit(&mut self, root: &Value, path: &[usize]) -> bool {
+        self.ask(Question::HoldsUnit, root, path)
+    }
+
+    /// Whether the variant or tag at `path` loads as any unknown one does, as `serde(other)` has it.
+    pub(super) fn is_catch_all(&mut self, root: &Value, path: &[usize]) -> bool {
+        self.ask(Question::IsCatchAll, root, path)
+    }
+
+    /// Whether it makes no difference what is at `path`.
+    pub(super) fn is_unread(&mut self, root: &Value, path: &[usize]) -> bool {
+        self.ask(Question::IsUnread, root, path)
+    }
+
+    /// Whether the type has more fields than the tuple at `path`.
+    pub(super) fn takes_more_elements(&mut self, root: &Value, path: &[usize]) -> bool {
+        self.ask(Question::TakesMoreElements, root, path)
+    }
+
+    fn ask(&mut self, question: Question, root: &Value, path: &[usize]) -> bool {
+        let mut key = (question, self.place(root, path));
+        if self.answers.len() >= MAX_TESTS {
+            key.1.1.clear();
+        } else if question == Question::IsCatchAll {
+            // One variant may have an alias, and the next be gone.
+            key.1.1.extend(match path::get(root, path) {
+                Some(Value::Variant(name, _)) => Some(name.to_string()),
+                other => other.and_then(Value::as_str).map(String::from),
+            });
         }
-        let heard = self.hear(root, path, spoiled());
-        let wanted: Vec<Wanted> =
-            heard.iter().map(|message| serde_facts::wanted(message)).collect();
-        let only_struct = wanted.contains(&Wanted::Struct) && !wanted.contains(&Wanted::Sequence);
-        *self.structs.entry(place).or_insert(only_struct)
+        if self.answers.len() < 2 * MAX_TESTS && !self.answers.contains_key(&key) {
+            let answer = self.answer(question, root, path);
+            self.answers.insert(key.clone(), answer);
+        }
+        self.answers.get(&key).copied().unwrap_or(false)
+    }
+
+    fn answer(&self, question: Question, root: &Value, path: &[usize]) -> bool {
+        match (question, path::get(root, path)) {
+            (Question::WantsOnlyStruct, _) => {
+                let heard = self.hear(root, path, spoiled());
+                let wanted: Vec<Wanted> = heard.iter().map(|it| serde_facts::wanted(it)).collect();
+                wanted.contains(&Wanted::Struct) && !wanted.contains(&Wanted::Sequence)
+            }
+            (Question::HoldsUnit, _) => {
+                let changed = replaced(root, path, Value::Option(Some(Value::Unit.into())));
+                // A type that takes anything, such as a JSON value, has no unit of its own.
+                let other = replaced(root, path, Value::Option(Some(Value::Bool(true).into())));
+                self.of.try_load(&changed).is_ok()
+                    && self.of.try_load(&other).is_err()
+                    && !self.load_alike(root, &changed)
+            }
+            (Question::IsCatchAll, Some(Value::Variant(_, payload))) => {
+                let unknown = Value::Variant(UNKNOWN_NAME.into(), payload.clone());
+                self.load_alike(root, &replaced(root, path, unknown))
+            }
+            // A field that is never read takes any string too, but it also takes anything else.
+            (Question::IsCatchAll, _) => {
+                self.load_alike(root, &replaced(root, path, Value::Str(UNKNOWN_NAME.into())))
+                    && !self.answer(Question::IsUnread, root, path)
+            }
+            (Question::IsUnread, _) => self.load_alike(root, &replaced(root, path, nonsense())),
+            (Question::TakesMoreElements, Some(Value::Tuple(items))) => {
+                let longer = items.iter().chain(items.last()).cloned().collect();
+                self.of.try_load(&replaced(root, path, Value::Tuple(longer))).is_ok()
+            }
+            (Question::TakesMoreElements, _) => false,
+        }
     }
 
     /// Every error, swallowed or not, of loading `root` with `new` at `path`.
     fn hear(&self, root: &Value, path: &[usize], new: Value) -> Vec<String> {
-        let mut changed = root.clone();
-        path::replace(&mut changed, path, new);
-        watch(|| self.of.try_load(&changed)).1
+        self.of.hear(&replaced(root, path, new))
     }
 }

@@ -5,14 +5,24 @@
 //!
 //! serde hides some of what a type does: it passes an entity as a bare `u64`, and it buffers the
 //! values of untagged enums and flattened structs. The other files find that out by experiment,
-//! loading a value with one place changed. `probe` finds the references, `audit` what a load lost
-//! or misread, `inquiry` what becomes of one field, and `culprit` the field that an error is about.
+//! loading a value with one place changed:
+//!
+//! | file | finds |
+//! |---|---|
+//! | `probe` | which `u64`s are references |
+//! | `audit`, `compare` | what a load loses or misreads |
+//! | `inquiry` | what becomes of one place |
+//! | `twins` | untagged variants that are written alike |
+//! | `culprit` | the field that an error is about |
 
 mod audit;
+mod compare;
 mod culprit;
 mod form;
 mod inquiry;
 mod probe;
+mod sample;
+mod twins;
 
 pub use form::{Findings, Form, Plain};
 
@@ -22,12 +32,14 @@ use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use super::decode::Notes;
 use super::encode::Recogniser;
+use super::serde_error::watch;
 use super::{Columns, Decoder, Encoder, Handles, Kind, Remap, Value};
 #[cfg(feature = "compat")]
 use crate::codec::declared::Tracer;
 use crate::parallel::lock;
 use crate::{Error, ErrorKind, Result, prefetch, serde_facts};
-use audit::{Audit, Purpose};
+use audit::{Extent, audit};
+use compare::Purpose;
 
 /// A `Vec` of some [`ValueType`]'s values.
 pub type Values = Box<dyn Any + Send + Sync>;
@@ -116,9 +128,13 @@ pub struct ValueType {
     write: fn(&dyn Any, &mut Encoder) -> Result<()>,
     read: ReadValues,
     checked: bool,
+    lossy: bool,
     #[cfg(feature = "compat")]
     trace: fn(Tracer<'_>) -> Result<()>,
 }
+
+/// Values of more bytes than this are not written again only to see one of them.
+const MAX_SAMPLE: u64 = 4096;
 
 /// Hashes of a type and a shape that need no second look.
 static CLEARED: LazyLock<Mutex<HashSet<u64>>> = LazyLock::new(Mutex::default);
@@ -156,9 +172,16 @@ impl ValueType {
             write: write_any::<F>,
             read,
             checked: F::CHECK.is_some(),
+            lossy: false,
             #[cfg(feature = "compat")]
             trace: |tracer| F::deserialize(tracer).map(drop),
         }
+    }
+
+    /// The same type, whose [trial](Self::trial) lets a value come back changed.
+    #[must_use]
+    pub const fn lossy(self) -> Self {
+        Self { lossy: true, ..self }
     }
 
     /// Adds `values`, one of this type or a `Vec` of them, to `encoder`.
@@ -221,18 +244,47 @@ impl ValueType {
             Some(index) if buffered => culprit::explain(self, columns, index, error),
             _ => error,
         })?;
-        if !notes.buffered && notes.suspects.is_empty() {
+        self.find_losses(handles, columns, &notes, report)
+    }
+
+    /// Adds to `report` what a load that took these `notes` has dropped, and fails if it misread.
+    fn find_losses(
+        &self,
+        handles: &'static Handles,
+        columns: &Columns,
+        notes: &Notes,
+        report: &mut Report,
+    ) -> Result<()> {
+        let is_hidden = notes.buffered || notes.unknown_variant || notes.may_drop_repeats;
+        if !is_hidden && !notes.enum_keys && notes.suspects.is_empty() {
             return Ok(());
         }
-        // Which `u64`s are references depends on the shape alone, unless it has rows.
+        // Which `u64`s are references, and which variants have become one key, depends on the
+        // shape alone, unless it has rows.
         let by_shape =
-            !notes.buffered && !notes.skipped && !columns.root.any(&|node| node.kind == Kind::Rows);
+            !is_hidden && notes.skipped == 0 && !columns.root.any(&|node| node.kind == Kind::Rows);
         let key = by_shape.then(|| columns.outline_hash(((self.form)(), "load")));
         if key.is_some_and(|key| cleared().contains(&key)) {
             return Ok(());
         }
-        Audit::new(self, handles, Purpose::Load).run(columns, &notes, report)?;
-        cleared().extend(key);
+        let is_whole = is_hidden || notes.enum_keys;
+        let extent = if !is_whole {
+            Extent::Only(&notes.suspects)
+        } else if by_shape {
+            Extent::IfReshaped
+        } else {
+            Extent::All
+        };
+        let mut found = audit(self, handles, Purpose::Load, columns, extent, report)?;
+        // A field that is skipped and then written with its default is lost only in the values
+        // that had another.
+        if !is_whole && found.dropped.len() < notes.skipped {
+            found = audit(self, handles, Purpose::Load, columns, Extent::All, report)?;
+        }
+        if found.dropped.is_empty() && (found.kept_shape || !notes.enum_keys) {
+            cleared().extend(key);
+        }
+        report.dropped.append(&mut found.dropped);
         Ok(())
     }
 
@@ -259,31 +311,56 @@ impl ValueType {
         Ok(values)
     }
 
-    /// Makes sure that `columns`, just encoded, can be loaded again.
+    /// Makes sure that `columns`, just encoded, load again as they are.
     ///
     /// A shape that loaded once is trusted from then on, unless the type converts, buffers
-    /// or checks its values and so might refuse only some.
+    /// or checks its values and so might refuse or change only some.
     ///
     /// # Errors
     ///
-    /// If they cannot. `report` then says which value.
+    /// If they do not. `report` then says which value.
     pub fn trial(
         &self,
         handles: &'static Handles,
         columns: &Columns,
         report: &mut Report,
     ) -> Result<()> {
-        let key = columns.outline_hash(((self.form)(), "save"));
-        if cleared().contains(&key) {
+        let trusted = columns.outline_hash(((self.form)(), self.lossy, "save"));
+        if cleared().contains(&trusted) {
             return Ok(());
         }
-        let (_, notes) = self.load(columns, report).map_err(unloadable)?;
-        Audit::new(self, handles, Purpose::Save)
-            .run(columns, &notes, report)
-            .map_err(unloadable)?;
-        if !(notes.buffered || notes.converted || self.checked) {
-            cleared().insert(key);
+        let seen = trusted.wrapping_add(1);
+        let is_new = !cleared().contains(&seen);
+        let (_, mut notes) = self.load(columns, report).map_err(unloadable)?;
+
+        let is_irregular = notes.unknown_variant || notes.misaligned;
+        let mut is_whole = notes.buffered || is_irregular && !self.lossy;
+        if is_new && !self.lossy {
+            // Whether a field that is left out gets its value back shows in those that lack it.
+            is_whole |= columns.root.any(&|node| node.kind == Kind::Sparse);
+            // One value shows a hand-written type that reads its fields in another order.
+            let is_small = columns.root.weight() <= MAX_SAMPLE * columns.len() as u64;
+            if is_small && !columns.is_empty() && notes.suspects.first() != Some(&0) {
+                notes.suspects.insert(0, 0);
+            }
         }
+        let purpose = match self.lossy {
+            true => Purpose::LossySave,
+            false => Purpose::Save {
+                skips_on_purpose: !notes.buffered && !notes.misaligned,
+                converts: notes.converted,
+            },
+        };
+        if is_whole || !notes.suspects.is_empty() {
+            let extent = if is_whole { Extent::All } else { Extent::Only(&notes.suspects) };
+            audit(self, handles, purpose, columns, extent, report).map_err(unloadable)?;
+        }
+        if is_new && notes.buffered && !self.lossy {
+            twins::check(self, columns, report).map_err(unloadable)?;
+        }
+
+        let depends_on_values = notes.buffered || notes.converted || is_irregular || self.checked;
+        cleared().insert(if depends_on_values { seen } else { trusted });
         Ok(())
     }
 
@@ -306,6 +383,22 @@ impl ValueType {
         let notes =
             run_decoder(columns, &Some, report, &mut self.reading_into(&mut values, columns))?;
         Ok((values, notes))
+    }
+
+    /// What the type writes after loading `columns`.
+    fn reload(&self, handles: &'static Handles, columns: &Columns) -> Result<Columns> {
+        let report = &mut Report::default();
+        let (values, _) = self.load(columns, report)?;
+        self.encode(handles, columns.len(), report, &|encoder| self.write(&*values, encoder))
+    }
+
+    fn reload_one(&self, handles: &'static Handles, value: &Value) -> Result<Value> {
+        Ok(self.reload(handles, &Columns::from_values([value])?)?.to_values()?.remove(0))
+    }
+
+    /// The message of every error, swallowed or not, of loading `value`.
+    fn hear(&self, value: &Value) -> Vec<String> {
+        watch(|| self.try_load(value)).1
     }
 
     /// Whether the type can read `value`. What its check says of a made-up value is no matter.

@@ -5,18 +5,15 @@
 
 use std::any::TypeId;
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{LazyLock, PoisonError, RwLock};
 
+use super::sample::{PlaceHash, pruned};
 use super::{ValueType, unloadable};
 use crate::codec::encode::{DOUBT, Recogniser, ViaType};
 use crate::codec::serde_error::watch;
 use crate::codec::{Columns, Decoder, Handles, Value, path};
 use crate::serde_facts::{fits_no_variant, is_erased};
 use crate::{Error, ErrorKind, Result};
-
-/// A map with more entries than this is probably a collection, not a flattened struct.
-const FEW_ENTRIES: usize = 32;
 
 type Verdicts = Vec<(TypeId, bool)>;
 
@@ -38,13 +35,13 @@ pub(super) fn settle(
     doubts: &[ViaType],
 ) -> Result<Vec<bool>> {
     let mut by_type: HashMap<TypeId, bool> = HashMap::new();
-    let mut by_place: HashMap<(TypeId, u64), bool> = HashMap::new();
+    let mut by_place: HashMap<(TypeId, PlaceHash), bool> = HashMap::new();
     let mut verdicts = Vec::with_capacity(doubts.len());
     let decoder = Decoder::new(columns, &Some)?;
     for _ in 0..columns.len() {
         let mut value = decoder.reader().value()?;
         let mut places = Vec::new();
-        find_doubts(&mut value, &mut Vec::new(), 0, &mut places);
+        find_doubts(&mut value, &mut Vec::new(), PlaceHash::ROOT, &mut places);
         for ((path, place), via) in places.iter().zip(&doubts[verdicts.len()..]) {
             if let Some(&known) = by_type.get(&via.id).or(by_place.get(&(via.id, *place))) {
                 verdicts.push(known);
@@ -68,45 +65,28 @@ pub(super) fn settle(
     Ok(verdicts)
 }
 
-/// Unwraps each doubtful `u64`, and lists its path and a hash of all that can decide its type:
-/// the names and tags on the way to it.
+/// Unwraps each doubtful `u64`, and lists its path and its place.
 fn find_doubts(
     value: &mut Value,
     path: &mut Vec<usize>,
-    place: u64,
-    found: &mut Vec<(Vec<usize>, u64)>,
+    place: PlaceHash,
+    found: &mut Vec<(Vec<usize>, PlaceHash)>,
 ) {
-    let mut hasher = DefaultHasher::new();
-    place.hash(&mut hasher);
-    // Children this far apart have the same type.
-    let mut period = usize::MAX;
-    match value {
-        Value::Variant(name, Some(bits)) if &**name == DOUBT => {
-            *value = (**bits).clone();
-            return found.push((path.clone(), place));
-        }
-        Value::Variant(name, _) => name.hash(&mut hasher),
-        Value::Struct(fields) => {
-            for (name, _) in fields.iter() {
-                name.hash(&mut hasher);
-            }
-            fields.first().and_then(|(_, tag)| tag.as_str()).hash(&mut hasher);
-        }
-        Value::Map(pairs) if pairs.first().is_some_and(|(key, _)| key.as_str().is_some()) => {
-            for (key, _) in pairs.iter() {
-                key.as_str().hash(&mut hasher);
-            }
-            pairs[0].1.as_str().hash(&mut hasher);
-        }
-        Value::Tuple(_) | Value::Option(_) => {}
-        Value::Seq(_) | Value::Set(_) => period = 1,
-        Value::Map(_) | Value::OrderedMap(_) => period = 2,
-        _ => return,
+    if let Value::Variant(name, Some(bits)) = value
+        && &**name == DOUBT
+    {
+        *value = (**bits).clone();
+        found.push((path.clone(), place));
+        return;
     }
-    let (place, mut index) = (hasher.finish(), 0);
+    if value.child(0).is_none() {
+        return;
+    }
+    let children = place.children_of(value);
+    let mut index = 0;
     while let Some(child) = value.child_mut(index) {
         path.push(index);
-        find_doubts(child, path, place.wrapping_add((index % period) as u64), found);
+        find_doubts(child, path, children.at(index), found);
         path.pop();
         index += 1;
     }
@@ -115,7 +95,7 @@ fn find_doubts(
 /// Whether the `u64` at `path` in `value` is read as a handle.
 fn probe(of: &ValueType, handles: &Handles, value: &Value, path: &[usize]) -> Result<bool> {
     // Leaving out the other elements keeps a probe from costing as much as the whole value.
-    let mut attempt = pruned(value, Some(path));
+    let mut attempt = pruned(value, path);
     let (mut outcome, mut usual) = watch(|| of.try_load(&attempt.0));
     if outcome.is_err() {
         attempt = (value.clone(), path.to_vec());
@@ -142,56 +122,4 @@ fn probe(of: &ValueType, handles: &Handles, value: &Value, path: &[usize]) -> Re
         return Err(Error::new(ErrorKind::Unsavable, message));
     }
     Ok(false)
-}
-
-/// `value` with its collections cut down to what lies on `path`, and the path in that.
-fn pruned(value: &Value, path: Option<&[usize]>) -> (Value, Vec<usize>) {
-    let (on_path, below) =
-        path.and_then(<[usize]>::split_first).map(|(at, below)| (*at, below)).unzip();
-    let mut new_path = Vec::new();
-    let mut keep = |index: usize, new_index: usize| {
-        let child = value.child(index).unwrap_or(&Value::Unit);
-        let (child, path) = pruned(child, below.filter(|_| on_path == Some(index)));
-        if on_path == Some(index) {
-            new_path = [&[new_index], &path[..]].concat();
-        }
-        child
-    };
-    let value = match value {
-        Value::Seq(_) | Value::Set(_) => {
-            Value::Seq(on_path.map(|index| keep(index, 0)).into_iter().collect())
-        }
-        Value::Map(pairs) | Value::OrderedMap(pairs) => {
-            // The first entry may be the tag of an enum or a trait object.
-            let kept: Vec<usize> = match pairs.len() {
-                len @ ..=FEW_ENTRIES => (0..len).collect(),
-                _ => [0]
-                    .into_iter()
-                    .chain(on_path.map(|index| index / 2).filter(|&pair| pair > 0))
-                    .collect(),
-            };
-            let pair = |(new, old): (usize, usize)| {
-                (keep(2 * old, 2 * new), keep(2 * old + 1, 2 * new + 1))
-            };
-            Value::Map(kept.into_iter().enumerate().map(pair).collect())
-        }
-        Value::Tuple(items) => {
-            Value::Tuple((0..items.len()).map(|index| keep(index, index)).collect())
-        }
-        Value::Struct(fields) => Value::Struct(
-            fields
-                .iter()
-                .enumerate()
-                .map(|(index, (name, _))| (name.clone(), keep(index, index)))
-                .collect(),
-        ),
-        Value::Option(inner) => {
-            Value::Option(inner.as_ref().and(on_path).map(|_| keep(0, 0).into()))
-        }
-        Value::Variant(name, payload) => {
-            Value::Variant(name.clone(), payload.as_ref().map(|_| keep(0, 0).into()))
-        }
-        leaf => leaf.clone(),
-    };
-    (value, new_path)
 }

@@ -1,0 +1,125 @@
+//! Keeps experiments on a type cheap: one for each place, on a value that is cut down to it.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use crate::codec::Value;
+
+/// A map with more entries than this is probably a collection, not a flattened struct.
+const FEW_ENTRIES: usize = 32;
+
+/// A hash of all that can decide which type reads a place: the names and tags on the way to it.
+/// All elements of a collection have one place.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct PlaceHash(u64);
+
+/// The places directly inside one value.
+pub(super) struct ChildPlaces {
+    parent: PlaceHash,
+    /// Children this far apart have the same type.
+    period: usize,
+}
+
+impl PlaceHash {
+    pub(super) const ROOT: Self = Self(0);
+
+    /// This place, told apart by what an enum in it could go by: the kind, names and tag of `value`.
+    pub(super) fn holding(self, value: &Value) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (self.0, value.kind()).hash(&mut hasher);
+        match value {
+            Value::Variant(name, _) => name.hash(&mut hasher),
+            Value::Struct(fields) => {
+                for (name, _) in fields {
+                    name.hash(&mut hasher);
+                }
+                fields.first().and_then(|(_, tag)| tag.as_str()).hash(&mut hasher);
+            }
+            Value::Map(pairs) if has_names(pairs) => {
+                for (key, _) in pairs {
+                    key.as_str().hash(&mut hasher);
+                }
+                pairs[0].1.as_str().hash(&mut hasher);
+            }
+            _ => {}
+        }
+        Self(hasher.finish())
+    }
+
+    /// The places inside `value`, which is at this one.
+    pub(super) fn children_of(self, value: &Value) -> ChildPlaces {
+        let period = match value {
+            Value::Map(pairs) if has_names(pairs) => usize::MAX,
+            Value::Map(_) | Value::OrderedMap(_) => 2,
+            Value::Seq(_) | Value::Set(_) => 1,
+            _ => usize::MAX,
+        };
+        ChildPlaces { parent: self.holding(value), period }
+    }
+}
+
+impl ChildPlaces {
+    /// The place of the [`Value::child`] at `index`.
+    pub(super) fn at(&self, index: usize) -> PlaceHash {
+        PlaceHash(self.parent.0.wrapping_add((index % self.period) as u64))
+    }
+}
+
+/// Whether a map may be a struct with `#[serde(flatten)]`.
+fn has_names(pairs: &[(Value, Value)]) -> bool {
+    pairs.first().is_some_and(|(key, _)| key.as_str().is_some())
+}
+
+/// `value` with its collections cut down to what lies on `path`, and the path in that.
+pub(super) fn pruned(value: &Value, path: &[usize]) -> (Value, Vec<usize>) {
+    let mut new_path = path.to_vec();
+    (prune(value, Some(&mut new_path)), new_path)
+}
+
+/// `path` is `None` off the path. On it, its indices are changed to those in the result.
+fn prune(value: &Value, path: Option<&mut [usize]>) -> Value {
+    let (step, mut below) = path.and_then(<[usize]>::split_first_mut).unzip();
+    let on_path = step.as_deref().copied();
+    let mut keep = |index: usize, child: &Value| {
+        prune(child, if on_path == Some(index) { below.take() } else { None })
+    };
+    match value {
+        Value::Seq(items) | Value::Set(items) => {
+            let (Some(step), Some(index)) = (step, on_path) else { return Value::Seq(Vec::new()) };
+            *step = 0;
+            Value::Seq(vec![keep(index, &items[index])])
+        }
+        Value::Map(pairs) | Value::OrderedMap(pairs) => {
+            let mut kept: Vec<usize> = (0..pairs.len().min(FEW_ENTRIES + 1)).collect();
+            if pairs.len() > FEW_ENTRIES {
+                // The first entry may be the tag of an enum or a trait object.
+                kept.truncate(1);
+                if let Some(step) = step
+                    && *step >= 2
+                {
+                    kept.push(*step / 2);
+                    *step = 2 + *step % 2;
+                }
+            }
+            let mut new_pairs = Vec::with_capacity(kept.len());
+            for at in kept {
+                new_pairs.push((keep(2 * at, &pairs[at].0), keep(2 * at + 1, &pairs[at].1)));
+            }
+            Value::Map(new_pairs)
+        }
+        Value::Tuple(items) => {
+            Value::Tuple(items.iter().enumerate().map(|(at, item)| keep(at, item)).collect())
+        }
+        Value::Struct(fields) => {
+            let fields = fields.iter().enumerate();
+            Value::Struct(fields.map(|(at, (name, it))| (name.clone(), keep(at, it))).collect())
+        }
+        Value::Option(Some(inner)) if on_path.is_some() => {
+            Value::Option(Some(keep(0, inner).into()))
+        }
+        Value::Option(_) => Value::Option(None),
+        Value::Variant(name, Some(payload)) => {
+            Value::Variant(name.clone(), Some(keep(0, payload).into()))
+        }
+        leaf => leaf.clone(),
+    }
+}
