@@ -33,6 +33,12 @@ pub(crate) fn is_unordered(type_name: &str) -> bool {
         .any(|end| outer.ends_with(end))
 }
 
+/// Whether the type is a set.
+#[cfg(feature = "compat")]
+pub(crate) fn drops_repeats(type_name: &str) -> bool {
+    type_name.split('<').next().is_some_and(|outer| outer.ends_with("Set"))
+}
+
 /// Whether the type is a sequence that keeps repeated elements. A wrong `false` only costs time.
 pub(crate) fn is_list(type_name: &str) -> bool {
     let outer = type_name.split('<').next().unwrap_or_default();
@@ -56,6 +62,12 @@ fn without_pointers(mut name: &str) -> &str {
 /// A number for a type's name that is the same for `T`, `&T` and a smart pointer to `T`.
 pub(crate) fn type_mark(name: &str) -> u64 {
     XxHash3_64::oneshot(without_pointers(name).as_bytes())
+}
+
+/// Whether both are names of one type, or of pointers to it.
+#[cfg(feature = "compat")]
+pub(crate) fn is_same_type(one: &str, other: &str) -> bool {
+    without_pointers(one) == without_pointers(other)
 }
 
 /// Whether values of many types may arrive under this one's name: a trait object, or a buffer of
@@ -339,6 +351,13 @@ pub(crate) mod tests {
     fn lists_are_told_from_sets() {
         assert!(is_list(type_name::<Vec<u8>>()) && is_list(type_name::<VecDeque<u8>>()));
         assert!(!is_list(type_name::<BTreeSet<Vec<u8>>>()) && !is_list("indexmap::IndexSet<u8>"));
+    }
+
+    #[cfg(feature = "compat")]
+    #[test]
+    fn only_a_set_drops_repeats() {
+        assert!(drops_repeats(type_name::<HashSet<u8>>()));
+        assert!(!drops_repeats(type_name::<BinaryHeap<BTreeSet<u8>>>()));
     }
 
     #[test]

@@ -10,6 +10,7 @@ use save_core::file::ReadOptions;
 use save_core::snapshot::Column;
 use serde::{Deserialize, Serialize};
 
+use crate::ecs::handles::HANDLES;
 use crate::registry::Registry;
 use crate::{Result, Snapshot, Threads, values};
 
@@ -21,14 +22,31 @@ pub(super) struct Shapes {
     data_version: u32,
     /// The version and the shape of each key.
     pub types: BTreeMap<String, (u32, DeclaredShape)>,
+    /// Whether they tell entities from numbers and sets from lists, as those of 0.1 do not.
+    #[serde(default)]
+    pub is_fine: bool,
 }
 
 impl Shapes {
     pub(super) fn of(registry: &Registry) -> Self {
-        let entries = registry.game_entries();
-        let types =
-            entries.map(|it| (it.key.to_owned(), (it.version, DeclaredShape::of(&it.value))));
-        Self { data_version: registry.data_version(), types: types.collect() }
+        let mut types = BTreeMap::new();
+        for entry in registry.game_entries() {
+            let shape = DeclaredShape::of(&entry.value, &HANDLES);
+            types.insert(entry.key.to_owned(), (entry.version, shape));
+        }
+        Self { data_version: registry.data_version(), types, is_fine: true }
+    }
+
+    /// Whether these recorded shapes say what `today`'s do, as far as they can.
+    pub(super) fn are(&self, today: &Self) -> bool {
+        if self.is_fine {
+            return self == today;
+        }
+        let mut types = today.types.clone();
+        for (_, shape) in types.values_mut() {
+            *shape = shape.coarse();
+        }
+        self.data_version == today.data_version && self.types == types
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use save_core::baseline::Template;
-use save_core::codec::declared::{Break, Change, DeclaredShape};
+use save_core::codec::declared::{Break, Change, DeclaredShape, Today};
 use save_core::codec::{Report, missing_field, unknown_variant};
 use save_core::snapshot::{Column, ScopeKind, Section, StoredSections};
 
@@ -21,46 +21,88 @@ use crate::{Context, Error, ErrorKind, Result, Snapshot, Threads};
 /// What broke, and the advice.
 type Finding = (String, String);
 
+/// Keys, each with the path of a field that a load leaves out.
+pub(super) type Drops = BTreeSet<(String, String)>;
+
 struct Judge<'a> {
     registry: &'a Registry,
     context: Option<&'a dyn Context>,
     found: Vec<Finding>,
     /// The keys that untyped steps change, so that their old shapes say nothing about today's.
     changed: BTreeSet<String>,
+    /// What loading the values has left out.
+    drops: Drops,
 }
 
+/// Judges a fixture. Leaving out `usual_drops` is no finding, unless the shapes say so.
 pub(super) fn judge(
     snapshot: &Snapshot,
     shapes: Option<&Shapes>,
     registry: &Registry,
     context: Option<&dyn Context>,
+    usual_drops: &Drops,
 ) -> Result<Vec<Finding>> {
-    let mut judge = Judge { registry, context, found: Vec::new(), changed: BTreeSet::new() };
-    let body = snapshot.body(Threads::All)?;
-    let mut stored = body.stored.clone();
-    if !judge.load(body.world.clone(), Some(&mut stored)) {
+    let mut judge = Judge::new(registry, context);
+    if !judge.load_all(snapshot)? {
         return Ok(judge.found);
     }
-    for (name, section) in stored.iter() {
-        if let Err(error) = builder_of(registry, &Template::Scene(name.as_str().into())) {
-            judge.failed(&error);
-        }
-        judge.load(section.open(Threads::All)?, None);
+    for (key, path) in std::mem::take(&mut judge.drops).difference(usual_drops) {
+        judge.dropped(key, path);
     }
-    for (key, (version, shape)) in shapes.iter().flat_map(|shapes| &shapes.types) {
-        judge.compare(key, *version, shape);
-    }
-    if judge.found.is_empty() && body.world.scope != ScopeKind::Custom {
-        let settings = RestoreOptions::new().registry(registry).settings;
-        let staged = Staged::with_settings(snapshot, settings, context);
-        if let Err(error) = staged {
-            judge.failed(&error);
+    if let Some(shapes) = shapes {
+        for (key, (version, shape)) in &shapes.types {
+            judge.compare(key, *version, shape, shapes);
         }
     }
-    Ok(judge.found)
+    judge.finish(snapshot)
 }
 
-impl Judge<'_> {
+/// Judges the sample. Today's types wrote it, so what they leave out of it is no sign of a change:
+/// it is a field with `skip_deserializing`, or part of a `lossy` type.
+pub(super) fn judge_sample(
+    sample: &Snapshot,
+    registry: &Registry,
+    context: Option<&dyn Context>,
+) -> Result<(Vec<Finding>, Drops)> {
+    let mut judge = Judge::new(registry, context);
+    judge.load_all(sample)?;
+    let drops = std::mem::take(&mut judge.drops);
+    Ok((judge.finish(sample)?, drops))
+}
+
+impl<'a> Judge<'a> {
+    fn new(registry: &'a Registry, context: Option<&'a dyn Context>) -> Self {
+        Self { registry, context, found: Vec::new(), changed: BTreeSet::new(), drops: Drops::new() }
+    }
+
+    /// Loads the world and each stored scene. Returns whether the world's migrations went through.
+    fn load_all(&mut self, snapshot: &Snapshot) -> Result<bool> {
+        let body = snapshot.body(Threads::All)?;
+        let mut stored = body.stored.clone();
+        if !self.load(body.world.clone(), Some(&mut stored)) {
+            return Ok(false);
+        }
+        for (name, section) in stored.iter() {
+            if let Err(error) = builder_of(self.registry, &Template::Scene(name.as_str().into())) {
+                self.failed(&error);
+            }
+            self.load(section.open(Threads::All)?, None);
+        }
+        Ok(true)
+    }
+
+    /// The findings. If there are none so far, the checks of the whole save have their say.
+    fn finish(mut self, snapshot: &Snapshot) -> Result<Vec<Finding>> {
+        if self.found.is_empty() && snapshot.body(Threads::All)?.world.scope != ScopeKind::Custom {
+            let settings = RestoreOptions::new().registry(self.registry).settings;
+            let staged = Staged::with_settings(snapshot, settings, self.context);
+            if let Err(error) = staged {
+                self.failed(&error);
+            }
+        }
+        Ok(self.found)
+    }
+
     /// Migrates and decodes a section. Returns whether the migrations went through.
     fn load(&mut self, mut section: Section, stored: Option<&mut StoredSections>) -> bool {
         let (registry, known) = (self.registry, section.known.clone());
@@ -68,8 +110,8 @@ impl Judge<'_> {
         let migrated = upgrade::migrate(&mut section, stored, run, Some(run::run_steps))
             .inspect_err(|error| self.failed(error));
         let Ok(migrated) = migrated else { return false };
-        for dropped in &migrated.dropped {
-            self.dropped(&dropped.component, &dropped.field);
+        for dropped in migrated.dropped {
+            self.drops.insert((dropped.component, dropped.field));
         }
         self.changed.extend(migrated.changed);
 
@@ -91,7 +133,7 @@ impl Judge<'_> {
             match decoded {
                 Ok(paths) => {
                     for path in paths.concat() {
-                        self.dropped(entry.key, &path);
+                        self.drops.insert((entry.key.to_owned(), path));
                     }
                 }
                 Err(error) => self.failed(&error),
@@ -101,7 +143,7 @@ impl Judge<'_> {
     }
 
     /// Compares what `key` declared at `version` with the type that reads that version today.
-    fn compare(&mut self, key: &str, version: u32, shape: &DeclaredShape) {
+    fn compare(&mut self, key: &str, version: u32, shape: &DeclaredShape, all: &Shapes) {
         let (registry, key) = (self.registry, self.registry.canonical(key));
         if self.changed.contains(key) {
             return;
@@ -118,7 +160,9 @@ impl Judge<'_> {
             }
             None => self.write_step(key),
         };
-        for Break { path, change } in shape.breaks_in(&reader) {
+        let today =
+            Today { reader: &reader, handles: &HANDLES, migrated: &[], was_coarse: !all.is_fine };
+        for Break { path, change } in shape.breaks_in(&today) {
             let name = path.rsplit('.').next().unwrap_or_default();
             let (what, advice) = match change {
                 Change::Dropped => {

@@ -125,17 +125,18 @@ fn run(
     let mut unseen = Coverage::of(sample, &shapes)?;
     let mut report = Report { loaded: fixture::list(folder)?, recorded: None };
     let mut is_recorded = false;
+    let (own, usual_drops) = judge::judge_sample(sample, &registry, context.as_deref())?;
     for path in &report.loaded {
         let judged = fixture::read(path, &options.read).and_then(|(snapshot, recorded)| {
-            is_recorded |= recorded.as_ref() == Some(&shapes);
+            is_recorded |= recorded.as_ref().is_some_and(|recorded| recorded.are(&shapes));
             unseen.remove(&Coverage::of(&snapshot, &shapes)?);
-            judge::judge(&snapshot, recorded.as_ref(), &registry, context.as_deref())
+            judge::judge(&snapshot, recorded.as_ref(), &registry, context.as_deref(), &usual_drops)
         });
         let advice = "move it out of the folder if it is no save, and see that version control \
                       takes saves for binary files";
         broken.add(path, judged.unwrap_or_else(|error| vec![(error.to_string(), advice.into())]));
     }
-    let own = judge::judge(sample, None, &registry, context.as_deref())?.into_iter();
+    let own = own.into_iter();
     broken.add(folder, own.map(|(what, _)| (format!("the sample itself: {what}"), String::new())));
 
     if broken.problems.is_empty() && !(is_recorded && unseen.is_empty()) {

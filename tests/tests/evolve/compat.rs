@@ -221,3 +221,74 @@ fn a_file_that_is_no_save_fails() {
     let problems = check(dir.path(), &registry_of::<u8>(), ()).unwrap_err().problems;
     assert_eq!(problems[0].fixture, dir.path().join("cut.save"));
 }
+
+#[test]
+fn unchanged_types_pass_whatever_they_hold() {
+    types! {
+        struct Point { x: i32, y: i32 }
+        #[serde(tag = "is")] enum Order { Go { to: Point }, Wait }
+        #[serde(tag = "t", content = "c")] enum Job { Dig { at: Point }, Rest }
+        #[serde(untagged)] enum Aim { At(Point), Named(String) }
+        struct Flat { id: u8, #[serde(flatten)] at: Point }
+        struct Cached { #[serde(skip_deserializing)] sum: u8, at: Point }
+        struct All {
+            at: Point,
+            order: Order,
+            host: std::net::IpAddr,
+            pair: (Order, Point, Aim, Point),
+            job: Job,
+            flat: Flat,
+            seen: HashMap<std::net::Ipv4Addr, Point>,
+            time: std::time::Duration,
+            next: Vec<All>,
+            owner: Entity,
+        }
+    }
+    assert_eq!(declared::<All, All>(), [""; 0]);
+
+    let dir = tempfile::tempdir().unwrap();
+    for _ in 0..2 {
+        let sample = Cached { sum: 3, at: Point { x: 1, y: 2 } };
+        check(dir.path(), &registry_of::<Cached>(), (sample,)).unwrap();
+    }
+}
+
+#[test]
+fn every_new_field_is_found_beside_values_that_are_hard_to_make_up() {
+    types! {
+        #[serde(tag = "is")] enum Order { Go { to: u8 }, Wait }
+        #[serde(untagged)] enum Aim { At(u8), Named(String) }
+        struct Old { order: Order, aim: Aim, host: std::net::IpAddr }
+        struct New { order: Order, aim: Aim, host: std::net::IpAddr, one: u8, fine: Option<u8>, two: u8 }
+        struct Holder<T> { first: u8, inner: (Order, T), last: u8 }
+
+        #[serde(tag = "is")] enum Never { Go { to: u8 } }
+        struct Before { never: Never }
+        struct Renamed { #[serde(alias = "never")] always: Never }
+    }
+    assert_eq!(
+        declared::<Holder<Old>, Holder<New>>(),
+        ["one", "two"].map(|it| format!("`inner[].{it}`: this field is new and has no default"))
+    );
+    assert_eq!(declared::<Before, Renamed>(), [""; 0]);
+}
+
+#[test]
+fn changes_between_types_that_ask_for_the_same_are_found() {
+    use std::collections::HashSet;
+    types! {
+        struct Holder<T> { it: T }
+        struct Tree { kids: Vec<Tree> }
+        struct Stump { kids: Vec<Health> }
+    }
+    assert_eq!(declared::<Holder<u64>, Holder<Entity>>(), ["`it`: it was u64 and is now entity"]);
+    assert_eq!(declared::<Holder<Entity>, Holder<u128>>(), ["`it`: it was entity and is now u128"]);
+    assert_eq!(
+        declared::<Holder<Vec<u8>>, Holder<HashSet<u8>>>(),
+        ["`it`: it was a sequence and is now a set"]
+    );
+    assert_eq!(declared::<HashSet<u8>, Vec<u8>>(), [""; 0]);
+    assert_eq!(declared::<Health, HashMap<String, u32>>(), [""; 0]);
+    assert_eq!(declared::<Health, HashMap<String, u8>>().len(), 2);
+    assert_eq!(declared::<Tree, Stump>()[0], "`kids[].kids`: a load drops it");
+}

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod compat;
+mod compat_generated;
 mod component_steps;
 mod fixtures;
 mod legacy;

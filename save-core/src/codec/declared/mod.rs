@@ -8,7 +8,7 @@
 mod compare;
 mod tracer;
 
-pub use compare::{Break, Change};
+pub use compare::{Break, Change, Today};
 pub use tracer::Tracer;
 
 use std::collections::BTreeMap;
@@ -16,9 +16,13 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::codec::ValueType;
-use crate::serde_facts::{known_variants, missing_field};
-use tracer::{Asked, Question, Turn};
+use crate::codec::serde_error::watch;
+use crate::codec::{Handles, ValueType};
+use crate::serde_facts::{drops_repeats, known_variants, missing_field};
+use tracer::{ATTEMPTS, Asked, Gift, Question, Reply, Task, Turn};
+
+/// The name of the leaf that refers to an entity.
+const ENTITY: &str = "entity";
 
 /// Past this depth, or this many places in one type, a shape is left open.
 const MAX_DEPTH: usize = 32;
@@ -32,8 +36,10 @@ pub enum DeclaredShape {
     Leaf(String),
     /// An `Option`.
     Option(Box<DeclaredShape>),
-    /// A sequence or set.
+    /// A sequence.
     Seq(Box<DeclaredShape>),
+    /// A set.
+    Set(Box<DeclaredShape>),
     /// A map's key and value.
     Map(Box<[DeclaredShape; 2]>),
     /// A tuple or array.
@@ -52,8 +58,27 @@ pub enum DeclaredShape {
 
 impl DeclaredShape {
     /// The shape of a type.
-    pub fn of(of: &ValueType) -> Self {
-        Explorer { of, path: Vec::new(), open: Vec::new(), places: 0 }.shape()
+    pub fn of(of: &ValueType, handles: &Handles) -> Self {
+        let subject = Subject { of, handles };
+        Explorer { subject, path: Vec::new(), open: Vec::new(), places: 0 }.shape()
+    }
+
+    /// The shape as version 0.1 recorded it, with an entity as a `u64` and a set as a sequence.
+    #[must_use]
+    pub fn coarse(&self) -> Self {
+        fn each(parts: &BTreeMap<String, DeclaredShape>) -> BTreeMap<String, DeclaredShape> {
+            parts.iter().map(|(name, part)| (name.clone(), part.coarse())).collect()
+        }
+        match self {
+            Self::Leaf(name) if name == ENTITY => Self::Leaf("u64".to_owned()),
+            Self::Option(inner) => Self::Option(inner.coarse().into()),
+            Self::Seq(inner) | Self::Set(inner) => Self::Seq(inner.coarse().into()),
+            Self::Map(parts) => Self::Map(parts.each_ref().map(Self::coarse).into()),
+            Self::Tuple(parts) => Self::Tuple(parts.iter().map(Self::coarse).collect()),
+            Self::Struct(parts) => Self::Struct(each(parts)),
+            Self::Enum(parts) => Self::Enum(each(parts)),
+            Self::Leaf(_) | Self::Tagged(..) | Self::Again | Self::Hidden => self.clone(),
+        }
     }
 
     /// Whether only values can show some part of it.
@@ -61,7 +86,7 @@ impl DeclaredShape {
         match self {
             Self::Leaf(_) | Self::Again => false,
             Self::Tagged(..) | Self::Hidden => true,
-            Self::Option(inner) | Self::Seq(inner) => inner.hides_parts(),
+            Self::Option(inner) | Self::Seq(inner) | Self::Set(inner) => inner.hides_parts(),
             Self::Map(parts) => parts.iter().any(Self::hides_parts),
             Self::Tuple(parts) => parts.iter().any(Self::hides_parts),
             Self::Struct(parts) | Self::Enum(parts) => parts.values().any(Self::hides_parts),
@@ -69,29 +94,77 @@ impl DeclaredShape {
     }
 }
 
-/// What the type asks for at `path`, and who asks; `None` if there is no getting there.
-fn ask(of: &ValueType, path: &[Turn<'_>]) -> Option<(Asked, &'static str)> {
-    let question = Question::default();
-    Error::catch_panic(|| of.trace(Tracer::new(path, &question))).ok();
-    question.asked.get()
+/// The type that is questioned.
+#[derive(Clone, Copy)]
+struct Subject<'a> {
+    of: &'a ValueType,
+    handles: &'a Handles,
 }
 
-/// The type's complaint about `entries` at `path`, and how many of them it had begun to read.
-fn give(of: &ValueType, path: &[Turn<'_>], entries: &[(&str, Option<&str>)]) -> (String, usize) {
-    let question = Question { give: Some(entries), ..Question::default() };
-    let refusal = Error::catch_panic(|| of.trace(Tracer::new(path, &question))).err();
-    (refusal.map(|error| error.message().to_owned()).unwrap_or_default(), question.taken.get())
+/// What a type asks for at one place.
+struct Answer {
+    asked: Asked,
+    /// The name of the type that asks.
+    asker: &'static str,
+    /// The names of the newtypes around that.
+    wrappers: Vec<&'static str>,
+    /// The attempt whose made-up values got there.
+    attempt: u8,
 }
 
-/// The tag and the variants of an internally tagged enum, which only its errors name.
-fn tagged(of: &ValueType, path: &[Turn<'_>]) -> Option<(String, Vec<String>)> {
-    let tag = missing_field(&give(of, path, &[]).0)?.to_owned();
-    let (complaint, _) = give(of, path, &[(&tag, Some("\0"))]);
-    Some((tag, known_variants(&complaint)?))
+impl Subject<'_> {
+    /// Runs the type down `path`, and returns every error that it raised meanwhile.
+    fn trace<'q>(&self, path: &'q [Turn<'q>], question: &'q Question<'q>) -> Vec<String> {
+        // The outcome says nothing: the tracer ends every trace with an error of its own, and a
+        // type may refuse a made-up value or panic at it. The question tells how far it got.
+        let (_outcome, heard) =
+            watch(|| Error::catch_panic(|| self.of.trace(Tracer::new(path, question))));
+        heard
+    }
+
+    /// What the type asks for at `path`; `None` if there is no getting there.
+    fn ask(&self, path: &[Turn<'_>]) -> Option<Answer> {
+        for attempt in 0..ATTEMPTS {
+            let question = Question::new(Task::Listen, attempt);
+            self.trace(path, &question);
+            let Some((mut asked, asker)) = question.asked.get() else { continue };
+            match asked {
+                Asked::Leaf("u64") if self.reads_entity(path, attempt) => {
+                    asked = Asked::Leaf(ENTITY)
+                }
+                Asked::Seq if drops_repeats(asker) => asked = Asked::Set,
+                _ => {}
+            }
+            return Some(Answer { asked, asker, wrappers: question.wrappers.take(), attempt });
+        }
+        None
+    }
+
+    /// A handle asks for a plain `u64`, and shows itself by refusing one that no handle has.
+    fn reads_entity(&self, path: &[Turn<'_>], attempt: u8) -> bool {
+        let question = Question::new(Task::GiveNumber(self.handles.invalid), attempt);
+        self.trace(path, &question).iter().any(|message| message.contains(&self.handles.refusal))
+    }
+
+    /// What the type at `path`, which `attempt` gets to, makes of `entries`.
+    fn give(&self, path: &[Turn<'_>], attempt: u8, entries: &[(&str, Gift<'_>)]) -> Option<Reply> {
+        let question = Question::new(Task::GiveEntries(entries), attempt);
+        self.trace(path, &question);
+        question.reply.take()
+    }
+
+    /// The tag and the variants of an internally tagged enum, which only its errors name.
+    fn tagged(&self, path: &[Turn<'_>], attempt: u8) -> Option<(String, Vec<String>)> {
+        let Reply::Complained(_, lack) = self.give(path, attempt, &[])? else { return None };
+        let tag = missing_field(&lack)?;
+        let reply = self.give(path, attempt, &[(tag, Gift::Text("\0"))])?;
+        let Reply::RefusedValue(_, refusal) = reply else { return None };
+        Some((tag.to_owned(), known_variants(&refusal)?))
+    }
 }
 
 struct Explorer<'a> {
-    of: &'a ValueType,
+    subject: Subject<'a>,
     path: Vec<Turn<'static>>,
     /// The named types on the path.
     open: Vec<(&'static str, &'static [&'static str])>,
@@ -101,14 +174,17 @@ struct Explorer<'a> {
 impl Explorer<'_> {
     fn shape(&mut self) -> DeclaredShape {
         self.places += 1;
-        let has_room = self.path.len() <= MAX_DEPTH && self.places <= MAX_PLACES;
-        let Some((asked, asker)) = has_room.then(|| ask(self.of, &self.path)).flatten() else {
+        if self.path.len() > MAX_DEPTH || self.places > MAX_PLACES {
+            return DeclaredShape::Hidden;
+        }
+        let Some(Answer { asked, asker, attempt, .. }) = self.subject.ask(&self.path) else {
             return DeclaredShape::Hidden;
         };
         match asked {
             Asked::Leaf(name) => DeclaredShape::Leaf(name.to_owned()),
             Asked::Option => DeclaredShape::Option(self.at(Turn::Index(0)).into()),
             Asked::Seq => DeclaredShape::Seq(self.at(Turn::Index(0)).into()),
+            Asked::Set => DeclaredShape::Set(self.at(Turn::Index(0)).into()),
             Asked::Map => match [0, 1].map(|index| self.at(Turn::Index(index))) {
                 // Only a struct with `#[serde(flatten)]` asks for names.
                 [DeclaredShape::Leaf(key), _] if key == "name" => DeclaredShape::Hidden,
@@ -123,10 +199,10 @@ impl Explorer<'_> {
             Asked::Enum(names) => {
                 self.named(asker, names).map_or(DeclaredShape::Again, DeclaredShape::Enum)
             }
-            Asked::Tagged => tagged(self.of, &self.path)
-                .map_or(DeclaredShape::Hidden, |(tag, variants)| {
-                    DeclaredShape::Tagged(tag, variants)
-                }),
+            Asked::Tagged => match self.subject.tagged(&self.path, attempt) {
+                Some((tag, variants)) => DeclaredShape::Tagged(tag, variants),
+                None => DeclaredShape::Hidden,
+            },
             Asked::Any | Asked::Ignored => DeclaredShape::Hidden,
         }
     }
