@@ -132,6 +132,7 @@ pub use save_world::SaveWorld;
 pub use structure::form::SavedForm;
 pub use structure::relation::Relation;
 pub use structure::system::SavedSystem;
+pub use world::ledger::Ledger;
 pub use world::scope::Scope;
 
 /// What most games need: `use save_hecs::prelude::*;`.

@@ -17,7 +17,7 @@ use crate::extension::{self, Follower};
 use crate::markers::{Lasting, StableId, Unknown};
 use crate::registry::Registry;
 use crate::registry::registration::Registration;
-use crate::report::{Missing, Unresolved};
+use crate::report::{Missing, Restored, Unresolved, Warning, WarningKind};
 use crate::world::game::Game;
 use crate::world::ledger::Ledger;
 use crate::world::refill::Refill;
@@ -122,16 +122,56 @@ impl Found<'_> {
     }
 }
 
-/// Replaces handles in every saveable component of the world, all or none, and returns
-/// the entities that changed.
-fn relink(game: &mut Game<'_>, links: &Replacements) -> Result<Vec<Entity>> {
+/// Lists the components that refer to one of the `lost` entities in a restore's report.
+pub(crate) fn report_lost(game: &Game<'_>, lost: &[Entity], restored: &mut Restored) {
+    if lost.is_empty() {
+        return;
+    }
+    let lost: HashSet<u64> = lost.iter().copied().map(bits).collect();
+    let entity_index = EntityIndex::take(game.world);
+    let all = index::everything(game.world);
+    for found in search(game, &game.registry, &all, &|bits| lost.contains(&bits)).0 {
+        match found {
+            Ok(Found { entry, spans, hits, .. }) => {
+                let owners: Vec<Entity> = entity_index.spans(&spans).collect();
+                restored.unresolved.extend(hits.into_iter().map(|(index, _)| Unresolved {
+                    owner: Some(owners[index]),
+                    component: entry.key.to_owned(),
+                    target: Missing::Lost,
+                }));
+            }
+            Err(error) => {
+                let message = format!("a component may refer to an entity that is gone: {error}");
+                restored.warnings.push(Warning::general(WarningKind::Reference, message));
+            }
+        }
+    }
+    // A resource or a stored scene can hold the handle too, and those cannot be searched.
+    let message = format!("{} entities that may be referred to have been removed", lost.len());
+    restored.warnings.push(Warning::general(WarningKind::Reference, message));
+}
+
+/// Replaces handles in every saveable component of the world, and returns the entities that changed.
+///
+/// With `failures`, the components that cannot be rewritten are passed over, and their errors put
+/// there. Without, the first is an error and nothing changes.
+fn relink(
+    game: &mut Game<'_>,
+    links: &Replacements,
+    mut failures: Option<&mut Vec<Error>>,
+) -> Result<Vec<Entity>> {
     let registry = &game.registry.clone();
     let entity_index = EntityIndex::take(game.world);
     let all = index::everything(game.world);
     let (found, followers) = search(game, registry, &all, &|bits| links.contains_key(&bits));
     let mut refills = Vec::new();
     for found in found {
-        refills.push(found?.relinked(&entity_index, links, game.context())?);
+        let refill = found.and_then(|found| found.relinked(&entity_index, links, game.context()));
+        match (refill, &mut failures) {
+            (Ok(refill), _) => refills.push(refill),
+            (Err(error), Some(failures)) => failures.push(error),
+            (Err(error), None) => return Err(error),
+        }
     }
 
     let Game { world, context, .. } = game;
@@ -200,11 +240,38 @@ fn is_partly_hidden(world: &World, registry: &Registry, context: Option<&dyn Con
     })
 }
 
-/// Replacements the references whose name has appeared, with the registry that left them waiting.
+/// Links the references whose name has appeared, all or none.
 pub(crate) fn resolve(
     world: &mut World,
     context: Option<&mut dyn Context>,
     threads: Threads,
+) -> Result<Vec<Entity>> {
+    link_arrivals(world, context, threads, None)
+}
+
+/// [`resolve`] in a restore, which can no longer fail. It links what it can and warns of the rest.
+pub(crate) fn resolve_in_restore(game: &mut Game<'_>, restored: &mut Restored) {
+    let mut failures = Vec::new();
+    let context = game.context.as_deref_mut();
+    let outcome = link_arrivals(game.world, context, game.threads, Some(&mut failures));
+    for warning in failures.iter().chain(outcome.as_ref().err()).map(still_waiting) {
+        if !restored.warnings.contains(&warning) {
+            restored.warnings.push(warning);
+        }
+    }
+}
+
+/// The warning for references that `error` has kept from being linked.
+pub(crate) fn still_waiting(error: &Error) -> Warning {
+    Warning::general(WarningKind::Reference, format!("references go on waiting: {error}"))
+}
+
+/// Links with the registry that left the references waiting. See [`relink`] for `failures`.
+fn link_arrivals(
+    world: &mut World,
+    context: Option<&mut dyn Context>,
+    threads: Threads,
+    mut failures: Option<&mut Vec<Error>>,
 ) -> Result<Vec<Entity>> {
     let found = Ledger::read(world, |ledger| {
         let mut links = arrivals(world, ledger)?;
@@ -219,10 +286,13 @@ pub(crate) fn resolve(
     else {
         return Ok(Vec::new());
     };
-    let changed =
-        relink(&mut Game { world, registry: registry.clone(), context, threads }, &links)?;
+    let mut game = Game { world, registry: registry.clone(), context, threads };
+    let changed = relink(&mut game, &links, failures.as_deref_mut())?;
     for extension in extension::installed(&registry).iter().rev() {
-        extension.after_relink(world, &registry);
+        extension.after_relink(world, &registry, &links);
+    }
+    if failures.is_some_and(|failures| !failures.is_empty()) {
+        return Ok(changed);
     }
     Ledger::edit(world, &registry, |ledger| {
         for handle in links.into_keys().filter_map(Entity::from_bits) {

@@ -132,6 +132,8 @@ pub enum WarningKind {
     Migrated,
     /// A patch to a prefab or scene could not be applied in full.
     Prefab,
+    /// References that wait for a name could not be linked, and go on waiting.
+    Reference,
 }
 
 impl Warning {

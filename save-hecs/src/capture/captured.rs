@@ -7,7 +7,7 @@ use hecs::Entity;
 use save_core::codec::{BLOCK_VALUES, Block, Columns, Report};
 use save_core::file::{Compression, Meta};
 use save_core::parallel::Maker;
-use save_core::snapshot::{Column, ScopeKind, Section, StoredSections};
+use save_core::snapshot::{Column, RowSet, ScopeKind, Section, StoredSections};
 use save_core::sort;
 
 use super::link::Linker;
@@ -82,7 +82,12 @@ impl Captured {
             compression = None;
         }
         let additions = std::mem::take(&mut self.finishing.additions);
-        let pending = std::mem::take(&mut self.columns);
+        let mut pending = std::mem::take(&mut self.columns);
+        for (info, encode) in std::mem::take(&mut self.finishing.resources) {
+            let source = ColumnSource::Untyped(info);
+            let blocks = vec![PendingBlock::Encoded(encode()?).here()];
+            pending.push(PendingColumn { source, owners: RowSet::default(), blocks });
+        }
         let rows = Span::total(&self.selection);
         // Either way, a few large values are compressed in parallel, chunk by chunk.
         let is_large = rows >= PARALLEL_ENTITIES || pending.iter().any(|it| it.blocks.len() > 1);

@@ -123,6 +123,10 @@ impl<'a> Judge<'a> {
                 }
                 continue;
             };
+            // The library's own resources are read by the features that wrote them.
+            if entry.is_built_in() && column.owners.is_empty() {
+                continue;
+            }
             let decoded = column.map_blocks(Threads::All, |first, columns| {
                 let (remap, mut report) =
                     (|it| section.is_valid(it).then_some(it), Report::default());

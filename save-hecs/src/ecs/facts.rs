@@ -15,7 +15,7 @@ use crate::{Error, ErrorKind, Result};
 /// What is relied on, and whether it holds for a new world.
 type Fact = (&'static str, fn(&mut World) -> bool);
 
-const FACTS: [Fact; 8] = [
+const FACTS: [Fact; 10] = [
     ("a handle's bits are its generation and then its id", bits_are_generation_and_id),
     ("a spawn takes the last handle of the free list", spawn_takes_the_last_free_handle),
     ("a batch takes the free list from the front", batch_takes_the_free_list_in_order),
@@ -24,6 +24,8 @@ const FACTS: [Fact; 8] = [
     ("queries go by archetype, blank entities first", queries_go_by_archetype),
     ("a despawn fills its gap with the last row", despawn_moves_the_last_row),
     ("the table of ids has the generation of each id", id_table_has_generations),
+    ("an id that is taken off the free list can come back as it was", parked_handle_comes_back),
+    ("clearing a world keeps its archetypes and no generation", clearing_forgets_generations),
 ];
 
 static FIRST_BROKEN: LazyLock<Option<&str>> = LazyLock::new(|| first_broken(&FACTS));
@@ -119,6 +121,23 @@ fn id_table_has_generations(world: &mut World) -> bool {
     world.spawn(());
     let reserved = world.reserve_entity();
     id_table::len(world) == Some(3) && id_table::live_handle(world, 2) == Some(reserved)
+}
+
+fn parked_handle_comes_back(world: &mut World) -> bool {
+    let parked = world.spawn((0u8,));
+    let was_despawned = world.despawn(parked).is_ok();
+    world.set_freelist(&[]);
+    let stays_unused = world.spawn(()).id() != parked.id() && !world.contains(parked);
+    world.set_freelist(&[parked]);
+    was_despawned && stays_unused && world.spawn(()) == parked && world.len() == 2
+}
+
+fn clearing_forgets_generations(world: &mut World) -> bool {
+    world.set_freelist(&[handle(0, 77)]);
+    let entity = world.spawn((0u8,));
+    let counts_on = world.despawn(entity).is_ok() && world.freelist().eq([handle(0, 78)]);
+    world.clear();
+    counts_on && world.spawn(()) == handle(0, 1) && world.archetypes().any(|it| it.has::<u8>())
 }
 
 #[cfg(test)]

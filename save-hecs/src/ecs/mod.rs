@@ -3,7 +3,8 @@
 //! This is the only module that relies on more than hecs documents. [`facts`] lists what that is,
 //! and tries each fact once before the first save or load, so a hecs that behaves differently
 //! gives an error and not a wrong reference. [`free_list`] chooses the handles that hecs gives out,
-//! and compares each one that comes back. [`id_table`] and [`filter`] use items that hecs leaves out
+//! and compares each one that comes back. [`parking`] keeps handles for later, and [`trace`] tells
+//! a despawned entity from a cleared world. [`id_table`] and [`filter`] use items that hecs leaves out
 //! of its docs, and hold all the `unsafe` code of this crate.
 
 pub(crate) mod allocator;
@@ -14,4 +15,6 @@ pub(crate) mod free_list;
 pub(crate) mod handles;
 mod id_table;
 pub(crate) mod index;
+pub(crate) mod parking;
 pub(crate) mod rows;
+pub(crate) mod trace;

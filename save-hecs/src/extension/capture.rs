@@ -46,6 +46,8 @@ pub(crate) struct Capture<'a> {
 /// What features ask of the work that is left for later, away from the world.
 #[derive(Default)]
 pub(crate) struct Finishing {
+    /// Resources that are encoded only then. Their handles become references like any others.
+    pub resources: Vec<(ColumnInfo, EncodeLater)>,
     /// These run last, on the section whose references are final.
     pub additions: Vec<Addition>,
     /// Leaves the blocks uncompressed, because writing the section will take them apart.
@@ -54,6 +56,7 @@ pub(crate) struct Finishing {
     pub keeps_waiting: bool,
 }
 
+pub(crate) type EncodeLater = Box<dyn FnOnce() -> Result<Columns> + Send + Sync>;
 pub(crate) type Addition = Box<dyn FnOnce(&mut Section) -> Result<()> + Send + Sync>;
 
 /// A column before its blocks are final.

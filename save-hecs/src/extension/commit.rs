@@ -46,6 +46,8 @@ impl Commit<'_> {
 pub(crate) struct Matches {
     /// The rows that are a live entity, in order.
     pub kept: Vec<(u32, Entity)>,
+    /// The rows that are spawned under a handle which was kept for them, in order.
+    pub returning: Vec<(u32, Entity)>,
     /// The rows that are added without their name.
     pub unnamed: Vec<u32>,
     /// What the references to entities outside the save load as, by the index of each such entity.
@@ -71,18 +73,45 @@ impl Matches {
         self.kept.iter().map(|(_, entity)| *entity)
     }
 
-    /// The handle of each row of `save`: that of its live entity, or the next of `ids`.
+    /// How many handles a restore of `save` takes from the world.
+    pub(crate) fn new_handles(&self, save: &Incoming) -> usize {
+        if save.fixed_handles.is_some() {
+            return 0;
+        }
+        save.section.rows as usize - self.settled().len() + save.absent.len()
+    }
+
+    /// The handle of each of [`Incoming::absent`], which are the last of `ids`.
+    pub(crate) fn absent_handles(save: &Incoming, ids: &ReservedIds) -> Vec<Entity> {
+        if save.absent.is_empty() {
+            return Vec::new();
+        }
+        let mut all = ids.to_vec();
+        all.split_off(all.len() - save.absent.len())
+    }
+
+    /// The rows that have their handle already, in order. A live entity counts for more.
+    fn settled(&self) -> Vec<(u32, Entity)> {
+        if self.returning.is_empty() {
+            return self.kept.clone();
+        }
+        BTreeMap::from_iter(self.returning.iter().chain(&self.kept).copied()).into_iter().collect()
+    }
+
+    /// The handle of each row of `save`: the one that it has already, or the next of `ids`.
     pub(crate) fn row_handles(&self, save: &Incoming, ids: &ReservedIds) -> Vec<Entity> {
         if let Some(fixed) = &save.fixed_handles {
             return fixed.clone();
         }
-        let new = ids.to_vec();
-        if self.kept.is_empty() {
+        let mut new = ids.to_vec();
+        new.truncate(new.len() - save.absent.len());
+        let settled = self.settled();
+        if settled.is_empty() {
             return new;
         }
         let mut unused = &new[..];
         let mut handles = Vec::with_capacity(save.section.rows as usize);
-        for &(row, entity) in &self.kept {
+        for (row, entity) in settled {
             let (before, after) = unused.split_at(row as usize - handles.len());
             handles.extend_from_slice(before);
             handles.push(entity);
@@ -99,6 +128,8 @@ pub(crate) struct Loaded {
     pub layout: Layout,
     /// The handle of each row.
     pub handles: Vec<Entity>,
+    /// The handle that stands for each outside entity.
+    pub outside: Vec<Entity>,
     /// The handles in those components that wait for a name.
     pub waiting: BTreeMap<Entity, StableId>,
     /// The decoded blocks that are not components yet, by the position of their column. A feature

@@ -40,6 +40,10 @@ pub(crate) struct Incoming {
     pub fixed_handles: Option<Vec<Entity>>,
     /// Whether references to entities that were not saved stay valid, so that none counts as lost.
     pub keeps_outside_handles: bool,
+    /// The outside entities that get a handle of their own, which a feature will spawn later.
+    pub absent: Vec<u32>,
+    /// Live entities that a feature removes in the commit, and whose names no longer count.
+    pub leaving: HashSet<Entity>,
     pub report: EarlyReport,
     /// See [`Incoming::knew`].
     known: OnceLock<HashSet<&'static str>>,
@@ -72,6 +76,8 @@ impl Incoming {
             names: Vec::new(),
             fixed_handles: None,
             keeps_outside_handles: false,
+            absent: Vec::new(),
+            leaving: HashSet::default(),
             report: EarlyReport::default(),
             known: OnceLock::new(),
         }
@@ -109,7 +115,7 @@ impl Incoming {
 
     /// Whether the restore removes `entity`, or else keeps and overwrites it.
     pub(crate) fn replaces(&self, world: &World, entity: Entity) -> bool {
-        let Some(scope) = &self.scope else { return false };
+        let Some(scope) = &self.scope else { return self.leaving.contains(&entity) };
         scope.contains(world, &self.registry, entity)
             || world.get::<&RestoredFrom>(entity).is_ok_and(|it| Some(it.0) == self.fingerprint)
     }

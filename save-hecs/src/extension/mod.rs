@@ -14,6 +14,7 @@ pub(crate) mod commit;
 pub(crate) mod incoming;
 pub(crate) mod settings;
 
+use std::collections::HashMap;
 use std::fmt;
 
 use hecs::{Entity, World};
@@ -41,6 +42,9 @@ pub(crate) enum Order {
     Exact,
     /// All later features see today's keys and versions.
     Migrations,
+    /// Despawns the scenes that are left once all others have let go of their entities, and offers
+    /// parked handles before the builders run.
+    Parking,
     /// These two connect entities, and so wait until levels have added theirs.
     SharedData,
     Relations,
@@ -91,8 +95,8 @@ pub(crate) trait Extension: Sync {
         Vec::new()
     }
 
-    /// After waiting references have been linked.
-    fn after_relink(&self, world: &mut World, registry: &Registry) {}
+    /// After waiting references have been linked. `replaced` has the bits of each new handle.
+    fn after_relink(&self, world: &mut World, registry: &Registry, replaced: &HashMap<u64, u64>) {}
 }
 
 /// One feature's part in one restore, in the order of the calls.

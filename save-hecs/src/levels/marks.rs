@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 use hecs::{Entity, World};
 use save_core::baseline::{BASELINE_PREFIX, Members, PART_KEY, PREFAB_KEY, Template};
 use save_core::codec::{Name, Plain};
-use save_core::snapshot::ScopeKind;
+use save_core::snapshot::{Role, ScopeKind, Target};
 
 use super::components::{IN_SCENE_KEY, InScene, Part, Prefab};
 use super::dormant::{DORMANT_KEY, Dormant};
-use super::state::{LevelState, SCENES_KEY, Scenes};
+use super::state::{LevelState, SCENES_KEY, Scene, Scenes};
 use crate::extension::capture::{Capture, Purpose};
 use crate::extension::commit::{Commit, Loaded};
 use crate::extension::incoming::Incoming;
@@ -21,6 +21,7 @@ use crate::registry::copy::Copier;
 use crate::registry::registration::Registration;
 use crate::report::Restored;
 use crate::world::PARALLEL_ENTITIES;
+use crate::world::game::Game;
 use crate::world::ledger::Ledger;
 use crate::{Error, ErrorKind, Result, values};
 
@@ -31,6 +32,8 @@ pub(crate) fn install_default(registry: &mut Registry) {
     registry.insert(Registration::of::<InScene>(IN_SCENE_KEY).persistent());
     registry.insert(Registration::direct::<Plain<Dormant>>(DORMANT_KEY, Copier::<Dormant>::COPY));
     extension::install(registry, &NoBuilders);
+    #[cfg(feature = "levels")]
+    super::scene::loading::install_default(registry);
 }
 
 struct NoBuilders;
@@ -63,6 +66,9 @@ pub(super) fn not_registered(template: &Template) -> Error {
 
 /// Adds what the world remembers of scenes and baselines to a capture.
 pub(super) fn capture_state(capture: &mut Capture<'_>) -> Result<()> {
+    if capture.scope != ScopeKind::Custom {
+        Ledger::check_scenes(capture.world)?;
+    }
     let Some(levels) = LevelState::read(capture.world, LevelState::clone) else { return Ok(()) };
     match capture.purpose {
         Purpose::Save => {
@@ -82,10 +88,17 @@ pub(super) fn capture_state(capture: &mut Capture<'_>) -> Result<()> {
 #[derive(Clone)]
 pub(super) struct Entering(pub Name);
 
-/// In the options of a restore that wants the `Transient` parts of instances under given handles:
-/// those by their template's name, their root and their key.
+/// In the options of a restore that has handles ready for parts which the save has no row for.
 #[derive(Clone, Default)]
-pub(crate) struct FixedParts(pub BTreeMap<(String, Option<Entity>, String), Entity>);
+pub(crate) struct FixedParts {
+    /// By the name of the part's template, its root and its key.
+    pub handles: BTreeMap<(String, Option<Entity>, String), Entity>,
+    /// Whether they are those of the saved world, so that saved references to them stay right.
+    pub are_exact: bool,
+}
+
+/// In the options of an exact restore, the bits of the handles that stored scenes keep.
+pub(crate) struct ParkedIds(pub Vec<u64>);
 
 /// The scenes' marks in a save, on their way to the world.
 pub(super) struct MarkRestore {
@@ -100,8 +113,19 @@ impl MarkRestore {
         let is_copy = save.is_fragment && save.settings.features.get::<Entering>().is_none();
         save.section.columns.retain(|column| {
             let key = &column.info.key;
-            !(key.starts_with(BASELINE_PREFIX) || is_copy && key == LASTING_KEY)
+            // The resource under that key is there only for version 0.1 to refuse.
+            let is_unwanted_name =
+                key == LASTING_KEY && (is_copy || column.info.role != Role::Component);
+            !(key.starts_with(BASELINE_PREFIX) || is_unwanted_name)
         });
+        if is_copy {
+            // They may be another world's, and lead to strangers in this one.
+            for outside in &mut save.section.outside {
+                if outside.target.name().is_some_and(Scene::is_lasting_name) {
+                    outside.target = Target::Unsaved;
+                }
+            }
+        }
         let threads = save.settings.threads.when(save.section.rows as usize >= PARALLEL_ENTITIES);
         Ok((Self { scenes }, Members::of(&save.section, threads)?))
     }
@@ -118,14 +142,20 @@ impl RestoreSteps for MarkRestore {
         Ok(())
     }
 
-    /// Takes the lasting names of the world's scenes from the entities that outlive those scenes.
+    /// A load begins afresh: it makes up for lost scenes, and takes the lasting names of the world's
+    /// scenes from the entities that outlive those.
     fn before_swap(&mut self, commit: &mut Commit<'_>, _: &mut Loaded) {
+        if commit.save.replaces_game() && Ledger::has_lost_scenes(commit.game.world) {
+            commit.hold_ids();
+            let Game { world, registry, .. } = &mut commit.game;
+            Ledger::edit(world, registry, |ledger| ledger.has_lost_scenes = false);
+        }
         if commit.save.replaces_game() && commit.save.section.scope != ScopeKind::All {
             let world = &mut *commit.game.world;
             let named: Vec<Entity> =
                 world.query_mut::<Entity>().with::<&Lasting>().into_iter().collect();
             for entity in named {
-                world.remove_one::<Lasting>(entity).ok();
+                world.remove_one::<Lasting>(entity).expect("the query has just found it");
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use hecs::{DynamicBundle, Entity, World};
+use save_core::sort;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -13,6 +14,7 @@ use super::prefab::spawn;
 use super::scene::transition;
 use super::state::{LevelState, Scene};
 use crate::context::Context;
+use crate::ecs::free_list;
 use crate::extension::settings::refuse_option;
 use crate::registry::Registry;
 use crate::relink::Linkable;
@@ -75,7 +77,7 @@ pub trait Levels {
         options: LevelOptions<'_>,
     ) -> Result<Entity>;
 
-    /// Despawns `root` and its [`Levels::parts`].
+    /// Despawns `root` and its [`Levels::parts`]. It does nothing if `root` is not alive.
     fn despawn_prefab(&mut self, root: Entity);
 
     /// The live entities that the prefab of `root` built with it, wherever they are now.
@@ -107,7 +109,7 @@ pub trait Levels {
     fn enter_scene_with(&mut self, name: &str, options: LevelOptions<'_>) -> Result<Restored>;
 
     /// Records how the entities [`InScene`] differ from the scene as authored, and despawns
-    /// them. References to them wait until it is entered again.
+    /// them. Their handles are dead until it is entered again, when they come back under those.
     ///
     /// # Errors
     ///
@@ -124,11 +126,11 @@ pub trait Levels {
     /// As [`Levels::leave_scene`].
     fn leave_scene_with(&mut self, name: &str, options: LevelOptions<'_>) -> Result<()>;
 
-    /// Makes `name` the only live scene: enters it unless it is live, then leaves the others.
+    /// Makes `name` the only live scene: leaves the others, and enters it unless it is live.
     ///
     /// # Errors
     ///
-    /// If it cannot be entered nothing has changed. A scene that cannot be left stays live.
+    /// Those of [`Levels::leave_scene`] and [`Levels::enter_scene`]. The world is then as it was.
     fn change_scene(&mut self, name: &str) -> Result<Restored> {
         self.change_scene_with(name, LevelOptions::new())
     }
@@ -144,6 +146,24 @@ pub trait Levels {
     /// [`Levels::parts`] that are where it was. In a scene that is not live it stays in the
     /// world until that has been entered and left.
     fn move_to_scene(&mut self, entity: Entity, scene: Option<&str>);
+
+    /// Begins afresh: despawns every entity that is [`InScene`], and forgets the records, flags and
+    /// counters of all scenes. The other entities stay. It calls no hook, so first leave the scenes
+    /// whose entities hold something of the game's.
+    ///
+    /// ```standalone_crate
+    /// use save_hecs::prelude::*;
+    ///
+    /// save_hecs::scene!("cave", |_| Ok(()));
+    ///
+    /// let mut world = hecs::World::new();
+    /// let player = world.spawn((StableId::new("player"),));
+    /// world.enter_scene("cave")?;
+    /// world.forget_scenes();
+    /// assert!(world.contains(player) && !world.scene("cave").is_visited());
+    /// # Ok::<(), save_hecs::Error>(())
+    /// ```
+    fn forget_scenes(&mut self);
 
     /// The names of the live scenes, in order.
     fn live_scenes(&self) -> Vec<String>;
@@ -162,6 +182,7 @@ pub struct LevelOptions<'a> {
     pub(crate) restore: RestoreOptions,
     pub(crate) context: Option<&'a mut dyn Context>,
     pub(crate) resources: Vec<&'a mut dyn Linkable>,
+    pub(crate) most_parked: Option<usize>,
 }
 
 impl<'a> LevelOptions<'a> {
@@ -175,14 +196,24 @@ impl<'a> LevelOptions<'a> {
         Self { context: Some(context), ..self }
     }
 
-    /// Treats the references in a value outside the world like those inside it: they wait when
-    /// their scene is left, and link when it is entered.
+    /// Treats the references in a value outside the world like saved ones inside it: they keep
+    /// their handles past [`most_parked`](LevelOptions::most_parked), and those that wait for a
+    /// [`StableId`](crate::StableId) link when a scene brings it.
     pub fn resource<T>(mut self, resource: &'a mut T) -> Self
     where
         T: Serialize + DeserializeOwned + Send + Sync + 'static,
     {
         self.resources.push(resource);
         self
+    }
+
+    /// Bounds the handles that are kept for the entities of stored scenes. The default is 262,144.
+    ///
+    /// Past it, the scenes that were left longest ago give theirs up until three quarters remain.
+    /// The handles that saved components, systems, stored scenes or a
+    /// [`resource`](LevelOptions::resource) hold are kept, and no longer count. The others stay dead.
+    pub fn most_parked(self, handles: usize) -> Self {
+        Self { most_parked: Some(handles), ..self }
     }
 
     /// Uses this registry, not the program-wide one.
@@ -217,6 +248,7 @@ impl fmt::Debug for LevelOptions<'_> {
             .field("restore", &self.restore)
             .field("has_context", &self.context.is_some())
             .field("resources", &self.resources.len())
+            .field("most_parked", &self.most_parked)
             .finish()
     }
 }
@@ -246,10 +278,12 @@ impl Levels for World {
     }
 
     fn despawn_prefab(&mut self, root: Entity) {
-        for (part, _) in spawn::parts(self, root) {
-            self.despawn(part).ok();
-        }
-        self.despawn(root).ok();
+        let mut entities = Vec::from_iter(spawn::parts(self, root).into_iter().map(|it| it.0));
+        // By handle, so that the order of queries does not decide those of later spawns.
+        sort::by(&mut entities, Ord::cmp);
+        entities.push(root);
+        entities.reverse();
+        free_list::despawn_all(self, &entities);
     }
 
     fn parts(&self, root: Entity) -> Vec<Entity> {
@@ -269,25 +303,22 @@ impl Levels for World {
     }
 
     fn enter_scene_with(&mut self, name: &str, mut options: LevelOptions<'_>) -> Result<Restored> {
-        transition::enter(self, name, &mut options)
+        transition::enter(self, name, &[], &mut options)
     }
 
     fn leave_scene_with(&mut self, name: &str, mut options: LevelOptions<'_>) -> Result<()> {
         options.refuse_salvage("leaving a scene reads no record")?;
-        transition::leave(self, name, &mut options)
+        transition::leave(self, &[name.to_owned()], &mut options)
     }
 
     fn change_scene_with(&mut self, name: &str, mut options: LevelOptions<'_>) -> Result<Restored> {
-        let mut restored = Restored::default();
+        let mut others = self.live_scenes();
+        others.retain(|other| other != name);
         if !self.scene(name).is_live() {
-            restored = transition::enter(self, name, &mut options)?;
+            return transition::enter(self, name, &others, &mut options);
         }
-        for other in self.live_scenes() {
-            if other != name {
-                transition::leave(self, &other, &mut options)?;
-            }
-        }
-        Ok(restored)
+        transition::leave(self, &others, &mut options)?;
+        Ok(Restored::default())
     }
 
     fn move_to_scene(&mut self, entity: Entity, scene: Option<&str>) {
@@ -303,6 +334,10 @@ impl Levels for World {
         }
     }
 
+    fn forget_scenes(&mut self) {
+        transition::forget_all(self);
+    }
+
     fn live_scenes(&self) -> Vec<String> {
         LevelState::read(self, |levels| levels.scenes.live().map(String::from).collect())
             .unwrap_or_default()
@@ -313,6 +348,6 @@ impl Levels for World {
     }
 
     fn scene_mut(&mut self, name: &str) -> &mut Scene {
-        Ledger::get_mut(self).features.get_mut::<LevelState>().scenes.get_mut(name)
+        Ledger::for_scenes(self).features.get_mut::<LevelState>().scenes.get_mut(name)
     }
 }

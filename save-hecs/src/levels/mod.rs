@@ -13,5 +13,5 @@ pub(crate) mod methods;
 #[cfg(feature = "levels")]
 pub(crate) mod prefab;
 #[cfg(feature = "levels")]
-mod scene;
+pub(crate) mod scene;
 pub(crate) mod state;

@@ -5,17 +5,18 @@ use std::sync::Arc;
 
 use hecs::World;
 use save_core::baseline::{Baselines, Members, Template};
+use save_core::codec::Name;
 use save_core::snapshot::{ScopeKind, Section};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::components::Part;
 use crate::extension::incoming::Incoming;
-use crate::markers::StableId;
 use crate::registry::Registry;
 use crate::world::ledger::Ledger;
 use crate::{Error, ErrorKind, Result, values};
 
 pub(crate) const SCENES_KEY: &str = "$scenes";
+pub(crate) const PARKED_KEY: &str = "$parked";
 
 /// A scene's flags, counters and visited mark. They are saved, and can be read and set whether
 /// or not the scene is live.
@@ -88,9 +89,15 @@ impl Scene {
     }
 
     /// A name that no entity has had. It depends only on the scene's own history.
-    pub(crate) fn lasting_name(&mut self, scene: &str) -> StableId {
+    pub(crate) fn lasting_name(&mut self, scene: &str) -> Name {
         self.marks().named = self.0.named.wrapping_add(1);
-        StableId::new(format!("${scene}#{}", self.0.named))
+        format!("${scene}#{}", self.0.named).into()
+    }
+
+    /// Whether `name` has the form of a [`Scene::lasting_name`].
+    pub(crate) fn is_lasting_name(name: &str) -> bool {
+        let number = name.strip_prefix('$').and_then(|name| name.rsplit_once('#'));
+        number.is_some_and(|(_, number)| number.parse::<u64>().is_ok())
     }
 }
 
@@ -169,13 +176,16 @@ impl LevelState {
         registry: &Registry,
         edit: impl FnOnce(&mut Self, &mut Ledger),
     ) {
-        Ledger::edit(world, registry, |ledger| {
+        let has_scenes = Ledger::edit(world, registry, |ledger| {
             let mut levels: Self = ledger.features.take();
             edit(&mut levels, ledger);
+            let has_scenes = !levels.scenes.is_empty();
             if !levels.is_empty() {
                 ledger.features.insert(levels);
             }
+            has_scenes
         });
+        Ledger::guard(world, has_scenes);
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -18,7 +18,7 @@ use super::value::SavedValue;
 use super::whole::WholeSave;
 use super::{chain, typed};
 use crate::levels::components::IN_SCENE_KEY;
-use crate::levels::state::SCENES_KEY;
+use crate::levels::state::{PARKED_KEY, SCENES_KEY};
 use crate::markers::PERSISTENT_KEY;
 use crate::report::Applied;
 use crate::{Error, ErrorKind, Result};
@@ -300,6 +300,14 @@ impl<'a> SaveData<'a> {
             }
             for (name, _) in scenes {
                 replace(name, old, new);
+            }
+            Ok(())
+        })?;
+        self.edit((PARKED_KEY, 1), |parked| {
+            if let Some(Value::Seq(scenes)) = path::find_mut(&mut parked.0, "scenes") {
+                for name in scenes.iter_mut().filter_map(|it| path::find_mut(it, "scene")) {
+                    replace(name, old, new);
+                }
             }
             Ok(())
         })?;

@@ -199,8 +199,7 @@ fn update_ledger(commit: &mut Commit<'_>, loaded: &mut Loaded, unneeded: &[Entit
         had_waiting
     });
     if had_waiting {
-        // If this fails the references go on waiting, and `resolve_references` says why.
-        relink::resolve(game.world, game.context.as_deref_mut(), game.threads).ok();
+        relink::resolve_in_restore(game, &mut loaded.restored);
     }
 }
 

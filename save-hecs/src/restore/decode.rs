@@ -24,7 +24,7 @@ const PARALLEL_WEIGHT: u64 = 96 << 10;
 /// Decodes all of `save`. A panic of the game's `Deserialize` comes out as an error.
 pub(super) fn load(save: &Incoming, matches: &Matches, ids: &ReservedIds) -> Result<Loaded> {
     Error::catch_panic(|| {
-        let references = References::new(save, matches, matches.row_handles(save, ids));
+        let references = References::new(save, matches, ids);
         let layout = Layout::new(&save.section, &save.registry, &matches.kept)?;
         let outcomes = read_columns(&ColumnReader {
             save,
@@ -36,6 +36,7 @@ pub(super) fn load(save: &Incoming, matches: &Matches, ids: &ReservedIds) -> Res
         let mut loaded = Loaded {
             layout,
             handles: Vec::new(),
+            outside: Vec::new(),
             waiting: references.waiting(),
             unconverted: Vec::new(),
             unknown_resources: Vec::new(),
@@ -51,6 +52,7 @@ pub(super) fn load(save: &Incoming, matches: &Matches, ids: &ReservedIds) -> Res
         loaded.restored.unknown.dedup();
         report_dropped_components(save, &references.rows, &mut loaded.restored);
         loaded.handles = references.rows;
+        loaded.outside = references.outside;
         Ok(loaded)
     })
 }
@@ -64,7 +66,8 @@ struct References {
 }
 
 impl References {
-    fn new(save: &Incoming, matches: &Matches, rows: Vec<Entity>) -> Self {
+    fn new(save: &Incoming, matches: &Matches, ids: &ReservedIds) -> Self {
+        let rows = matches.row_handles(save, ids);
         let outside = &save.section.outside;
         let mut references = Self { rows, outside: Vec::new(), missing: HashMap::new() };
         if outside.is_empty() {
@@ -93,6 +96,10 @@ impl References {
             if let Some(missing) = missing {
                 references.missing.insert(Reference::Outside(index).to_bits(), missing);
             }
+        }
+        for (&index, handle) in save.absent.iter().zip(Matches::absent_handles(save, ids)) {
+            references.outside[index as usize] = handle;
+            references.missing.remove(&Reference::Outside(index).to_bits());
         }
         references
     }

@@ -38,6 +38,12 @@ pub(super) fn by_name(save: &Incoming, world: &World) -> Result<Matches> {
         }
     }
 
+    if !save.leaving.is_empty() {
+        for holders in holders.values_mut() {
+            holders.retain(|entity| !save.leaving.contains(entity));
+        }
+    }
+
     for (row, name) in &save.names {
         let holders = &holders[name.as_str()];
         // One that is out of scope would stay beside the saved one, so it is the one to keep.

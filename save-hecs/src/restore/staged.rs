@@ -151,10 +151,7 @@ impl Staged {
         facts::check()?;
         world.flush();
         let matches = self.matches(world)?;
-        let count = match self.save.fixed_handles {
-            Some(_) => 0,
-            None => self.save.section.rows as usize - matches.kept.len(),
-        };
+        let count = matches.new_handles(&self.save);
         Ok(Reserved { ids: ReservedIds::next(world, count), staged: self, matches })
     }
 

@@ -4,9 +4,12 @@ use std::collections::HashSet;
 
 use save_core::baseline::BASELINE_PREFIX;
 use save_core::diff::{DiffOptions, Difference, Matching};
+use save_core::snapshot::Role;
 
 use super::inexact::{LOG_KEY, RECORD_KEY};
 use super::record::Record;
+use crate::levels::state::PARKED_KEY;
+use crate::markers::LASTING_KEY;
 use crate::{Result, Snapshot, Threads};
 
 /// The first entity, component and field in which two snapshots differ, or else the first
@@ -45,7 +48,10 @@ pub fn first_difference(left: &Snapshot, right: &Snapshot) -> Result<Option<Diff
         }
         body.world.columns.retain(|column| {
             let key = &*column.info.key;
-            !(key == RECORD_KEY || key == LOG_KEY || key.starts_with(BASELINE_PREFIX))
+            // Like the free list, the parked handles are no part of the hash.
+            let is_parked =
+                key == PARKED_KEY || key == LASTING_KEY && column.info.role != Role::Component;
+            !(key == RECORD_KEY || key == LOG_KEY || key.starts_with(BASELINE_PREFIX) || is_parked)
         });
     }
     let [left, right] = bodies.map(|body| Snapshot::from_body(Default::default(), body));

@@ -20,7 +20,7 @@ use crate::extension::capture::{Capture, Purpose};
 use crate::extension::commit::{Commit, Loaded, Matches, OutsideMatch};
 use crate::extension::incoming::Incoming;
 use crate::extension::{Extension, Order, RestoreSteps};
-use crate::levels::marks::replaced_transients;
+use crate::levels::marks::{ParkedIds, replaced_transients};
 use crate::markers::StableId;
 use crate::report::{Missing, Restored};
 use crate::restore::options::{OptionalContext, RestoreOptions};
@@ -111,7 +111,8 @@ struct ExactRestore {
 
 impl RestoreSteps for ExactRestore {
     fn review(&mut self, save: &mut Incoming, _: &Meta) -> Result<()> {
-        self.saved = SavedHandles::new(std::mem::take(&mut self.record), &save.section)?;
+        let parked = save.settings.features.get::<ParkedIds>().map_or(&[][..], |ids| &ids.0);
+        self.saved = SavedHandles::new(std::mem::take(&mut self.record), &save.section, parked)?;
         save.fixed_handles = Some(self.saved.rows.clone());
         save.settings.features.insert(self.saved.parts.clone());
         Ok(())
@@ -169,6 +170,7 @@ impl RestoreSteps for ExactRestore {
             world,
             allocator,
             self.saved.entities(),
+            &|id| self.saved.is_parked(id),
             &unsaved,
             evict,
         )?);

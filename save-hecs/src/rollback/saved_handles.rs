@@ -9,9 +9,9 @@ use save_core::sort;
 use super::inexact::RECORD_KEY;
 use super::record::{EmptyArchetype, Record};
 use crate::ecs::allocator::{Allocator, RebuiltWorld};
-use crate::ecs::free_list;
 use crate::ecs::handles::{handle, is_placeholder};
 use crate::ecs::index::EntityIndex;
+use crate::ecs::{free_list, trace};
 use crate::levels::marks::FixedParts;
 use crate::markers::StableId;
 use crate::registry::Registry;
@@ -29,6 +29,8 @@ pub(super) struct SavedHandles {
     pub parts: FixedParts,
     /// The same handles, each with its place in the saved order.
     part_order: HashMap<Entity, usize>,
+    /// The ids that stored scenes keep.
+    parked: HashSet<u32>,
     waiting: BTreeMap<Entity, StableId>,
     archetypes: Vec<EmptyArchetype>,
     pub allocator: Allocator,
@@ -62,12 +64,16 @@ fn contradiction() -> Error {
 
 impl SavedHandles {
     /// Checks `record` against the rows of `section`, which has been migrated.
-    pub(super) fn new(record: Record, section: &Section) -> Result<Self> {
+    pub(super) fn new(record: Record, section: &Section, parked: &[u64]) -> Result<Self> {
         let rows = section.handles()?;
-        record.check_size(rows.len())?;
+        record.check_size(rows.len() + parked.len())?;
         let mut claims = Claims(vec![false; record.next_id as usize]);
         let mut saved = Self { archetypes: record.archetypes, ..Self::default() };
         saved.allocator.next_id = record.next_id;
+        saved.parts.are_exact = true;
+        for &bits in parked {
+            saved.parked.insert(claims.claim(bits)?.id());
+        }
         for bits in record.free {
             saved.allocator.free.push(claims.claim(bits)?);
         }
@@ -91,7 +97,7 @@ impl SavedHandles {
             let entity = claims.claim(part.handle)?;
             saved
                 .parts
-                .0
+                .handles
                 .insert((part.of, part.root.and_then(Entity::from_bits), part.key), entity);
             saved.part_order.insert(entity, position);
         }
@@ -111,6 +117,10 @@ impl SavedHandles {
         self.part_order.contains_key(&handle)
     }
 
+    pub(super) fn is_parked(&self, id: u32) -> bool {
+        self.parked.contains(&id)
+    }
+
     /// Whether the id of an unsaved `entity` is needed, now or for a future spawn.
     pub(super) fn needs(&self, entity: Entity) -> bool {
         self.claims.0.get(entity.id() as usize) != Some(&false)
@@ -119,7 +129,12 @@ impl SavedHandles {
     /// Every entity that the restore brings.
     pub(super) fn entities(&self) -> impl Iterator<Item = Entity> + Clone {
         let blank = self.blank.iter().map(|(entity, _)| entity);
-        self.rows.iter().chain(blank).chain(&self.ledger).chain(self.parts.0.values()).copied()
+        self.rows
+            .iter()
+            .chain(blank)
+            .chain(&self.ledger)
+            .chain(self.parts.handles.values())
+            .copied()
     }
 
     /// Once the replaced entities are gone, moves each of `kept` to the handle of its row and the
@@ -151,7 +166,7 @@ impl SavedHandles {
                 free_list::spawn_as(world, to, components);
             }
         }
-        for part in self.parts.0.values() {
+        for part in self.parts.handles.values() {
             free_list::spawn_as(world, *part, ());
         }
     }
@@ -167,8 +182,8 @@ impl SavedHandles {
         Ledger::edit(world, registry, |ledger| {
             ledger.wait(self.waiting.clone().into_iter().chain(waiting))
         });
-        let ledger = take_ledger(world);
-        for &part in self.parts.0.values() {
+        let ledger = take_ledger(world).filter(|ledger| !ledger.is_empty());
+        for &part in self.parts.handles.values() {
             // A patch has removed the part that this handle was kept for.
             if world.entity(part).is_ok_and(|unbuilt| unbuilt.is_empty()) {
                 world.despawn(part).ok();
@@ -179,6 +194,9 @@ impl SavedHandles {
         let mut allocator = self.allocator.clone();
         let past_live = live.all().iter().map(|entity| entity.id() + 1).max();
         allocator.next_id = allocator.next_id.max(past_live.unwrap_or(0));
+        // Beside the trace of a lost ledger, an empty one shows that the game has begun afresh.
+        let has_trace = live.all().iter().chain(&allocator.free).any(|it| trace::is_marked(*it));
+        let ledger = ledger.or_else(|| has_trace.then(|| Ledger::new(registry.clone())));
         let ledger =
             ledger.map(|ledger| (self.handle_for_ledger(&mut allocator, live.all()), ledger));
 
@@ -214,7 +232,7 @@ impl SavedHandles {
             return saved;
         }
         let in_use = allocator.ids_in_use(self.entities().chain(live.iter().copied()));
-        match in_use.iter().position(|in_use| !in_use) {
+        match (0..).zip(in_use).position(|(id, in_use)| !in_use && !self.is_parked(id)) {
             // With a generation that no reference to the id's last owner can have.
             Some(id) => handle(id as u32, 1 << 31),
             None => allocator.take(),

@@ -19,6 +19,7 @@ use crate::extension::{self, Extension, Order, RestoreSteps};
 use crate::registry::Registry;
 use crate::registry::registration::{Registration, TypeFeature};
 use crate::report::Restored;
+use crate::world::scope::Scope;
 
 /// A parent-child relation that is reached only through functions, as in a hierarchy crate
 /// whose components are private. Register it with [`relation!`](crate::relation).
@@ -81,7 +82,7 @@ macro_rules! relation {
     };
 }
 
-/// On a loaded child until its parent is in the world.
+/// On a child until its parent is in the world.
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "", rename = "Link")]
 struct PendingParent<R> {
@@ -91,12 +92,27 @@ struct PendingParent<R> {
     relation: PhantomData<fn() -> R>,
 }
 
+/// Takes the place of a [`PendingParent`] on a child that is not saved, and must not become so.
+struct UnsavedPendingParent<R>(PendingParent<R>);
+
+/// A child, its parent, and its place among that parent's children.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Child {
+    parent: Entity,
+    place: u32,
+    entity: Entity,
+}
+
 /// The functions of a [`Relation`], without its type.
 pub(crate) struct RelationFns {
     pub links: fn(&World) -> Vec<(Entity, Entity)>,
     pub attach: fn(&mut World, Entity, Entity),
     pub detach: fn(&mut World, Entity),
-    attach_pending: fn(&mut World),
+    pending: fn(&World) -> Vec<Child>,
+    /// Makes a child wait for its parent. The flag says whether the child is saved.
+    add_pending: fn(&mut World, Child, bool),
+    remove_pending: fn(&mut World, Entity),
+    unsaved_pending: fn() -> TypeId,
 }
 
 impl Registration {
@@ -107,25 +123,75 @@ impl Registration {
                 links: R::links,
                 attach: R::attach,
                 detach: R::detach,
-                attach_pending: attach_pending::<R>,
+                pending: pending::<R>,
+                add_pending: add_pending::<R>,
+                remove_pending: remove_pending::<R>,
+                unsaved_pending: TypeId::of::<UnsavedPendingParent<R>>,
             }
         };
         Self { feature: Some(relation), ..Self::of::<PendingParent<R>>(key).drop_if_lost() }
     }
 }
 
-/// Attaches the loaded children whose parents are in the world, siblings in their saved order.
-fn attach_pending<R: Relation>(world: &mut World) {
-    let mut ready = Vec::new();
-    for (pending, child) in world.query::<(&PendingParent<R>, Entity)>().iter() {
-        if world.contains(pending.parent) {
-            ready.push((pending.place, pending.parent, child));
-        }
+fn pending<R: Relation>(world: &World) -> Vec<Child> {
+    let mut children = Vec::new();
+    for (&PendingParent::<R> { parent, place, .. }, entity) in
+        world.query::<(&PendingParent<R>, Entity)>().iter()
+    {
+        children.push(Child { parent, place, entity });
     }
-    sort::by(&mut ready, Ord::cmp);
-    for (_, parent, child) in ready {
-        world.remove_one::<PendingParent<R>>(child).ok();
-        R::attach(world, parent, child);
+    for (unsaved, entity) in world.query::<(&UnsavedPendingParent<R>, Entity)>().iter() {
+        children.push(Child { parent: unsaved.0.parent, place: unsaved.0.place, entity });
+    }
+    children
+}
+
+fn add_pending<R: Relation>(world: &mut World, child: Child, is_saved: bool) {
+    let Child { parent, place, entity } = child;
+    let pending = PendingParent::<R> { parent, place, relation: PhantomData };
+    remove_pending::<R>(world, entity);
+    // A child that the other crate has despawned with its parent has nothing to wait for.
+    _ = match is_saved {
+        true => world.insert_one(entity, pending),
+        false => world.insert_one(entity, UnsavedPendingParent(pending)),
+    };
+}
+
+fn remove_pending<R: Relation>(world: &mut World, child: Entity) {
+    // It has at most one of the two.
+    _ = world.remove_one::<PendingParent<R>>(child);
+    _ = world.remove_one::<UnsavedPendingParent<R>>(child);
+}
+
+/// The children that stay in the world while their parents are away.
+#[derive(Default)]
+pub(crate) struct ChildrenBehind(Vec<(&'static RelationFns, Child, bool)>);
+
+impl ChildrenBehind {
+    /// Finds them while they are still attached.
+    pub(crate) fn find(
+        world: &World,
+        registry: &Registry,
+        is_leaving: &dyn Fn(Entity) -> bool,
+    ) -> Self {
+        let mut behind = Vec::new();
+        for (.., relation) in registry.entries_with::<RelationFns>() {
+            let mut children = relation.attached(world);
+            children.retain(|child| is_leaving(child.parent) && !is_leaving(child.entity));
+            sort::by(&mut children, Ord::cmp);
+            for child in children {
+                let is_saved = Scope::default().contains(world, registry, child.entity);
+                behind.push((relation, child, is_saved));
+            }
+        }
+        Self(behind)
+    }
+
+    /// Makes each wait for its parent, once it has been detached.
+    pub(crate) fn wait(self, world: &mut World) {
+        for (relation, child, is_saved) in self.0 {
+            (relation.add_pending)(world, child, is_saved);
+        }
     }
 }
 
@@ -139,17 +205,70 @@ impl RelationFns {
         world.archetypes().flat_map(|archetype| archetype.component_types()).collect()
     }
 
-    /// The rows that have a parent, and for each what a [`PendingParent`] is saved as.
-    fn column(&self, world: &World, rows: &HashMap<Entity, u32>) -> (RowSet, Vec<Value>) {
+    fn attached(&self, world: &World) -> Vec<Child> {
         let mut siblings: HashMap<Entity, u32> = HashMap::new();
-        let mut links = Vec::new();
-        for (parent, child) in (self.links)(world) {
+        let mut children = Vec::new();
+        for (parent, entity) in (self.links)(world) {
             let place = siblings.entry(parent).or_default();
-            if let Some(&row) = rows.get(&child) {
-                links.push((row, parent, *place));
-            }
+            children.push(Child { parent, place: *place, entity });
             *place += 1;
         }
+        children
+    }
+
+    /// Attaches the children whose parents are in the world, each in its place among its siblings.
+    fn attach_pending(&self, world: &mut World) {
+        let mut ready = (self.pending)(world);
+        ready.retain(|child| world.contains(child.parent));
+        if ready.is_empty() {
+            return;
+        }
+        sort::by(&mut ready, Ord::cmp);
+        let mut families: HashMap<Entity, Vec<Entity>> = HashMap::new();
+        let mut has_parent = HashSet::new();
+        for (parent, child) in (self.links)(world) {
+            families.entry(parent).or_default().push(child);
+            has_parent.insert(child);
+        }
+        for child in &ready {
+            (self.remove_pending)(world, child.entity);
+        }
+        // The game has given these another parent in the meantime.
+        ready.retain(|child| !has_parent.contains(&child.entity));
+
+        for coming in ready.chunk_by(|one, next| one.parent == next.parent) {
+            let parent = coming[0].parent;
+            // A child can only be made the last, so those that belong after it step aside.
+            let mut present = families.remove(&parent).unwrap_or_default();
+            let later = present.split_off(present.len().min(coming[0].place as usize));
+            for &sibling in &later {
+                (self.detach)(world, sibling);
+            }
+            let mut later = later.into_iter();
+            let mut place = present.len();
+            for child in coming {
+                for sibling in later.by_ref().take((child.place as usize).saturating_sub(place)) {
+                    (self.attach)(world, parent, sibling);
+                    place += 1;
+                }
+                (self.attach)(world, parent, child.entity);
+                place += 1;
+            }
+            for sibling in later {
+                (self.attach)(world, parent, sibling);
+            }
+        }
+    }
+
+    /// The rows that have a parent or wait for one, and for each what a [`PendingParent`] is saved as.
+    fn column(&self, world: &World, rows: &HashMap<Entity, u32>) -> (RowSet, Vec<Value>) {
+        let mut links = Vec::new();
+        for child in self.attached(world).into_iter().chain((self.pending)(world)) {
+            if let Some(&row) = rows.get(&child.entity) {
+                links.push((row, child.parent, child.place));
+            }
+        }
+        // The sort is stable, so a parent that a child has counts for more than one it waits for.
         sort::by_number(&mut links, |(row, ..)| u64::from(*row));
         links.dedup_by_key(|(row, ..)| *row);
 
@@ -184,6 +303,7 @@ impl TypeFeature for RelationFns {
         for id in self.component_types() {
             registry.ignore(id);
         }
+        registry.ignore((self.unsaved_pending)());
         extension::install(registry, &Relations);
     }
 }
@@ -198,6 +318,7 @@ impl Extension for Relations {
     fn capture(&self, capture: &mut Capture<'_>) -> Result<()> {
         let rows = capture.entity_index().spans(capture.selection).zip(0..).collect();
         for (position, _, relation) in capture.registry.entries_with::<RelationFns>() {
+            capture.extents.retain(|extent| extent.entry != position);
             let (owners, values) = relation.column(capture.world, &rows);
             capture.add_values(
                 ColumnSource::Registered(position, Role::Component),
@@ -212,10 +333,14 @@ impl Extension for Relations {
         Ok(Some(Box::new(Self)))
     }
 
-    fn after_relink(&self, world: &mut World, registry: &Registry) {
-        for (.., relation) in registry.entries_with::<RelationFns>() {
-            (relation.attach_pending)(world);
-        }
+    fn after_relink(&self, world: &mut World, registry: &Registry, _: &HashMap<u64, u64>) {
+        attach_all_pending(world, registry);
+    }
+}
+
+fn attach_all_pending(world: &mut World, registry: &Registry) {
+    for (.., relation) in registry.entries_with::<RelationFns>() {
+        relation.attach_pending(world);
     }
 }
 
@@ -230,6 +355,6 @@ impl RestoreSteps for Relations {
     }
 
     fn after_swap(&mut self, commit: &mut Commit<'_>, _: &mut Restored) {
-        self.after_relink(commit.game.world, &commit.save.registry);
+        attach_all_pending(commit.game.world, &commit.save.registry);
     }
 }

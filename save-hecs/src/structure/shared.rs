@@ -185,7 +185,7 @@ impl Extension for SharedData {
         followers
     }
 
-    fn after_relink(&self, world: &mut World, registry: &Registry) {
+    fn after_relink(&self, world: &mut World, registry: &Registry, _: &HashMap<u64, u64>) {
         for (.., shared) in registry.entries_with::<SharedFns>() {
             (shared.share_pending)(world);
         }
@@ -198,6 +198,6 @@ impl RestoreSteps for SharedData {
     }
 
     fn after_swap(&mut self, commit: &mut Commit<'_>, _: &mut Restored) {
-        self.after_relink(commit.game.world, &commit.save.registry);
+        self.after_relink(commit.game.world, &commit.save.registry, &HashMap::new());
     }
 }

@@ -4,28 +4,57 @@
 //! exists only while there is something to remember.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
-use hecs::{Entity, World};
+use hecs::{Archetype, Entity, World};
 use save_core::snapshot::StoredSections;
 
+use crate::ecs::{free_list, trace};
 use crate::markers::{StableId, UnknownValue};
 use crate::registry::Registry;
 use crate::type_map::TypeMap;
+use crate::{Error, ErrorKind, Result};
 
+/// The one component of the entity in which a world remembers its scenes, its prefabs' baselines
+/// and the references that wait. That entity exists while there is something to remember.
+///
+/// Spare it when you despawn entities wholesale:
+///
+/// ```
+/// use hecs::{Entity, World};
+/// use save_hecs::{Ledger, StableId};
+///
+/// # let mut world = World::new();
+/// let others = world.query_mut::<Entity>().without::<&StableId>().without::<&Ledger>();
+/// for entity in Vec::from_iter(others) {
+///     world.despawn(entity).unwrap();
+/// }
+/// ```
+///
+/// If it is despawned while it holds scenes, every snapshot and scene change fails until the game
+/// begins afresh: with a load, `Levels::forget_scenes` or [`World::clear`].
 #[derive(Clone)]
-pub(crate) struct Ledger {
+pub struct Ledger {
     /// The registry of the restore that left references waiting.
-    pub registry: Registry,
+    pub(crate) registry: Registry,
     /// Handles that are not alive, and the name of the entity that each stands for.
-    pub waiting: BTreeMap<Entity, StableId>,
+    pub(crate) waiting: BTreeMap<Entity, StableId>,
     /// The waiting handles that are linked everywhere but in saved forms, for want of a context.
-    pub linked: BTreeSet<Entity>,
+    pub(crate) linked: BTreeSet<Entity>,
     /// Resources and system states of unknown types.
-    pub resources: Vec<UnknownResource>,
+    pub(crate) resources: Vec<UnknownResource>,
     /// Sections that are not part of the live world.
-    pub stored: StoredSections,
+    pub(crate) stored: StoredSections,
     /// What features remember. Each takes its value out when it has nothing left.
-    pub features: TypeMap,
+    pub(crate) features: TypeMap,
+    /// Whether the game has despawned an earlier ledger that held scenes, and has yet to begin afresh.
+    pub(crate) has_lost_scenes: bool,
+}
+
+impl fmt::Debug for Ledger {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ledger").field("stored_scenes", &self.stored.len()).finish_non_exhaustive()
+    }
 }
 
 #[derive(Clone)]
@@ -44,7 +73,7 @@ impl UnknownResource {
 }
 
 impl Ledger {
-    fn new(registry: Registry) -> Self {
+    pub(crate) fn new(registry: Registry) -> Self {
         Self {
             registry,
             waiting: BTreeMap::new(),
@@ -52,14 +81,17 @@ impl Ledger {
             resources: Vec::new(),
             stored: StoredSections::default(),
             features: TypeMap::default(),
+            has_lost_scenes: false,
         }
     }
 
-    /// The world's ledger, for a caller that is sure to leave something in it.
-    pub(crate) fn get_mut(world: &mut World) -> &mut Self {
+    /// The world's ledger, for a caller that is sure to leave a scene in it.
+    pub(crate) fn for_scenes(world: &mut World) -> &mut Self {
         if Self::entity(world).is_none() {
-            world.spawn((Self::new(Registry::global().unwrap_or_default()),));
+            let ledger = Self::new(Registry::global().unwrap_or_default());
+            world.spawn((Self { has_lost_scenes: Self::was_despawned(world), ..ledger },));
         }
+        Self::guard(world, true);
         world.query_mut::<&mut Self>().into_iter().next().expect("it has just been made")
     }
 
@@ -82,17 +114,52 @@ impl Ledger {
         if let Some((entity, ledger)) = world.query_mut::<(Entity, &mut Self)>().into_iter().next()
         {
             let result = edit(ledger);
-            if ledger.is_empty() {
-                world.despawn(entity).ok();
+            // Beside the trace of a lost ledger, an empty one shows that the game has begun afresh.
+            if ledger.is_empty() && !trace::is_found(world, Some(entity)) {
+                Self::guard(world, false);
+                let unguarded = Vec::from_iter(Self::entity(world));
+                free_list::despawn_all(world, &unguarded);
             }
             return result;
         }
-        let mut ledger = Self::new(registry.clone());
+        let has_lost_scenes = Self::was_despawned(world);
+        let mut ledger = Self { has_lost_scenes, ..Self::new(registry.clone()) };
         let result = edit(&mut ledger);
-        if !ledger.is_empty() {
+        if has_lost_scenes || !ledger.is_empty() {
             world.spawn((ledger,));
         }
         result
+    }
+
+    /// Says whether it must be noticed if the game despawns the ledger.
+    pub(crate) fn guard(world: &mut World, holds_scenes: bool) {
+        let mut ledgers = world.query_mut::<(Entity, &Self)>().into_iter();
+        if let Some((entity, ledger)) = ledgers.next() {
+            let is_guarded = holds_scenes || ledger.has_lost_scenes;
+            trace::set_mark(world, entity, is_guarded);
+        }
+    }
+
+    /// Whether the game has despawned the ledger that held its scenes, and has yet to begin afresh.
+    pub(crate) fn has_lost_scenes(world: &World) -> bool {
+        Self::read(world, |ledger| ledger.has_lost_scenes)
+            .unwrap_or_else(|| Self::was_despawned(world))
+    }
+
+    /// Fails if the world no longer knows what its scenes remembered.
+    pub(crate) fn check_scenes(world: &World) -> Result<()> {
+        if !Self::has_lost_scenes(world) {
+            return Ok(());
+        }
+        let message = "the entity that remembered the world's scenes has been despawned; spare it \
+                       with `.without::<&save_hecs::Ledger>()`, or begin afresh with \
+                       `forget_scenes`, `World::clear` or a load";
+        Err(Error::new(ErrorKind::NotFound, message))
+    }
+
+    /// For a world without a ledger, whether it has had a guarded one since it was last cleared.
+    fn was_despawned(world: &World) -> bool {
+        world.archetypes().any(Archetype::has::<Self>) && trace::is_found(world, None)
     }
 
     /// Makes each handle wait for its name.
@@ -101,8 +168,9 @@ impl Ledger {
         self.waiting.extend(handles);
     }
 
-    fn is_empty(&self) -> bool {
-        self.waiting.is_empty()
+    pub(crate) fn is_empty(&self) -> bool {
+        !self.has_lost_scenes
+            && self.waiting.is_empty()
             && self.resources.is_empty()
             && self.stored.is_empty()
             && self.features.is_empty()

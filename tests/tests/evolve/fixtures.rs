@@ -145,7 +145,8 @@ fn pinned() -> Vec<(&'static str, Vec<u8>)> {
         ("older", plain(older)),
         ("carried", plain(carried)),
         ("prefabs", plain(scenes::after_the_raid(false))),
-        ("stored-scene", plain(scenes::after_the_raid(true))),
+        // "stored-scene" is the same from version 0.1, whose records held no handles.
+        ("stored-handles", plain(scenes::after_the_raid(true))),
     ]
 }
 
@@ -222,7 +223,7 @@ fn fixtures_load_with_the_right_values() {
 
     assert_eq!(read("metadata").meta(), with_metadata().meta());
     assert_eq!(["older", "carried"].map(|name| only::<u64>(&world(name).0)), [700, 700]);
-    for name in ["prefabs", "stored-scene"] {
+    for name in ["prefabs", "stored-scene", "stored-handles"] {
         assert_eq!(only::<u32>(&scenes::enter(&file(name), "cave", &today())), 3);
     }
 }

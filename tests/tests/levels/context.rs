@@ -124,17 +124,42 @@ fn a_builder_that_fails_leaves_the_world_and_the_game_as_they_were() {
 }
 
 #[test]
-fn a_saved_form_waits_for_a_scene() {
+fn a_saved_form_keeps_its_reference_without_the_context_and_is_not_loaded_again() {
     let (mut world, mut engine) = (World::new(), Engine::default());
     world.enter_scene("cave").unwrap();
-    let rope = world.spawn((engine.joint(called(&world, "Rock")),));
-    world.leave_scene_with("cave", with(&mut engine)).unwrap();
-    world.enter_scene_with("cave", with(&mut engine)).unwrap();
-    assert_eq!(get::<Joint>(&world, rope).1, called(&world, "Rock"));
-
-    // Without the context it cannot be reached, so it goes on waiting.
-    world.leave_scene_with("cave", with(&mut engine)).unwrap();
+    let rope = world.spawn((StableId::new("rope"), engine.joint(called(&world, "Rock"))));
+    world.leave_scene("cave").unwrap();
+    let save = save(&world, &engine);
     world.enter_scene("cave").unwrap();
-    assert_eq!(world.resolve_references_with(&mut engine).unwrap(), [rope]);
-    assert_eq!((get::<Joint>(&world, rope).1, engine.joints.len()), (called(&world, "Rock"), 1));
+    assert_eq!((get::<Joint>(&world, rope).1, engine.made), (called(&world, "Rock"), 1));
+
+    world.restore_with(&save, RestoreOptions::new().context(&mut engine)).unwrap();
+    world.enter_scene("cave").unwrap();
+    assert_eq!(get::<Joint>(&world, rope).1, called(&world, "Rock"));
+}
+
+#[test]
+fn no_handle_is_released_while_a_saved_form_cannot_be_looked_into() {
+    let (mut world, mut engine) = (World::new(), Engine::default());
+    world.enter_scene("cave").unwrap();
+    let [rock, chest] = ["Rock", "Chest"].map(|id| called(&world, id));
+    world.spawn((engine.joint(rock),));
+    world.leave_scene_with("cave", LevelOptions::new().most_parked(0)).unwrap();
+    world.enter_scene("cave").unwrap();
+    assert!(world.contains(rock) && world.contains(chest));
+
+    world.leave_scene_with("cave", with(&mut engine).most_parked(0)).unwrap();
+    world.enter_scene("cave").unwrap();
+    assert!(world.contains(rock) && !world.contains(chest));
+}
+
+#[test]
+fn a_change_of_scene_that_fails_leaves_the_old_scene_live() {
+    let (mut world, mut engine) = (World::new(), Engine::default());
+    world.enter_scene_with("belfry", with(&mut engine)).unwrap();
+    let before = save(&world, &engine).to_bytes().unwrap();
+    let game = Game::new().scene("bad", |build| _ = build.root(()));
+    world.change_scene_with("bad", game.options().context(&mut engine)).unwrap_err();
+    assert_eq!(save(&world, &engine).to_bytes().unwrap(), before);
+    engine.matches(&world);
 }

@@ -4,6 +4,8 @@ mod autosave;
 #[path = "../common/components.rs"]
 mod components;
 mod context;
+mod crossing;
+mod ledger;
 mod migrations;
 mod patches;
 mod prefabs;
@@ -118,7 +120,7 @@ impl Game {
         self
     }
 
-    fn options(&self) -> LevelOptions<'static> {
+    fn options<'a>(&self) -> LevelOptions<'a> {
         LevelOptions::new().registry(&self.0)
     }
 

@@ -84,42 +84,6 @@ fn a_quickload_across_a_door_duplicates_nothing() {
 }
 
 #[test]
-fn a_reference_into_an_unloaded_scene_waits_every_time() {
-    let mut world = World::new();
-    world.enter_scene("cave").unwrap();
-    let coin = world.spawn((name("Coin"), InScene::new("cave")));
-    world.spawn((name("Miser"), Follows(coin)));
-    world.spawn((name("Miner"), Follows(called(&world, "Rock"))));
-    for round in 0..4 {
-        world.leave_scene("cave").unwrap();
-        if round == 2 {
-            world = reloaded(&world);
-        }
-        assert!(!world.contains(get::<Follows>(&world, called(&world, "Miser")).0));
-        world.enter_scene("cave").unwrap();
-        for (referrer, target) in [("Miser", "Coin"), ("Miner", "Rock")] {
-            assert_eq!(get::<Follows>(&world, called(&world, referrer)).0, called(&world, target));
-        }
-    }
-    assert_eq!(count::<StableId>(&world), 0);
-}
-
-#[test]
-fn a_resource_waits_for_its_scene_too() {
-    let mut world = World::new();
-    world.enter_scene("cave").unwrap();
-    let mut quest = Follows(called(&world, "Rock"));
-    world.leave_scene_with("cave", LevelOptions::new().resource(&mut quest)).unwrap();
-
-    let save = world.snapshot_with(SnapshotOptions::new().resource(&quest)).unwrap();
-    let (loaded, mut restored) = Game::new().load(&through_bytes(&save)).unwrap();
-    for (mut world, mut quest) in [(world, quest), (loaded, restored.take_resource().unwrap())] {
-        world.enter_scene_with("cave", LevelOptions::new().resource(&mut quest)).unwrap();
-        assert_eq!(quest, Follows(called(&world, "Rock")));
-    }
-}
-
-#[test]
 fn a_record_holds_only_what_differs_and_passes_on_as_it_is() {
     let game = Game::new().scene("forest", |build| {
         let mut rng = fastrand::Rng::with_seed(1);

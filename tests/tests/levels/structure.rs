@@ -54,15 +54,21 @@ fn a_patch_to_shared_data_reaches_only_the_prefab_that_it_is_for() {
     }
 }
 
-struct Parent(Entity);
+/// A child's parent, and when it was attached.
+#[derive(Clone, Copy)]
+pub struct Parent(Entity, u64);
 
 impl Relation for Parent {
     fn links(world: &World) -> Vec<(Entity, Entity)> {
-        world.query::<(&Self, Entity)>().iter().map(|(parent, child)| (parent.0, child)).collect()
+        let mut children = world.query::<(&Self, Entity)>();
+        let mut links = Vec::from_iter(children.iter().map(|(parent, child)| (*parent, child)));
+        links.sort_by_key(|(parent, _)| (parent.0, parent.1));
+        links.into_iter().map(|(parent, child)| (parent.0, child)).collect()
     }
 
     fn attach(world: &mut World, parent: Entity, child: Entity) {
-        set(world, child, Self(parent));
+        let last = world.query_mut::<&Self>().into_iter().map(|parent| parent.1).max();
+        set(world, child, Self(parent, last.map_or(0, |last| last + 1)));
     }
 
     fn detach(world: &mut World, child: Entity) {
@@ -70,16 +76,66 @@ impl Relation for Parent {
     }
 }
 
-#[test]
-fn a_relation_comes_back_with_its_scene_and_never_dangles() {
+fn in_the_cave() -> (Game, World) {
     let (mut game, mut world) = (Game::new(), World::new());
     game.0.register(save_hecs::Registration::relation::<Parent>("parent")).unwrap();
     game.enter(&mut world, "cave");
-    let [chest, rock] = ["Chest", "Rock"].map(|id| called(&world, id));
-    Parent::attach(&mut world, chest, rock);
-    world.spawn((name("Outsider"), Parent(chest)));
+    (game, world)
+}
+
+fn family(world: &World) -> Vec<[String; 2]> {
+    let names = |(parent, child)| [parent, child].map(|entity| get::<Name>(world, entity).0);
+    let mut links = Vec::from_iter(Parent::links(world).into_iter().map(names));
+    links.sort_by(|one, other| one[0].cmp(&other[0]));
+    links
+}
+
+#[test]
+fn children_on_both_sides_of_a_scenes_edge_come_back_in_their_order() {
+    let (game, mut world) = in_the_cave();
+    for id in ["Ship", "First", "Last", "Sail"] {
+        world.spawn((name(id),));
+    }
+    let links = [
+        ["Chest", "First"],
+        ["Chest", "Rock"],
+        ["Chest", "Last"],
+        ["Ship", "Goblin"],
+        ["Ship", "Sail"],
+    ];
+    for link in links {
+        let [parent, child] = link.map(|id| called(&world, id));
+        Parent::attach(&mut world, parent, child);
+    }
     game.leave(&mut world, "cave");
-    assert_eq!(Parent::links(&world), []);
-    game.enter(&mut world, "cave");
-    assert_eq!(Parent::links(&world), [(called(&world, "Chest"), called(&world, "Rock"))]);
+    assert_eq!(family(&world), [["Ship", "Sail"]]);
+    for mut world in [game.load(&game.save(&world)).unwrap().0, world] {
+        game.enter(&mut world, "cave");
+        assert_eq!(family(&world), links);
+    }
+}
+
+#[test]
+fn an_unsaved_child_gets_its_parent_back_and_stays_unsaved() {
+    let (game, mut world) = in_the_cave();
+    let (chest, glow) = (called(&world, "Chest"), world.spawn((Sprite(0),)));
+    Parent::attach(&mut world, chest, glow);
+    world.change_scene_with("field/1", game.options()).unwrap();
+    assert_eq!(game.save(&world).entity_count().unwrap(), 1, "only the sign");
+    world.change_scene_with("cave", game.options()).unwrap();
+    assert_eq!(Parent::links(&world), [(chest, glow)]);
+}
+
+#[test]
+fn a_child_that_was_given_another_parent_meanwhile_keeps_that() {
+    let (game, mut world) = in_the_cave();
+    let chest = called(&world, "Chest");
+    let [ship, sail] = ["Ship", "Sail"].map(|id| world.spawn((name(id),)));
+    Parent::attach(&mut world, chest, sail);
+    game.leave(&mut world, "cave");
+    Parent::attach(&mut world, ship, sail);
+    for mut world in [game.load(&game.save(&world)).unwrap().0, world] {
+        game.enter(&mut world, "cave");
+        assert_eq!(family(&world), [["Ship", "Sail"]]);
+    }
 }

@@ -80,7 +80,7 @@ impl Prepared {
                         let root = rows.get("").map(|row| view.handles[*row as usize]);
                         let saved = view.fixed_parts.and_then(|fixed| {
                             fixed
-                                .0
+                                .handles
                                 .get(&(template.name().to_string(), root, key.to_owned()))
                                 .copied()
                         });
@@ -142,10 +142,8 @@ impl Prepared {
             restored.spawned.retain(is_shown);
             restored.kept.retain(is_shown);
         }
-        // If this fails the references go on waiting, and `resolve_references` says why.
-        if relink::resolve(world, game.context.as_deref_mut(), game.threads).is_ok() {
-            relink::forget_linked(world, &mut restored.unresolved);
-        }
+        relink::resolve_in_restore(game, restored);
+        relink::forget_linked(game.world, &mut restored.unresolved);
         restored.unknown.retain(|key| !key.starts_with(dormant::HIDDEN));
         unmatched.extend_from_slice(&saved_instances.unmatched);
         sort::by(&mut unmatched, Ord::cmp);

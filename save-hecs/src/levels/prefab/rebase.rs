@@ -179,7 +179,7 @@ impl<'a> Rebase<'a> {
                 let (is_patched, refers) =
                     *verdicts.entry(key).or_insert_with(|| judge(key).unwrap_or_default());
                 // An exact restore gives such a part its old handle, so the reference stays right.
-                let refers = refers && self.view.fixed_parts.is_none();
+                let refers = refers && self.view.fixed_parts.is_none_or(|parts| !parts.are_exact);
                 if is_patched
                     || refers && instance.is_whole
                     || dormant::is_dormant(self.section, row)

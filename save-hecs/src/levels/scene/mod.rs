@@ -1,8 +1,26 @@
 //! Scenes that remember. One that is not live is a compressed section in the world's ledger.
 //!
-//! Leaving a scene captures its entities, and keeps as its record only how they differ from what its
-//! builder made. Entering merges that record, which runs the builder like any load of an instance.
-//! References that cross the scene's edge are given names at both ends, and wait for those.
+//! To [`leave`] a scene is to capture its entities, and keep as its [`record`] only how they differ
+//! from what its builder made. To [`enter`] it is to merge that record, which runs the builder like
+//! any load of an instance. Neither looks for references or rewrites one:
+//!
+//! | a reference that leads | works again because | a save has |
+//! |---|---|---|
+//! | into a stored scene | the handle is [`parked`], and its entity comes back under it | the place of each parked entity that it refers to |
+//! | out of one | [`links`] hold the handle for each name that records use | those handles, as references |
+//!
+//! [`saved`] writes those two, and [`loading`] parks a new handle for each place. [`bound`] lets go
+//! of handles in very long play.
 
+pub(crate) mod away;
+mod bound;
+mod enter;
+mod leave;
+mod links;
+pub(super) mod loading;
+pub(crate) mod parked;
 mod record;
+mod returning;
+mod saved;
+mod shared_map;
 pub(crate) mod transition;

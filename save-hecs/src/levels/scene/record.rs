@@ -2,7 +2,7 @@
 //!
 //! | the record's baseline has the key | the record has the entity | it was |
 //! |---|---|---|
-//! | yes | yes | changed, or referred to |
+//! | yes | yes | changed, referred to by such a one, or referring outside |
 //! | yes | no | destroyed, or taken elsewhere |
 //! | no | no | left alone, so it is built as authored |
 //! | it has no key | yes | spawned or brought here |
@@ -11,33 +11,51 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use save_core::baseline::{Baselines, Link, Members, Row, Rows, Template};
 use save_core::codec::Name;
-use save_core::snapshot::{Reference, ScopeKind, Section};
+use save_core::snapshot::{Outside, Reference, ScopeKind, Section};
+use save_core::sort;
+use serde::{Deserialize, Serialize};
 
 use crate::Result;
 
-/// The record of `scene`, whose entities are those of `all`, plus the components in `added`.
+/// In a record, the key of its [`Exit`]s.
+pub(super) const EXITS_KEY: &str = "$exits";
+
+/// An outside entity of a record that has a link.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Exit {
+    /// Its handle in the record.
+    pub handle: u64,
+    /// The link's lasting name.
+    pub link: Name,
+}
+
+/// The record of `scene`, whose entities are those of `all`.
+///
+/// Its rows and its outside entities go by handle, so neither the order of queries nor that of a
+/// hash set decides which handles they get when it is entered.
 pub(super) fn record(
     scene: &Template,
     mut all: Section,
-    added: Rows,
     baselines: &Baselines,
+    is_alive: &dyn Fn(u64) -> bool,
 ) -> Result<Section> {
     let members = Members::of(&all, crate::Threads::ONE)?;
+    let handles = all.handles()?;
     let mut rows = all.take_rows(|_| true)?;
-    added.into_iter().for_each(|(at, row)| rows.entry(at).or_default().0.extend(row.0));
-    let kept = needed(scene, &all, &rows, &members, baselines);
+    let mut kept = Vec::from_iter(needed(scene, &all, &rows, &members, baselines, is_alive));
+    sort::by_number(&mut kept, |row| handles[*row as usize]);
 
-    let numbers: BTreeMap<u32, u32> = kept.iter().copied().zip(0..).collect();
-    let renumber = |bits| match Reference::from_bits(bits) {
-        Some(Reference::Row(row)) => Reference::Row(numbers[&row]).to_bits(),
-        _ => bits,
-    };
-    let Section { data_version, outside, known, .. } = all;
+    let (outside, mut numbers) = outside_of(&kept, &rows, &all);
+    for (new, old) in (0..).zip(&kept) {
+        numbers.insert(Reference::Row(*old).to_bits(), Reference::Row(new).to_bits());
+    }
+    let renumber = |bits| numbers.get(&bits).copied().unwrap_or(bits);
+    let Section { data_version, known, .. } = all;
     let scope = ScopeKind::Custom;
     let mut record = Section { scope, data_version, outside, known, ..Section::default() };
-    record.push_rows(&vec![0; kept.len()]);
-    let row = |(old, new): (&u32, &u32)| Some((*new, rows.remove(old)?.map_refs(renumber)));
-    record.put_rows(numbers.iter().filter_map(row))?;
+    record.push_rows(&Vec::from_iter(kept.iter().map(|row| handles[*row as usize])));
+    let row = |(new, old): (u32, &u32)| Some((new, rows.remove(old)?.map_refs(renumber)));
+    record.put_rows((0..).zip(&kept).filter_map(row))?;
 
     let mut keys: BTreeMap<&Template, HashSet<&Name>> = BTreeMap::from([(scene, HashSet::new())]);
     for (template, key) in kept.iter().filter_map(|row| Some(members.part(members.get(*row)?))) {
@@ -59,6 +77,35 @@ pub(super) fn record(
     Ok(record)
 }
 
+/// The outside entities that the `kept` rows refer to, and the new reference for each old one.
+fn outside_of(kept: &[u32], rows: &Rows, all: &Section) -> (Vec<Outside>, BTreeMap<u64, u64>) {
+    let mut used = Vec::new();
+    for bits in kept.iter().filter_map(|row| rows.get(row)).flat_map(Row::refs) {
+        if let Some(Reference::Outside(index)) = Reference::from_bits(bits) {
+            used.push((bits, &all.outside[index as usize]));
+        }
+    }
+    sort::by_number(&mut used, |(_, outside)| outside.handle);
+    used.dedup_by_key(|(bits, _)| *bits);
+    let mut outside = Vec::with_capacity(used.len());
+    let mut numbers = BTreeMap::new();
+    for (new, (bits, entity)) in (0..).zip(used) {
+        outside.push(entity.clone());
+        numbers.insert(bits, Reference::Outside(new).to_bits());
+    }
+    (outside, numbers)
+}
+
+/// Whether `row` refers to a certain entity outside the scene, alive or not. The builder would give
+/// it whichever has that entity's name by then, which is right only while it waits for the name.
+fn is_bound_outside(row: &Row, all: &Section, is_alive: &dyn Fn(u64) -> bool) -> bool {
+    row.refs().into_iter().any(|bits| {
+        let Some(Reference::Outside(index)) = Reference::from_bits(bits) else { return false };
+        let outside = &all.outside[index as usize];
+        outside.target.name().is_none() || is_alive(outside.handle)
+    })
+}
+
 /// The rows that are not as authored, and all that those refer to or were authored to.
 fn needed(
     scene: &Template,
@@ -66,6 +113,7 @@ fn needed(
     rows: &Rows,
     members: &Members,
     baselines: &Baselines,
+    is_alive: &dyn Fn(u64) -> bool,
 ) -> BTreeSet<u32> {
     let authored = |row: u32| {
         let member = members.get(row)?;
@@ -86,8 +134,12 @@ fn needed(
             )
         })
     };
-    let mut next: Vec<u32> =
-        rows.iter().filter(|row| !is_as_authored(*row)).map(|row| *row.0).collect();
+    let mut next = Vec::new();
+    for row in rows {
+        if !is_as_authored(row) || is_bound_outside(row.1, all, is_alive) {
+            next.push(*row.0);
+        }
+    }
     let mut kept = BTreeSet::new();
     while let Some(row) = next.pop() {
         if !kept.insert(row) {

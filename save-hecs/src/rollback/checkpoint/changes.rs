@@ -71,8 +71,15 @@ impl Changes {
         }
 
         let restored = occupied(plan, then).flat_map(|(.., entities)| entities).copied();
-        let evicted =
-            conflicts::in_the_way(world, &then.allocator, restored, &changes.unsaved, evict)?;
+        let is_parked = &|id| checkpoint.contents.is_parked(id);
+        let evicted = conflicts::in_the_way(
+            world,
+            &then.allocator,
+            restored,
+            is_parked,
+            &changes.unsaved,
+            evict,
+        )?;
         changes.evicted.extend(&evicted);
         changes.unsaved.retain(|entity| !changes.evicted.contains(entity));
         changes.removed.extend(&evicted);

@@ -62,6 +62,9 @@ pub(super) struct Contents {
     pub columns: Vec<Vec<HeldColumn>>,
     pub resources: Vec<HeldResource>,
     pub connections: Connections,
+    /// The same as in the ledger among the columns.
+    #[cfg(feature = "levels")]
+    away: Option<crate::levels::scene::away::Away>,
 }
 
 /// The archetypes whose entities are rolled back, if they have any.
@@ -79,6 +82,17 @@ pub(super) fn whole_archetype(archetype: usize, entities: &[Entity]) -> [Span; 1
 }
 
 impl Contents {
+    /// Whether a stored scene kept this id.
+    #[cfg(feature = "levels")]
+    pub(super) fn is_parked(&self, id: u32) -> bool {
+        self.away.as_ref().is_some_and(|away| away.parked.holds_id(id))
+    }
+
+    #[cfg(not(feature = "levels"))]
+    pub(super) fn is_parked(&self, _: u32) -> bool {
+        false
+    }
+
     pub(super) fn read(
         &mut self,
         world: &World,
@@ -107,6 +121,10 @@ impl Contents {
             }
         }
         self.connections = Connections::read(world, plan, layout);
+        #[cfg(feature = "levels")]
+        {
+            self.away = crate::levels::scene::away::Away::of(world);
+        }
         self.resources.clear();
         if options.resources.is_empty() && !plan.has_systems {
             return Ok(());

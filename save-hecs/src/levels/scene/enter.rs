@@ -1,0 +1,191 @@
+//! Entering a scene, which is a merge of its record in which entities get their parked handles.
+//!
+//! The scenes that the same call leaves go in the same commit. So the call is all or nothing, and
+//! the entities of the two are never in the world together.
+
+use std::collections::HashMap;
+
+use hecs::{Entity, World};
+use save_core::baseline::{Baseline, Template};
+use save_core::codec::Name;
+use save_core::file::Meta;
+use save_core::snapshot::{Body, ScopeKind, Section, Target};
+
+use super::away::Away;
+use super::leave::Leaving;
+use super::parked::ParkedEntity;
+use super::record::{EXITS_KEY, Exit};
+use super::returning::Returning;
+use crate::context::Context;
+use crate::ecs::free_list;
+use crate::extension::commit::{Commit, Loaded, Matches, OutsideMatch};
+use crate::extension::incoming::Incoming;
+use crate::extension::settings::RestoreSettings;
+use crate::extension::{Extension, Order, RestoreSteps};
+use crate::levels::marks::Entering;
+use crate::registry::Registry;
+use crate::report::Restored;
+use crate::structure::relation::ChildrenBehind;
+use crate::world::ledger::Ledger;
+use crate::{Error, Result, Snapshot, relink, restore, values};
+
+/// Enters the scene `name`, which is not live, and leaves those of `leaving`.
+pub(super) fn enter(
+    world: &mut World,
+    registry: &Registry,
+    name: &str,
+    leaving: Vec<Leaving>,
+    mut settings: RestoreSettings,
+    context: Option<&mut dyn Context>,
+) -> Result<Restored> {
+    let template = Template::Scene(name.into());
+    let in_record = |error: Error| error.prefixed(format_args!("the record of the {template}"));
+    let record = match Ledger::read(world, |ledger| ledger.stored.get(name).cloned()).flatten() {
+        Some(stored) => stored.open(settings.threads),
+        None => untouched(&template, registry),
+    };
+    let mut record = record.map_err(in_record)?;
+    let mut arrival = Arrival { scene: name.into(), leaving, ..Arrival::default() };
+    arrival.follow_exits(world, &mut record).map_err(in_record)?;
+    if let Some(parked) = Away::of(world).as_ref().and_then(|it| it.parked.scene(&arrival.scene)) {
+        arrival.parked.clone_from(&parked.entities);
+    }
+
+    settings.merge = true;
+    settings.features.insert(Entering(name.into()));
+    settings.features.insert(arrival);
+    settings.extensions.install(&EnterScene);
+    let meta = Meta { data_version: record.data_version, ..Meta::default() };
+    let body = Body { world: Section { scope: ScopeKind::Custom, ..record }, ..Body::default() };
+    restore::restore(world, &Snapshot::from_body(meta, body), settings, context)
+}
+
+/// The record of a scene in which nothing has changed.
+fn untouched(scene: &Template, registry: &Registry) -> Result<Section> {
+    let data_version = registry.data_version();
+    let baseline = Baseline::new(data_version, [], |_| save_core::baseline::Link::Nothing);
+    let columns = vec![baseline.column(scene)?];
+    Ok(Section { scope: ScopeKind::Custom, data_version, columns, ..Section::default() })
+}
+
+/// What the restore must know of the world. It gets there in the restore's options.
+#[derive(Clone, Default)]
+struct Arrival {
+    scene: Name,
+    parked: Vec<ParkedEntity>,
+    /// The lasting names that the record uses.
+    links: Vec<Name>,
+    /// The entity that each of those leads to, by its index among the record's outside entities.
+    targets: Vec<(u32, Entity)>,
+    leaving: Vec<Leaving>,
+}
+
+impl Arrival {
+    /// Finds out what has become of the entities that `record` refers to.
+    fn follow_exits(&mut self, world: &World, record: &mut Section) -> Result<()> {
+        let exits: Vec<Exit> = values::take_own(record, EXITS_KEY)?.unwrap_or_default();
+        let exits: HashMap<u64, Name> = exits.into_iter().map(|it| (it.handle, it.link)).collect();
+        let away = Away::of(world).unwrap_or_default();
+        for (index, outside) in (0..).zip(&mut record.outside) {
+            let Some(name) = exits.get(&outside.handle) else { continue };
+            self.links.push(name.clone());
+            let target = away.links.target(name).unwrap_or(Entity::DANGLING);
+            if away.exists(world, target) {
+                self.targets.push((index, target));
+                continue;
+            }
+            // It has been destroyed, or it was not saved and a load has left its `StableId`.
+            let awaited = Ledger::read(world, |ledger| ledger.waiting.get(&target).cloned());
+            outside.target = match awaited.flatten() {
+                Some(name) => Target::Named(name.to_string()),
+                None => Target::Unsaved,
+            };
+        }
+        Ok(())
+    }
+}
+
+struct EnterScene;
+
+impl Extension for EnterScene {
+    fn order(&self) -> Order {
+        Order::Parking
+    }
+
+    fn stage(&self, save: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
+        let Arrival { scene, parked, links, targets, leaving } = save.settings.features.take();
+        save.leaving.extend(leaving.iter().flat_map(|scene| &scene.members));
+        let returning = Returning::new(scene.clone(), parked);
+        // Migration steps have added and removed their rows by now.
+        let recorded = save.section.handles()?;
+        let rows = returning.rows(&recorded);
+        let behind = ChildrenBehind::default();
+        let steps = Steps { scene, returning, recorded, rows, links, targets, leaving, behind };
+        Ok(Some(Box::new(steps)))
+    }
+}
+
+struct Steps {
+    scene: Name,
+    returning: Returning,
+    /// The handle that each row has in the record.
+    recorded: Vec<u64>,
+    /// The rows that have a parked handle.
+    rows: Vec<(u32, Entity)>,
+    links: Vec<Name>,
+    targets: Vec<(u32, Entity)>,
+    leaving: Vec<Leaving>,
+    behind: ChildrenBehind,
+}
+
+impl RestoreSteps for Steps {
+    fn match_live(&self, _: &Incoming, _: &World, matches: &mut Matches) {
+        matches.returning.clone_from(&self.rows);
+        for &(index, target) in &self.targets {
+            matches.outside.insert(index, OutsideMatch::found(target));
+        }
+    }
+
+    fn prepare(&mut self, commit: &mut Commit<'_>) -> Result<()> {
+        commit.hold_ids();
+        let Commit { game, save, matches, ids, removed, .. } = commit;
+        let rows = self.recorded.iter().copied().zip(matches.row_handles(save, ids)).collect();
+        self.returning.offer_to_builders(save, &rows);
+        if !self.leaving.is_empty() {
+            removed.extend(self.leaving.iter().flat_map(|scene| &scene.members));
+            self.behind = Leaving::children_behind(&self.leaving, game.world, &game.registry);
+        }
+        Ok(())
+    }
+
+    fn before_swap(&mut self, commit: &mut Commit<'_>, _: &mut Loaded) {
+        let world = &mut *commit.game.world;
+        // Here and not in the swap, after which a builder could be given one of their ids.
+        free_list::despawn_all(world, &std::mem::take(&mut commit.removed));
+        for scene in &self.leaving {
+            scene.park(world);
+        }
+        for scene in self.leaving.drain(..) {
+            scene.remember(world, &commit.game.registry);
+        }
+        std::mem::take(&mut self.behind).wait(world);
+        self.returning.spawn_for_builders(world);
+    }
+
+    fn after_swap(&mut self, commit: &mut Commit<'_>, restored: &mut Restored) {
+        let game = &mut commit.game;
+        let returning = std::mem::take(&mut self.returning);
+        let mut lost = returning.without_row(&self.rows);
+        Away::edit(game.world, &game.registry, |away, world| {
+            for name in &self.links {
+                away.links.drop_record(name);
+            }
+            away.parked.take(&self.scene);
+            for &handle in &lost {
+                away.parked.release(handle);
+            }
+            lost = returning.finish(world, &mut away.parked, restored);
+        });
+        relink::report_lost(game, &lost, restored);
+    }
+}

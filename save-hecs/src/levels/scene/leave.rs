@@ -1,0 +1,209 @@
+//! Leaving a scene: first all that can fail, and then all that changes the world.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use hecs::{Entity, World};
+use save_core::baseline::{Baselines, Template};
+use save_core::codec::Name;
+use save_core::file::WriteOptions;
+use save_core::snapshot::{Section, StoredSection, Target};
+use save_core::sort;
+
+use super::away::Away;
+use super::links::Link;
+use super::parked::{ParkedEntity, Place, TransientPart};
+use super::record::{self, EXITS_KEY, Exit};
+use crate::capture::options::SnapshotOptions;
+use crate::context::Context;
+use crate::ecs::handles::bits;
+use crate::ecs::parking;
+use crate::extension::capture::Purpose;
+use crate::levels::components::{InScene, Part};
+use crate::levels::state::{LevelState, Scene};
+use crate::markers::StableId;
+use crate::registry::Registry;
+use crate::structure::relation::ChildrenBehind;
+use crate::world::scope::Scope;
+use crate::{Error, ErrorKind, Result, capture, values};
+
+/// A scene that has been recorded, and is still in the world.
+#[derive(Clone)]
+pub(super) struct Leaving {
+    name: Name,
+    marks: Scene,
+    /// Its entities, by handle, so that the order of queries decides nothing.
+    pub members: Vec<Entity>,
+    record: StoredSection,
+    /// The members that will come back, by handle.
+    parked: Vec<ParkedEntity>,
+    links: Vec<Link>,
+}
+
+impl Leaving {
+    /// Records the scene `name`, and changes nothing.
+    pub(super) fn record(
+        world: &World,
+        registry: &Registry,
+        context: Option<&dyn Context>,
+        name: &str,
+    ) -> Result<Self> {
+        let name = Name::from(name);
+        let template = Template::Scene(name.clone());
+        let read = |levels: &LevelState| (levels.scenes.get(&name), levels.baselines.clone());
+        let (mut marks, baselines) = LevelState::read(world, read).unwrap_or_default();
+        if !marks.is_live() {
+            return Err(Error::new(
+                ErrorKind::NotFound,
+                format_args!("the {template} is not live"),
+            ));
+        }
+        let mut members = Vec::new();
+        for (entity, scene) in world.query::<(Entity, &InScene)>().iter() {
+            if scene.name() == &*name {
+                members.push(entity);
+            }
+        }
+        sort::by(&mut members, Ord::cmp);
+
+        let scope = Scope::entities(members.iter().copied());
+        let mut options = SnapshotOptions::new().registry(registry).scope(scope);
+        options.context = context;
+        let section = capture::section(world, &options, Purpose::Entities)?;
+        let saved: HashSet<u64> = section.handles()?.into_iter().collect();
+        let is_alive = |bits| Entity::from_bits(bits).is_some_and(|entity| world.contains(entity));
+        let mut record = record::record(&template, section, &baselines, &is_alive)?;
+        let links = link_exits(world, &mut record, &name, &mut marks)?;
+
+        let recorded: HashSet<u64> = record.handles()?.into_iter().collect();
+        let places = Places { world, scene: &name, saved, recorded, baselines: &baselines };
+        let mut parked = Vec::with_capacity(members.len());
+        for &member in &members {
+            if let Some(place) = places.of(member) {
+                let name = world.get::<&StableId>(member).ok().map(|name| (*name).clone());
+                parked.push(ParkedEntity { handle: bits(member), place, name });
+            }
+        }
+        let record = StoredSection::new(&record, &WriteOptions::default())?;
+        Ok(Self { name, marks, members, record, parked, links })
+    }
+
+    /// The children that `scenes` leave behind, which get their parents back with those.
+    pub(super) fn children_behind(
+        scenes: &[Self],
+        world: &World,
+        registry: &Registry,
+    ) -> ChildrenBehind {
+        let is_member =
+            |entity| scenes.iter().any(|scene| scene.members.binary_search(&entity).is_ok());
+        ChildrenBehind::find(world, registry, &is_member)
+    }
+
+    /// Keeps the ids of the members, which have just been despawned, from being given out.
+    pub(super) fn park(&self, world: &mut World) {
+        parking::park(world, &Vec::from_iter(self.parked.iter().map(ParkedEntity::entity)));
+    }
+
+    /// Makes the world remember the scene, after [`Leaving::park`].
+    pub(super) fn remember(self, world: &mut World, registry: &Registry) {
+        let Self { name, marks, record, mut parked, links, .. } = self;
+        LevelState::edit(world, registry, |levels, ledger| {
+            ledger.registry = registry.clone();
+            Arc::make_mut(&mut ledger.stored).insert(name.to_string(), record);
+            levels.leave(&name, marks);
+        });
+        Away::edit(world, registry, |away, world| {
+            for link in links {
+                away.links.add(link);
+            }
+            // These wait for keys that the scene's builder did not have.
+            for earlier in away.parked.take(&name) {
+                if parked.iter().any(|entity| entity.place == earlier.place) {
+                    away.parked.release(earlier.entity());
+                } else {
+                    parked.push(earlier);
+                }
+            }
+            away.parked.refill(world, parked.len());
+            away.parked.insert(name, parked, true);
+        });
+    }
+}
+
+/// Gives each entity that `record` refers to a lasting name, and lists those in the record.
+fn link_exits(
+    world: &World,
+    record: &mut Section,
+    scene: &str,
+    marks: &mut Scene,
+) -> Result<Vec<Link>> {
+    if record.outside.is_empty() {
+        return Ok(Vec::new());
+    }
+    let away = Away::of(world).unwrap_or_default();
+    let own_names: HashSet<String> = record.names()?.into_iter().map(|(_, name)| name).collect();
+    let mut links = Vec::new();
+    let mut exits = Vec::new();
+    for outside in &mut record.outside {
+        let Some(target) = Entity::from_bits(outside.handle) else { continue };
+        if !away.exists(world, target) {
+            continue;
+        }
+        let name = match away.links.name(target) {
+            Some(name) => name.clone(),
+            None => loop {
+                // A scene that has been renamed may have given out this scene's names.
+                let name = marks.lasting_name(scene);
+                if away.links.target(&name).is_none() {
+                    break name;
+                }
+            },
+        };
+        // A `StableId` stays, since that is how a baseline knows the entity. It is not followed.
+        if outside.target.name().is_none_or(|name| own_names.contains(name)) {
+            outside.target = Target::Named(name.to_string());
+        }
+        exits.push(Exit { handle: outside.handle, link: name.clone() });
+        links.push(Link { name, target, records: 1 });
+    }
+    if !exits.is_empty() {
+        values::put_own(record, EXITS_KEY, values::encode_one(&exits)?)?;
+    }
+    Ok(links)
+}
+
+/// Tells where each member of a scene will be found again.
+struct Places<'a> {
+    world: &'a World,
+    scene: &'a Name,
+    /// The members that are not `Transient`.
+    saved: HashSet<u64>,
+    /// Those of them that have a row in the record.
+    recorded: HashSet<u64>,
+    baselines: &'a Baselines,
+}
+
+impl Places<'_> {
+    /// `None` for a `Transient` entity that no builder makes again.
+    fn of(&self, member: Entity) -> Option<Place> {
+        if self.recorded.contains(&bits(member)) {
+            return Some(Place::Row(bits(member)));
+        }
+        let part = self.world.get::<&Part>(member).ok()?;
+        let template = part.template();
+        let key = Name::from(part.key());
+        if self.saved.contains(&bits(member)) {
+            return Some(Place::Authored(key));
+        }
+        // The builder had not made it `Transient`, so it counts as destroyed.
+        if self.baselines.get(&template)?.parts().contains_key(&key) {
+            return None;
+        }
+        match part.root().map(bits) {
+            None => (template.name() == self.scene).then_some(Place::Authored(key)),
+            Some(root) => self.recorded.contains(&root).then(|| {
+                Place::Part(Box::new(TransientPart { prefab: template.name().clone(), root, key }))
+            }),
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! The handles that are kept for the entities of scenes that were left.
+
+use std::sync::Arc;
+
+use hecs::{Entity, World};
+use save_core::codec::Name;
+use save_core::sort;
+use serde::{Deserialize, Serialize};
+
+use super::shared_map::SharedMap;
+use crate::ecs::handles::{bits, handle, split};
+use crate::ecs::parking;
+use crate::markers::StableId;
+
+/// How many released ids go to hecs at once. Every scene change copies its free list, so the
+/// others wait until that has run short.
+const RELEASED_AT_ONCE: usize = 1024;
+
+/// Where an entity is found when its scene is entered.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Place {
+    /// The row of the scene's record that was recorded with this handle.
+    Row(u64),
+    /// What the scene's builder makes under this key. The record has no row for it.
+    Authored(Name),
+    Part(Box<TransientPart>),
+}
+
+/// What the builder of a prefab makes anew for an instance in the record.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct TransientPart {
+    pub prefab: Name,
+    /// The handle that its root was recorded with.
+    pub root: u64,
+    pub key: Name,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct ParkedEntity {
+    /// As bits, since a save must not turn it into a reference.
+    pub handle: u64,
+    pub place: Place,
+    pub name: Option<StableId>,
+}
+
+impl ParkedEntity {
+    pub(super) fn entity(&self) -> Entity {
+        let (id, generation) = split(self.handle);
+        handle(id, generation)
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct ParkedScene {
+    pub name: Name,
+    /// Grows with every scene that is left. `None` if saved data was found to refer to all of its
+    /// handles, which are then kept whatever the bound.
+    pub turn: Option<u64>,
+    /// By id.
+    pub entities: Vec<ParkedEntity>,
+}
+
+/// Every id that scenes keep from hecs. A clone is free.
+#[derive(Clone, Default)]
+pub(crate) struct Parked {
+    scenes: SharedMap<Name, Arc<ParkedScene>>,
+    by_id: SharedMap<u32, Arc<ParkedScene>>,
+    /// By id, the handles that will never come back, and whose ids hecs has yet to get.
+    released: SharedMap<u32, Entity>,
+    /// The handles of the scenes that have a turn.
+    counted: usize,
+    next_turn: u64,
+}
+
+impl Parked {
+    pub(super) fn is_empty(&self) -> bool {
+        self.scenes.is_empty() && self.released.is_empty()
+    }
+
+    /// How many handles count against the bound.
+    pub(super) fn counted(&self) -> usize {
+        self.counted
+    }
+
+    /// Whether no other entity may have this id.
+    pub(crate) fn holds_id(&self, id: u32) -> bool {
+        self.by_id.get(&id).is_some() || self.released.get(&id).is_some()
+    }
+
+    /// The entity that will come back under `handle`, and its scene.
+    pub(super) fn find(&self, handle: Entity) -> Option<(&ParkedScene, &ParkedEntity)> {
+        let scene = self.by_id.get(&handle.id())?;
+        let position = scene.entities.binary_search_by_key(&handle.id(), |it| it.entity().id());
+        let found = &scene.entities[position.ok()?];
+        (found.handle == bits(handle)).then_some((scene, found))
+    }
+
+    pub(super) fn scene(&self, name: &Name) -> Option<&Arc<ParkedScene>> {
+        self.scenes.get(name)
+    }
+
+    /// The scenes without a turn, and then the others from the one that was left longest ago.
+    pub(super) fn oldest_first(&self) -> Vec<Arc<ParkedScene>> {
+        let mut scenes = Vec::from_iter(self.scenes.iter().map(|(_, scene)| scene.clone()));
+        sort::by(&mut scenes, |a, b| (a.turn, &a.name).cmp(&(b.turn, &b.name)));
+        scenes
+    }
+
+    /// The released handles whose ids hecs has yet to get.
+    pub(super) fn released(&self) -> impl Iterator<Item = Entity> {
+        self.released.iter().map(|(_, handle)| *handle)
+    }
+
+    /// Notes the handles of a scene that has none. Their ids must be off the free list.
+    pub(super) fn insert(&mut self, name: Name, mut entities: Vec<ParkedEntity>, counts: bool) {
+        if entities.is_empty() {
+            return;
+        }
+        sort::by_number(&mut entities, |it| it.entity().id().into());
+        entities.shrink_to_fit();
+        let turn = counts.then_some(self.next_turn);
+        if counts {
+            self.next_turn += 1;
+            self.counted += entities.len();
+        }
+        let scene = Arc::new(ParkedScene { name: name.clone(), turn, entities });
+        for parked in &scene.entities {
+            self.by_id.insert(parked.entity().id(), scene.clone());
+        }
+        self.scenes.insert(name, scene);
+    }
+
+    /// Forgets the handles of a scene. The caller must spawn, insert or release each of them.
+    pub(super) fn take(&mut self, name: &Name) -> Vec<ParkedEntity> {
+        let Some(scene) = self.scenes.remove(name) else { return Vec::new() };
+        if scene.turn.is_some() {
+            self.counted -= scene.entities.len();
+        }
+        for parked in &scene.entities {
+            self.by_id.remove(&parked.entity().id());
+        }
+        Arc::unwrap_or_clone(scene).entities
+    }
+
+    /// Notes that `handle` will never come back. [`Parked::refill`] gives its id to hecs.
+    pub(super) fn release(&mut self, handle: Entity) {
+        self.released.insert(handle.id(), handle);
+    }
+
+    /// Releases the handles of every scene.
+    pub(super) fn release_all(&mut self) {
+        let all = std::mem::take(self);
+        self.released = all.released;
+        for (_, scene) in all.scenes.iter() {
+            for parked in &scene.entities {
+                self.release(parked.entity());
+            }
+        }
+    }
+
+    /// Gives released ids to hecs until it has `wanted` free ones, and a few more.
+    pub(super) fn refill(&mut self, world: &mut World, wanted: usize) {
+        let short = wanted.saturating_add(RELEASED_AT_ONCE).saturating_sub(world.freelist().len());
+        let handles: Vec<Entity> = self.released().take(short).collect();
+        if handles.is_empty() {
+            return;
+        }
+        for handle in &handles {
+            self.released.remove(&handle.id());
+        }
+        parking::release(world, &handles);
+    }
+}
