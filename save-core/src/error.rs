@@ -109,6 +109,7 @@ struct Details {
     /// Innermost step first, as it is collected while the error returns.
     path: Vec<String>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    others: Vec<Error>,
 }
 
 impl Error {
@@ -128,6 +129,7 @@ impl Error {
             entity: None,
             path: Vec::new(),
             source: None,
+            others: Vec::new(),
         }))
     }
 
@@ -180,6 +182,27 @@ impl Error {
             field_path::push(&mut path, step);
         }
         (!path.is_empty()).then_some(path)
+    }
+
+    /// What else is wrong with the same save, such as the other fields that do not fit their
+    /// types. The error's text lists these too.
+    pub fn others(&self) -> &[Self] {
+        &self.0.others
+    }
+
+    /// The first of `errors`, with the rest as its [`others`](Self::others).
+    ///
+    /// # Errors
+    ///
+    /// Unless there are none.
+    #[doc(hidden)]
+    pub fn all_of(mut errors: Vec<Self>) -> Result<()> {
+        if errors.is_empty() {
+            return Ok(());
+        }
+        let mut first = errors.remove(0);
+        first.0.others = errors;
+        Err(first)
     }
 
     /// The underlying error, if it is an `E`.
@@ -300,7 +323,11 @@ impl Display for Error {
         if !place.is_empty() {
             write!(f, "{}: ", Escaped(&place.join(", ")))?;
         }
-        Escaped(self.message()).fmt(f)
+        Escaped(self.message()).fmt(f)?;
+        for other in self.others() {
+            write!(f, "; also {other}")?;
+        }
+        Ok(())
     }
 }
 

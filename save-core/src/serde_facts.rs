@@ -116,8 +116,7 @@ pub fn unknown_variant(message: &str) -> Option<&str> {
 }
 
 /// The variants that the enum has, in a message about an [`unknown_variant`].
-#[cfg(feature = "compat")]
-pub(crate) fn known_variants(message: &str) -> Option<Vec<String>> {
+pub fn known_variants(message: &str) -> Option<Vec<String>> {
     unknown_variant(message)?;
     // Every second piece is quoted, and the first of those is the unknown one.
     Some(message.split('`').skip(3).step_by(2).map(String::from).collect())

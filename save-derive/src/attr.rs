@@ -154,14 +154,14 @@ impl Options {
     }
 }
 
-fn once<T>(slot: &mut Option<T>, value: T, name: &Ident) -> Result<()> {
+pub fn once<T>(slot: &mut Option<T>, value: T, name: &Ident) -> Result<()> {
     match slot.replace(value) {
         Some(_) => Err(Error::new_spanned(name, format!("`{name}` is given twice; remove one"))),
         None => Ok(()),
     }
 }
 
-fn key(input: ParseStream, expected: &str) -> Result<LitStr> {
+pub fn key(input: ParseStream, expected: &str) -> Result<LitStr> {
     let key: LitStr = input.parse().map_err(|error| Error::new(error.span(), expected))?;
     match key.value().chars().next() {
         None => Err(Error::new_spanned(
@@ -176,7 +176,7 @@ fn key(input: ParseStream, expected: &str) -> Result<LitStr> {
     }
 }
 
-fn version(input: ParseStream) -> Result<LitInt> {
+pub fn version(input: ParseStream) -> Result<LitInt> {
     let expected = "a version is a whole number from 1 up: `version = 2`";
     let version: LitInt = input.parse().map_err(|error| Error::new(error.span(), expected))?;
     match version.base10_parse::<u32>() {
@@ -200,29 +200,10 @@ fn check_item(input: &DeriveInput) -> Result<()> {
         );
         return Err(Error::new_spanned(&input.generics, message));
     }
-    let inner: Vec<_> = match &input.data {
-        Data::Struct(data) => data.fields.iter().flat_map(|field| &field.attrs).collect(),
-        Data::Enum(data) => {
-            let variants = data.variants.iter();
-            variants
-                .flat_map(|variant| {
-                    variant.attrs.iter().chain(variant.fields.iter().flat_map(|field| &field.attrs))
-                })
-                .collect()
-        }
+    match &input.data {
         Data::Union(data) => {
-            return Err(Error::new_spanned(
-                data.union_token,
-                "a union cannot be saved; use an enum",
-            ));
+            Err(Error::new_spanned(data.union_token, "a union cannot be saved; use an enum"))
         }
-    };
-    match inner.into_iter().find(|attr| attr.path().is_ident("saveable")) {
-        Some(attr) => {
-            let message = "`#[saveable]` goes on the type; for a field or variant use `#[serde(..)]`, \
-                           such as `skip`, `default` or `alias`";
-            Err(Error::new_spanned(attr, message))
-        }
-        None => Ok(()),
+        Data::Struct(_) | Data::Enum(_) => Ok(()),
     }
 }

@@ -1,21 +1,19 @@
 //! Generates registrations.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::DeriveInput;
 use syn::spanned::Spanned;
 
 use crate::attr::Options;
+use crate::mirror;
 
 pub fn derive(input: &DeriveInput) -> TokenStream {
     let name = &input.ident;
-    let (registration, rest) = match Options::of(input) {
-        Ok(options) => {
+    let (registration, rest) = match Options::of(input).and_then(|it| derived(input, it)) {
+        Ok((registration, options)) => {
             let constant = quote!(<#name as ::save_hecs::Saveable>::REGISTRATION);
-            (
-                registration(name, &options),
-                options.manual.is_none().then(|| submit(&constant, &options.key)),
-            )
+            (registration, options.manual.is_none().then(|| submit(&constant, &options.key)))
         }
         // The impl is still there, so that the one real error is the only one.
         Err(error) => (quote!(::save_hecs::__private::STUB), Some(error.to_compile_error())),
@@ -28,6 +26,16 @@ pub fn derive(input: &DeriveInput) -> TokenStream {
         }
         #rest
     }
+}
+
+/// The registration of the type itself, or of its mirror if a field has a saved form.
+fn derived(input: &DeriveInput, mut options: Options) -> syn::Result<(TokenStream, Options)> {
+    let Some(mirror) = mirror::of(input, &options)? else {
+        return Ok((registration(&input.ident, &options), options));
+    };
+    options.role = Some(format_ident!("saved_form"));
+    let registration = registration(&mirror::name(), &options);
+    Ok((quote!({ #mirror #registration }), options))
 }
 
 /// A constant expression of type `Registration`.

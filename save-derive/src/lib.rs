@@ -3,14 +3,22 @@
 mod attr;
 mod expand;
 mod function;
+mod mirror;
+mod state;
 
 use proc_macro::TokenStream;
 use syn::{DeriveInput, ItemFn, parse_macro_input};
 
 /// Registers a struct or enum under the key in its `#[saveable("key")]`.
-#[proc_macro_derive(Saveable, attributes(saveable))]
+#[proc_macro_derive(Saveable, attributes(saveable, serde))]
 pub fn derive_saveable(input: TokenStream) -> TokenStream {
     expand::derive(&parse_macro_input!(input as DeriveInput)).into()
+}
+
+/// Declares the fields of a struct as the game's state outside its world.
+#[proc_macro_derive(SavedState, attributes(saveable))]
+pub fn derive_saved_state(input: TokenStream) -> TokenStream {
+    state::derive(&parse_macro_input!(input as DeriveInput)).into()
 }
 
 /// Registers a type that cannot derive: `register!(Type, "key", options)`.

@@ -61,8 +61,10 @@ mod relink;
 mod report;
 mod restore;
 mod save_world;
+mod state;
 mod structure;
 mod type_map;
+mod untaken;
 mod values;
 mod world;
 
@@ -94,7 +96,7 @@ pub use migrate::{migration, save_check};
 pub use registry::Registry;
 pub use registry::registration::{Registration, Saveable};
 pub use report::{
-    Dropped, Missing, Restored, Skipped, Unmatched, Unresolved, Warning, WarningKind,
+    Dropped, Missing, Restored, Retained, Skipped, Unmatched, Unresolved, Warning, WarningKind,
 };
 pub use restore::decoded::Decoded;
 pub use restore::options::{OptionalContext, RestoreOptions};
@@ -113,7 +115,6 @@ pub use save_core::store::Slots;
 pub use save_core::web;
 pub use save_core::{Bytes, Snapshot, diff, file};
 pub use save_core::{Error, ErrorKind, Result};
-pub use save_derive::Saveable;
 /// Registers a type that cannot derive [`Saveable`]: a foreign type, an instance of a generic
 /// one, or one with a serializer of your own. It takes the derive's options.
 ///
@@ -128,7 +129,9 @@ pub use save_derive::Saveable;
 pub use save_derive::register;
 /// Takes what [`register!`] does, and makes a [`Registration`] for a [`Registry`] of your own.
 pub use save_derive::registration;
+pub use save_derive::{Saveable, SavedState};
 pub use save_world::SaveWorld;
+pub use state::SavedState;
 pub use structure::form::SavedForm;
 pub use structure::relation::Relation;
 pub use structure::system::SavedSystem;
@@ -145,7 +148,7 @@ pub mod prelude {
     pub use crate::service::{Action, Blocker, SaveEvent, SaveGame, Saves, Trigger};
     #[cfg(feature = "levels")]
     pub use crate::{Builder, LevelOptions, Levels};
-    pub use crate::{InScene, Persistent, Saveable, StableId, Transient};
+    pub use crate::{InScene, Persistent, Saveable, SavedState, StableId, Transient};
     pub use crate::{RestoreOptions, Restored, Scope, Snapshot, SnapshotOptions};
     pub use crate::{SaveWorld, SnapshotNotes};
 }
@@ -158,6 +161,7 @@ pub mod __private {
 
     pub use crate::registry::copy::{Copier, NotCopy};
     pub use crate::registry::macros::{Declaration, Unsaved};
+    pub use crate::state::{Keyed, StateField};
 
     /// Stands in for a registration that has a compile error.
     pub const STUB: crate::Registration = crate::registry::MARKERS[0];

@@ -85,8 +85,9 @@ impl<'de> Deserialize<'de> for StableId {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Lasting(pub StableId);
 
-/// Keeps an entity out of every snapshot. A restore leaves it alone, unless the save has an entity
-/// of its [`StableId`], or it goes with the prefab instance or scene that built it.
+/// Keeps an entity out of every snapshot. A restore leaves it alone, unless it goes with the
+/// prefab instance or scene that built it, or the save has an entity of its [`StableId`]. It then
+/// becomes that entity, and loses this marker.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Transient;
 

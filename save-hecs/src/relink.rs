@@ -186,7 +186,10 @@ fn relink(
         unknown.0.iter_mut().for_each(|carried| carried.value.map_refs(link));
     }
     Ledger::edit(world, registry, |ledger| {
-        ledger.resources.iter_mut().for_each(|resource| resource.value.value.map_refs(link))
+        ledger.resources.iter_mut().for_each(|resource| resource.value.value.map_refs(link));
+        for handle in ledger.untaken.iter_mut().flat_map(|it| it.handles.values_mut()) {
+            *handle = link(*handle);
+        }
     });
     let holders: HashSet<Entity> = changed.iter().copied().collect();
     for Follower { entity, holder, follow } in followers {

@@ -9,12 +9,14 @@ use save_core::codec::Values;
 
 use crate::Error;
 use crate::markers::StableId;
+use crate::untaken::{Uncarried, Untaken};
 
 /// What a restore or merge did, and the resources that came with it.
 #[derive(Default)]
 pub struct Restored {
     pub(crate) spawned: Vec<Entity>,
     pub(crate) kept: Vec<Entity>,
+    pub(crate) retained: Vec<Retained>,
     pub(crate) handles: HashMap<Entity, Entity>,
     pub(crate) unresolved: Vec<Unresolved>,
     pub(crate) migrations: Vec<Applied>,
@@ -25,6 +27,20 @@ pub struct Restored {
     pub(crate) warnings: Vec<Warning>,
     /// Each a `Vec` of one.
     pub(crate) resources: Vec<Values>,
+    /// What the world carries for each of those, by its position, until it is taken.
+    pub(crate) untaken: Vec<(usize, Untaken)>,
+    pub(crate) uncarried: Option<Uncarried>,
+}
+
+/// A component that has stayed on a kept entity as it was, because the game that wrote the save
+/// did not know its key. Its value is not from the save.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Retained {
+    /// The entity.
+    pub entity: Entity,
+    /// The key of the component.
+    pub component: String,
 }
 
 /// A reference whose target is not in the world.
@@ -134,6 +150,8 @@ pub enum WarningKind {
     Prefab,
     /// References that wait for a name could not be linked, and go on waiting.
     Reference,
+    /// An exact restore was given a save that is not exact, and has loaded it the ordinary way.
+    Inexact,
 }
 
 impl Warning {
@@ -152,6 +170,12 @@ impl Restored {
     /// The entities that were live under a saved name, and kept their handles.
     pub fn kept(&self) -> &[Entity] {
         &self.kept
+    }
+
+    /// The saveable components of kept entities about which the save says nothing, and which
+    /// therefore still have their values from before the restore.
+    pub fn retained(&self) -> &[Retained] {
+        &self.retained
     }
 
     /// The spawned entities and then the kept ones.
@@ -216,8 +240,18 @@ impl Restored {
     }
 
     /// Takes the saved resource of type `T`, with its references remapped.
+    ///
+    /// One that is not taken goes into the world's later snapshots as it was, until one of those
+    /// is given a new value for it.
     pub fn take_resource<T: Any>(&mut self) -> Option<T> {
-        self.resources.iter_mut().find_map(|values| values.downcast_mut::<Vec<T>>()?.pop())
+        for (position, values) in self.resources.iter_mut().enumerate() {
+            let Some(value) = values.downcast_mut::<Vec<T>>().and_then(Vec::pop) else { continue };
+            if let Some((_, untaken)) = self.untaken.iter().find(|(of, _)| *of == position) {
+                untaken.release();
+            }
+            return Some(value);
+        }
+        None
     }
 }
 
@@ -226,6 +260,7 @@ impl fmt::Debug for Restored {
         f.debug_struct("Restored")
             .field("spawned", &self.spawned.len())
             .field("kept", &self.kept.len())
+            .field("retained", &self.retained)
             .field("unresolved", &self.unresolved)
             .field("migrations", &self.migrations)
             .field("dropped", &self.dropped)

@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 
 use crate::capture::options::SnapshotOptions;
 use crate::context::Context;
+use crate::ecs::type_names;
 use crate::markers::StableId;
 use crate::registry::Registry;
 use crate::report::Restored;
@@ -185,6 +186,11 @@ pub trait SaveWorld {
     /// handle rather than ask every frame.
     fn find_stable(&self, name: &str) -> Option<Entity>;
 
+    /// Lets the warning for a [forgotten](crate::Forgotten) derive name its type. hecs tells the
+    /// names of a world's components only in a debug build, and only to a caller with `&mut World`;
+    /// in other builds this does nothing. `Saves` and strict checkpoints call it themselves.
+    fn learn_type_names(&mut self);
+
     /// Forgets the saved data whose keys were not registered when it was loaded, and returns
     /// how many values that was. An entity that had nothing else is despawned.
     fn purge_unknown(&mut self) -> usize;
@@ -201,7 +207,8 @@ impl SaveWorld for World {
         mut options: RestoreOptions<impl OptionalContext>,
     ) -> Result<Restored> {
         let (settings, context) = options.parts();
-        restore::restore(self, snapshot, settings, context)
+        let restored = restore::restore(self, snapshot, settings, context)?;
+        Ok(options.fill_state(restored))
     }
 
     fn merge_with(
@@ -234,6 +241,10 @@ impl SaveWorld for World {
 
     fn find_stable(&self, name: &str) -> Option<Entity> {
         StableId::find(self, name)
+    }
+
+    fn learn_type_names(&mut self) {
+        type_names::learn(self);
     }
 
     fn purge_unknown(&mut self) -> usize {

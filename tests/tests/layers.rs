@@ -20,7 +20,7 @@ fn save_core_imports_only_downwards() {
 fn save_hecs_imports_only_downwards() {
     assert_layered(
         "save-hecs",
-        "ecs type_map markers report context values reference registry world extension relink
+        "ecs type_map markers untaken report context values reference registry state world extension relink
          capture restore structure levels migrate rollback save_world service compat",
     );
 }

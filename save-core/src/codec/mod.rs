@@ -49,4 +49,4 @@ pub use typed::{Findings, Form, Plain, Report, ValueType, Values, WriteAll, read
 pub use value::{Name, Value};
 
 pub(crate) use crate::error::corrupt;
-pub use crate::serde_facts::{missing_field, unknown_variant};
+pub use crate::serde_facts::{known_variants, missing_field, unknown_variant};

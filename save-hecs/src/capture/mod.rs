@@ -12,7 +12,6 @@ mod link;
 pub(crate) mod notes;
 pub(crate) mod options;
 
-use std::any::Any;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
@@ -29,11 +28,11 @@ use crate::registry::{Registry, TypeStatus};
 use crate::world::extents::{self, Extent};
 use crate::world::ledger::Ledger;
 use crate::world::{PARALLEL_ENTITIES, unknown};
-use crate::{Error, ErrorKind, Result, Snapshot, Threads};
+use crate::{Error, ErrorKind, Result, Snapshot, Threads, state};
 use blocks::TakenBlock;
 use captured::Captured;
 use notes::Forgotten;
-use options::SnapshotOptions;
+use options::{Resource, SnapshotOptions};
 
 pub(crate) fn snapshot(world: &World, options: &SnapshotOptions<'_>) -> Result<Snapshot> {
     let (captured, forgotten) = Error::catch_panic(|| capture(world, options, Purpose::Save))?;
@@ -85,13 +84,21 @@ pub(crate) fn capture(
         finishing: Finishing::default(),
         entity_index: OnceCell::new(),
     };
-    for (resource, type_name) in &options.resources {
-        add_resource(&mut capture, *resource, type_name)?;
+    if let Some(type_name) = options.absent_state {
+        let message = format!("there is no game to save: its `{type_name}` is `None`");
+        return Err(Error::new(ErrorKind::Unsavable, message));
+    }
+    for resource in &options.resources {
+        add_resource(&mut capture, resource)?;
     }
     for extension in options.extensions.over(&registry).iter() {
         extension.capture(&mut capture)?;
     }
     let remembered = add_remembered(&mut capture)?;
+    // Two worlds are the same game whether or not one has taken its resources out of a report.
+    if purpose == Purpose::Save {
+        Ledger::read(world, |ledger| add_untaken(&mut capture, ledger)).transpose()?;
+    }
 
     let Capture { scope, extents, columns: others, finishing, entity_index, .. } = capture;
     let mut taken = take_entities(
@@ -106,6 +113,9 @@ pub(crate) fn capture(
     // First, so that an entity's own name counts for more.
     taken.names.splice(..0, remembered.lasting_names);
     let Taken { entity_index, names, columns } = taken;
+    if options.strict {
+        forgotten.extend(notes::passed_over(world, &registry, &options.scope, &entity_index));
+    }
     let forgotten = notes::forgotten(world, &registry, &entity_index, forgotten, options.strict)?;
     let Remembered { waiting, stored, .. } = remembered;
     let captured = Captured {
@@ -122,19 +132,45 @@ pub(crate) fn capture(
     Ok((captured, forgotten))
 }
 
-fn add_resource(capture: &mut Capture<'_>, resource: &dyn Any, type_name: &str) -> Result<()> {
-    let problem = match capture.registry.status(resource.type_id()) {
+fn add_resource(capture: &mut Capture<'_>, resource: &Resource<'_>) -> Result<()> {
+    let Resource { value, name, field } = *resource;
+    let status = match field {
+        Some(field) => TypeStatus::Saved(state::position(field, capture.registry)?),
+        None => capture.registry.status(value.type_id()),
+    };
+    let problem = match status {
         TypeStatus::Saved(position) if capture.has_single(position, Role::Resource) => {
             "is given twice"
         }
         TypeStatus::Saved(position)
             if capture.registry.entries()[position].conversions().is_none() =>
         {
-            return capture.add_single(position, Role::Resource, resource);
+            let Some(encoded) = field.and_then(|field| field.encode_keyed(value)) else {
+                return capture.add_single(position, Role::Resource, value);
+            };
+            capture.add_encoded(ColumnSource::Registered(position, Role::Resource), encoded?);
+            return Ok(());
         }
         _ => "is not registered; derive `Saveable` for it",
     };
-    Err(Error::new(ErrorKind::Registry, format_args!("the resource `{type_name}` {problem}")))
+    Err(Error::new(ErrorKind::Registry, format_args!("the resource `{name}` {problem}")))
+}
+
+/// Adds the resources that earlier restores have brought, and that the game has not taken.
+fn add_untaken(capture: &mut Capture<'_>, ledger: &Ledger) -> Result<()> {
+    for resource in &ledger.untaken {
+        if resource.custom != (capture.scope == ScopeKind::Custom) {
+            continue;
+        }
+        let key = &resource.info.key;
+        if capture.has_key(key, Role::Resource) || capture.has_key(key, Role::System) {
+            // The game has a value of its own. If it stops saving that, the old one must not return.
+            resource.release();
+        } else if let Some(value) = resource.to_columns()? {
+            capture.add_encoded(ColumnSource::Untyped((*resource.info).clone()), value);
+        }
+    }
+    Ok(())
 }
 
 /// What a capture takes from the world's ledger, apart from columns.

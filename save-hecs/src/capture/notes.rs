@@ -8,40 +8,47 @@ use hecs::{Entity, World};
 use save_core::snapshot::Target;
 use save_core::sort;
 
-use crate::ecs::index::{EntityIndex, Span};
+use crate::ecs::index::{self, EntityIndex, Span};
+use crate::ecs::type_names;
 use crate::markers::StableId;
-use crate::registry::Registry;
+use crate::registry::{Registry, TypeStatus};
 use crate::report::{Missing, Unresolved};
+use crate::world::ledger::Ledger;
+use crate::world::scope::Scope;
 use crate::{Error, ErrorKind, Result, Snapshot, Threads};
 
 const EXAMPLES: usize = 3;
+/// How many keys of an example's other components a message has.
+const KEYS_SHOWN: usize = 3;
 
 /// The types that have been warned of.
 static LOGGED: Mutex<Vec<TypeId>> = Mutex::new(Vec::new());
 
 /// A component type on saved entities that is neither saveable nor declared
-/// [`unsaved!`](crate::unsaved). hecs keeps no type names, so it is known by its examples.
+/// [`unsaved!`](crate::unsaved).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Forgotten {
     /// The type.
     pub type_id: TypeId,
+    /// Its name, where that can be had: see [`learn_type_names`](crate::SaveWorld::learn_type_names).
+    pub type_name: Option<String>,
     /// How many saved entities have it.
     pub count: usize,
     /// A few of them.
     pub examples: Vec<Entity>,
-    /// The examples by name and saved components, to recognise them in a log.
+    /// The first of those by its name and saved components, to recognise it in a log.
     described: String,
 }
 
 impl fmt::Display for Forgotten {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "a component on {} saved entities, such as {}, is not saved ({:?}); derive `Saveable` for it \
-             or name it in `save_hecs::unsaved!`",
-            self.count, self.described, self.type_id
-        )
+        const CURE: &str = "is not saved; derive `Saveable` or list it in `unsaved!`";
+        let entity = &self.described;
+        match &self.type_name {
+            Some(name) => write!(f, "`{name}` on {entity} {CURE}"),
+            None => write!(f, "a component on {entity} {CURE} (`learn_type_names` names it)"),
+        }
     }
 }
 
@@ -85,7 +92,34 @@ impl SnapshotNotes for Snapshot {
     }
 }
 
-/// Lists and logs the forgotten types among `found`, or with `strict` refuses the first.
+/// The forgotten types of the entities that `scope` passes over only because they have no saved one.
+pub(crate) fn passed_over(
+    world: &World,
+    registry: &Registry,
+    scope: &Scope,
+    entity_index: &EntityIndex,
+) -> Vec<(TypeId, Span)> {
+    let mut found = Vec::new();
+    for span in index::without(index::everything(world), &scope.select(world, registry)) {
+        let archetype = span.archetype(world);
+        if archetype.has::<Ledger>() {
+            continue;
+        }
+        let mut entities = entity_index.span(span).iter();
+        let Some(offset) = entities.position(|it| scope.would_contain(world, *it)) else {
+            continue;
+        };
+        let example = Span { start: span.start + offset as u32, len: 1, ..span };
+        for id in archetype.component_types() {
+            if registry.status(id) == TypeStatus::Forgotten {
+                found.push((id, example));
+            }
+        }
+    }
+    found
+}
+
+/// Lists and logs the forgotten types among `found`, or with `strict` refuses them.
 pub(crate) fn forgotten(
     world: &World,
     registry: &Registry,
@@ -95,25 +129,30 @@ pub(crate) fn forgotten(
 ) -> Result<Vec<Forgotten>> {
     sort::by(&mut found, |a, b| a.0.cmp(&b.0));
     let mut list = Vec::new();
+    let mut refusals = Vec::new();
     for group in found.chunk_by(|a, b| a.0 == b.0) {
         let spans: Vec<Span> = group.iter().map(|(_, span)| *span).collect();
         let examples: Vec<Entity> = entity_index.spans(&spans).take(EXAMPLES).collect();
-        let described = examples
-            .iter()
-            .map(|it| describe(world, registry, *it))
-            .collect::<Vec<_>>()
-            .join(" and ");
+        let described =
+            examples.first().map(|it| describe(world, registry, *it)).unwrap_or_default();
+        let type_id = group[0].0;
+        let count = Span::total(&spans);
         let forgotten =
-            Forgotten { type_id: group[0].0, count: Span::total(&spans), examples, described };
+            Forgotten { type_id, type_name: name_of(type_id), count, examples, described };
         if strict {
-            return Err(Error::new(ErrorKind::Unsavable, forgotten));
-        }
-        if is_first_warning(forgotten.type_id) {
+            refusals.push(Error::new(ErrorKind::Unsavable, &forgotten));
+        } else if is_first_warning(type_id) {
             log::warn!("{forgotten}");
         }
         list.push(forgotten);
     }
-    Ok(list)
+    Error::all_of(refusals).map(|()| list)
+}
+
+fn name_of(id: TypeId) -> Option<String> {
+    // A type that a registry of the game's own lacks may well be in the program-wide one.
+    type_names::of(id)
+        .or_else(|| Some(Registry::global().ok()?.by_type(id)?.type_name().to_owned()))
 }
 
 fn is_first_warning(id: TypeId) -> bool {
@@ -133,5 +172,9 @@ fn describe(world: &World, registry: &Registry, entity: Entity) -> String {
     let mut keys: Vec<_> =
         entries.filter(|it| !it.is_built_in()).map(|it| format!("{:?}", it.key)).collect();
     sort::by(&mut keys, Ord::cmp);
+    if keys.len() > KEYS_SHOWN {
+        keys.truncate(KEYS_SHOWN);
+        keys.push("..".to_owned());
+    }
     format!("{entity:?}{} with {{{}}}", name.unwrap_or_default(), keys.join(", "))
 }

@@ -7,7 +7,18 @@ use crate::Threads;
 use crate::context::Context;
 use crate::extension::Extensions;
 use crate::registry::Registry;
+use crate::state::{SavedState, StateField};
 use crate::world::scope::Scope;
+
+/// A value from outside the world.
+#[derive(Clone, Copy)]
+pub(crate) struct Resource<'a> {
+    pub value: &'a dyn Any,
+    /// That of its type, or of its field.
+    pub name: &'static str,
+    /// Its declaration, if it is part of the game's state.
+    pub field: Option<&'static StateField>,
+}
 
 /// What [`snapshot_with`](crate::SaveWorld::snapshot_with) takes, and how.
 ///
@@ -31,7 +42,9 @@ use crate::world::scope::Scope;
 pub struct SnapshotOptions<'a> {
     pub(crate) registry: Option<Registry>,
     pub(crate) scope: Scope,
-    pub(crate) resources: Vec<(&'a dyn Any, &'static str)>,
+    pub(crate) resources: Vec<Resource<'a>>,
+    /// The type of a declared state that was given as `None`.
+    pub(crate) absent_state: Option<&'static str>,
     pub(crate) context: Option<&'a dyn Context>,
     pub(crate) strict: bool,
     /// Those that options have installed for this capture.
@@ -53,7 +66,18 @@ impl<'a> SnapshotOptions<'a> {
     /// Adds state from outside the world. Its type must be registered, and comes back through
     /// [`Restored::take_resource`](crate::Restored::take_resource).
     pub fn resource<T: Any>(mut self, resource: &'a T) -> Self {
-        self.resources.push((resource, type_name::<T>()));
+        self.resources.push(Resource { value: resource, name: type_name::<T>(), field: None });
+        self
+    }
+
+    /// Adds the game's declared [state](SavedState), each field as a resource.
+    pub fn state<S: SavedState>(mut self, state: &'a S) -> Self {
+        let Some(values) = state.values() else {
+            return Self { absent_state: Some(type_name::<S>()), ..self };
+        };
+        for (value, field) in values.into_iter().zip(S::FIELDS) {
+            self.resources.push(Resource { value, name: field.name, field: Some(field) });
+        }
         self
     }
 
@@ -70,8 +94,9 @@ impl<'a> SnapshotOptions<'a> {
         Self { context: Some(context), ..self }
     }
 
-    /// Fails if a saved entity has a component that is neither saveable nor declared
-    /// [`unsaved!`](crate::unsaved).
+    /// Fails if an entity has a component that is neither saveable nor declared
+    /// [`unsaved!`](crate::unsaved), even if it has no other. A [`Transient`](crate::Transient)
+    /// entity, and one that the scope leaves out, may have any.
     pub fn strict(self) -> Self {
         Self { strict: true, ..self }
     }
@@ -90,7 +115,7 @@ impl<'a> SnapshotOptions<'a> {
 
 impl fmt::Debug for SnapshotOptions<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let resources: Vec<_> = self.resources.iter().map(|(_, type_name)| type_name).collect();
+        let resources: Vec<_> = self.resources.iter().map(|resource| resource.name).collect();
         f.debug_struct("SnapshotOptions")
             .field("registry", &self.registry)
             .field("scope", &self.scope)

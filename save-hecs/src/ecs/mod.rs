@@ -18,3 +18,4 @@ pub(crate) mod index;
 pub(crate) mod parking;
 pub(crate) mod rows;
 pub(crate) mod trace;
+pub(crate) mod type_names;

@@ -156,7 +156,7 @@ impl Capture<'_> {
         Ok(())
     }
 
-    fn add_encoded(&mut self, source: ColumnSource, value: Columns) {
+    pub(crate) fn add_encoded(&mut self, source: ColumnSource, value: Columns) {
         let blocks = vec![PendingBlock::Encoded(value).here()];
         self.columns.push(PendingColumn { source, owners: RowSet::default(), blocks });
     }

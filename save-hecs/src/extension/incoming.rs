@@ -44,6 +44,8 @@ pub(crate) struct Incoming {
     pub absent: Vec<u32>,
     /// Live entities that a feature removes in the commit, and whose names no longer count.
     pub leaving: HashSet<Entity>,
+    /// Whether the world must end up with no entity that the saved one did not have, not even a ledger.
+    pub forbids_ledger: bool,
     pub report: EarlyReport,
     /// See [`Incoming::knew`].
     known: OnceLock<HashSet<&'static str>>,
@@ -78,6 +80,7 @@ impl Incoming {
             keeps_outside_handles: false,
             absent: Vec::new(),
             leaving: HashSet::default(),
+            forbids_ledger: false,
             report: EarlyReport::default(),
             known: OnceLock::new(),
         }

@@ -2,6 +2,7 @@
 
 use super::Extensions;
 use crate::registry::Registry;
+use crate::state::StateField;
 use crate::type_map::TypeMap;
 use crate::world::scope::Scope;
 use crate::{Error, ErrorKind, Threads};
@@ -30,6 +31,8 @@ pub(crate) struct RestoreSettings {
     pub map_handles: bool,
     pub salvage: bool,
     pub threads: Threads,
+    /// The values of the game's declared state, which it is sure to take.
+    pub state: Vec<StateField>,
     /// Those that options have installed for this restore.
     pub extensions: Extensions,
     /// The options of features.

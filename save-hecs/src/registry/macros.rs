@@ -55,6 +55,29 @@ macro_rules! dropped {
     };
 }
 
+/// Declares that the game has no mods, so that a key which is not registered can only be a mistake,
+/// such as a rename without an `alias`.
+///
+/// A load then fails with [`Mismatch`](crate::ErrorKind::Mismatch) and lists such keys, where it
+/// would otherwise carry their data along. Keys that are [`dropped!`](crate::dropped) are no error,
+/// and a [salvage](crate::RestoreOptions::salvage) load refuses none.
+///
+/// ```standalone_crate
+/// save_hecs::refuse_unknown_keys!();
+/// ```
+#[macro_export]
+macro_rules! refuse_unknown_keys {
+    () => {
+        $crate::__submit! {
+            "refuse_unknown_keys",
+            $crate::__private::Declaration("", |registry| {
+                registry.refuse_unknown_keys();
+                ::core::result::Result::Ok(())
+            })
+        }
+    };
+}
+
 /// What a macro adds to the program-wide registry once all types are in it, and a name to sort by.
 #[derive(Debug)]
 pub struct Declaration(pub &'static str, pub fn(&mut Registry) -> Result<()>);

@@ -71,6 +71,7 @@ struct Tables {
     data_version: u32,
     /// What the game no longer wants: a key and a path in it, which is empty for all of it.
     drops: Vec<(String, String)>,
+    refuses_unknown_keys: bool,
     admission_checks: Vec<AdmissionCheck>,
     features: TypeMap,
 }
@@ -223,6 +224,15 @@ impl Registry {
         for &path in paths {
             self.tables_mut().drops.push((key.to_owned(), path.to_owned()));
         }
+    }
+
+    /// Does what [`refuse_unknown_keys!`](crate::refuse_unknown_keys) does, for this registry.
+    pub fn refuse_unknown_keys(&mut self) {
+        self.tables_mut().refuses_unknown_keys = true;
+    }
+
+    pub(crate) fn refuses_unknown_keys(&self) -> bool {
+        self.0.refuses_unknown_keys
     }
 
     /// The version of the game's data: that of its last step of the whole save, or 0.

@@ -42,6 +42,12 @@ use crate::context::Context;
 /// | `system` | The type is the state of a game system: see [`SavedSystem`](crate::SavedSystem). |
 /// | `shared` | The type is an `Arc`, or derefs as one: its data is stored once and comes back shared. |
 /// | `manual` | Stays out of the program-wide registry, for a [`Registry`](crate::Registry) of your own. |
+///
+/// A field takes `#[saveable(saved_form = Type)]`, which saves it through that
+/// [`SavedForm`](crate::SavedForm).
+#[diagnostic::on_unimplemented(
+    note = "derive `Saveable` for `{Self}`; a field of a `SavedState` can have a key instead: `#[saveable(\"key\")]`"
+)]
 pub trait Saveable {
     /// The type's entry in a registry.
     const REGISTRATION: Registration;

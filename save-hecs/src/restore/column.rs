@@ -1,18 +1,19 @@
 //! Decodes one column into the batches of its rows.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use hecs::ColumnBatchBuilder;
+use hecs::{ColumnBatchBuilder, Entity};
 use save_core::codec::{Block, Columns, Report, Values};
-use save_core::snapshot::{Column, Role};
+use save_core::snapshot::{Column, Role, ScopeKind};
 
-use crate::ecs::handles::HANDLES;
+use crate::ecs::handles::{HANDLES, bits};
 use crate::extension::incoming::Incoming;
 use crate::markers::UnknownValue;
 use crate::registry::access::{Access, Direct, Sink};
 use crate::registry::registration::Registration;
 use crate::report::Missing;
+use crate::untaken::Untaken;
 use crate::world::layout::{Batch, Layout};
 use crate::{Error, ErrorKind, Result};
 
@@ -22,6 +23,8 @@ pub(super) struct ColumnOutcome {
     /// The blocks that did not go into batches.
     pub typed: Vec<Values>,
     pub unknown: Vec<UnknownValue>,
+    /// A resource as it was saved, beside its typed value.
+    pub untaken: Option<Untaken>,
     pub dropped: Vec<String>,
     pub warnings: Vec<(usize, String)>,
     /// With the stored bits of the reference.
@@ -32,6 +35,7 @@ impl ColumnOutcome {
     fn append(&mut self, mut other: Self) {
         self.typed.append(&mut other.typed);
         self.unknown.append(&mut other.unknown);
+        self.untaken = other.untaken;
         self.dropped.append(&mut other.dropped);
         self.warnings.append(&mut other.warnings);
         self.unresolved.append(&mut other.unresolved);
@@ -165,6 +169,9 @@ impl ColumnReader<'_> {
         };
         let Some((direct, route)) = destination else {
             outcome.typed.push(value.decode(&HANDLES, &columns, self.remap, report)?);
+            if column.info.role == Role::Resource {
+                outcome.untaken = Some(self.untaken(column, columns)?);
+            }
             return Ok(outcome);
         };
         value.decode_with(&HANDLES, &columns, self.remap, report, &mut |decoder, report| {
@@ -174,6 +181,17 @@ impl ColumnReader<'_> {
             Ok(())
         })?;
         Ok(outcome)
+    }
+
+    fn untaken(&self, column: &Column, value: Arc<Columns>) -> Result<Untaken> {
+        let mut handles = BTreeMap::new();
+        value.visit_refs(|_, stored| {
+            // Only a field that today's type passes over can point nowhere and not fail the load.
+            handles.insert(stored, (self.remap)(stored).unwrap_or(bits(Entity::DANGLING)));
+        })?;
+        let mut info = column.info.clone();
+        info.key = self.save.registry.canonical(&info.key).to_owned();
+        Ok(Untaken::new(info, self.save.section.scope == ScopeKind::Custom, value, handles))
     }
 
     /// The values of an unknown type, with live references.

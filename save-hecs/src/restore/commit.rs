@@ -7,6 +7,7 @@ use std::sync::Arc;
 use hecs::{ColumnBatch, Entity, World};
 use save_core::Origin;
 use save_core::snapshot::ScopeKind;
+use save_core::sort;
 
 use super::{decode, removals};
 use crate::ecs::filter::ComponentFilter;
@@ -14,12 +15,13 @@ use crate::ecs::{batch, facts, free_list};
 use crate::extension::RestoreSteps;
 use crate::extension::commit::{Commit, Loaded, Matches};
 use crate::extension::incoming::Incoming;
-use crate::markers::{RestoredFrom, StableId, Unknown};
-use crate::report::Restored;
+use crate::markers::{RestoredFrom, StableId, Transient, Unknown};
+use crate::report::{Restored, Retained};
+use crate::untaken::{Uncarried, Untaken};
 use crate::world::game::Game;
 use crate::world::layout::Batch;
 use crate::world::ledger::{Ledger, UnknownResource};
-use crate::{Result, relink};
+use crate::{Result, relink, state};
 
 pub(super) fn run(
     mut commit: Commit<'_>,
@@ -45,7 +47,7 @@ pub(super) fn run(
         feature.before_swap(&mut commit, &mut loaded);
     }
     swap_entities(&mut commit, &mut loaded);
-    update_ledger(&mut commit, &mut loaded, &unneeded_waits);
+    update_ledger(&mut commit, &mut loaded, &unneeded_waits, origin);
     let mut restored = into_report(loaded, &commit.matches);
     for feature in features.iter_mut().rev() {
         feature.after_swap(&mut commit, &mut restored);
@@ -76,6 +78,7 @@ fn prepare(
         loaded = decode::load(&commit.save, &commit.matches, &commit.ids);
     }
     let mut loaded = loaded?;
+    state::check(&commit.save.settings.state, &commit.save.registry, &loaded.restored)?;
     commit.removed = removals::entities(commit);
     let unneeded_waits = removals::unneeded_waits(commit);
     for feature in features {
@@ -112,9 +115,13 @@ fn swap_entities(commit: &mut Commit<'_>, loaded: &mut Loaded) {
         if !save.settings.keeps_live() {
             for batch in kept {
                 let (entities, components) = open(batch, handles);
-                overwrite(world, save, &entities, components);
+                overwrite(world, save, &entities, components, &mut loaded.restored.retained);
             }
         }
+    });
+    // hecs lists an entity's types in an order that changes from build to build.
+    sort::by(&mut loaded.restored.retained, |a, b| {
+        (a.entity, &a.component).cmp(&(b.entity, &b.component))
     });
     for &row in &matches.unnamed {
         game.world.remove_one::<StableId>(handles[row as usize]).ok();
@@ -137,11 +144,22 @@ fn open(batch: Batch, handles: &[Entity]) -> (Cow<'_, [Entity]>, ColumnBatch) {
 }
 
 /// Gives live entities new components in place of their saved ones. They keep those that are not
-/// saved, and those whose key the saving game did not know.
-fn overwrite(world: &mut World, save: &Incoming, entities: &[Entity], components: ColumnBatch) {
+/// saved, and those whose key the saving game did not know, which are listed in `retained`.
+fn overwrite(
+    world: &mut World,
+    save: &Incoming,
+    entities: &[Entity],
+    components: ColumnBatch,
+    retained: &mut Vec<Retained>,
+) {
     let mut filter = ComponentFilter::default();
     batch::for_each_row(components, entities, |entity, new, coming| {
         let Ok(live) = world.entity(entity) else { return };
+        for entry in live.component_types().filter_map(|id| save.registry.by_type(id)) {
+            if !save.knew(entry.key) {
+                retained.push(Retained { entity, component: entry.key.to_owned() });
+            }
+        }
         if live.component_types().all(|id| stays(save, coming, id)) {
             world.insert(entity, new).ok();
         } else {
@@ -154,17 +172,27 @@ fn overwrite(world: &mut World, save: &Incoming, entities: &[Entity], components
 
 /// Whether a kept entity still has a component of this type once it has been given `coming`.
 fn stays(save: &Incoming, coming: &[TypeId], id: TypeId) -> bool {
-    let is_replaced = id == TypeId::of::<Unknown>()
+    // The saved entity was not `Transient`. If it stayed so, the next save would lose its values.
+    let is_replaced = id == TypeId::of::<Transient>()
+        || id == TypeId::of::<Unknown>()
         || save.registry.by_type(id).is_some_and(|entry| save.knew(entry.key));
     coming.contains(&id) || !is_replaced
 }
 
 /// Lets the world remember what the save brought and the game cannot hold, and links the references
 /// that were waiting for one of its entities.
-fn update_ledger(commit: &mut Commit<'_>, loaded: &mut Loaded, unneeded: &[Entity]) {
+fn update_ledger(
+    commit: &mut Commit<'_>,
+    loaded: &mut Loaded,
+    unneeded: &[Entity],
+    origin: &Origin,
+) {
     let Commit { game, save, .. } = commit;
-    let brings_nothing =
-        loaded.waiting.is_empty() && loaded.unknown_resources.is_empty() && save.stored.is_empty();
+    let untaken = resources_to_carry(save, &mut loaded.restored, origin);
+    let brings_nothing = loaded.waiting.is_empty()
+        && loaded.unknown_resources.is_empty()
+        && untaken.is_empty()
+        && save.stored.is_empty();
     if brings_nothing && Ledger::entity(game.world).is_none() {
         return;
     }
@@ -178,6 +206,7 @@ fn update_ledger(commit: &mut Commit<'_>, loaded: &mut Loaded, unneeded: &[Entit
 
         if save.replaces_game() {
             ledger.resources.retain(|resource| resource.custom);
+            ledger.untaken.retain(|resource| resource.custom);
             ledger.stored = save.stored.clone();
         } else {
             for (name, section) in save.stored.iter() {
@@ -196,10 +225,42 @@ fn update_ledger(commit: &mut Commit<'_>, loaded: &mut Loaded, unneeded: &[Entit
                 None => ledger.resources.push(new),
             }
         }
+        carry(&mut ledger.untaken, untaken, save.settings.merge);
         had_waiting
     });
     if had_waiting {
         relink::resolve_in_restore(game, &mut loaded.restored);
+    }
+}
+
+/// The resources that the game may overlook: all but those of its declared state.
+fn resources_to_carry(save: &Incoming, restored: &mut Restored, origin: &Origin) -> Vec<Untaken> {
+    let mut resources = Vec::new();
+    for (_, resource) in &restored.untaken {
+        let entry = save.registry.by_key(&resource.info.key).map(|(_, entry)| entry.component_id());
+        let mut declared = save.settings.state.iter();
+        if !declared.any(|field| Some(field.registration.component_id()) == entry) {
+            resources.push(resource.clone());
+        }
+    }
+    if save.forbids_ledger {
+        restored.uncarried = Some(Uncarried { resources, origin: origin.clone() });
+        return Vec::new();
+    }
+    resources
+}
+
+fn carry(carried: &mut Vec<Untaken>, coming: Vec<Untaken>, is_merge: bool) {
+    for new in coming {
+        match carried
+            .iter_mut()
+            .find(|old| old.custom == new.custom && old.info.key == new.info.key)
+        {
+            // In a merge the world's own counts, even if the game has taken it.
+            Some(_) if is_merge => {}
+            Some(old) => *old = new,
+            None => carried.push(new),
+        }
     }
 }
 

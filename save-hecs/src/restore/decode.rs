@@ -9,6 +9,7 @@ use save_core::sort;
 use twox_hash::XxHash3_64;
 
 use super::column::{ColumnOutcome, ColumnReader};
+use super::misfits;
 use crate::ecs::free_list::ReservedIds;
 use crate::ecs::handles::{self, bits, placeholder};
 use crate::extension::commit::{Loaded, Matches};
@@ -31,7 +32,8 @@ pub(super) fn load(save: &Incoming, matches: &Matches, ids: &ReservedIds) -> Res
             layout: &layout,
             remap: &|stored| references.handle(stored).map(bits),
             missing: &references.missing,
-        })?;
+        });
+        let outcomes = outcomes.map_err(|first| misfits::list_all(save, first))?;
 
         let mut loaded = Loaded {
             layout,
@@ -247,6 +249,9 @@ fn keep_values(
 ) {
     let column = &save.section.columns[position];
     if column.info.role != Role::Component {
+        if let Some(untaken) = outcome.untaken {
+            loaded.restored.untaken.push((loaded.restored.resources.len(), untaken));
+        }
         loaded.restored.resources.append(&mut outcome.typed);
         loaded.unknown_resources.append(&mut outcome.unknown);
     } else if !outcome.typed.is_empty() {

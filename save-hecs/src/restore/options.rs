@@ -6,22 +6,30 @@ use crate::Threads;
 use crate::context::Context;
 use crate::extension::settings::{OnDuplicate, RestoreSettings};
 use crate::registry::Registry;
+use crate::report::Restored;
+use crate::state::SavedState;
 use crate::world::scope::Scope;
 
-/// Whether [`RestoreOptions`] have a context: `()` if not, and `&mut dyn Context` if they do.
+/// What [`RestoreOptions`] borrow of the game: `()` for nothing, `&mut dyn Context`, or either
+/// paired with a [`SavedState`].
 ///
-/// Options without one can go to another thread, so only those are taken by
+/// Options that borrow nothing can go to another thread, so only those are taken by
 /// [`Staged::new`](crate::Staged::new). No other type can implement it.
 pub trait OptionalContext: sealed::Sealed {}
 
 impl OptionalContext for () {}
 impl OptionalContext for &mut dyn Context {}
+impl<C: OptionalContext, S: SavedState> OptionalContext for (C, &mut S) {}
 
 mod sealed {
     use crate::context::Context;
+    use crate::report::Restored;
+    use crate::state::SavedState;
 
     pub trait Sealed {
         fn get(&mut self) -> Option<&mut dyn Context>;
+
+        fn fill_state(&mut self, _: &mut Restored) {}
     }
 
     impl Sealed for () {
@@ -33,6 +41,17 @@ mod sealed {
     impl Sealed for &mut dyn Context {
         fn get(&mut self) -> Option<&mut dyn Context> {
             Some(*self)
+        }
+    }
+
+    impl<C: Sealed, S: SavedState> Sealed for (C, &mut S) {
+        fn get(&mut self) -> Option<&mut dyn Context> {
+            self.0.get()
+        }
+
+        fn fill_state(&mut self, restored: &mut Restored) {
+            self.0.fill_state(restored);
+            self.1.fill(restored);
         }
     }
 }
@@ -60,7 +79,24 @@ impl RestoreOptions {
     }
 }
 
+impl<'s, S: SavedState> RestoreOptions<((), &'s mut S)> {
+    /// Calls the hooks of `context`, and gives it to [saved forms](crate::SavedForm).
+    pub fn context(
+        self,
+        context: &mut dyn Context,
+    ) -> RestoreOptions<(&mut dyn Context, &'s mut S)> {
+        RestoreOptions { settings: self.settings, context: (context, self.context.1) }
+    }
+}
+
 impl<C: OptionalContext> RestoreOptions<C> {
+    /// Sets the game's declared [state](SavedState) along with the world, or leaves both as they
+    /// are. In a [`Staged`](crate::Staged) restore, use [`Decoded::state`](crate::Decoded::state).
+    pub fn state<S: SavedState>(mut self, state: &mut S) -> RestoreOptions<(C, &mut S)> {
+        self.settings.state.extend(S::FIELDS);
+        RestoreOptions { settings: self.settings, context: (self.context, state) }
+    }
+
     /// Names the entities to replace. A snapshot of a query or a list needs this.
     pub fn scope(mut self, scope: Scope) -> Self {
         self.settings.scope = Some(scope);
@@ -100,6 +136,12 @@ impl<C: OptionalContext> RestoreOptions<C> {
 
     pub(crate) fn parts(&mut self) -> (RestoreSettings, Option<&mut dyn Context>) {
         (std::mem::take(&mut self.settings), self.context.get())
+    }
+
+    /// The last step of a restore that has succeeded with these options.
+    pub(crate) fn fill_state(&mut self, mut restored: Restored) -> Restored {
+        self.context.fill_state(&mut restored);
+        restored
     }
 }
 

@@ -22,7 +22,7 @@ impl Reserved {
     /// Decodes every component, on any thread. An error comes out of the commit.
     pub fn decode(self) -> Decoded {
         let loaded = decode::load(&self.staged.save, &self.matches, &self.ids);
-        Decoded { reserved: self, loaded }
+        Decoded { reserved: self, loaded, state: () }
     }
 
     /// Gives the handles back. Dropping it instead only leaves their ids unused for good.

@@ -8,7 +8,7 @@ use save_core::snapshot::{ScopeKind, Section};
 
 use super::options::RestoreOptions;
 use super::reserved::Reserved;
-use super::{matching, prune};
+use super::{matching, misfits, prune};
 use crate::context::{self, Context};
 use crate::ecs::facts;
 use crate::ecs::free_list::ReservedIds;
@@ -101,6 +101,9 @@ impl Staged {
             steps.extend(extension.stage_with(&mut save, context)?);
         }
 
+        if save.registry.refuses_unknown_keys() && !save.settings.salvage {
+            misfits::refuse_unknown_keys(&save)?;
+        }
         prune::unwanted_values(&mut save)?;
         for (row, name) in save.section.names()? {
             save.names.push((row, StableId::new(name)));

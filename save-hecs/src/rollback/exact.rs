@@ -22,7 +22,7 @@ use crate::extension::incoming::Incoming;
 use crate::extension::{Extension, Order, RestoreSteps};
 use crate::levels::marks::{ParkedIds, replaced_transients};
 use crate::markers::StableId;
-use crate::report::{Missing, Restored};
+use crate::report::{Missing, Restored, Warning, WarningKind};
 use crate::restore::options::{OptionalContext, RestoreOptions};
 use crate::world::ledger::Ledger;
 use crate::{Error, ErrorKind, Result, values};
@@ -40,8 +40,10 @@ impl SnapshotOptions<'_> {
 
 impl<C: OptionalContext> RestoreOptions<C> {
     /// Gives every entity the handle that it had, and the world the same handles for future
-    /// spawns and, where all components are saved, the same order in queries. The snapshot
-    /// must be [exact](crate::SnapshotOptions::exact).
+    /// spawns and, where all components are saved, the same order in queries.
+    ///
+    /// A snapshot that is not [exact](crate::SnapshotOptions::exact), such as one from before the
+    /// game made exact saves, loads the ordinary way with a [`WarningKind::Inexact`].
     ///
     /// An unsaved entity that has an id which this needs is a
     /// [`HandleTaken`](crate::ErrorKind::HandleTaken) error.
@@ -88,12 +90,15 @@ impl Extension for ExactLoad {
         if save.settings.merge {
             return Err(Error::new(ErrorKind::Scope, "a merge cannot be exact"));
         }
-        require_whole_world(save.section.scope)?;
-        let Some(record) = Record::of(&save.section)? else {
-            let message = "the snapshot is not exact; take it with `SnapshotOptions::exact`";
-            return Err(Error::new(ErrorKind::Scope, message));
-        };
+        let record = Record::of(&save.section)?;
         remove_own_columns(&mut save.section);
+        let Some(record) = record else {
+            let message = "the save is not exact, so its entities have new handles".to_owned();
+            save.report.warnings.push(Warning::general(WarningKind::Inexact, message));
+            return Ok(None);
+        };
+        require_whole_world(save.section.scope)?;
+        save.forbids_ledger = record.ledger.is_none();
         save.keeps_outside_handles = true;
         Ok(Some(Box::new(ExactRestore { record, ..ExactRestore::default() })))
     }

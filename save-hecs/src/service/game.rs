@@ -3,17 +3,20 @@
 use hecs::World;
 
 use crate::file::Meta;
-use crate::{Decoded, RestoreOptions, Restored, Result, SaveWorld, Snapshot};
+use crate::{
+    Decoded, RestoreOptions, Restored, Result, SaveWorld, SavedState, Snapshot, SnapshotOptions,
+};
 
-/// The game, as [`Saves`](super::Saves) sees it. A bare [`World`] is one.
+/// The game, as [`Saves`](super::Saves) sees it. A bare [`World`] is one, and so is a pair of
+/// a world and its [`SavedState`], owned or borrowed.
 ///
-/// Implement it to save resources or a part of the world, or to fill the save menu.
+/// Implement it to pass a context, to save a part of the world, or to fill the save menu.
 /// Every method is called on the game thread, and a panic in one becomes an error.
 pub trait SaveGame {
     /// The world that is saved, and that loads go into.
     fn world(&mut self) -> &mut World;
 
-    /// Takes the snapshot. Override it to add resources or to name a scope.
+    /// Takes the snapshot. Override it to add state or to name a scope.
     ///
     /// # Errors
     ///
@@ -43,7 +46,7 @@ pub trait SaveGame {
         RestoreOptions::default()
     }
 
-    /// Puts a loaded save in the world. Override it to take resources, or to call
+    /// Puts a loaded save in the world. Override it to call [`Decoded::state`] or
     /// [`Decoded::commit_with`].
     ///
     /// # Errors
@@ -57,5 +60,33 @@ pub trait SaveGame {
 impl SaveGame for World {
     fn world(&mut self) -> &mut World {
         self
+    }
+}
+
+impl<S: SavedState> SaveGame for (&mut World, &mut S) {
+    fn world(&mut self) -> &mut World {
+        self.0
+    }
+
+    fn capture(&mut self) -> Result<Snapshot> {
+        self.0.snapshot_with(SnapshotOptions::new().state(&*self.1))
+    }
+
+    fn commit(&mut self, decoded: Decoded) -> Result<Restored> {
+        decoded.state(self.1).commit(self.0)
+    }
+}
+
+impl<S: SavedState> SaveGame for (World, S) {
+    fn world(&mut self) -> &mut World {
+        &mut self.0
+    }
+
+    fn capture(&mut self) -> Result<Snapshot> {
+        (&mut self.0, &mut self.1).capture()
+    }
+
+    fn commit(&mut self, decoded: Decoded) -> Result<Restored> {
+        (&mut self.0, &mut self.1).commit(decoded)
     }
 }

@@ -6,7 +6,8 @@ use save_core::service::{Host, Load, Stage};
 
 use super::SaveGame;
 use crate::file::Meta;
-use crate::{Decoded, Reserved, RestoreOptions, Restored, Result, Snapshot, Staged};
+use crate::world::ledger::Ledger;
+use crate::{Decoded, Reserved, RestoreOptions, Restored, Result, SaveWorld, Snapshot, Staged};
 
 /// A restore under way.
 pub(super) struct WorldLoad(Box<Step>);
@@ -48,6 +49,7 @@ pub(super) struct Hosted<'a, G>(pub &'a mut G);
 
 impl<G: SaveGame> Host<WorldLoad> for Hosted<'_, G> {
     fn capture(&mut self) -> Result<Snapshot> {
+        self.0.world().learn_type_names();
         self.0.capture()
     }
 
@@ -67,7 +69,15 @@ impl<G: SaveGame> Host<WorldLoad> for Hosted<'_, G> {
     fn advance(&mut self, load: WorldLoad) -> Result<ControlFlow<Restored, WorldLoad>> {
         let next = match *load.0 {
             Step::Staged(staged) => Step::Reserved(staged.reserve(self.0.world())?),
-            Step::Decoded(decoded) => return self.0.commit(decoded).map(ControlFlow::Break),
+            Step::Decoded(decoded) => {
+                let may_be_exact = decoded.may_be_exact();
+                let restored = self.0.commit(decoded)?;
+                // After an exact load the ledger's entity must stay, as it did in the saved game.
+                if !may_be_exact {
+                    Ledger::forget_taken(self.0.world());
+                }
+                return Ok(ControlFlow::Break(restored));
+            }
             step @ (Step::Read(..) | Step::Reserved(_)) => step,
         };
         Ok(ControlFlow::Continue(next.into()))

@@ -56,9 +56,58 @@ use crate::world::layout::Layout;
 /// assert_eq!(assets.0, ["hero.png"]);
 /// # Ok::<(), save_hecs::Error>(())
 /// ```
+///
+/// A saved form also serves for one field, of any number of components. Such a component derives
+/// `Saveable` alone, and its other fields must be `Clone`; `#[serde(..)]` works on it as usual.
+///
+/// ```standalone_crate
+/// use save_hecs::prelude::*;
+/// use save_hecs::{Context, SavedForm};
+///
+/// struct Texture(usize);
+/// struct Assets(Vec<String>);
+/// impl Context for Assets {}
+///
+/// #[derive(serde::Serialize, serde::Deserialize)]
+/// struct TexturePath(String);
+///
+/// impl SavedForm for TexturePath {
+///     type Component = Texture;
+///     type Context = Assets;
+///
+///     fn save(texture: &Texture, assets: &Assets) -> Self {
+///         Self(assets.0[texture.0].clone())
+///     }
+///
+///     fn load(self, _: hecs::Entity, assets: &mut Assets) -> Texture {
+///         assets.0.push(self.0);
+///         Texture(assets.0.len() - 1)
+///     }
+/// }
+///
+/// #[derive(Saveable)]
+/// #[saveable("sprite")]
+/// struct Sprite {
+///     #[saveable(saved_form = TexturePath)]
+///     texture: Texture,
+///     #[saveable(saved_form = Option<TexturePath>)]
+///     glow: Option<Texture>,
+///     layer: u8,
+/// }
+///
+/// let mut world = hecs::World::new();
+/// world.spawn((Sprite { texture: Texture(0), glow: None, layer: 2 },));
+/// let assets = Assets(vec!["hero.png".into()]);
+/// let snapshot = world.snapshot_with(SnapshotOptions::new().context(&assets))?;
+///
+/// let mut assets = Assets(Vec::new());
+/// world.restore_with(&snapshot, RestoreOptions::new().context(&mut assets))?;
+/// assert_eq!(assets.0, ["hero.png"]);
+/// # Ok::<(), save_hecs::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(note = "`saved_form` needs `impl save_hecs::SavedForm for {Self}`")]
 pub trait SavedForm: Sized {
-    /// The component in the world.
+    /// The component in the world, or the field of one.
     type Component: Component;
 
     /// The type that the game passes as the context of a snapshot or restore.
@@ -74,6 +123,44 @@ pub trait SavedForm: Sized {
     /// Frees what `component` holds, before a restore removes or replaces it.
     fn release(component: &Self::Component, context: &mut Self::Context) {
         let _ = (component, context);
+    }
+}
+
+impl<S: SavedForm> SavedForm for Option<S> {
+    type Component = Option<S::Component>;
+    type Context = S::Context;
+
+    fn save(component: &Self::Component, context: &S::Context) -> Self {
+        component.as_ref().map(|live| S::save(live, context))
+    }
+
+    fn load(self, entity: Entity, context: &mut S::Context) -> Self::Component {
+        self.map(|saved| saved.load(entity, context))
+    }
+
+    fn release(component: &Self::Component, context: &mut S::Context) {
+        if let Some(live) = component {
+            S::release(live, context);
+        }
+    }
+}
+
+impl<S: SavedForm> SavedForm for Vec<S> {
+    type Component = Vec<S::Component>;
+    type Context = S::Context;
+
+    fn save(component: &Self::Component, context: &S::Context) -> Self {
+        component.iter().map(|live| S::save(live, context)).collect()
+    }
+
+    fn load(self, entity: Entity, context: &mut S::Context) -> Self::Component {
+        self.into_iter().map(|saved| saved.load(entity, context)).collect()
+    }
+
+    fn release(component: &Self::Component, context: &mut S::Context) {
+        for live in component {
+            S::release(live, context);
+        }
     }
 }
 

@@ -13,6 +13,7 @@ use crate::ecs::{free_list, trace};
 use crate::markers::{StableId, UnknownValue};
 use crate::registry::Registry;
 use crate::type_map::TypeMap;
+use crate::untaken::Untaken;
 use crate::{Error, ErrorKind, Result};
 
 /// The one component of the entity in which a world remembers its scenes, its prefabs' baselines
@@ -43,6 +44,8 @@ pub struct Ledger {
     pub(crate) linked: BTreeSet<Entity>,
     /// Resources and system states of unknown types.
     pub(crate) resources: Vec<UnknownResource>,
+    /// Resources of known types, which the game may or may not have taken since.
+    pub(crate) untaken: Vec<Untaken>,
     /// Sections that are not part of the live world.
     pub(crate) stored: StoredSections,
     /// What features remember. Each takes its value out when it has nothing left.
@@ -79,6 +82,7 @@ impl Ledger {
             waiting: BTreeMap::new(),
             linked: BTreeSet::new(),
             resources: Vec::new(),
+            untaken: Vec::new(),
             stored: StoredSections::default(),
             features: TypeMap::default(),
             has_lost_scenes: false,
@@ -162,6 +166,13 @@ impl Ledger {
         world.archetypes().any(Archetype::has::<Self>) && trace::is_found(world, None)
     }
 
+    /// Forgets the resources that the game has taken, which may be all that the ledger was for.
+    pub(crate) fn forget_taken(world: &mut World) {
+        if let Some(registry) = Self::read(world, |ledger| ledger.registry.clone()) {
+            Self::edit(world, &registry, |ledger| ledger.untaken.retain(|it| !it.is_released()));
+        }
+    }
+
     /// Makes each handle wait for its name.
     pub(crate) fn wait(&mut self, handles: impl IntoIterator<Item = (Entity, StableId)>) {
         self.linked.clear();
@@ -172,6 +183,7 @@ impl Ledger {
         !self.has_lost_scenes
             && self.waiting.is_empty()
             && self.resources.is_empty()
+            && self.untaken.is_empty()
             && self.stored.is_empty()
             && self.features.is_empty()
     }

@@ -140,6 +140,18 @@ impl Scope {
         }
     }
 
+    /// Whether `entity` would be in scope if its components were saveable.
+    pub(crate) fn would_contain(&self, world: &World, entity: Entity) -> bool {
+        !world.satisfies::<&Transient>(entity)
+            && match &self.0 {
+                Filter::All => true,
+                // Its marker is saveable, so it is in scope already or never.
+                Filter::Persistent => false,
+                Filter::Query(_, matches) => matches(world, entity),
+                Filter::List(list) => list.contains(&entity),
+            }
+    }
+
     /// Whether an entity with these components can be in scope.
     fn admits(&self, types: impl Iterator<Item = TypeId>, registry: &Registry) -> bool {
         let mut blank = true;

@@ -100,7 +100,8 @@ fn a_returning_mod_gets_the_steps_that_it_missed() {
     for bytes in [with_pets(), meanwhile] {
         assert_eq!(tricks(&bytes, &today), [11, 21]);
         let (mut world, _) = load(&bytes, &today).unwrap();
-        assert_eq!((world.query_mut::<&Marker>().into_iter().count(), world.len()), (2, 3));
+        // The fourth entity carries the kennel, which nobody has taken.
+        assert_eq!((world.query_mut::<&Marker>().into_iter().count(), world.len()), (2, 4));
     }
 }
 

@@ -195,13 +195,12 @@ fn what_cannot_be_exact_is_refused() {
     let mut world = World::new();
     let freed = world.spawn((at(1),));
     world.spawn((at(2),));
-    let (plain, whole) = (world.snapshot().unwrap(), exact(&world));
+    let whole = exact(&world);
     let errors = [
-        restore_exactly(&mut world, &plain).unwrap_err(),
         world.merge_with(&whole, RestoreOptions::new().exact()).unwrap_err(),
         world.snapshot_with(SnapshotOptions::new().exact().scope(Scope::persistent())).unwrap_err(),
     ];
-    assert_eq!(errors.map(|error| error.kind()), [ErrorKind::Scope; 3]);
+    assert_eq!(errors.map(|error| error.kind()), [ErrorKind::Scope; 2]);
 
     world.despawn(freed).unwrap();
     for _recycled_then_fresh in 0..2 {

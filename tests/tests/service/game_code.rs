@@ -83,11 +83,13 @@ fn a_save_that_gave_way_to_a_failing_one_reports_the_failure() {
 
 #[test]
 fn resources_come_back_with_their_references_while_the_game_runs_on() {
-    struct Filmed(World, Camera);
+    /// With how many entities it has spawned.
+    struct Filmed(World, Camera, usize);
     impl SaveGame for Filmed {
         fn world(&mut self) -> &mut World {
             // The game spawns in every step of the load.
             self.0.spawn((Transient,));
+            self.2 += 1;
             &mut self.0
         }
 
@@ -103,7 +105,7 @@ fn resources_come_back_with_their_references_while_the_game_runs_on() {
     }
     let mut world = World::new();
     let [_, star] = [1, 2].map(|score| world.spawn((Score(score),)));
-    let mut game = Filmed(world, Camera(star));
+    let mut game = Filmed(world, Camera(star), 0);
     let mut saves = Saves::new(Slots::new(MemoryStorage::new()));
     saves.save("a", &mut game);
     game.0.despawn(star).unwrap();
@@ -111,7 +113,8 @@ fn resources_come_back_with_their_references_while_the_game_runs_on() {
     finish(&mut saves, &mut game, load).unwrap();
     assert_eq!(game.0.get::<&Score>(game.1.0).unwrap().0, 2);
     assert_eq!(game.0.query_mut::<&Score>().into_iter().count(), 2);
-    assert_eq!(game.0.query_mut::<&Transient>().into_iter().count(), 2);
+    assert_eq!(game.0.query_mut::<&Transient>().into_iter().count(), game.2);
+    assert_eq!(game.0.len() as usize, 2 + game.2, "the world carries no resource that was taken");
 }
 
 #[test]

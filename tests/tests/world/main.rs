@@ -2,10 +2,12 @@
 
 #[path = "../common/components.rs"]
 mod components;
+mod context_fields;
 mod context_steps;
 mod features;
 mod files;
 mod large;
+mod misfits;
 mod options;
 mod random_worlds;
 mod references;
@@ -13,9 +15,11 @@ mod registry;
 mod restore;
 mod scopes;
 mod serde_forms;
+mod state;
 mod structure;
 mod systems;
 mod unloadable;
+mod untaken;
 
 use components::{Follows, Name, Sprite};
 use save_hecs::prelude::*;

@@ -140,7 +140,7 @@ fn a_forgotten_derive_is_listed_logged_once_and_refused_if_strict() {
 
     let mut world = World::new();
     let mage = world.spawn((StableId::new("mage"), health(1), Sprite(0), Mana));
-    world.spawn((Mana,));
+    let spell = world.spawn((Mana,));
     for _ in 0..2 {
         let snapshot = world.snapshot().unwrap();
         let [forgotten] = snapshot.forgotten() else { panic!("{:?}", snapshot.forgotten()) };
@@ -164,8 +164,38 @@ fn a_forgotten_derive_is_listed_logged_once_and_refused_if_strict() {
         ErrorKind::Unsavable
     );
 
+    // An entity that has nothing else is refused too, until it is known to be unwanted.
     world.remove_one::<Mana>(mage).unwrap();
-    world.snapshot_with(SnapshotOptions::new().strict()).unwrap();
+    let strict = || SnapshotOptions::new().strict();
+    world.snapshot_with(strict()).unwrap_err();
+    world.snapshot_with(strict().scope(Scope::entities([spell]))).unwrap_err();
+    Checkpoints::new(1).save_with(0, &mut world, strict()).unwrap_err();
+    world.snapshot_with(strict().scope(Scope::query::<&Health>())).unwrap();
+    world.insert_one(spell, Transient).unwrap();
+    world.snapshot_with(strict()).unwrap();
+    Checkpoints::new(1).save_with(0, &mut world, strict()).unwrap();
+}
+
+#[test]
+fn a_forgotten_type_is_named_where_its_name_can_be_had() {
+    struct Stamina(u8);
+    let mut world = World::new();
+    let runner = world.spawn((health(1), Name("Ada".into()), Stamina(3)));
+    let only_health = registry([Health::REGISTRATION]);
+    let names = |world: &World| {
+        let options = SnapshotOptions::new().registry(&only_health).strict();
+        world.snapshot_with(options).unwrap_err().to_string()
+    };
+    let expected = r#"`world::components::Name` on 0v1 with {"health"} is not saved; derive"#;
+    assert!(names(&world).contains(expected), "{}", names(&world));
+
+    let reserved = world.reserve_entity();
+    world.learn_type_names();
+    assert!(world.contains(reserved) && world.len() == 1, "it must not flush");
+    world.flush();
+    world.learn_type_names();
+    assert_eq!(names(&world).contains("::Stamina` on 0v1"), cfg!(debug_assertions));
+    assert_eq!((world.get::<&Stamina>(runner).unwrap().0, world.len()), (3, 2));
 }
 
 #[test]

@@ -68,8 +68,51 @@ fn a_kept_entity_keeps_what_a_patch_added() {
 
     let hero = world.find_stable("hero").unwrap();
     world.insert(hero, (Name("new".into()), Follows(hero))).unwrap();
-    world.restore_with(&snapshot, RestoreOptions::new().registry(&new)).unwrap();
+    let restored = world.restore_with(&snapshot, RestoreOptions::new().registry(&new)).unwrap();
     assert!(world.satisfies::<&Name>(hero) && !world.satisfies::<&Follows>(hero));
+    let [retained] = restored.retained() else { panic!("{restored:?}") };
+    assert_eq!((retained.entity, &*retained.component), (hero, "name"));
+}
+
+#[test]
+fn a_transient_entity_that_takes_saved_values_is_saved_again() {
+    let (saved, ..) = hero_and_dog();
+    let snapshot = saved.snapshot_with(SnapshotOptions::new().exact()).unwrap();
+    for way in ["restore", "exact", "merge"] {
+        let mut world = World::from_iter([(StableId::new("hero"), Transient, Sprite(5))]);
+        let options = RestoreOptions::new();
+        let restored = match way {
+            "restore" => world.restore(&snapshot),
+            "exact" => world.restore_with(&snapshot, options.exact()),
+            _ => world.merge_with(&snapshot, options.on_duplicate(OnDuplicate::Overwrite)),
+        };
+        assert_eq!(get::<Sprite>(&world, restored.unwrap().kept()[0]), Sprite(5));
+
+        let mut next = World::new();
+        next.restore(&world.snapshot().unwrap()).unwrap();
+        assert_eq!(get::<Health>(&next, only::<Follows>(&next).0), health(7), "{way}");
+    }
+}
+
+#[test]
+fn a_game_that_has_turned_on_exact_loads_its_earlier_saves_with_a_warning() {
+    for scope in [Scope::default(), Scope::persistent()] {
+        let (mut world, hero, dog) = hero_and_dog();
+        world.insert_one(hero, Persistent).unwrap();
+        world.insert_one(dog, Persistent).unwrap();
+        let earlier = world.snapshot_with(SnapshotOptions::new().scope(scope)).unwrap();
+
+        let options = RestoreOptions::new().exact().evict_unsaved();
+        let mut world = used_world();
+        let restored = world.restore_with(&earlier, options.clone()).unwrap();
+        assert_eq!(restored.warnings()[0].kind, save_hecs::WarningKind::Inexact);
+        assert_eq!(get::<Health>(&world, only::<Follows>(&world).0), health(7));
+
+        let later = world.snapshot_with(SnapshotOptions::new().exact()).unwrap();
+        let mut again = World::new();
+        assert!(again.restore_with(&later, options).unwrap().warnings().is_empty());
+        assert_eq!(again.state_hash().unwrap(), world.state_hash().unwrap());
+    }
 }
 
 #[test]
@@ -102,7 +145,7 @@ fn entities_without_components_are_saved_if_referred_to() {
         assert!(world.entity(only::<Follows>(&world).0).unwrap().is_empty());
         assert!(world.contains(restored.resource::<Follows>().unwrap().0));
         assert!(world.contains(stray) && !world.contains(anchor));
-        assert_eq!(world.len(), 4);
+        assert_eq!(world.len(), 5, "with the entity that carries the resource");
     }
 }
 

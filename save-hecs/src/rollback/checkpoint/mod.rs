@@ -134,6 +134,7 @@ impl Checkpoints {
         let plan = plan.unwrap_or_else(|| Plan::new(world, &registry, &self.cloned).into());
 
         if options.strict {
+            crate::ecs::type_names::learn(world);
             refuse_forgotten(world, &plan, &layout)?;
         }
         let mut contents = self.spare_contents.pop().unwrap_or_default();
@@ -187,6 +188,7 @@ impl Checkpoints {
         let mut game = Game { world, registry, context, threads: Threads::ONE };
         let checkpoint = &self.ring[position];
         let mut restored = Restored { resources: checkpoint.resources()?, ..Restored::default() };
+        crate::state::check(&settings.state, &game.registry, &restored)?;
         if settings.map_handles {
             for (_, group, entities) in occupied(&checkpoint.plan, &checkpoint.layout) {
                 if !group.is_hidden {
@@ -211,7 +213,7 @@ impl Checkpoints {
         if let Some(context) = game.context {
             context.restored(game.world, &restored);
         }
-        Ok(restored)
+        Ok(options.fill_state(restored))
     }
 
     /// The ticks that have a checkpoint, oldest first.
@@ -290,6 +292,11 @@ fn refuse_forgotten(world: &World, plan: &Plan, layout: &EntityLayout) -> Result
             }
         }
     }
+    let everything = crate::Scope::default();
+    let mut passed_over =
+        notes::passed_over(world, &plan.registry, &everything, &layout.entity_index);
+    passed_over.retain(|(_, span)| !plan.groups[span.archetype as usize].in_scope);
+    forgotten.append(&mut passed_over);
     notes::forgotten(world, &plan.registry, &layout.entity_index, forgotten, true).map(drop)
 }
 

@@ -126,7 +126,7 @@ impl Contents {
             self.away = crate::levels::scene::away::Away::of(world);
         }
         self.resources.clear();
-        if options.resources.is_empty() && !plan.has_systems {
+        if options.resources.is_empty() && options.absent_state.is_none() && !plan.has_systems {
             return Ok(());
         }
         // What a snapshot of an empty world holds comes from the options alone.
