@@ -181,7 +181,9 @@ impl<'de> Deserializer<'de> for Place<'_, 'de> {
     ) -> Result<V::Value> {
         match self.node.in_order(fields) {
             Some(columns) => visit_positions(columns, self.context, visitor),
-            None => match self.struct_by_name(fields, visitor) {
+            // A list from another crate is copied into each unit of code that names it. Were it
+            // folded into the callee, that would remember a copy which `in_order` never sees.
+            None => match self.struct_by_name(std::hint::black_box(fields), visitor) {
                 Ok(Slow(value)) => Ok(value),
                 Err(error) => Err(error),
             },
