@@ -62,18 +62,19 @@ impl<'a> Device<'a> {
     pub async fn read(&mut self) -> Result<Vec<(String, Option<Error>)>> {
         self.saves_ended = self.replica.saves_ended();
         self.synced_order = self.replica.synced_order().await?;
-        self.locals.clear();
+        let mut locals = Vec::new();
         let mut unreadable = Vec::new();
         for (slot, head) in self.replica.heads().await? {
             match local_of(head) {
                 Err(refusal) if refusal.kind() == ErrorKind::Refused => {
                     unreadable.push((slot, None))
                 }
-                Ok(local) => drop(self.locals.insert(slot, local)),
+                Ok(local) => locals.push((slot, local)),
                 Err(problem) if is_damage(&problem) => {}
                 Err(problem) => unreadable.push((slot, Some(problem))),
             }
         }
+        self.locals = BTreeMap::from_iter(locals);
         Ok(unreadable)
     }
 
@@ -220,7 +221,7 @@ impl Device<'_> {
         let install = Install { keeps_replaced: how.ours_lost, is_known };
         self.replica.install(&pair.slot, file, expected, install).await?;
         self.downloaded.push(pair.slot.clone());
-        self.set_local(pair, Local { meta, size });
+        self.set_local(pair, Local { meta: meta.into(), size });
         Ok(())
     }
 
@@ -267,7 +268,8 @@ impl Device<'_> {
                 installed => installed?,
             }
             let copy = self.replica.file(&name).await?.ok_or_else(changed)?;
-            let local = Local { meta: file::read_meta(&copy)?, size: Some(copy.len() as u64) };
+            let local =
+                Local { meta: file::read_meta(&copy)?.into(), size: Some(copy.len() as u64) };
             self.locals.insert(name.clone(), local);
             self.downloaded.push(name);
             self.has_unpaired_change = true;
@@ -301,7 +303,7 @@ fn local_of(head: Head) -> Result<Local> {
         Head::Deleted(lineage) => Ok(Local::deletion(lineage)),
         Head::CopyOfRun => Err(Error::new(ErrorKind::Refused, "it is a copy of a run")),
         Head::Saved(info) => match info.meta {
-            Some(meta) => Ok(Local { meta, size: Some(info.size) }),
+            Some(meta) => Ok(Local { meta: meta.into(), size: Some(info.size) }),
             None => Err(info.problem.expect("a file without metadata has a problem")),
         },
     }

@@ -18,7 +18,7 @@ pub(super) struct Side {
 
 impl Side {
     pub fn in_slot(slot: &str, local: &Local) -> Self {
-        Self { slot: slot.to_owned(), meta: local.meta.clone(), download: None }
+        Self { slot: slot.to_owned(), meta: Meta::clone(&local.meta), download: None }
     }
 
     pub fn lineage(&self) -> &Lineage {

@@ -1,6 +1,8 @@
 //! The two sides of one slot, and what ancestry says about them. Nothing here does I/O or reads
 //! a clock.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
 use super::names::Listed;
@@ -29,15 +31,15 @@ impl Group {
 /// The last thing that happened to a slot on this device.
 #[derive(Clone)]
 pub(super) struct Local {
-    /// May lack the thumbnail.
-    pub meta: Meta,
+    /// May lack the thumbnail. It is large, and every round copies and sorts all of these.
+    pub meta: Arc<Meta>,
     /// The size of the file; `None` for a deletion.
     pub size: Option<u64>,
 }
 
 impl Local {
     pub fn deletion(lineage: Lineage) -> Self {
-        Self { meta: Meta { lineage, ..Meta::default() }, size: None }
+        Self { meta: Arc::new(Meta { lineage, ..Meta::default() }), size: None }
     }
 
     pub fn lineage(&self) -> &Lineage {
@@ -95,6 +97,11 @@ pub(super) enum Relation<'a> {
 }
 
 impl Pair {
+    /// With nothing on the cloud's side yet.
+    pub fn new(slot: &str, local: Option<&Local>) -> Self {
+        Self { slot: slot.to_owned(), local: local.cloned(), ..Self::default() }
+    }
+
     pub fn relation(&self) -> Relation<'_> {
         for theirs in &self.news {
             if self.local.as_ref().is_none_or(|ours| theirs.lineage().includes(ours.revision())) {

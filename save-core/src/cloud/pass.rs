@@ -227,17 +227,16 @@ impl<'a> Pass<'a> {
 
     fn pair_up(&self, deletions: Vec<Deletion>) -> BTreeMap<String, Pair> {
         fn pair_of(pairs: &mut BTreeMap<String, Pair>, slot: String) -> &mut Pair {
-            pairs.entry(slot.clone()).or_insert_with(|| Pair { slot, ..Pair::default() })
+            pairs.entry(slot).or_insert_with_key(|slot| Pair::new(slot, None))
         }
-        let mut pairs = BTreeMap::new();
+        let locals = self.device.locals();
+        let mut pairs: BTreeMap<String, Pair> =
+            locals.map(|(slot, local)| (slot.to_owned(), Pair::new(slot, Some(local)))).collect();
         for (slot, listed) in self.remote.revisions() {
             pair_of(&mut pairs, slot).listed.push(listed);
         }
         for (slot, deletion) in deletions {
             pair_of(&mut pairs, slot).deletions.push(deletion);
-        }
-        for (slot, local) in self.device.locals() {
-            pair_of(&mut pairs, slot.to_owned()).local = Some(local.clone());
         }
         for pair in pairs.values_mut() {
             // Later steps first, which saves downloading the ones that they replace.

@@ -84,6 +84,9 @@ impl Publication {
     fn list_of_deletions(&self, remote: &Remote<'_>, device: &Device<'_>) -> Result<Bytes> {
         let mut all = self.held_deletions.clone();
         for pair in &self.settled {
+            if deletions_of(pair).next().is_none() {
+                continue;
+            }
             // A revision in the cloud that replaces a deletion says all that the deletion does.
             let mut replacing: Vec<&Lineage> = deletions_of(pair).collect();
             replacing.extend(pair.news.iter().map(|news| news.lineage()));

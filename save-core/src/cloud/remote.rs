@@ -48,10 +48,7 @@ impl<'a> Remote<'a> {
 
     pub async fn list(&mut self) -> Result<()> {
         let listing = self.request(|| self.provider.list()).await?;
-        self.files.clear();
-        for entry in listing {
-            self.files.insert(entry.name, entry.size);
-        }
+        self.files = listing.into_iter().map(|entry| (entry.name, entry.size)).collect();
         Ok(())
     }
 

@@ -230,7 +230,7 @@ fn leads(device: &Device<'_>, side: Option<&Side>) -> bool {
 /// It must also outrank the loser that it replaces. A device that is still playing that one
 /// would otherwise take the winner for an old save, and play on without a conflict.
 fn order_to_lead(device: &Device<'_>, pairs: &[Pair], save: &Side) -> Option<u64> {
-    let here = device.saves().map(|(_, it)| &it.meta);
+    let here = device.saves().map(|(_, it)| &*it.meta);
     let news = || pairs.iter().flat_map(|pair| &pair.news);
     let coming = news().filter(|news| news.file.is_some()).map(|news| &news.meta);
     let mut others = here.chain(coming).filter(|it| it.lineage.revision != save.lineage().revision);

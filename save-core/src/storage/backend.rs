@@ -1,6 +1,5 @@
 //! What slots and documents need from the place where they are kept.
 
-use std::collections::BTreeMap;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
@@ -9,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use bytes::Bytes;
 use twox_hash::XxHash3_64;
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, sort};
 
 /// An operation that completes later. It is `Send`, except on wasm.
 #[cfg(not(target_family = "wasm"))]
@@ -225,13 +224,16 @@ impl Entry {
         folder: &str,
         keys: impl IntoIterator<Item = (K, u64)>,
     ) -> Vec<Self> {
-        let mut found = BTreeMap::new();
+        let mut found = Vec::new();
         for (key, size) in keys {
             let Some(rest) = key.as_ref().strip_prefix(folder) else { continue };
             let (name, size) = rest.find('/').map_or((rest, size), |end| (&rest[..=end], 0));
-            found.insert(name.to_owned(), size);
+            found.push(Self { name: name.to_owned(), size });
         }
-        found.into_iter().map(|(name, size)| Self { name, size }).collect()
+        sort::by(&mut found, |a, b| a.name.cmp(&b.name));
+        // A subfolder comes once for each key in it.
+        found.dedup_by(|a, b| a.name == b.name);
+        found
     }
 }
 
