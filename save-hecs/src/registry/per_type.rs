@@ -79,10 +79,23 @@ pub(crate) fn transfer<T: Component + Clone>(buffer: &mut Values, transfer: Tran
         Transfer::Fill(batch, range) => {
             let Some(mut writer) = batch.writer::<T>() else { return };
             for value in &values[range] {
-                let _ = writer.push(value.clone());
+                push(&mut writer, value.clone());
             }
         }
     }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn push<T>(writer: &mut BatchWriter<'_, T>, value: T) {
+    if writer.push(value).is_err() {
+        batch_is_full();
+    }
+}
+
+/// A value that is missing fails `batch::finish` in the same way.
+#[cold]
+fn batch_is_full() -> ! {
+    unreachable!("a batch is made with a row for each of its values")
 }
 
 /// [`Handover::Moved`]. Popping takes far less code than iterating by value or reversing.
@@ -98,7 +111,7 @@ fn hand_over<T: Component>(values: &mut Values, range: Range<usize>, batch: &Col
     let Some(mut writer) = batch.writer() else { return };
     for _ in range {
         let Some(value) = values.pop() else { return };
-        let _ = writer.push(value);
+        push(&mut writer, value);
     }
 }
 
@@ -143,7 +156,7 @@ impl<T> OpenSink<'_, T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn push(&mut self, value: T) {
         match self {
-            Self::Batch(writer) => _ = writer.push(value),
+            Self::Batch(writer) => push(writer, value),
             Self::Values(values) => values.push(value),
         }
     }
