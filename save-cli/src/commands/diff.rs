@@ -10,7 +10,8 @@ use crate::report::{GREEN, RED, Report, Status};
 use crate::{files, progress};
 
 pub fn run(arguments: &Diff, reading: &ReadOptions, as_json: bool) -> Result<Report, String> {
-    let (left, right) = (files::load(&arguments.a, reading)?, files::load(&arguments.b, reading)?);
+    let left = files::load(&arguments.a, reading)?;
+    let right = files::load(&arguments.b, reading)?;
     let options = DiffOptions {
         matching: match arguments.by {
             By::Name => Matching::StableId,

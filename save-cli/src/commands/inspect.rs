@@ -137,7 +137,8 @@ fn table<const N: usize>(report: &mut Report, rows: Vec<[String; N]>, numeric: &
 }
 
 fn to_json(summary: &Summary) -> Value {
-    let (meta, total) = (&summary.meta, total(summary));
+    let meta = &summary.meta;
+    let total = total(summary);
     let parsed = |text: &str| serde_json::from_str(text).unwrap_or(Value::Null);
     let column = |column: &ColumnSummary| {
         json!({

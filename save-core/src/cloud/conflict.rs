@@ -79,7 +79,8 @@ impl Conflict {
     /// False if both sides are the same permadeath playthrough.
     pub fn can_keep_both(&self) -> bool {
         let (Some(local), Some(cloud)) = (&self.local, &self.cloud) else { return true };
-        let (ours, theirs) = (&local.lineage, &cloud.lineage);
+        let ours = &local.lineage;
+        let theirs = &cloud.lineage;
         ours.playthrough != theirs.playthrough || !(ours.permadeath || theirs.permadeath)
     }
 

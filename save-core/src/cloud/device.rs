@@ -197,7 +197,9 @@ impl Device<'_> {
         let loser = pair.local.as_ref().map(|ours| ours.lineage().clone());
         let loser = loser.filter(|loser| how.ours_lost && has_left_device(pair, loser, &theirs));
         let Some(mut file) = theirs.file.clone() else {
-            if let Some(ours) = pair.save().filter(|_| how.ours_lost) {
+            if how.ours_lost
+                && let Some(ours) = pair.save()
+            {
                 let file = self.own_file(&pair.slot, ours.revision()).await?;
                 self.replica.keep(&pair.slot, &file).await?;
             }

@@ -81,13 +81,15 @@ impl Differences {
             if let Relation::Ahead(news) | Relation::Apart(_, news) = relation {
                 found.theirs.push(news.lineage().revision);
                 if let Some(file) = &news.file {
-                    let (slot, meta) = (pair.slot.clone(), news.meta.clone());
+                    let slot = pair.slot.clone();
+                    let meta = news.meta.clone();
                     found.cloud_saves.push(Side { slot, meta, download: Some(file.clone()) });
                 }
             }
             let is_only_here = match relation {
                 Relation::Apart(ours, theirs) => {
-                    let (ours, theirs) = (ours.lineage(), theirs.lineage());
+                    let ours = ours.lineage();
+                    let theirs = theirs.lineage();
                     if ours.playthrough != theirs.playthrough && !share_history(ours, theirs) {
                         found.has_unrelated_clash = true;
                     }

@@ -92,8 +92,9 @@ impl<'a> Pass<'a> {
         if !(device.downloaded.is_empty() && report.resolved.is_empty()) {
             troubles.problems.extend(device.replica.note_recent().await.err());
         }
-        report.overruled =
-            device.replica.winner_over_game().filter(|_| !report.resolved.is_empty());
+        if !report.resolved.is_empty() {
+            report.overruled = device.replica.winner_over_game();
+        }
         report.conflicts = memory.questions.conflicts();
         report.downloaded = device.downloaded;
         report.deleted = device.deleted;

@@ -79,7 +79,8 @@ pub(super) async fn dispute(
     dispute: &Dispute,
     answer: Answer,
 ) -> Result<String> {
-    let (local, cloud) = (dispute.local.as_ref(), dispute.cloud.as_ref());
+    let local = dispute.local.as_ref();
+    let cloud = dispute.cloud.as_ref();
     let (winner, defeated) = match answer.keep {
         Keep::Cloud => (cloud, local),
         Keep::Both if local.is_none() => (cloud, local),

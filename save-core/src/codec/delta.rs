@@ -147,8 +147,10 @@ fn subtract_leaves<const WIDTH: usize>(
     bases: &BasesHere<'_>,
     differs: &mut [u8],
 ) -> Result<Node> {
-    let (expected, values) = (bases.leaves::<WIDTH>(node.kind), node.data.as_chunks::<WIDTH>().0);
-    let (mut kept, mut len) = (vec![[0; WIDTH]; values.len()], 0);
+    let expected = bases.leaves::<WIDTH>(node.kind);
+    let values = node.data.as_chunks::<WIDTH>().0;
+    let mut kept = vec![[0; WIDTH]; values.len()];
+    let mut len = 0;
     for ((value, pick), differs) in values.iter().zip(bases.picks).zip(differs) {
         // Which values differ cannot be predicted, so each is written and only some are counted.
         let is_base = matches!(expected.get(*pick as usize), Some(Some(base)) if base == value);
@@ -162,12 +164,14 @@ fn subtract_leaves<const WIDTH: usize>(
 /// The first value that equals a base shows that base's bytes in each stream. Later values
 /// are compared with those, without being read.
 fn subtract_values(node: &Node, bases: &BasesHere<'_>, differs: &mut [u8]) -> Result<Node> {
-    let (reader, mut streams) = (Reader::new(node)?, Vec::new());
+    let reader = Reader::new(node)?;
+    let mut streams = Vec::new();
     Stream::collect(&reader, &mut streams);
     let unordered = node.any(&|node| matches!(node.kind, Kind::Set | Kind::Map));
     type Pattern<'a> = Vec<(usize, &'a [u8])>;
     let mut patterns: Vec<Option<Pattern<'_>>> = vec![None; bases.values.len()];
-    let (mut kept, mut before) = (vec![Vec::new(); streams.len()], Vec::new());
+    let mut kept = vec![Vec::new(); streams.len()];
+    let mut before = Vec::new();
     for (&pick, differs) in bases.picks.iter().zip(differs) {
         let pattern = patterns.get(pick as usize).and_then(Option::as_ref);
         let comes_next = |&(at, bytes): &(usize, &[u8])| match (streams[at].rest(), bytes) {
@@ -175,7 +179,9 @@ fn subtract_values(node: &Node, bases: &BasesHere<'_>, differs: &mut [u8]) -> Re
             (rest, _) => rest.starts_with(bytes),
         };
         if let Some(pattern) = pattern.filter(|pattern| pattern.iter().all(comes_next)) {
-            pattern.iter().for_each(|&(at, bytes)| streams[at].skip(bytes.len()));
+            for &(at, bytes) in pattern.iter() {
+                streams[at].skip(bytes.len());
+            }
             *differs = 0;
             continue;
         }
@@ -192,7 +198,9 @@ fn subtract_values(node: &Node, bases: &BasesHere<'_>, differs: &mut [u8]) -> Re
                 Some(read.enumerate().filter(|(_, bytes)| !bytes.is_empty()).collect());
             *differs = 0;
         } else {
-            read.zip(&mut kept).for_each(|(bytes, kept)| kept.extend_from_slice(bytes));
+            for (bytes, kept) in read.zip(&mut kept) {
+                kept.extend_from_slice(bytes);
+            }
         }
     }
     Ok(with_streams(node, &mut kept.into_iter()))
@@ -216,7 +224,8 @@ fn add_leaves<const WIDTH: usize>(
     bases: &BasesHere<'_>,
     differs: &[u8],
 ) -> Result<Node> {
-    let (known, mut own) = (bases.leaves::<WIDTH>(kept.kind), kept.data.as_chunks().0.iter());
+    let known = bases.leaves::<WIDTH>(kept.kind);
+    let mut own = kept.data.as_chunks().0.iter();
     let mut data = Vec::with_capacity(differs.len() * WIDTH);
     for (&pick, &differs) in bases.picks.iter().zip(differs) {
         let base = || known.get(pick as usize)?.as_ref();
@@ -226,7 +235,8 @@ fn add_leaves<const WIDTH: usize>(
 }
 
 fn add_values(kept: &Node, bases: &BasesHere<'_>, differs: &[u8]) -> Result<Node> {
-    let (reader, mut encoder) = (Reader::new(kept)?, Encoder::untyped());
+    let reader = Reader::new(kept)?;
+    let mut encoder = Encoder::untyped();
     for (&pick, &differs) in bases.picks.iter().zip(differs) {
         match differs {
             0 => encoder.push_value(bases.base(pick).ok_or_else(no_base)?)?,

@@ -58,20 +58,25 @@ fn split_by_tag(handles: &[u64], tags: &[u8]) -> (Words, [Words; 2]) {
     let [mut steps, mut ids, mut generations] =
         [handles.len() - all_full, all_full, all_full].map(|len| vec![[0; 4]; len + 1]);
     // Steps start from the id of the first handle.
-    let (mut last, mut full) = (handles.first().map_or(0, |first| *first as u32), 0);
+    let mut last = handles.first().map_or(0, |first| *first as u32);
+    let mut full = 0;
     for (at, (&handle, &tag)) in handles.iter().zip(tags).enumerate() {
         steps[at - full] = (handle as u32).step_from(last).to_le_bytes();
         [ids[full], generations[full]] = halves(handle);
         last = std::hint::select_unpredictable(tag == STEP, handle as u32, last);
         full += usize::from(tag);
     }
-    [&mut steps, &mut ids, &mut generations].into_iter().for_each(|words| _ = words.pop());
+    for words in [&mut steps, &mut ids, &mut generations] {
+        words.pop();
+    }
     (steps, [ids, generations])
 }
 
 pub(crate) fn to_columns(handles: &[u64]) -> Columns {
     let mut tags = vec![STEP; handles.len()];
-    tags.iter_mut().take(1).for_each(|first| *first = FULL);
+    if let Some(first) = tags.first_mut() {
+        *first = FULL;
+    }
     let (steps, [ids, generations]) = if are_consecutive(handles) {
         (vec![ONE_UP.to_le_bytes(); handles.len() - 1], halves(handles[0]).map(|it| vec![it]))
     } else {

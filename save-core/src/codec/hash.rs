@@ -100,7 +100,9 @@ fn mixed(node: &Node, salt: Salt) -> Result<Vec<u64>> {
 
 #[inline(always)]
 fn add_each(out: &mut [u64], salt: Salt, hashes: impl IntoIterator<Item = u64>) {
-    out.iter_mut().zip(hashes).for_each(|(sum, hash)| *sum = sum.wrapping_add(salt.mix(hash)));
+    for (sum, hash) in out.iter_mut().zip(hashes) {
+        *sum = sum.wrapping_add(salt.mix(hash));
+    }
 }
 
 #[inline(always)]
@@ -113,7 +115,9 @@ fn add_leaves<const WIDTH: usize>(out: &mut [u64], salt: Salt, kind: Kind, data:
 /// The encoder and the unpacker both make sure that children have as many values as
 /// their parent's stream says.
 fn add(node: &Node, salt: Salt, out: &mut [u64]) -> Result<()> {
-    let (kind, children, mut data) = (node.kind, &node.children[..], &node.data[..]);
+    let kind = node.kind;
+    let children = &node.children[..];
+    let mut data = &node.data[..];
     let own = salt.of_kind(if kind == Kind::Sparse { Kind::Struct } else { kind });
     let mut number = move || varint::take(&mut data).unwrap_or(0);
     let each_child = |salt: &dyn Fn(&Node) -> Salt| -> Result<Vec<_>> {
@@ -291,7 +295,9 @@ mod tests {
 
     #[test]
     fn a_hash_follows_from_the_value_whatever_the_shape() {
-        let (mut rng, mut seen, mut rows) = (Rng::with_seed(1), HashMap::new(), false);
+        let mut rng = Rng::with_seed(1);
+        let mut seen = HashMap::new();
+        let mut rows = false;
         for len in [1, 2, 5, 50, 20_000] {
             let values: Vec<Value> = (0..len).map(|_| random(&mut rng, 12)).collect();
             let columns = Columns::from_values(&values).unwrap();

@@ -21,7 +21,8 @@ pub(super) struct Survey {
 /// Checks the tokens, and calls `on_ref` with the offset of each reference's bits.
 pub(super) fn survey(stream: &[u8], mut on_ref: impl FnMut(usize)) -> Result<Survey> {
     let mut found = Survey { values: 0, depth: 0 };
-    let (mut rest, mut open) = (stream, 0usize);
+    let mut rest = stream;
+    let mut open = 0usize;
     while let Some(&code) = rest.split_off_first() {
         let kind = match code {
             END => {

@@ -24,10 +24,12 @@ struct Entry {
 
 pub(super) fn compare(sections: [&Section; 2], options: &DiffOptions) -> Result<Vec<Difference>> {
     let sides = Entities::pair(sections, options.matching)?;
-    let (sides, limit) = (sides.each_ref(), options.limit.unwrap_or(usize::MAX));
+    let sides = sides.each_ref();
+    let limit = options.limit.unwrap_or(usize::MAX);
 
     let rows = sides.map(|side| sorted(side.rows.iter().copied().zip(0..).collect(), |row| row.0));
-    let (mut found, mut unpaired) = (Vec::new(), HashSet::new());
+    let mut found = Vec::new();
+    let mut unpaired = HashSet::new();
     for (identity, pair) in join(&rows, |row: &(Identity, u32)| row.0) {
         if pair.contains(&None) && unpaired.insert(identity) && found.len() < limit {
             let difference = Difference::new(Subject::Entity, "", pair.map(show::presence));
@@ -112,7 +114,8 @@ impl KeyPair<'_> {
     }
 
     fn entries(&self, side: usize) -> Result<Vec<Entry>> {
-        let (entities, mut entries) = (self.sides[side], Vec::new());
+        let entities = self.sides[side];
+        let mut entries = Vec::new();
         for (at, column) in self.columns[side].iter().enumerate() {
             let fingerprints = column.map_blocks(self.threads, |_, columns| {
                 let decoder = Decoder::new(columns, &Some)?;

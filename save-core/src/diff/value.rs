@@ -101,7 +101,8 @@ impl Walk<'_> {
             && a.len() != b.len()
             && self.is_equal(last, other)
         {
-            (left, right) = (a, b);
+            left = a;
+            right = b;
         }
         for index in 0..left.len().max(right.len()) {
             self.inside(&format!("[{index}]"), [left.get(index), right.get(index)]);

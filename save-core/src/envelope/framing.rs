@@ -206,7 +206,7 @@ fn decode_meta(header: &Header, front: &[u8], with_thumbnail: bool) -> Result<Me
     let thumbnail = if with_thumbnail { header.checked(front, Part::Thumbnail)? } else { &[] };
     let saved_at = SystemTime::UNIX_EPOCH.checked_add(Duration::from_nanos(header.saved_at_nanos));
     Ok(Meta {
-        saved_at: saved_at.filter(|_| header.saved_at_nanos != 0),
+        saved_at: if header.saved_at_nanos == 0 { None } else { saved_at },
         play_time: Duration::from_nanos(header.play_time_nanos),
         data_version: header.data_version,
         // A copy, so that metadata does not keep a whole file in memory.

@@ -65,7 +65,8 @@ impl Header {
             _ => return Err(altered("header")),
         }
         let mut fields = &front[CHECKED];
-        let (format, flags) = (fields.get_u16_le(), fields.get_u16_le());
+        let format = fields.get_u16_le();
+        let flags = fields.get_u16_le();
         if format > FORMAT || flags & !ENCRYPTED != 0 {
             let message = format!(
                 "a newer release wrote this file: it has format {format} with flags {flags:#x}, \
@@ -136,7 +137,7 @@ pub(super) fn write_checksums(file: &mut [u8], body: Option<u64>) {
     }
     let header = Header::from_fields(file);
     for part in [Part::Record, Part::Thumbnail, Part::Body] {
-        let known = body.filter(|_| matches!(part, Part::Body)).map(u64::to_le_bytes);
+        let known = if matches!(part, Part::Body) { body.map(u64::to_le_bytes) } else { None };
         if let Some(sum) = known.or_else(|| file.get(header.range(part)).map(checksum)) {
             file[checksum_range(part)].copy_from_slice(&sum);
         }

@@ -37,7 +37,8 @@ pub(super) struct Labels<'a> {
 impl<'a> Labels<'a> {
     pub(super) fn new(section: &'a Section, row_names: &'a [(u32, String)]) -> Result<Self> {
         let handles = section.handles()?;
-        let (mut outside, mut shared) = (HashSet::new(), HashSet::new());
+        let mut outside = HashSet::new();
+        let mut shared = HashSet::new();
         shared.extend(section.outside.iter().map(|it| it.handle).filter(|&it| !outside.insert(it)));
         if !outside.is_empty() {
             shared.extend(handles.iter().filter(|handle| outside.contains(handle)));
@@ -64,7 +65,7 @@ impl<'a> Labels<'a> {
     }
 
     pub(super) fn push_target(&self, out: &mut Vec<u8>, bits: u64) -> Result<()> {
-        let reference = Reference::from_bits(bits).filter(|_| self.section.is_valid(bits));
+        let reference = if self.section.is_valid(bits) { Reference::from_bits(bits) } else { None };
         match (self.names.get(&bits), reference) {
             (Some(name), _) => push_string(out, name),
             (_, Some(Reference::Row(row))) => self.push_row_id(out, row as usize),

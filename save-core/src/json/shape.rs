@@ -126,7 +126,8 @@ impl JsonShape {
             return Ok(shape);
         }
         // Only where a block ran out of columns depends on the cut.
-        let (info, owners) = (column.info.clone(), column.owners.clone());
+        let info = column.info.clone();
+        let owners = column.owners.clone();
         Self::of_blocks(&Column::from_values(info, owners, &column.values(threads)?)?.blocks)
     }
 

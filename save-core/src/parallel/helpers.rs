@@ -168,7 +168,8 @@ fn help_or_wait(
     };
     offer.wanted -= 1;
     offer.running += 1;
-    let (id, work) = (offer.id, offer.work);
+    let id = offer.id;
+    let work = offer.work;
     drop(guard);
     let outer = HELPING.replace(Some(id));
     let outcome = catch_unwind(AssertUnwindSafe(work));

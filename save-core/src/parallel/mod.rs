@@ -130,7 +130,8 @@ impl Threads {
         if cfg!(target_family = "wasm") || self == Self::ONE {
             return (first(), second());
         }
-        let (mut a, mut b) = (None, None);
+        let mut a = None;
+        let mut b = None;
         let jobs: Vec<Box<dyn FnOnce() + Send>> =
             vec![Box::new(|| a = Some(first())), Box::new(|| b = Some(second()))];
         self.map(jobs, |job| job());
@@ -201,7 +202,8 @@ mod tests {
     fn a_waiting_caller_shares_the_jobs_of_its_helper() {
         let (done, outcome) = mpsc::channel();
         thread::spawn(move || {
-            let (threads, caller) = (Threads::All.count(), thread::current().id());
+            let threads = Threads::All.count();
+            let caller = thread::current().id();
             let on_every_thread = |work: &(dyn Fn() + Sync)| {
                 let all = Barrier::new(threads);
                 Threads::All.map(vec![(); threads], |()| {

@@ -51,7 +51,8 @@ impl IdSet {
         if !self.make_room(id) {
             return self.large.insert(id);
         }
-        let (word, bit) = (&mut self.bitmap[id as usize / 64], 1 << (id % 64));
+        let word = &mut self.bitmap[id as usize / 64];
+        let bit = 1 << (id % 64);
         let is_new = *word & bit == 0;
         *word |= bit;
         is_new
@@ -85,7 +86,9 @@ mod tests {
             let mut set = IdSet::default();
             assert!(set.add_if_new(ids.clone()));
             assert!(!set.add_if_new(ids.end - 1..400));
-            (0..400).for_each(|id| assert_eq!(set.insert(id), !ids.contains(&id), "{id} {ids:?}"));
+            for id in 0..400 {
+                assert_eq!(set.insert(id), !ids.contains(&id), "{id} {ids:?}");
+            }
         }
     }
 }

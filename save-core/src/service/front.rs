@@ -206,7 +206,8 @@ impl<L: Load> Service<L> {
         if !game.is_permadeath() {
             let world = saving::capture_world(&self.play, host);
             self.saves.requests.call(Action::SetAside, move |slots| {
-                let (game, world) = (game.clone(), world.clone());
+                let game = game.clone();
+                let world = world.clone();
                 let target = Target::Rotation(Rotation::Auto, 1);
                 async move { slots.set_aside(&game, &target, &world?).await }
             });

@@ -46,7 +46,8 @@ impl Frame {
     /// [`ErrorKind::Mismatch`] if there are no pixels, or not `width` times `height` of them.
     pub fn new(width: u32, height: u32, rgba: impl Into<Bytes>) -> Result<Self> {
         let rgba: Bytes = rgba.into();
-        let (needed, found) = (u128::from(width) * u128::from(height) * 4, rgba.len());
+        let needed = u128::from(width) * u128::from(height) * 4;
+        let found = rgba.len();
         if found == 0 || found as u128 != needed {
             let message = format!("{found} bytes do not make a {width}x{height} RGBA frame");
             return Err(Error::new(ErrorKind::Mismatch, message));
@@ -120,7 +121,8 @@ impl Frame {
 
     /// Crops to the thumbnail's shape and averages the pixels under each of its own.
     fn shrink(&self) -> Vec<u8> {
-        let (width, height) = (u64::from(self.width), u64::from(self.height));
+        let width = u64::from(self.width);
+        let height = u64::from(self.height);
         let columns = spans(width, height * u64::from(WIDTH) / u64::from(HEIGHT), WIDTH);
         let mut rows = spans(height, width * u64::from(HEIGHT) / u64::from(WIDTH), HEIGHT);
         if self.bottom_up {

@@ -355,7 +355,10 @@ pub(super) async fn check_admission(
         let message = "the playthrough was erased; `new_game` begins another";
         return Err(Error::new(ErrorKind::Refused, message));
     }
-    let Some(limit) = folder.options.max_slots.filter(|_| !lineage.automatic) else {
+    if lineage.automatic {
+        return Ok(());
+    }
+    let Some(limit) = folder.options.max_slots else {
         return Ok(());
     };
     let by_hand: Vec<&SlotInfo> =

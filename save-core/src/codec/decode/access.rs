@@ -154,7 +154,8 @@ impl<'a, 'de> Entries<'a, 'de> {
                     return Ok(Some(Place { node: key, context: self.context }));
                 }
                 if key.kind == Kind::Str {
-                    let (name, value) = (key.take_str()?, items.value_of_pair()?);
+                    let name = key.take_str()?;
+                    let value = items.value_of_pair()?;
                     return Ok(Some(self.named(name, value)));
                 }
                 match key.head()? {
@@ -199,7 +200,8 @@ impl<'a, 'de> Entries<'a, 'de> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn named(&mut self, name: &'de str, value: &'a Reader<'de>) -> Place<'a, 'de> {
-        (self.name, self.value) = (Some(name), Some(value));
+        self.name = Some(name);
+        self.value = Some(value);
         Place::label(self.context, name)
     }
 

@@ -70,7 +70,9 @@ impl Drop for DenseRun<'_, '_> {
 fn skip(reader: &Reader<'_>, values: usize) {
     let bytes = values * reader.kind.width().unwrap_or(0);
     reader.data.update(|data| data.get(bytes..).unwrap_or_default());
-    reader.children.iter().for_each(|child| skip(child, values));
+    for child in &reader.children {
+        skip(child, values);
+    }
 }
 
 impl<'de> Column<'de> {

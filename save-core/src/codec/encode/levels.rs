@@ -29,7 +29,8 @@ impl Levels {
         if self.below.is_empty() {
             return first;
         }
-        let (count, below) = (first.len(), self.below.into_iter().flatten().map(|level| *level));
+        let count = first.len();
+        let below = self.below.into_iter().flatten().map(|level| *level);
         Node {
             kind: Kind::Levels,
             count,
@@ -65,7 +66,8 @@ pub(super) fn follow_link(node: &mut Node, context: &mut Context) -> Option<Box<
 /// Makes it a link if the value that comes now is of a type that encloses it.
 #[cold]
 fn become_link(node: &mut Node, context: &mut Context) -> bool {
-    let (levels, depth) = (&mut context.levels, usize::from(node.memo.depth));
+    let levels = &mut context.levels;
+    let depth = usize::from(node.memo.depth);
     let has_room =
         levels.current + 1 < MAX_LEVELS && depth <= MAX_LINK_DEPTH && context.nodes < COLUMNS;
     if !has_room || !levels.encloses(node, type_mark((context.via)().name)) {

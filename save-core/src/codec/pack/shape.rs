@@ -27,7 +27,9 @@ pub(super) fn write(node: &Node, out: &mut Vec<u8>) {
     out.push(node.kind as u8);
     if node.kind == Kind::Rows {
         varint::push(out, node.names.len());
-        node.names.iter().for_each(|name| write_name(name, out));
+        for name in &node.names {
+            write_name(name, out);
+        }
     } else if node.kind.arity().is_none() {
         varint::push(out, node.children.len());
     }

@@ -98,12 +98,14 @@ fn miscounted() -> Error {
 impl Filler<'_> {
     fn fill_levels(&mut self, root: &mut Node, mut values: usize) -> Result<()> {
         root.count = values;
-        let (mut depth, mut levels) = (0, root.children.iter_mut().peekable());
+        let mut depth = 0;
+        let mut levels = root.children.iter_mut().peekable();
         while let Some(level) = levels.next() {
             self.links = levels.peek().map(|_| Links { from: depth, to: usize::MAX, values: 0 });
             self.fill(level, values, depth, Kind::Levels)?;
             if let Some(links) = &self.links {
-                (depth, values) = (links.to.min(depth + MAX_LINK_DEPTH), links.values);
+                depth = links.to.min(depth + MAX_LINK_DEPTH);
+                values = links.values;
             }
         }
         if root.children.is_empty() { Err(miscounted()) } else { Ok(()) }
@@ -126,7 +128,8 @@ impl Filler<'_> {
         if node.kind == Kind::Link {
             let links = self.links.as_mut().filter(|links| depth - links.from <= MAX_LINK_DEPTH);
             let links = links.ok_or_else(|| corrupt("a link leads to no level"))?;
-            (links.to, links.values) = (links.to.min(depth), links.values.saturating_add(values));
+            links.to = links.to.min(depth);
+            links.values = links.values.saturating_add(values);
         } else if node.kind == Kind::Rows {
             let found = rows::survey(&node.data, drop)?;
             depth = depth - 1 + found.depth;

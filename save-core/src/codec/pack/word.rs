@@ -92,7 +92,8 @@ pub(super) fn leave_out<W: Word<N>, const N: usize>(
     // No branch depends on the data: it would be guessed wrong half of the time.
     let mut eight = |eight: &[[u8; N]]| {
         let room = &mut others[kept..kept + 8];
-        let (mut bits, mut count) = (0, 0);
+        let mut bits = 0;
+        let mut count = 0;
         for (bit, value) in eight.iter().enumerate() {
             let differs = W::load(*value) != common;
             room[count & 7] = *value;
@@ -111,9 +112,11 @@ pub(super) fn leave_out<W: Word<N>, const N: usize>(
 
 /// For each byte of a bitmap and each of its bits, how many are set below it; [`SPARE`] if it is not.
 static RANKS: [[u8; 8]; 256] = {
-    let (mut ranks, mut at) = ([[SPARE as u8; 8]; 256], 0usize);
+    let mut ranks = [[SPARE as u8; 8]; 256];
+    let mut at = 0usize;
     while at < 256 * 8 {
-        let (bits, bit) = (at / 8, at % 8);
+        let bits = at / 8;
+        let bit = at % 8;
         if bits >> bit & 1 == 1 {
             ranks[bits][bit] = (bits % (1 << bit)).count_ones() as u8;
         }
@@ -130,7 +133,8 @@ pub(super) fn put_back<W: Word<N>, const N: usize>(
     len: usize,
 ) -> Vec<[u8; N]> {
     others.extend([common.store(); SPARE]);
-    let (mut used, mut choices) = (0, [common.store(); 2 * SPARE]);
+    let mut used = 0;
+    let mut choices = [common.store(); 2 * SPARE];
     let eight = |&bits: &u8| {
         choices[..SPARE].copy_from_slice(&others[used..used + SPARE]);
         used += bits.count_ones() as usize;

@@ -79,7 +79,9 @@ pub(super) fn seal(front: &[u8], parts: &[&[u8]], key: &Key, threads: Threads) -
     let jobs = text.chunks_mut(CHUNK).zip(tags.chunks_mut(TAG)).zip(regroup(parts)).zip(1..);
     threads.map(jobs.collect(), |(((text, tag), pieces), number)| {
         let mut rest = &mut *text;
-        pieces.into_iter().for_each(|piece| rest.put_slice(piece));
+        for piece in pieces {
+            rest.put_slice(piece);
+        }
         cipher.encrypt(number, &[], text, tag);
     });
     Ok(file)
@@ -113,7 +115,9 @@ pub(super) fn open(file: Bytes, body_start: usize, options: &ReadOptions) -> Res
         return Err(altered("body"));
     }
     // The chunks still lie side by side, so joining them copies nothing.
-    chunks.into_iter().rev().for_each(|chunk| body.unsplit(chunk));
+    for chunk in chunks.into_iter().rev() {
+        body.unsplit(chunk);
+    }
     Ok(body.freeze())
 }
 
@@ -156,7 +160,8 @@ fn unwrap_file_key(front: &[u8], keys: &[Key]) -> Result<KeyBytes> {
     let mut fields = &front[STRETCH];
     let mut stretch = Stretch::default();
     fields.copy_to_slice(&mut stretch.salt);
-    (stretch.memory_kib, stretch.passes) = (fields.get_u32_le(), fields.get_u32_le());
+    stretch.memory_kib = fields.get_u32_le();
+    stretch.passes = fields.get_u32_le();
 
     for secret in keys.iter().flat_map(Key::secrets_for_reading) {
         let Some(bytes) = secret.bytes(stretch)? else { continue };

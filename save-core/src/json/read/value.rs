@@ -109,7 +109,8 @@ impl<'a> ValueReader<'a> {
         shape: &JsonShape,
         tagged: bool,
     ) -> Result<Value> {
-        let (start, form) = (self.cursor, shape.form(kind));
+        let start = self.cursor;
+        let form = shape.form(kind);
         match (spelling, kind) {
             _ if !spelling.suits(kind) => Err(self.misfit(start, kind)),
             (Spelling::Null, _) => {
@@ -181,8 +182,10 @@ impl<'a> ValueReader<'a> {
 
     /// The entries of a map, from an object or an array of pairs. Tagged pairs may repeat a key.
     fn entries(&mut self, form: &Form, tagged: bool) -> Result<Vec<(Value, Value)>> {
-        let is_object = self.cursor.enter(b'{') || !self.cursor.enter(b'[');
-        let (mut entries, mut places) = (Vec::new(), Vec::new());
+        let is_object = self.cursor.peek() == b'{';
+        self.cursor.enter(if is_object { b'{' } else { b'[' });
+        let mut entries = Vec::new();
+        let mut places = Vec::new();
         while self.cursor.has_more() {
             places.push((entries.len(), self.cursor));
             entries.push(match is_object {
@@ -201,8 +204,10 @@ impl<'a> ValueReader<'a> {
     }
 
     fn entry(&mut self, form: &Form) -> Result<(Value, Value)> {
-        let (start, keys) = (self.cursor, form.part(0));
-        let (name, kind) = (self.cursor.key()?, keys.pick(Spelling::String));
+        let start = self.cursor;
+        let keys = form.part(0);
+        let name = self.cursor.key()?;
+        let kind = keys.pick(Spelling::String);
         let key =
             self.text(&name, kind, keys.form(kind))?.ok_or_else(|| self.misfit(start, kind))?;
         Ok((key, self.value(form.part(1)).map_err(|error| error.in_field(&name))?))

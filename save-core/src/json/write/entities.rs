@@ -46,7 +46,9 @@ pub(super) fn write(
         batch_text(rows, &names[at], &components[at], labels, out.depth)
     });
     out.text.reserve(batches.iter().map(Vec::len).sum::<usize>() + (16 << 10));
-    batches.into_iter().for_each(|batch| out.text.extend_from_slice(&batch));
+    for batch in batches {
+        out.text.extend_from_slice(&batch);
+    }
     out.text.pop_if(|last| *last == b',');
     out.close(b']');
 }
@@ -65,7 +67,8 @@ fn by_batch<'a>(columns: &'a Columns<'_>, batches: usize) -> Vec<Vec<Stretch<'a>
                 let first_row = run.start % BATCH;
                 let len = run.len().min(bounds.len() - 1).min(BATCH - first_row);
                 found[run.start / BATCH].push(Stretch { first_row, text, bounds: &bounds[..=len] });
-                (run.start, bounds) = (run.start + len, &bounds[len..]);
+                run.start += len;
+                bounds = &bounds[len..];
             }
         }
     }
@@ -115,6 +118,8 @@ fn batch_text(
         places[row] += piece.len();
     });
     // The comma before each first component becomes the opening brace.
-    starts.into_iter().for_each(|start| text[start] = b'{');
+    for start in starts {
+        text[start] = b'{';
+    }
     text
 }

@@ -31,7 +31,9 @@ impl<'a, 'de> Template<'a, 'de> {
 
     fn add(&mut self, reader: &'a Reader<'de>, shape: &'a JsonShape) {
         let (kind, inside) = reader.column();
-        let (form, is_sole) = (shape.form(kind), shape.sole() == Some(kind));
+        let form = shape.form(kind);
+        let is_sole = shape.sole() == Some(kind);
+        // A struct or short tuple becomes text around the gaps of its fields. All else is one gap.
         let named = |child: &Reader<'_>| form.named(child.name(), 0);
         let gap = match kind {
             Kind::Struct if is_sole && inside.iter().all(|child| named(child).is_some()) => {

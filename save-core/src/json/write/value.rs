@@ -90,7 +90,9 @@ impl ValueWriter<'_> {
     #[inline]
     fn tagged<R>(&mut self, tag: Option<&str>, write: impl FnOnce(&mut Self) -> R) -> R {
         if let Some(tag) = tag {
-            ["{\"$", tag, "\": "].into_iter().for_each(|text| self.put(text));
+            for text in ["{\"$", tag, "\": "] {
+                self.put(text);
+            }
         }
         let result = write(self);
         if tag.is_some() {
@@ -112,7 +114,8 @@ impl ValueWriter<'_> {
     fn unusual_number(&mut self, number: Number, shape: &JsonShape) {
         let mut text = Vec::new();
         number::push(&mut text, number);
-        let (text, quoted) = (String::from_utf8_lossy(&text), number::needs_quotes(number));
+        let text = String::from_utf8_lossy(&text);
+        let quoted = number::needs_quotes(number);
         let is_plain =
             shape.sole() == Some(number.kind()) || !quoted && shape.number(&text) == Some(number);
         self.tagged((!is_plain).then(|| name_of(number.kind())), |this| match quoted {
@@ -228,7 +231,8 @@ impl ValueWriter<'_> {
 
     fn entries(&mut self, mut items: Items<'_, '_>, form: &Form, is_object: bool) -> Result<()> {
         let [open, close] = if is_object { *b"{}" } else { *b"[]" };
-        let (mut layout, mut keys) = (self.open(open, is_large(form.part(1))), Vec::new());
+        let mut layout = self.open(open, is_large(form.part(1)));
+        let mut keys = Vec::new();
         while let Some(key) = items.next() {
             self.separate(&mut layout);
             let start = self.out.len();

@@ -105,7 +105,10 @@ impl CloudLink {
 
     /// Starts a sync for reads to wait for, unless the cloud is known to be away.
     pub fn begin_read_wait(&mut self) -> bool {
-        let Some(player) = self.player().filter(|_| self.can_help()) else { return false };
+        let Some(player) = self.player() else { return false };
+        if !self.can_help() {
+            return false;
+        }
         // A sync that is under way may have passed the slot already.
         let until_syncs = player.syncs_ended() + 1 + u64::from(player.is_syncing());
         self.wait = ReadWait { waited: Duration::ZERO, until_syncs };
@@ -172,7 +175,7 @@ impl CloudLink {
     /// Gives the last saves a moment to reach the cloud.
     pub fn finish(&mut self, runtime: &dyn Runtime) {
         let is_worth_it = !self.is_switched_off && !self.is_away();
-        if let Some((_, player)) = self.player.as_mut().filter(|_| is_worth_it) {
+        if is_worth_it && let Some((_, player)) = &mut self.player {
             player.finish(runtime);
         }
     }

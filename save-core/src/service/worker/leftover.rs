@@ -43,8 +43,8 @@ pub(crate) struct Note {
 impl Note {
     /// Leaves a note of `save`, if the page may be closing and `slots` may be too slow.
     pub fn leave(slots: &AsyncSlots, save: &Save, runtime: &Arc<dyn Runtime>) -> Option<Self> {
-        let storage = slots.storage().for_closing_page().filter(|_| is_page_hiding())?;
-        if save.has_lost {
+        let storage = slots.storage().for_closing_page()?;
+        if !is_page_hiding() || save.has_lost {
             return None;
         }
         // The save itself reports a snapshot that cannot be written.
@@ -62,7 +62,8 @@ impl Note {
 
 impl Drop for Note {
     fn drop(&mut self) {
-        let (storage, key) = (self.storage.clone(), std::mem::take(&mut self.key));
+        let storage = self.storage.clone();
+        let key = std::mem::take(&mut self.key);
         let remove = async move { storage.remove(&key, Expect::Any).await };
         warn(self.runtime.spawn("save-note", Box::pin(remove)));
     }

@@ -195,7 +195,8 @@ impl<F: FileSystem> Storage for Folder<F> {
 
     fn copy<'a>(&'a self, from: &'a str, value: &'a Stored, to: &'a str) -> Pending<'a, ()> {
         Box::pin(async move {
-            let (from, to) = (path_of(&self.root, from)?, path_of(&self.root, to)?);
+            let from = path_of(&self.root, from)?;
+            let to = path_of(&self.root, to)?;
             if self.hard_link(&from, &value.bytes, &to)? {
                 return Ok(());
             }

@@ -125,7 +125,8 @@ impl Disk {
         state.names = state.durable_names.clone();
         let mut reachable = state.names.clone();
         reachable.retain(|path, _| path.ancestors().skip(1).all(|above| state.has_folder(above)));
-        (state.names, state.durable_names) = (reachable.clone(), reachable);
+        state.names = reachable.clone();
+        state.durable_names = reachable;
 
         for file in state.files.iter_mut().filter(|file| !file.is_synced) {
             if random.bool() {

@@ -116,7 +116,8 @@ fn sign_at(
     }
     let body_hash = request.headers().get("x-amz-content-sha256").ok_or("no hash of the body")?;
     let body = SignableBody::Precomputed(body_hash.to_str()?.to_owned());
-    let (method, uri) = (request.method().as_str(), request.uri().to_string());
+    let method = request.method().as_str();
+    let uri = request.uri().to_string();
     let signable = SignableRequest::new(method, uri, headers.into_iter(), body)?;
     let (instructions, _) = aws_sigv4::http_request::sign(signable, &params)?.into_parts();
     instructions.apply_to_request_http1x(request);

@@ -77,7 +77,8 @@ impl Connection {
         let deadline = self.patience.saturating_add(for_upload);
         let (head, body) = within(deadline, self.client.execute(request)).await??.into_parts();
 
-        let (mut pieces, mut whole) = (body.bytes_stream(), Vec::new());
+        let mut pieces = body.bytes_stream();
+        let mut whole = Vec::new();
         while let Some(piece) = within(self.patience, pieces.next()).await? {
             whole.extend_from_slice(&piece?);
         }

@@ -131,7 +131,8 @@ impl ObjectStoreProvider {
 
 impl Provider for ObjectStoreProvider {
     fn list(&self) -> Pending<'_, Vec<Entry>> {
-        let (store, folder) = (self.store.clone(), self.folder.clone());
+        let store = self.store.clone();
+        let folder = self.folder.clone();
         self.request("list", async move {
             let mut entries = Vec::new();
             for object in store.list_with_delimiter(Some(&folder)).await?.objects {
@@ -144,7 +145,8 @@ impl Provider for ObjectStoreProvider {
     }
 
     fn download<'a>(&'a self, name: &'a str) -> Pending<'a, Option<Bytes>> {
-        let (store, path) = (self.store.clone(), self.path(name));
+        let store = self.store.clone();
+        let path = self.path(name);
         self.request("download from", async move {
             match store.get(&path).await {
                 Err(StoreError::NotFound { .. }) => Ok(None),
@@ -154,12 +156,14 @@ impl Provider for ObjectStoreProvider {
     }
 
     fn upload<'a>(&'a self, name: &'a str, bytes: Bytes) -> Pending<'a, ()> {
-        let (store, path) = (self.store.clone(), self.path(name));
+        let store = self.store.clone();
+        let path = self.path(name);
         self.request("upload to", async move { store.put(&path, bytes.into()).await.map(drop) })
     }
 
     fn delete<'a>(&'a self, name: &'a str) -> Pending<'a, ()> {
-        let (store, path) = (self.store.clone(), self.path(name));
+        let store = self.store.clone();
+        let path = self.path(name);
         self.request("delete from", async move {
             match store.delete(&path).await {
                 Err(StoreError::NotFound { .. }) => Ok(()),

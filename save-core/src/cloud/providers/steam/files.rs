@@ -148,14 +148,16 @@ impl Files {
         ask: impl Fn(&dyn RemoteStorage) -> Option<Answer>,
     ) -> Option<Answer> {
         let began = Instant::now();
-        let (mut frames, mut last_frame) = (self.frames.load(Ordering::Relaxed), began);
+        let mut frames = self.frames.load(Ordering::Relaxed);
+        let mut last_frame = began;
         loop {
             if let Some(answer) = ask(&*self.steam) {
                 return Some(answer);
             }
             let frames_now = self.frames.load(Ordering::Relaxed);
             if frames_now != frames {
-                (frames, last_frame) = (frames_now, Instant::now());
+                frames = frames_now;
+                last_frame = Instant::now();
             }
             if last_frame.elapsed() > self.patience.without_frames
                 || began.elapsed() > self.patience.at_most

@@ -170,7 +170,8 @@ impl StandIn {
             }
         }
         let has_changed = state.files != *server;
-        (state.files, state.exchanged) = (server.clone(), server.clone());
+        state.files = server.clone();
+        state.exchanged = server.clone();
         state.cached.clear();
         has_changed
     }
@@ -221,7 +222,8 @@ impl RemoteStorage for StandIn {
     }
 
     fn start_read(&self, name: &CStr, len: usize) -> Option<Call> {
-        let (mut state, name) = (self.call(), lower_case(name));
+        let mut state = self.call();
+        let name = lower_case(name);
         let mut others = state.under_way.values();
         let is_busy = others.any(|other| matches!(other, Operation::Read(file) if *file == name));
         if is_busy || len == 0 || len > state.files.get(&name)?.len() {
@@ -241,7 +243,8 @@ impl RemoteStorage for StandIn {
     }
 
     fn start_write(&self, name: &CStr, bytes: &[u8]) -> Option<Call> {
-        let (mut state, name) = (self.call(), lower_case(name));
+        let mut state = self.call();
+        let name = lower_case(name);
         if state.switch == Switch::SteamIsGone || !state.accepts(&name, bytes) {
             return None;
         }
@@ -257,7 +260,8 @@ impl RemoteStorage for StandIn {
     }
 
     fn read_blocking(&self, name: &CStr, buffer: &mut [u8]) -> bool {
-        let (mut state, name) = (self.call(), lower_case(name));
+        let mut state = self.call();
+        let name = lower_case(name);
         if !state.cached.remove(&name) {
             state.holdups += 1;
         }
@@ -267,7 +271,8 @@ impl RemoteStorage for StandIn {
     }
 
     fn write_blocking(&self, name: &CStr, bytes: &[u8]) -> bool {
-        let (mut state, name) = (self.call(), lower_case(name));
+        let mut state = self.call();
+        let name = lower_case(name);
         state.holdups += 1;
         if state.is_disk_failing || !state.accepts(&name, bytes) {
             return false;
