@@ -65,9 +65,31 @@ pub(crate) fn type_mark(name: &str) -> u64 {
 }
 
 /// Whether both are names of one type, or of pointers to it.
-#[cfg(feature = "compat")]
 pub(crate) fn is_same_type(one: &str, other: &str) -> bool {
     without_pointers(one) == without_pointers(other)
+}
+
+/// The name of a type as its declaration has it, without its module and its parameters.
+pub(crate) fn short_name(type_name: &str) -> &str {
+    let outer = without_pointers(type_name).split('<').next().unwrap_or_default();
+    outer.rsplit("::").next().unwrap_or_default()
+}
+
+/// The crate that declares the type, function or closure of this name.
+pub fn crate_of(type_name: &str) -> &str {
+    let name = without_pointers(type_name).trim_start_matches('<');
+    name.split("::").next().unwrap_or_default()
+}
+
+/// Whether the type is made of nothing but primitives and the standard library's types.
+pub fn is_standard_type(type_name: &str) -> bool {
+    let mut paths = type_name.split(|c: char| !c.is_alphanumeric() && c != '_' && c != ':');
+    paths.all(|path| !path.contains("::") || matches!(crate_of(path), "core" | "alloc" | "std"))
+}
+
+/// Whether the type is a map. A wrong `false` only costs time.
+pub(crate) fn is_map(type_name: &str) -> bool {
+    type_name.contains('<') && short_name(type_name).ends_with("Map")
 }
 
 /// Whether values of many types may arrive under this one's name: a trait object, or a buffer of
@@ -174,6 +196,64 @@ pub(crate) fn is_about_shape(message: &str) -> bool {
     message.contains(", expected ") || missing_field(message).is_some() || fits_no_variant(message)
 }
 
+/// A derived struct or enum, as it calls itself when it refuses a value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Refuser {
+    kind: &'static str,
+    pub name: String,
+}
+
+impl Refuser {
+    pub(crate) fn is_plain_enum(&self) -> bool {
+        self.kind == "enum "
+    }
+
+    pub(crate) fn is_untagged(&self) -> bool {
+        self.kind == "untagged enum "
+    }
+
+    pub(crate) fn is_internally_tagged(&self) -> bool {
+        self.kind == "internally tagged enum "
+    }
+}
+
+/// What the message, of serde's or of the decoder's, says was expected.
+fn expectation(message: &str) -> Option<&str> {
+    if let Some((_, untagged)) = message.split_once("did not match any variant of ") {
+        return Some(untagged);
+    }
+    let ours = message.strip_prefix("expected ").and_then(|rest| rest.split(", found ").next());
+    ours.or_else(|| Some(message.rsplit_once(", expected ")?.1))
+}
+
+/// The struct or enum that has refused a value with this message.
+pub(crate) fn refuser(message: &str) -> Option<Refuser> {
+    const KINDS: [&str; 7] = [
+        "struct ",
+        "tuple struct ",
+        "unit struct ",
+        "enum ",
+        "untagged enum ",
+        "internally tagged enum ",
+        "adjacently tagged enum ",
+    ];
+    let expected = expectation(message).filter(|_| !wants_variant_data(message))?;
+    let kind = KINDS.into_iter().find(|kind| expected.starts_with(kind))?;
+    // A length may follow the name.
+    Some(Refuser { kind, name: expected[kind.len()..].split(' ').next()?.to_owned() })
+}
+
+/// Whether the fields of a variant were wanted.
+pub(crate) fn wants_variant_data(message: &str) -> bool {
+    expectation(message)
+        .is_some_and(|it| it.starts_with("struct variant ") || it.starts_with("tuple variant "))
+}
+
+/// Whether bytes were refused after serde had buffered them, and not by the decoder.
+pub(crate) fn is_from_buffer(message: &str) -> bool {
+    message.contains("byte array, expected ") || fits_no_variant(message)
+}
+
 /// Whether a float was refused. If this fails to tell, the refusal stands and is reported.
 #[cfg(feature = "fields")]
 pub(crate) fn refuses_a_float(message: &str) -> bool {
@@ -236,6 +316,18 @@ const FACTS: &[Fact] = &[
         wants_instead_of_bytes(&refusal_of_bytes::<u64>(), "u64")
             && wants_instead_of_bytes(&refusal_of_bytes::<String>(), "string")
             && wants_instead_of_bytes(&refusal_of_bytes::<()>(), "unit")
+    }),
+    ("a struct or enum names itself when it refuses a value", || {
+        let named = |message: String| refuser(&message).map(|it| it.name);
+        named(refusal_of_bytes::<SampleStruct>()).as_deref()
+            == Some(short_name(type_name::<SampleStruct>()))
+            && refuser(&refusal_of_bytes::<SampleUntagged>()).is_some_and(|it| it.is_untagged())
+            && is_from_buffer(&refusal_of_bytes::<SampleStruct>())
+    }),
+    ("a name shows the crate of each type in it", || {
+        crate_of(type_name::<SampleStruct>()) == crate_of(module_path!())
+            && is_standard_type(type_name::<Vec<(u8, String)>>())
+            && !is_standard_type(type_name::<Vec<SampleStruct>>())
     }),
     #[cfg(feature = "compat")]
     ("serde says that an enum is internally tagged", || {
@@ -318,6 +410,7 @@ pub(crate) mod tests {
     use std::cell::Cell;
     use std::sync::Arc;
 
+    use serde::de::value::SeqDeserializer;
     use serde::de::{Deserializer, Error as _, Visitor};
 
     use super::*;
@@ -357,6 +450,21 @@ pub(crate) mod tests {
     fn only_a_set_drops_repeats() {
         assert!(drops_repeats(type_name::<HashSet<u8>>()));
         assert!(!drops_repeats(type_name::<BinaryHeap<BTreeSet<u8>>>()));
+    }
+
+    #[test]
+    fn a_variant_is_not_taken_for_a_struct() {
+        #[derive(Deserialize)]
+        #[serde(tag = "tag")]
+        enum Order {
+            Go { _to: u8 },
+        }
+        let tagged = refuser(&refusal_of_bytes::<Order>()).unwrap();
+        assert!(tagged.is_internally_tagged() && tagged.name == "Order");
+        let short = message_of(Order::deserialize(SeqDeserializer::new(["Go"].into_iter())));
+        assert!(wants_variant_data(&short) && refuser(&short).is_none(), "{short}");
+        assert!(refuser("expected enum Side, found bytes").unwrap().is_plain_enum());
+        assert!(is_map(type_name::<HashMap<u8, u8>>()) && !is_map("game::TileMap"));
     }
 
     #[test]

@@ -3,7 +3,7 @@
 // What a snapshot is made of, for the ECS's crate.
 pub use crate::body::{Body, StoredSection, StoredSections};
 pub use crate::section::{Column, ColumnInfo, NAME_KEY, Outside, Reference, Role, RowSet};
-pub use crate::section::{ScopeKind, Section, StateHash, Target};
+pub use crate::section::{NestedVersions, ScopeKind, Section, StateHash, Target};
 
 use std::any::Any;
 use std::fmt;

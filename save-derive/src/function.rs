@@ -15,6 +15,8 @@ struct Step {
     key: Option<LitStr>,
     to: LitInt,
     description: Option<LitStr>,
+    /// The calls of `Migration`'s methods that the options about nested types stand for.
+    nesting: TokenStream,
 }
 
 impl Parse for Step {
@@ -22,6 +24,7 @@ impl Parse for Step {
         let usage = |error: Error| Error::new(error.span(), USAGE);
         let key: Option<LitStr> = input.parse()?;
         let (mut to, mut description, mut first) = (None::<LitInt>, None, key.is_none());
+        let mut nesting = TokenStream::new();
         while !input.is_empty() {
             if !std::mem::take(&mut first) {
                 input.parse::<Token![,]>().map_err(usage)?;
@@ -33,6 +36,10 @@ impl Parse for Step {
                 "description" if description.is_none() => {
                     description = Some(input.parse().map_err(usage)?);
                 }
+                "before" | "after" | "converts" | "nested" => {
+                    let arguments = nesting_arguments(&name, input)?;
+                    nesting.extend(quote!(.#name(#arguments)));
+                }
                 _ => return Err(Error::new_spanned(name, USAGE)),
             }
         }
@@ -43,12 +50,29 @@ impl Parse for Step {
             let message = format!("`to` is the version after the step, so {lowest} or more");
             return Err(Error::new_spanned(to, message));
         }
-        Ok(Self { key, to, description })
+        Ok(Self { key, to, description, nesting })
     }
 }
 
+/// Parses the value of the option `name`, which is about nested types.
+fn nesting_arguments(name: &Ident, input: ParseStream) -> Result<TokenStream> {
+    let key_and_version = || {
+        let pair;
+        syn::parenthesized!(pair in input);
+        let (key, _, to): (LitStr, Token![,], LitInt) =
+            (pair.parse()?, pair.parse()?, pair.parse()?);
+        Ok(quote!(#key, #to))
+    };
+    let (parsed, example) = match name.to_string().as_str() {
+        "converts" => (key_and_version(), "(\"key\", 2)"),
+        "nested" => (input.parse().map(|it: syn::LitBool| quote!(#it)), "false"),
+        _ => (input.parse().map(|it: LitStr| quote!(#it)), "\"key\""),
+    };
+    parsed.map_err(|error: Error| Error::new(error.span(), format!("write `{name} = {example}`")))
+}
+
 pub fn migration(arguments: TokenStream, function: &ItemFn) -> Result<TokenStream> {
-    let Step { key, to, description } = syn::parse2(arguments)?;
+    let Step { key, to, description, nesting } = syn::parse2(arguments)?;
     let (signature, name) = (&function.sig, &function.sig.ident);
     let Some(FnArg::Typed(input)) =
         signature.inputs.first().filter(|_| signature.inputs.len() <= 2)
@@ -75,7 +99,7 @@ pub fn migration(arguments: TokenStream, function: &ItemFn) -> Result<TokenStrea
     let constructor = quote!(::save_hecs::migrate::Migration::#constructor);
     let call = call(signature, &parameters);
     let add = quote_spanned! {signature.span()=>
-        __registry.add_migration(#constructor(#argument #to, #description, |#parameters| #call))
+        __registry.add_migration(#constructor(#argument #to, #description, |#parameters| #call) #nesting)
     };
     Ok(declare(name, &add))
 }

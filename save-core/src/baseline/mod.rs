@@ -245,7 +245,7 @@ fn read_link(bits: u64, section: &Section, keys: &HashMap<u32, Name>) -> Option<
 
 /// What identifies a column of one of the library's own types.
 pub fn own_column(role: Role, key: String, data_version: u32) -> ColumnInfo {
-    ColumnInfo { role, key, version: 1, data_version }
+    ColumnInfo { role, key, version: 1, data_version, nested: Default::default() }
 }
 
 /// Whether a `member` has just the components of `base`, besides the one that makes it a member.
@@ -264,8 +264,14 @@ pub fn sections_in(
     let mut found = Vec::new();
     for column in &section.columns {
         let Some(template) = Template::of_column(&column.info).filter(wanted) else { continue };
-        let inner = section_in_column(column, limits, threads)
+        let mut inner = section_in_column(column, limits, threads)
             .map_err(|error| error.in_component(&column.info.key))?;
+        // A baseline of version 0.1 does not say, and has what was inferred for its save.
+        for Column { info, .. } in &mut inner.columns {
+            if !info.key.starts_with('$') && !info.nested.is_recorded() {
+                info.nested = column.info.nested.clone();
+            }
+        }
         limits.decoded_bytes -= inner.weight();
         found.push((template, inner));
     }

@@ -29,6 +29,7 @@ mod pack;
 mod path;
 mod rows;
 mod serde_error;
+mod sightings;
 mod typed;
 mod value;
 mod varint;
@@ -45,8 +46,10 @@ pub use number::Number;
 pub use pack::{BLOCK_VALUES, Block, Compression};
 pub(crate) use pack::{Packed, compress, decompress};
 pub use path::dotted;
+pub use typed::{Converter, Found, Locator, Sought};
 pub use typed::{Findings, Form, Plain, Report, ValueType, Values, WriteAll, read_next};
 pub use value::{Name, Value};
 
 pub(crate) use crate::error::corrupt;
+pub use crate::serde_facts::{crate_of, is_standard_type};
 pub use crate::serde_facts::{known_variants, missing_field, unknown_variant};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::RowSet;
+use super::{NestedVersions, RowSet};
 use crate::codec::{BLOCK_VALUES, Block, Columns, Value};
 use crate::parallel::Threads;
 use crate::{Result, sort};
@@ -30,6 +30,9 @@ pub struct ColumnInfo {
     pub version: u32,
     /// The version of the game's data that they have been brought up to.
     pub data_version: u32,
+    /// The versions of the saved types inside them. A file holds those apart.
+    #[serde(skip)]
+    pub nested: NestedVersions,
 }
 
 impl ColumnInfo {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{Column, ColumnInfo, Limits, Outside, Role, RowSet, ScopeKind, Section};
+use super::{Column, ColumnInfo, Limits, Outside, Role, RowSet, ScopeKind, Section, nested};
 use crate::codec::{BLOCK_VALUES, Block, Compression, MAX_DEPTH, Packed, compress, decompress};
 use crate::error::corrupt;
 use crate::parallel::Threads;
@@ -27,7 +27,7 @@ struct Index<'a> {
     scope: ScopeKind,
     data_version: u32,
     rows: u32,
-    known: Cow<'a, [String]>,
+    known: Vec<Cow<'a, str>>,
     outside: Cow<'a, [Outside]>,
     handles: Vec<BlockEntry>,
     columns: Vec<ColumnEntry<'a>>,
@@ -128,11 +128,13 @@ pub(crate) fn write(
 /// then those of `columns`.
 fn index_with_heads(section: &Section, columns: &[&Column], packed: &[Packed]) -> Result<Vec<u8>> {
     let (of_handles, mut rest) = packed.split_at(section.handle_blocks.len());
+    let mut versions = Vec::new();
+    nested::write(columns, &mut versions);
     let mut index = Index {
         scope: section.scope,
         data_version: section.data_version,
         rows: section.rows,
-        known: Cow::Borrowed(&section.known),
+        known: section.known.iter().chain(&versions).map(Cow::from).collect(),
         outside: Cow::Borrowed(&section.outside),
         handles: of_handles.iter().map(BlockEntry::new).collect(),
         columns: Vec::with_capacity(columns.len()),
@@ -178,13 +180,15 @@ impl Index<'_> {
         for entry in entries {
             columns.push(entry.into_column(rows, &mut source)?);
         }
+        let mut known = known.into_iter().map(Cow::into_owned).collect();
+        nested::read(&mut columns, &mut known)?;
         if !source.heads.is_empty()
             || !source.bodies.is_empty()
             || !columns.is_sorted_by(|a, b| a.info < b.info)
         {
             return Err(corrupt("the index does not match the section"));
         }
-        let (known, outside) = (known.into_owned(), outside.into_owned());
+        let outside = outside.into_owned();
         Ok(Section { scope, data_version, rows, handle_blocks, outside, columns, known })
     }
 }

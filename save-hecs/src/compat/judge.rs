@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use save_core::baseline::Template;
 use save_core::codec::declared::{Break, Change, DeclaredShape, Today};
 use save_core::codec::{Report, missing_field, unknown_variant};
-use save_core::snapshot::{Column, ScopeKind, Section, StoredSections};
+use save_core::snapshot::{Column, NestedVersions, ScopeKind, Section, StoredSections};
 
 use super::fixture::Shapes;
 use crate::ecs::handles::HANDLES;
 use crate::levels::prefab::templates::builder_of;
 use crate::migrate::step::Migration;
 use crate::migrate::upgrade::{self, Run};
-use crate::migrate::{chain, run};
+use crate::migrate::{chain, nesting, run};
 use crate::registry::Registry;
 use crate::restore::options::RestoreOptions;
 use crate::restore::staged::Staged;
@@ -164,8 +164,20 @@ impl<'a> Judge<'a> {
             }
             None => self.write_step(key),
         };
-        let today =
-            Today { reader: &reader, handles: &HANDLES, migrated: &[], was_coarse: !all.is_fine };
+        // The types in it that have had steps since are compared with those, under their own keys.
+        let then = all
+            .types
+            .iter()
+            .map(|(key, (version, _))| (registry.canonical(key).to_owned(), *version));
+        let mut migrated = nesting::outdated(registry, &NestedVersions::new(then.collect()));
+        migrated.retain(|nested| nested.key != key);
+        let migrated: Vec<_> = migrated.iter().map(|nested| nested.type_name()).collect();
+        let today = Today {
+            reader: &reader,
+            handles: &HANDLES,
+            migrated: &migrated,
+            was_coarse: !all.is_fine,
+        };
         for Break { path, change } in shape.breaks_in(&today) {
             let name = path.rsplit('.').next().unwrap_or_default();
             let (what, advice) = match change {

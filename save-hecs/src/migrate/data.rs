@@ -1,6 +1,6 @@
 //! The untyped view that a step works on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -12,11 +12,14 @@ use save_core::snapshot::{
 };
 
 use super::editor::{OpenKey, Owner, SectionEditor};
+use super::nested::{Holder, NestedSteps};
 use super::step::{Migration, StepResult, Work, step_error};
+use super::typed::Conversion;
 use super::upgrade::{Migrated, Run};
 use super::value::SavedValue;
+use super::versions::UNKNOWN;
 use super::whole::WholeSave;
-use super::{chain, typed};
+use super::{chain, nesting, typed};
 use crate::levels::components::IN_SCENE_KEY;
 use crate::levels::state::{PARKED_KEY, SCENES_KEY};
 use crate::markers::PERSISTENT_KEY;
@@ -73,6 +76,8 @@ pub struct SaveData<'a> {
     pub(super) done: &'a mut Migrated,
     /// The untyped steps that have begun and not ended.
     running: Vec<Applied>,
+    /// The keys into which the innermost of those has put values of its own making.
+    rewritten: BTreeSet<String>,
 }
 
 impl<'a> SaveData<'a> {
@@ -82,7 +87,14 @@ impl<'a> SaveData<'a> {
         run: Run<'a>,
         done: &'a mut Migrated,
     ) -> Self {
-        Self { editor: SectionEditor::new(section, run), stored, run, done, running: Vec::new() }
+        Self {
+            editor: SectionEditor::new(section, run),
+            stored,
+            run,
+            done,
+            running: Vec::new(),
+            rewritten: BTreeSet::new(),
+        }
     }
 
     /// Every entity.
@@ -204,6 +216,7 @@ impl<'a> SaveData<'a> {
         key: Versioned<'_>,
         mut edit: impl FnMut(&mut SavedValue) -> StepResult,
     ) -> Result<()> {
+        self.note_rewritten(key.0);
         self.visit_values(key, |_, value| edit(value).map_err(step_error))
     }
 
@@ -239,6 +252,17 @@ impl<'a> SaveData<'a> {
         self.reach(from)?;
         if from.0 != to.0 {
             self.reach(to)?;
+            if self.editor.knows(from.0) && !self.editor.knows(to.0) {
+                self.rename_nested(from, to)?;
+            }
+            if self.rewritten.contains(from.0) {
+                self.note_rewritten(to.0);
+            }
+            for (key, ..) in &mut self.done.undeclared {
+                if key == from.0 {
+                    to.0.clone_into(key);
+                }
+            }
             self.editor.succeed(from.0, to.0);
             self.editor.section.known.retain(|known| known != from.0);
         }
@@ -348,10 +372,29 @@ impl<'a> SaveData<'a> {
         key: Versioned<'_>,
         value: SavedValue,
     ) -> Result<()> {
+        self.note_rewritten(key.0);
         let values = self.change(key)?;
         values.insert(owner, value);
         if values.len() == 1 {
             self.editor.learn(key.0);
+        }
+        Ok(())
+    }
+
+    fn note_rewritten(&mut self, key: &str) {
+        let key = self.run.registry.canonical(key);
+        if !key.starts_with('$') && !self.rewritten.contains(key) {
+            self.rewritten.insert(key.to_owned());
+        }
+    }
+
+    /// What has the key `from` in the save has the key `to` from now on, also where it is nested.
+    fn rename_nested(&mut self, from: Versioned<'_>, to: Versioned<'_>) -> Result<()> {
+        self.editor.flush()?;
+        for Column { info, .. } in &mut self.editor.section.columns {
+            let version = if info.nested.get(from.0) == from.1 { to.1 } else { UNKNOWN };
+            info.nested.set(from.0, 1);
+            info.nested.set(to.0, version);
         }
         Ok(())
     }
@@ -392,8 +435,7 @@ impl<'a> SaveData<'a> {
         let key = self.run.registry.canonical(key);
         if self.editor.open.get(key).is_none_or(|open| open.version != version) {
             self.reach((key, version))?;
-            let values = self.editor.decode(key)?;
-            self.editor.open.insert(key.to_owned(), OpenKey { version, values, changed: false });
+            self.editor.open_key(key, version)?;
         }
         Ok(self.editor.open.get_mut(key).expect("it was just opened"))
     }
@@ -447,15 +489,7 @@ impl<'a> SaveData<'a> {
                 Work::Typed(conversion) => {
                     for position in 0..self.editor.section.columns.len() {
                         if is_due(&self.editor.section.columns[position]) {
-                            typed::convert_column(
-                                &mut self.editor,
-                                position,
-                                step,
-                                conversion,
-                                self.run,
-                                self.done,
-                            )
-                            .map_err(|it| step.blame(it))?;
+                            self.run_typed(position, step, conversion)?;
                         }
                     }
                     self.editor.section.columns.retain(|column| !column.blocks.is_empty());
@@ -475,6 +509,23 @@ impl<'a> SaveData<'a> {
         }
     }
 
+    /// Runs a typed step on the column at `position`.
+    fn run_typed(
+        &mut self,
+        position: usize,
+        step: &Migration,
+        conversion: &Conversion,
+    ) -> Result<()> {
+        let ColumnInfo { key, mut nested, .. } = self.editor.section.columns[position].info.clone();
+        NestedSteps { editor: &mut self.editor, run: self.run, done: self.done }
+            .prepare(&key, (step, conversion), &mut Holder::Column(position), &mut nested)
+            .map_err(|(_, error)| error)?;
+        typed::convert_column(&mut self.editor, position, step, conversion, self.run, self.done)
+            .map_err(|error| step.blame(error))?;
+        self.editor.section.columns[position].info.nested = nested;
+        Ok(())
+    }
+
     /// Runs an untyped step, with the columns that are not for it out of its sight.
     pub(super) fn run_hiding(
         &mut self,
@@ -487,11 +538,18 @@ impl<'a> SaveData<'a> {
             return Err(Error::new(ErrorKind::Migration, message));
         }
         self.running.push(step.name.clone());
+        let outer = std::mem::take(&mut self.rewritten);
         let hidden: Vec<_> =
             self.editor.section.columns.extract_if(.., |column| hide(column)).collect();
         Error::catch_panic(|| work(self).map_err(step_error))
             .and_then(|()| self.editor.flush())
             .map_err(|error| step.blame(error))?;
+        let rewritten = std::mem::replace(&mut self.rewritten, outer);
+        for Column { info, .. } in &mut self.editor.section.columns {
+            if rewritten.contains(&info.key) {
+                nesting::pass_step(self.run.registry, step, &info.key, &mut info.nested, self.done);
+            }
+        }
         self.editor.section.columns.extend(hidden);
         self.running.pop();
         self.done.note(&step.name);

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use hecs::Entity;
+use save_core::baseline::own_column;
 use save_core::codec::Value;
-use save_core::snapshot::{Column, ColumnInfo, Role, RowSet, Section};
+use save_core::snapshot::{Column, ColumnInfo, NestedVersions, Role, RowSet, Section};
 
 use super::standins::StandIns;
 use super::upgrade::{Migrated, Run};
@@ -22,6 +23,8 @@ pub(super) struct OpenKey {
     pub version: u32,
     pub values: BTreeMap<Owner, SavedValue>,
     pub changed: bool,
+    /// The versions of the types inside them; `None` if the section had no value of this key.
+    pub nested: Option<NestedVersions>,
 }
 
 /// A section, and the changes to it that are not written yet. It knows nothing of steps.
@@ -34,6 +37,8 @@ pub(super) struct SectionEditor<'a> {
     pub data_version: u32,
     /// Decoded values by key. They count, and the section's columns of that key are stale.
     pub open: BTreeMap<String, OpenKey>,
+    /// The versions of the types inside all values that were decoded. A new key gets those.
+    decoded: Option<NestedVersions>,
     despawned: BTreeSet<u32>,
     /// How many rows were added since the last flush.
     spawned: u32,
@@ -50,13 +55,45 @@ impl<'a> SectionEditor<'a> {
             threads: run.threads,
             stand_ins: StandIns::new(),
             open: BTreeMap::new(),
+            decoded: None,
             despawned: BTreeSet::new(),
             spawned: 0,
             rows_by_name: None,
         }
     }
 
-    pub(super) fn decode(&self, key: &str) -> Result<BTreeMap<Owner, SavedValue>> {
+    /// Decodes the values of `key`, which are all at `version`.
+    pub(super) fn open_key(&mut self, key: &str, version: u32) -> Result<()> {
+        let values = self.decode(key)?;
+        let mut nested = None;
+        for Column { info, .. } in &self.section.columns {
+            if info.key == key && !key.starts_with('$') {
+                mix(&mut nested, &info.nested);
+                mix(&mut self.decoded, &info.nested);
+            }
+        }
+        self.open.insert(key.to_owned(), OpenKey { version, values, changed: false, nested });
+        Ok(())
+    }
+
+    /// The versions of the types inside the values of a key that the section did not have. They
+    /// come from what a step has read, or else are of the age of the game's other values.
+    fn nested_in_new_key(&self, key: &str) -> NestedVersions {
+        if key.starts_with('$') {
+            return NestedVersions::default();
+        }
+        let mut columns = self.section.columns.iter().map(|column| &column.info);
+        let other = columns.find(|info| !info.key.starts_with('$') && self.knows(&info.key));
+        let nested = self.decoded.as_ref().or(other.map(|info| &info.nested));
+        nested.cloned().unwrap_or_else(|| {
+            let keys = self.registry.versions().listed().iter();
+            NestedVersions::new(
+                keys.map(|(key, _)| (key.clone(), NestedVersions::UNKNOWN)).collect(),
+            )
+        })
+    }
+
+    fn decode(&self, key: &str) -> Result<BTreeMap<Owner, SavedValue>> {
         let mut all = Vec::new();
         for column in self.section.columns.iter().filter(|column| column.info.key == key) {
             let mut values = column.values(self.threads)?;
@@ -92,10 +129,13 @@ impl<'a> SectionEditor<'a> {
     /// Writes all changes to the section, but leaves every row where it is.
     pub(super) fn flush(&mut self) -> Result<()> {
         self.section.push_rows(&vec![0; std::mem::take(&mut self.spawned) as usize]);
-        for (key, OpenKey { version, mut values, changed }) in std::mem::take(&mut self.open) {
+        for (key, OpenKey { version, mut values, changed, nested }) in
+            std::mem::take(&mut self.open)
+        {
             if !changed {
                 continue;
             }
+            let nested = nested.unwrap_or_else(|| self.nested_in_new_key(&key));
             self.section.columns.retain(|column| column.info.key != key);
             for role in ROLES.into_iter().rev() {
                 let values = values.split_off(&(role, 0));
@@ -114,8 +154,13 @@ impl<'a> SectionEditor<'a> {
                     Ok(())
                 });
                 stored.map_err(|error| error.in_component(&key))?;
-                let info =
-                    ColumnInfo { role, key: key.clone(), version, data_version: self.data_version };
+                let info = ColumnInfo {
+                    role,
+                    key: key.clone(),
+                    version,
+                    data_version: self.data_version,
+                    nested: nested.clone(),
+                };
                 self.section.columns.push(Column::from_values(info, owners, &values)?);
             }
         }
@@ -136,7 +181,7 @@ impl<'a> SectionEditor<'a> {
 
     /// Names the key and the entity in `error`.
     pub(super) fn locate(&self, error: Error, key: &str, (role, row): Owner) -> Error {
-        let info = ColumnInfo { role, key: key.to_owned(), version: 0, data_version: 0 };
+        let info = own_column(role, key.to_owned(), 0);
         let owners = (role == Role::Component).then_some(row).into_iter().collect();
         self.section.locate(error, &Column { info, owners, blocks: Vec::new() }, Some(0))
     }
@@ -216,4 +261,9 @@ impl<'a> SectionEditor<'a> {
         };
         Ok(self.rows_by_name.insert(rows))
     }
+}
+
+/// Makes `all` hold for values with the versions `more` too.
+fn mix(all: &mut Option<NestedVersions>, more: &NestedVersions) {
+    *all = Some(all.as_ref().map_or_else(|| more.clone(), |all| all.mixed_with(more)));
 }

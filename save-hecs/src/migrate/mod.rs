@@ -13,11 +13,15 @@
 //! Every game has the chain of versions (`chain.rs`), and checks a save against it (`upgrade.rs`).
 //! Adding a step installs the code that runs steps (`run.rs`): typed ones block by block
 //! (`typed.rs`), and untyped ones on a [`SaveData`], which decodes only the keys that it is asked for.
+//!
+//! A type's steps also reach it inside other values. `versions.rs` knows which version it has
+//! there, `nesting.rs` what each step has declared about that, and `nested.rs` does the work.
 
 pub(crate) mod chain;
 #[cfg(feature = "slots")]
 mod judge;
 pub(crate) mod upgrade;
+mod versions;
 
 pub use chain::Loadability;
 
@@ -29,6 +33,10 @@ mod check;
 mod data;
 #[cfg(feature = "migrations")]
 mod editor;
+#[cfg(feature = "migrations")]
+mod nested;
+#[cfg(feature = "migrations")]
+pub(crate) mod nesting;
 #[cfg(feature = "migrations")]
 pub(crate) mod run;
 #[cfg(feature = "migrations")]
@@ -89,6 +97,10 @@ pub use self::{
 ///     Ok(save.split(("stats", 1), ("mana", 1), &["mana", "max_mana"])?)
 /// }
 /// ```
+///
+/// These options say how a step bears on types that are nested in others. Each is the method of
+/// [`Migration`] of that name, and all but the last can be repeated: `before = "pos"`,
+/// `after = "pos"`, `converts = ("pos", 2)`, `nested = false`.
 ///
 /// The game's data version is the highest such `to`, or 0. The description of a component's step
 /// is the function's name unless one is given.

@@ -3,14 +3,16 @@
 use save_core::snapshot::{Column, Section, StoredSections};
 use save_core::sort;
 
-use super::chain;
 use super::data::SaveData;
+use super::nested::NestedSteps;
 use super::step::Migration;
 use super::upgrade::{Migrated, Run, oldest_data_version};
+use super::{chain, versions};
 use crate::Result;
 use crate::registry::Registry;
 
-/// Runs the steps of the whole save, and then those that each component still lacks.
+/// Runs the steps of the whole save, and then those that each component still lacks, and last
+/// those of the types that are nested in them.
 pub(crate) fn run_steps(
     section: &mut Section,
     stored: Option<&mut StoredSections>,
@@ -22,6 +24,7 @@ pub(crate) fn run_steps(
     while let Some((key, version)) = first_outdated(save.editor.section, run.registry) {
         save.raise(&key, version)?;
     }
+    NestedSteps { editor: &mut save.editor, run, done: save.done }.finish_columns()?;
     save.finish()?;
     section.join_alike(run.threads)
 }
@@ -43,6 +46,8 @@ pub(super) fn run_save_steps(
     done: &mut Migrated,
 ) -> Result<()> {
     let registry = run.registry;
+    versions::complete(section, registry);
+    versions::apply_declared(section, registry);
     let keys = section.columns.iter_mut().map(|column| &mut column.info.key);
     for key in keys.chain(&mut section.known) {
         *key = registry.canonical(key).to_owned();

@@ -8,9 +8,11 @@ use serde::de::DeserializeOwned;
 
 use super::chain::{self, Chain};
 use super::data::SaveData;
+use super::nesting::{Effect, Nesting};
 use super::run;
 use super::typed::Conversion;
 use super::upgrade::Migrations;
+use super::versions::Declared;
 use crate::context::{self, Context};
 use crate::registry::Registry;
 use crate::registry::registration::Registration;
@@ -43,6 +45,7 @@ pub type StepResult<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>
 pub struct Migration {
     pub(super) name: Applied,
     pub(super) work: Work,
+    pub(super) nesting: Nesting,
 }
 
 #[derive(Clone)]
@@ -63,8 +66,9 @@ impl Migration {
         Old: Serialize + DeserializeOwned + Send + Sync + 'static,
         New: Serialize + DeserializeOwned + Send + Sync + 'static,
     {
+        let nesting = Nesting::of(std::any::type_name_of_val(&step));
         let conversion = Conversion::new(move |old, _| step(old));
-        Self::new(Some(key), to, description, Work::Typed(conversion.into()))
+        Self { nesting, ..Self::new(Some(key), to, description, Work::Typed(conversion.into())) }
     }
 
     /// [`Migration::component`] for a step that reads the game's [`Context`]. A save that needs
@@ -79,9 +83,10 @@ impl Migration {
         Old: Serialize + DeserializeOwned + Send + Sync + 'static,
         New: Serialize + DeserializeOwned + Send + Sync + 'static,
     {
+        let nesting = Nesting::of(std::any::type_name_of_val(&step));
         let mut conversion = Conversion::new(move |old, it| step(old, context::downcast(it)?));
         conversion.check_context = Some(|it| context::downcast::<C>(it).map(drop));
-        Self::new(Some(key), to, description, Work::Typed(conversion.into()))
+        Self { nesting, ..Self::new(Some(key), to, description, Work::Typed(conversion.into())) }
     }
 
     /// Like [`Migration::component`], with the whole save at hand. It runs when the save holds
@@ -127,7 +132,58 @@ impl Migration {
 
     fn new(key: Option<&str>, to: u32, description: &str, work: Work) -> Self {
         let (component, description) = (key.map(str::to_owned), description.to_owned());
-        Self { name: Applied { component, to, description }, work }
+        Self { name: Applied { component, to, description }, work, nesting: Nesting::default() }
+    }
+
+    /// Says that this step runs before the steps of the type `key` that is nested in the values
+    /// that it changes. It passes those on as they are, and makes no new ones.
+    #[must_use]
+    pub fn before(mut self, key: &str) -> Self {
+        self.nesting.effects.push((key.to_owned(), Effect::Before));
+        self
+    }
+
+    /// Says that this typed step runs after the steps of the nested type `key`. It takes and
+    /// returns today's form of that.
+    ///
+    /// ```
+    /// use save_hecs::migrate::Migration;
+    /// use serde::{Deserialize, Serialize};
+    ///
+    /// #[derive(Serialize, Deserialize)]
+    /// struct Pos { x: f32, y: f32 }
+    /// #[derive(Serialize, Deserialize)]
+    /// struct DoorV1 { to: Pos }
+    /// #[derive(Serialize, Deserialize)]
+    /// struct Door { exits: Vec<Pos> }
+    ///
+    /// let step = |old: DoorV1| Ok(Door { exits: vec![old.to] });
+    /// let step = Migration::component("door", 2, "Doors have several exits", step).after("pos");
+    /// save_hecs::Registry::new().add_migration(step)?;
+    /// # Ok::<(), save_hecs::Error>(())
+    /// ```
+    #[must_use]
+    pub fn after(mut self, key: &str) -> Self {
+        self.nesting.effects.push((key.to_owned(), Effect::After));
+        self
+    }
+
+    /// Says that this step itself brings the nested values of the type `key` to version `to` from
+    /// the one before, so that the step of `key` must not do it again.
+    #[must_use]
+    pub fn converts(mut self, key: &str, to: u32) -> Self {
+        self.nesting.effects.push((key.to_owned(), Effect::Converts(to)));
+        self
+    }
+
+    /// Says whether this step of a component also runs where its type is nested in other values.
+    ///
+    /// A typed step of a type from its own crate does, unless this says otherwise. Any other must
+    /// say, because not every `Vec3` is a position. An untyped one can only say `false`.
+    #[must_use]
+    pub fn nested(mut self, reaches: bool) -> Self {
+        self.nesting.reaches = Some(reaches);
+        self
     }
 
     /// The step of `registry` that brings `key`, or with `None` the whole save, to version `to`.
@@ -175,6 +231,10 @@ impl Registry {
             let message = format!("{name} leads nowhere: versions start at {start}");
             return Err(Error::new(ErrorKind::Registry, message));
         }
+        if let (Work::Untyped(_), Some(option)) = (&step.work, step.nesting.needs_types()) {
+            let message = format!("{name} is untyped, and only a typed step can have `{option}`");
+            return Err(Error::new(ErrorKind::Registry, message));
+        }
         if let Some(twin) = chain::step_to(self, key, name.to) {
             let message = format!("{name} has a twin, {twin}; give one the next version");
             return Err(Error::new(ErrorKind::Registry, message));
@@ -194,6 +254,33 @@ impl Registry {
         self.features_mut().get_mut::<Steps>().0.push(step);
         Ok(())
     }
+
+    /// Does what [`nested_version!`](crate::nested_version) does, for this registry.
+    pub fn declare_nested_version(&mut self, key: &str, version: u32) {
+        self.features_mut().get_mut::<Declared>().0.push((key.to_owned(), version));
+    }
+}
+
+/// Declares which version a type has inside other values, in the saves that do not tell.
+///
+/// Those are saves and stored scenes from version 0.1 of this library that have no component of
+/// that type. A load that needs this fails with
+/// [`MigrationGap`](crate::ErrorKind::MigrationGap), and says so.
+///
+/// ```standalone_crate
+/// save_hecs::nested_version!("pos", 1);
+/// ```
+#[macro_export]
+macro_rules! nested_version {
+    ($key:literal, $version:literal $(,)?) => {
+        $crate::__submit! {
+            ::core::concat!("nested ", $key),
+            $crate::__private::Declaration($key, |registry| {
+                registry.declare_nested_version($key, $version);
+                ::core::result::Result::Ok(())
+            })
+        }
+    };
 }
 
 /// Refuses a type that is registered after its steps, and whose version was not raised with them.

@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use save_core::codec::{Block, Columns, Plain, Report, ValueType, Values};
+use save_core::codec::{Block, Columns, Plain, Report, Value, ValueType, Values};
 use save_core::snapshot::Column;
 use save_core::sort;
 use serde::Serialize;
@@ -13,6 +13,7 @@ use super::step::{Migration, StepResult, step_error};
 use super::upgrade::{Migrated, Run};
 use crate::context::Context;
 use crate::ecs::handles::HANDLES;
+use crate::registry::registration::Registration;
 use crate::{Error, Result, Threads};
 
 /// Converts a `Vec`, and counts the values that it has finished.
@@ -23,7 +24,7 @@ type CheckContext = fn(Option<&dyn Context>) -> Result<()>;
 
 pub(super) struct Conversion {
     pub old: ValueType,
-    new: ValueType,
+    pub new: ValueType,
     new_id: TypeId,
     convert: Box<Convert>,
     /// `None` if the step reads no context.
@@ -64,6 +65,28 @@ impl Conversion {
             check_context: None,
         }
     }
+
+    /// Whether it returns the type of `entry`.
+    pub(super) fn leads_to(&self, entry: &Registration) -> bool {
+        entry.component_id() == self.new_id
+    }
+
+    /// Reads `columns` as the old type, converts them, and writes them as `new`, with stand-ins.
+    fn run(
+        &self,
+        editor: &SectionEditor<'_>,
+        columns: &Columns,
+        new: &ValueType,
+        report: &mut Report,
+        context: Option<&dyn Context>,
+    ) -> Result<Columns> {
+        let show = |stored| editor.stand_ins.show(stored, editor.section);
+        let old = self.old.decode(&HANDLES, columns, &show, report)?;
+        let mut done = 0;
+        let values = Error::catch_panic(|| (self.convert)(old, &mut done, context))
+            .inspect_err(|_| report.failed = Some(done))?;
+        new.encode(&HANDLES, columns.len(), report, &|encoder| new.write(&*values, encoder))
+    }
 }
 
 /// One typed step at work on one section.
@@ -82,12 +105,7 @@ impl TypedStep<'_> {
         report: &mut Report,
         context: Option<&dyn Context>,
     ) -> Result<Columns> {
-        let show = |stored| self.editor.stand_ins.show(stored, self.editor.section);
-        let old = self.conversion.old.decode(&HANDLES, columns, &show, report)?;
-        let mut done = 0;
-        let new = Error::catch_panic(|| (self.conversion.convert)(old, &mut done, context))
-            .inspect_err(|_| report.failed = Some(done))?;
-        self.new.encode(&HANDLES, columns.len(), report, &|encoder| self.new.write(&*new, encoder))
+        self.conversion.run(self.editor, columns, &self.new, report, context)
     }
 
     fn block(
@@ -139,6 +157,20 @@ impl TypedStep<'_> {
         converted.columns = (!kept.is_empty()).then(|| Columns::from_values(&kept)).transpose()?;
         Ok(converted)
     }
+}
+
+/// Runs a typed step on values that were nested in others.
+pub(super) fn convert_values(
+    editor: &mut SectionEditor<'_>,
+    conversion: &Conversion,
+    values: &[Value],
+    report: &mut Report,
+    context: Option<&dyn Context>,
+) -> Result<Vec<Value>> {
+    let mut new =
+        conversion.run(editor, &Columns::from_values(values)?, &conversion.new, report, context)?;
+    editor.stand_ins.store(editor.section, |store| new.map_refs(store))?;
+    new.to_values()
 }
 
 /// Runs a typed step on the column at `position`.

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use save_core::snapshot::{Column, ColumnInfo, Section, StoredSections};
 
 use super::chain::{self, Loadability};
+use super::versions;
 use crate::context::Context;
 use crate::extension::incoming::Incoming;
 use crate::extension::{self, Extension, Order, RestoreSteps};
@@ -33,6 +34,10 @@ pub(crate) struct Migrated {
     pub skipped: Vec<(Option<u32>, String, Error)>,
     /// The keys that untyped steps changed, or would have if the save had them.
     pub changed: HashSet<String>,
+    /// The steps that rewrote the values of a key, and do not say what they did to a nested type:
+    /// that key, the key of the nested type, and the step.
+    #[cfg(feature = "migrations")]
+    pub undeclared: Vec<(String, String, Applied)>,
 }
 
 impl Migrated {
@@ -101,10 +106,13 @@ pub(crate) fn migrate(
             && let Some((_, entry)) = registry.by_key(&info.key)
         {
             info.version = entry.version;
+            info.nested = registry.column_info(entry, info.role).nested;
         }
     }
-    let versions = section.columns.iter().map(|column| (&*column.info.key, column.info.version));
-    let loadability = chain::judge(registry, oldest_data_version(section, registry), versions)?;
+    let saved = section.columns.iter().map(|column| (&*column.info.key, column.info.version));
+    let loadability = chain::judge(registry, oldest_data_version(section, registry), saved)?;
+    versions::complete(section, registry);
+    let holds_old_values = versions::are_behind(section, registry, runner.is_some())?;
     // Better now than when the player walks into that scene.
     for scene in stored.iter().flat_map(|stored| stored.values()) {
         chain::check_data_version(registry, scene.data_version())?;
@@ -112,10 +120,14 @@ pub(crate) fn migrate(
 
     let mut done = Migrated::default();
     // The chain is whole, so a save that is behind means that there are steps.
-    if loadability == Loadability::NeedsMigration
+    if (loadability == Loadability::NeedsMigration || holds_old_values)
         && let Some(runner) = runner
     {
         runner(section, stored, run, &mut done)?;
+    }
+    // Columns that differed only in those versions are one now.
+    if versions::mark_current(section, registry) {
+        section.join_alike(run.threads)?;
     }
     section.columns.retain(|Column { info, .. }| {
         let is_unwanted =

@@ -18,7 +18,7 @@ use std::sync::{Arc, LazyLock};
 use foldhash::HashMap;
 use hecs::{Component, TypeIdMap};
 use save_core::codec::Plain;
-use save_core::snapshot::{ColumnInfo, NAME_KEY, Role};
+use save_core::snapshot::{ColumnInfo, NAME_KEY, NestedVersions, Role};
 use save_core::sort;
 
 use crate::markers::{
@@ -69,6 +69,8 @@ struct Tables {
     by_type: TypeIdMap<TypeStatus>,
     by_key: HashMap<&'static str, usize>,
     data_version: u32,
+    /// The version of each entry.
+    versions: NestedVersions,
     /// What the game no longer wants: a key and a path in it, which is empty for all of it.
     drops: Vec<(String, String)>,
     refuses_unknown_keys: bool,
@@ -92,7 +94,8 @@ pub(crate) enum TypeStatus {
 impl Registry {
     /// A registry with none of the game's types.
     pub fn new() -> Self {
-        let mut registry = Self(Arc::default());
+        let versions = NestedVersions::new(Vec::new());
+        let mut registry = Self(Arc::new(Tables { versions, ..Tables::default() }));
         for marker in MARKERS {
             registry.insert(marker);
         }
@@ -201,6 +204,7 @@ impl Registry {
         let mut entries = std::mem::take(&mut tables.entries);
         let removed = entries.remove(position);
         tables.by_key.clear();
+        tables.versions.set(removed.key, 1);
         tables.by_type.remove(&removed.component_id());
         // The positions of those after it have changed.
         for entry in entries {
@@ -255,6 +259,7 @@ impl Registry {
         let position = tables.entries.len();
         tables.by_type.insert(registration.component_id(), TypeStatus::Saved(position));
         tables.by_key.extend(registration.keys().map(|key| (key, position)));
+        tables.versions.set(registration.key, registration.version);
         tables.entries.push(registration);
     }
 
@@ -347,7 +352,13 @@ impl Registry {
             key: entry.key.to_owned(),
             version: entry.version,
             data_version: self.data_version(),
+            nested: if entry.is_built_in() { Default::default() } else { self.versions().clone() },
         }
+    }
+
+    /// The version that each type has today, wherever it is nested.
+    pub(crate) fn versions(&self) -> &NestedVersions {
+        &self.0.versions
     }
 
     /// The game's keys, in order.

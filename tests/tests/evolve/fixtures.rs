@@ -1,7 +1,9 @@
 //! The library's own saves in `tests/fixtures`, pinned byte for byte.
 //!
-//! `RECORD_FIXTURES=1 cargo test -p save-tests --test evolve fixtures` writes them anew. Once a
-//! format is released, first move the old files into a subfolder, where they must go on loading.
+//! The folder holds what version 0.1 wrote, which must go on loading and is never written again.
+//! Its subfolder `next` holds what the library writes today.
+//! `RECORD_FIXTURES=1 cargo test -p save-tests --test evolve fixtures` writes that anew. At a
+//! release, rename it for the version.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -145,8 +147,7 @@ fn pinned() -> Vec<(&'static str, Vec<u8>)> {
         ("older", plain(older)),
         ("carried", plain(carried)),
         ("prefabs", plain(scenes::after_the_raid(false))),
-        // "stored-scene" is the same from version 0.1, whose records held no handles.
-        ("stored-handles", plain(scenes::after_the_raid(true))),
+        ("stored-scene", plain(scenes::after_the_raid(true))),
     ]
 }
 
@@ -155,33 +156,31 @@ fn options() -> Options {
     Options { registry: Some(today()), read, frozen: true, ..Options::default() }
 }
 
-/// The folder, after its files have been written anew if that was asked for.
+/// The folder, after the files in `next` have been written anew if that was asked for.
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("fixtures");
     if std::env::var_os("RECORD_FIXTURES").is_some() {
-        std::fs::create_dir_all(&folder).unwrap();
-        let files = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
-        let saves = files.filter(|path| path.extension().is_some_and(|it| it == "save"));
-        saves.for_each(|path| std::fs::remove_file(path).unwrap());
+        let next = folder.join(NEXT);
+        std::fs::create_dir_all(&next).unwrap();
         // Its nonce is random, so it is pinned only by being loaded.
         let sealed = WriteOptions { key: Some(key()), ..WriteOptions::default() };
         let encrypted = ("encrypted", snapshot(&crowd(300)).to_bytes_with(&sealed).unwrap());
         for (name, bytes) in pinned().into_iter().chain([encrypted]) {
-            std::fs::write(folder.join(format!("{name}.save")), bytes).unwrap();
+            std::fs::write(next.join(format!("{name}.save")), bytes).unwrap();
         }
-        compat::check_with(&folder, &snapshot(&kinds()), &Options { frozen: false, ..options() })
-            .unwrap();
     }
     folder
 });
 
-fn file(name: &str) -> Vec<u8> {
-    std::fs::read(FOLDER.join(format!("{name}.save"))).unwrap()
+const NEXT: &str = "next";
+
+fn file(subfolder: &str, name: &str) -> Vec<u8> {
+    std::fs::read(FOLDER.join(subfolder).join(format!("{name}.save"))).unwrap()
 }
 
 #[test]
 fn fixtures_are_written_byte_for_byte_as_before() {
-    let changed = pinned().into_iter().filter(|(name, bytes)| file(name) != *bytes);
+    let changed = pinned().into_iter().filter(|(name, bytes)| file(NEXT, name) != *bytes);
     assert_eq!(
         changed.map(|(name, _)| name).collect::<Vec<_>>(),
         [""; 0],
@@ -197,6 +196,12 @@ fn fixtures_pass_the_compatibility_test() {
 
 #[test]
 fn fixtures_load_with_the_right_values() {
+    check_values("");
+    check_values(NEXT);
+}
+
+fn check_values(subfolder: &str) {
+    let file = |name| file(subfolder, name);
     let read = |name| Snapshot::from_bytes_with(file(name), &options().read).unwrap();
     for (name, size) in [
         ("plain", 300),
@@ -223,7 +228,7 @@ fn fixtures_load_with_the_right_values() {
 
     assert_eq!(read("metadata").meta(), with_metadata().meta());
     assert_eq!(["older", "carried"].map(|name| only::<u64>(&world(name).0)), [700, 700]);
-    for name in ["prefabs", "stored-scene", "stored-handles"] {
+    for name in ["prefabs", "stored-scene"] {
         assert_eq!(only::<u32>(&scenes::enter(&file(name), "cave", &today())), 3);
     }
 }

@@ -8,6 +8,7 @@ mod fixtures;
 mod legacy;
 mod losses;
 mod mods;
+mod nested;
 mod no_code;
 mod save_steps;
 mod scenes;

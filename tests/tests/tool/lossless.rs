@@ -59,7 +59,13 @@ fn random_value(rng: &mut fastrand::Rng, style: u64, mixed: bool, depth: u32) ->
 }
 
 fn column(role: Role, key: &str, version: u32, values: &[Value]) -> Column {
-    let info = ColumnInfo { role, key: key.to_owned(), version, data_version: version };
+    let info = ColumnInfo {
+        role,
+        key: key.to_owned(),
+        version,
+        data_version: version,
+        nested: Default::default(),
+    };
     let owners = (0..values.len() as u32).filter(|_| role == Role::Component).collect();
     Column::from_values(info, owners, values).unwrap()
 }

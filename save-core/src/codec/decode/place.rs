@@ -44,7 +44,7 @@ impl<'a, 'de> Place<'a, 'de> {
 
     /// Starts the next value for a visitor of the named type, and opens the fast path.
     #[inline(never)]
-    pub(super) fn head(self, reading: &str) -> Result<Head<'a, 'de>> {
+    pub(super) fn head(self, reading: &'static str) -> Result<Head<'a, 'de>> {
         let node = self.node.resolve()?;
         if node.bound.get() == Kind::Empty {
             node.note_type(reading);
@@ -73,7 +73,11 @@ impl<'a, 'de> Place<'a, 'de> {
 
     /// The next value as a number of the given kind, in little-endian bytes.
     #[cold]
-    pub(super) fn number<const N: usize>(self, kind: Kind, reading: &str) -> Result<[u8; N]> {
+    pub(super) fn number<const N: usize>(
+        self,
+        kind: Kind,
+        reading: &'static str,
+    ) -> Result<[u8; N]> {
         match self.head(reading)? {
             Head::Number(number) => match number.convert(kind) {
                 Some(number) => number.with_bytes(|mut bytes| take_array(&mut bytes)),
@@ -86,7 +90,7 @@ impl<'a, 'de> Place<'a, 'de> {
     /// The next `u64` or reference. Which of them the type meant shows only when it is
     /// written again, so the first of each column is noted for that.
     #[inline(never)]
-    pub(super) fn word(self, reading: &str) -> Result<u64> {
+    pub(super) fn word(self, reading: &'static str) -> Result<u64> {
         if let Some(bits) = self.fixed(Kind::Ref) {
             return self.remap(u64::from_le_bytes(bits));
         }
@@ -109,7 +113,7 @@ impl<'a, 'de> Place<'a, 'de> {
     }
 
     #[inline]
-    pub(super) fn text(self, reading: &str, expected: &dyn Expected) -> Result<&'de str> {
+    pub(super) fn text(self, reading: &'static str, expected: &dyn Expected) -> Result<&'de str> {
         if self.node.bound.get() == Kind::Str {
             self.node.take_str()
         } else if self.node.is_label() {
@@ -120,7 +124,7 @@ impl<'a, 'de> Place<'a, 'de> {
     }
 
     #[inline(never)]
-    fn text_slowly(self, reading: &str, expected: &dyn Expected) -> Result<&'de str> {
+    fn text_slowly(self, reading: &'static str, expected: &dyn Expected) -> Result<&'de str> {
         match self.head(reading)? {
             Head::Str(text) => Ok(text),
             head => Err(unexpected(head, expected)),
@@ -131,12 +135,14 @@ impl<'a, 'de> Place<'a, 'de> {
     #[inline(never)]
     pub(super) fn items(
         self,
-        reading: &str,
+        reading: &'static str,
         expected: &dyn Expected,
         tuple_len: Option<usize>,
     ) -> Result<Items<'a, 'de>> {
         let (kind, items) = match self.node.children.first() {
-            Some(bytes) if self.node.kind == Kind::Bytes => {
+            Some(bytes)
+                if self.node.kind == Kind::Bytes && self.node.depth_of_probe().is_none() =>
+            {
                 let len = self.node.take(varint::take)?;
                 (Kind::Bytes, Items::repeat(std::slice::from_ref(bytes), len))
             }
@@ -160,7 +166,7 @@ impl<'a, 'de> Place<'a, 'de> {
     #[inline(never)]
     pub(super) fn entries(
         self,
-        reading: &str,
+        reading: &'static str,
         expected: &dyn Expected,
         named: bool,
     ) -> Result<Entries<'a, 'de>> {
@@ -191,7 +197,7 @@ impl<'a, 'de> Place<'a, 'de> {
 
     /// Reads a unit, or drops the fields of a struct that has lost them all.
     #[inline(never)]
-    pub(super) fn unit(self, reading: &str, expected: &dyn Expected) -> Result<()> {
+    pub(super) fn unit(self, reading: &'static str, expected: &dyn Expected) -> Result<()> {
         if matches!(self.node.peek()?, Kind::Struct | Kind::Sparse) {
             return self.discard();
         }
@@ -204,7 +210,7 @@ impl<'a, 'de> Place<'a, 'de> {
     #[inline(never)]
     pub(super) fn variant(
         self,
-        reading: &str,
+        reading: &'static str,
         expected: &dyn Expected,
         variants: &[&str],
     ) -> Result<Variant<'a, 'de>> {

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::{Fields, Head, Inner, Items};
 use crate::Result;
+use crate::codec::sightings::{self, PROBE, Sighting};
 use crate::codec::varint::{self, take_array, take_bytes};
 use crate::codec::{Kind, Name, Node, Number, Value, corrupt, rows};
 use crate::serde_facts::{is_derived_visitor, type_mark};
@@ -131,9 +132,30 @@ impl<'de> Reader<'de> {
 
     /// Notes the type that reads here, if it reads the first value.
     #[cold]
-    pub(super) fn note_type(&self, name: &str) {
+    pub(super) fn note_type(&self, name: &'static str) {
         if self.bound.get() == Kind::Empty && self.kind != Kind::Rows && !self.is_label() {
             self.types.set(self.types.get().wrapping_add(type_mark(name)));
+            sightings::tell(match self.depth_of_probe() {
+                Some(depth) => Sighting::Probe(name, depth),
+                None => Sighting::Column(name),
+            });
+        }
+    }
+
+    /// If the next value is the [`PROBE`], how many `Some`s are around it.
+    pub(super) fn depth_of_probe(&self) -> Option<usize> {
+        let inside = self.children.first();
+        match self.kind {
+            Kind::Bytes if inside?.data.get().starts_with(PROBE) => {
+                sightings::is_looking().then_some(0)
+            }
+            Kind::Option if self.data.get().starts_with(&[1]) => {
+                Some(inside?.depth_of_probe()? + 1)
+            }
+            Kind::Union => {
+                self.children.get(usize::from(*self.data.get().first()?))?.depth_of_probe()
+            }
+            _ => None,
         }
     }
 

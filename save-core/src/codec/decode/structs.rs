@@ -101,7 +101,7 @@ impl<'a, 'de> Place<'a, 'de> {
     }
 
     #[inline(never)]
-    fn named(self, reading: &str, expected: &dyn de::Expected) -> Result<Named<'a, 'de>> {
+    fn named(self, reading: &'static str, expected: &dyn de::Expected) -> Result<Named<'a, 'de>> {
         let first = (self.node.bound.get() == Kind::Empty).then_some(self.node);
         let entries = match self.node.bound.get() {
             Kind::Struct | Kind::Sparse => Entries::fields(Fields::new(self.node), self.context),

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::Context;
+use crate::codec::sightings::{self, Sighting};
 use crate::codec::{Kind, Node, rows, varint};
 use crate::serde_facts::{is_unordered, type_mark};
 use crate::{Error, ErrorKind, Result};
@@ -32,6 +33,8 @@ pub(in crate::codec) struct Memo {
     pub(super) collection: (usize, Kind),
     /// The Rust types that were written here, to compare with those that read it.
     pub types: u64,
+    /// Whether the newtypes around its values need no more noting.
+    pub(super) knows_wrappers: bool,
     /// In a sparse struct: one past the last field written.
     written: usize,
     /// The position of each variant, by serde's index.
@@ -90,13 +93,30 @@ impl Node {
     ) -> Result<&mut Self> {
         if self.kind == Kind::Empty {
             self.note_type(context);
+        } else if context.is_watched {
+            sightings::tell(Sighting::Writer((context.via)().name));
+            sightings::tell(Sighting::Value);
         }
         self.admit(kind, arity, context)
     }
 
+    /// Notes a newtype, which has no column of its own.
     #[cold]
-    pub(super) fn note_type(&mut self, context: &mut Context) {
-        let mark = type_mark((context.via)().name);
+    pub(super) fn note_wrapper(&mut self, context: &mut Context) {
+        if self.kind == Kind::Empty {
+            self.note_type(context);
+        } else if context.is_watched {
+            sightings::tell(Sighting::Writer((context.via)().name));
+        } else {
+            self.memo.knows_wrappers = true;
+        }
+    }
+
+    #[cold]
+    fn note_type(&mut self, context: &mut Context) {
+        let name = (context.via)().name;
+        sightings::tell(Sighting::Column(name));
+        let mark = type_mark(name);
         self.memo.types = self.memo.types.wrapping_add(mark);
         context.levels.note(self, mark);
     }

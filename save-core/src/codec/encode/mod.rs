@@ -19,7 +19,7 @@ pub(super) use levels::{MAX_LEVELS, MAX_LINK_DEPTH};
 pub(super) use references::{DOUBT, Recogniser, ViaType};
 pub use references::{Handles, REFERENCE};
 
-use super::{Columns, Form, Node, Value};
+use super::{Columns, Form, Kind, Node, Value};
 use crate::Result;
 use place::Place;
 
@@ -47,6 +47,8 @@ struct Context {
     open_rows: usize,
     levels: levels::Levels,
     recogniser: Recogniser,
+    /// Whether it [tells](super::sightings) the types of every value.
+    is_watched: bool,
 }
 
 impl Encoder {
@@ -62,8 +64,18 @@ impl Encoder {
             open_rows: 0,
             levels: levels::Levels::default(),
             recogniser,
+            is_watched: false,
         };
         Self { root: Node::default(), len: 0, expected: 0, context }
+    }
+
+    /// An encoder that [tells](super::sightings) the types of every value. It writes rows, in which
+    /// all values take the slow path.
+    pub(super) fn watched() -> Self {
+        let mut encoder = Self::untyped();
+        encoder.root.kind = Kind::Rows;
+        encoder.context.is_watched = true;
+        encoder
     }
 
     /// Says how many values will come, before the first.

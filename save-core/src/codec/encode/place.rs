@@ -248,8 +248,8 @@ impl<'a> Serializer for Place<'a> {
         name: &'static str,
         value: &T,
     ) -> Result<()> {
-        if self.node.kind == Kind::Empty {
-            self.node.note_type(self.context);
+        if !self.node.memo.knows_wrappers {
+            self.node.note_wrapper(self.context);
         }
         self.context.via = if name == REFERENCE { via::<Marked> } else { via::<T> };
         value.serialize(self)

@@ -38,7 +38,7 @@ pub(super) fn step(value: &Value, index: usize) -> Option<Step<'_>> {
 }
 
 /// The [`Value::child`] index of a field, an element, a map's entry or a variant's payload.
-fn index_of(value: &Value, name: &str) -> Option<usize> {
+pub(super) fn index_of(value: &Value, name: &str) -> Option<usize> {
     match value {
         Value::Struct(fields) => fields.iter().position(|(field, _)| &**field == name),
         Value::Map(pairs) | Value::OrderedMap(pairs) => {

@@ -13,7 +13,7 @@ use crate::{Result, field_path};
 const MAX_TESTS: usize = 4096;
 
 /// The name of a variant that no enum has.
-const UNKNOWN_NAME: &str = "$save::Unknown";
+pub(super) const UNKNOWN_NAME: &str = "$save::Unknown";
 /// A map with more entries than this is not told apart by its keys.
 const MAX_SIBLINGS: usize = 256;
 
@@ -198,7 +198,7 @@ impl<'a> Inquiry<'a> {
     }
 
     /// The field that reads the entry at `path`: given the entry twice, serde names it.
-    fn field_of(&self, root: &Value, path: &[usize]) -> Option<String> {
+    pub(super) fn field_of(&self, root: &Value, path: &[usize]) -> Option<String> {
         let (&index, outer) = path.split_last()?;
         let mut pairs = match path::get(root, outer)? {
             Value::Struct(fields) => {

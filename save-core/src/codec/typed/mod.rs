@@ -13,6 +13,7 @@
 //! | `audit`, `compare` | what a load loses or misreads |
 //! | `inquiry` | what becomes of one place |
 //! | `twins` | untagged variants that are written alike |
+//! | `locate`, `recognise` | where one type is nested in the values of another |
 //! | `culprit` | the field that an error is about |
 
 mod audit;
@@ -20,11 +21,14 @@ mod compare;
 mod culprit;
 mod form;
 mod inquiry;
+mod locate;
 mod probe;
+mod recognise;
 mod sample;
 mod twins;
 
 pub use form::{Findings, Form, Plain};
+pub use locate::{Converter, Found, Locator, Sought};
 
 use std::any::{Any, TypeId};
 use std::collections::HashSet;

@@ -22,6 +22,13 @@ pub(super) struct ChildPlaces {
 impl PlaceHash {
     pub(super) const ROOT: Self = Self(0);
 
+    /// This place, told apart by `detail`.
+    pub(super) fn with(self, detail: impl Hash) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (self.0, detail).hash(&mut hasher);
+        Self(hasher.finish())
+    }
+
     /// This place, told apart by what an enum in it could go by: the kind, names and tag of `value`.
     pub(super) fn holding(self, value: &Value) -> Self {
         let mut hasher = DefaultHasher::new();
@@ -32,7 +39,10 @@ impl PlaceHash {
                 for (name, _) in fields {
                     name.hash(&mut hasher);
                 }
-                fields.first().and_then(|(_, tag)| tag.as_str()).hash(&mut hasher);
+                fields
+                    .first()
+                    .and_then(|(_, tag)| tag.as_str().or(unit_variant(tag)))
+                    .hash(&mut hasher);
             }
             Value::Map(pairs) if has_names(pairs) => {
                 for (key, _) in pairs {
@@ -64,6 +74,11 @@ impl ChildPlaces {
     }
 }
 
+/// The name of a variant without data, which is how an enum with `content` writes its tag.
+pub(super) fn unit_variant(value: &Value) -> Option<&str> {
+    if let Value::Variant(name, None) = value { Some(name) } else { None }
+}
+
 /// Whether a map may be a struct with `#[serde(flatten)]`.
 fn has_names(pairs: &[(Value, Value)]) -> bool {
     pairs.first().is_some_and(|(key, _)| key.as_str().is_some())
@@ -89,16 +104,19 @@ fn prune(value: &Value, path: Option<&mut [usize]>) -> Value {
             Value::Seq(vec![keep(index, &items[index])])
         }
         Value::Map(pairs) | Value::OrderedMap(pairs) => {
-            let mut kept: Vec<usize> = (0..pairs.len().min(FEW_ENTRIES + 1)).collect();
-            if pairs.len() > FEW_ENTRIES {
-                // The first entry may be the tag of an enum or a trait object.
-                kept.truncate(1);
-                if let Some(step) = step
-                    && *step >= 2
-                {
-                    kept.push(*step / 2);
-                    *step = 2 + *step % 2;
-                }
+            let has_fields = pairs.iter().any(|(key, _)| key.as_str().is_some());
+            // The first entry may be the tag of an enum or a trait object.
+            let leading = match pairs.len() {
+                _ if !has_fields => 0,
+                len @ ..=FEW_ENTRIES => len,
+                _ => 1,
+            };
+            let mut kept: Vec<usize> = (0..leading).collect();
+            if let Some(step) = step
+                && *step / 2 >= leading
+            {
+                kept.push(*step / 2);
+                *step = 2 * leading + *step % 2;
             }
             let mut new_pairs = Vec::with_capacity(kept.len());
             for at in kept {

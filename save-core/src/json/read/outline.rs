@@ -113,6 +113,7 @@ impl<'a> Types<'a> {
 pub(super) struct Type<'a> {
     pub version: Option<Whole<u32>>,
     pub data_version: Option<Whole<u32>>,
+    pub nested: Option<Vec<String>>,
     pub key: Option<String>,
     #[serde(borrow)]
     pub shape: Option<&'a RawValue>,

@@ -12,7 +12,8 @@ use super::{locate, mismatch, shape};
 use crate::codec::{BLOCK_VALUES, Block, Encoder, MAX_DEPTH};
 use crate::envelope::ReadOptions;
 use crate::json::JsonShape;
-use crate::section::{Column, ColumnInfo, NAME_KEY, Role, RowSet, Section};
+use crate::section::nested::Usual;
+use crate::section::{Column, ColumnInfo, NAME_KEY, NestedVersions, Role, RowSet, Section};
 use crate::{Error, ErrorKind, Result};
 
 /// Below this many values, waking another thread costs more than it saves.
@@ -44,6 +45,7 @@ pub(super) fn read(mut outline: Outline<'_>, text: &str, options: &ReadOptions) 
         known: std::mem::take(&mut outline.known_keys),
         ..Section::default()
     };
+    let usual = Usual::take_from(&mut section.known).map_err(|error| mismatch(error.message()))?;
     let outside = std::mem::take(&mut outline.outside);
     let targets = Targets::new(&mut section, &outline.entities, outside, text)?;
     options.limits.check(&section)?;
@@ -59,7 +61,8 @@ pub(super) fn read(mut outline: Outline<'_>, text: &str, options: &ReadOptions) 
         threads.map(jobs.collect(), |(draft, run)| context.block(draft, run)).into_iter();
     for draft in &drafts {
         let blocks = blocks.by_ref().take(draft.values.len().div_ceil(BLOCK_VALUES));
-        section.columns.push(draft.column(section.data_version, blocks.collect::<Result<_>>()?));
+        let blocks = blocks.collect::<Result<_>>()?;
+        section.columns.push(draft.column(section.data_version, &usual, blocks)?);
     }
     crate::sort::by(&mut section.columns, |a, b| a.info.cmp(&b.info));
     if let Some(pair) = section.columns.windows(2).find(|pair| pair[0].info == pair[1].info) {
@@ -103,12 +106,19 @@ fn drafts<'a>(outline: &'a Outline<'a>, text: &str) -> Result<Vec<Draft<'a>>> {
 }
 
 impl Draft<'_> {
-    fn column(&self, data_version: u32, blocks: Vec<Block>) -> Column {
+    fn column(&self, data_version: u32, usual: &Usual, blocks: Vec<Block>) -> Result<Column> {
         let described = self.described;
         let unstated = if self.label == NAME_KEY { 1 } else { ColumnInfo::AS_REGISTERED };
+        let key = described.and_then(|it| it.key.as_deref()).unwrap_or(self.label);
+        let nested = match described.and_then(|it| it.nested.as_deref()) {
+            Some(texts) => NestedVersions::from_texts(texts)
+                .map_err(|error| mismatch(error.message()).in_component(key))?,
+            None => usual.for_key(key),
+        };
         let info = ColumnInfo {
+            nested,
             role: self.role,
-            key: described.and_then(|it| it.key.as_deref()).unwrap_or(self.label).to_owned(),
+            key: key.to_owned(),
             version: described.and_then(|it| it.version).map_or(unstated, |it| it.0),
             data_version: described.and_then(|it| it.data_version).map_or(data_version, |it| it.0),
         };
@@ -116,7 +126,7 @@ impl Draft<'_> {
             Role::Component => self.values.iter().map(|(row, _)| *row).collect(),
             Role::Resource | Role::System => RowSet::default(),
         };
-        Column { info, owners, blocks }
+        Ok(Column { info, owners, blocks })
     }
 }
 

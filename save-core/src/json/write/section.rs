@@ -13,6 +13,7 @@ use crate::json::JsonShape;
 use crate::json::ids::Labels;
 use crate::json::read::{GROUPS, Scope};
 use crate::parallel::Threads;
+use crate::section::nested::Usual;
 use crate::section::{Column, NAME_KEY, Role, Section, Target};
 
 /// Below this many bytes of values, waking another thread costs more than it saves.
@@ -71,7 +72,10 @@ pub(super) fn write(out: &mut Lines, section: &Section, options: &WriteOptions) 
     if !outside.is_empty() {
         write_outside(out, section, &labels);
     }
-    write_types(out, &types, *data_version);
+    let usual = Usual::of(types.iter().map(|it| it.column));
+    write_types(out, &types, *data_version, &usual);
+    let mut known = known.clone();
+    usual.write(&mut known);
     out.member("known_keys");
     out.open(b'[');
     known.iter().for_each(|key| push_string(out.item(), key));
@@ -176,7 +180,7 @@ fn write_outside(out: &mut Lines, section: &Section, labels: &Labels<'_>) {
     out.close(b']');
 }
 
-fn write_types(out: &mut Lines, types: &[Type<'_>], data_version: u32) {
+fn write_types(out: &mut Lines, types: &[Type<'_>], data_version: u32, usual: &Usual) {
     out.member("types");
     out.open(b'{');
     for (role, group) in GROUPS {
@@ -191,6 +195,10 @@ fn write_types(out: &mut Lines, types: &[Type<'_>], data_version: u32) {
             text.extend(format!("{{\"version\": {}", info.version).bytes());
             if info.data_version != data_version {
                 text.extend(format!(", \"data_version\": {}", info.data_version).bytes());
+            }
+            if usual.differs_from(info) {
+                text.extend_from_slice(b", \"nested\": ");
+                serde_json::to_writer(&mut *text, &info.nested.to_texts()).expect(IN_MEMORY);
             }
             if info.key != *label {
                 text.extend_from_slice(b", \"key\": ");
