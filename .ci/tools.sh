@@ -14,16 +14,26 @@ need_apt() {
     done
     ((${#missing[@]})) || return 0
     ((EUID == 0)) || apt=(sudo "${apt[@]}")
+    # Two scripts may get here at once.
+    apt=(flock "$CI_CACHE/apt.lock" "${apt[@]}")
     "${apt[@]}" update && "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # need_conda NAME SPEC...: installs conda-forge packages into $CI_CACHE/NAME.
-need_conda() {
+need_conda() (
     local prefix="$CI_CACHE/$1"
     shift
+    exec 9>"$CI_CACHE/conda.lock"
+    flock 9
     [[ $(cat "$prefix/.specs" 2>/dev/null) == "$*" ]] && return 0
     rm -rf "$prefix"
     micromamba create -q -y -p "$prefix" -c conda-forge "$@" >/dev/null && echo "$*" >"$prefix/.specs"
+)
+
+# build_program NAME: builds a program of the workspace. With an example among the targets, Cargo
+# chooses the same features as for `cargo test --workspace`, and so reuses that build.
+build_program() {
+    cargo build --locked --workspace --bin "$1" --example dungeon-1
 }
 
 CROSS_TARGETS=(

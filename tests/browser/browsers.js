@@ -73,6 +73,8 @@ async function launchFirefox() {
       "network.connectivity-service.enabled": false,
       // A process for each tab, so that one can hang while another runs.
       "dom.ipc.processCount": 8,
+      // Each tab would spend seconds on optimising a module that it hardly runs.
+      "javascript.options.wasm_optimizingjit": false,
     },
   });
   return {
@@ -84,8 +86,8 @@ async function launchFirefox() {
   };
 }
 
-/** WebKitGTK, through plain WebDriver. It has one profile, so only their origins keep players apart. */
-async function launchWebKit() {
+/** Starts a driver and, within `millis`, its browser. `send` gives the driver a command. */
+async function startWebKit(millis) {
   const probe = createServer();
   const port = await listen(probe);
   await once(probe.close(), "close");
@@ -93,9 +95,9 @@ async function launchWebKit() {
   driver.unref();
   process.on("exit", () => driver.kill());
 
-  async function send(method, path, body) {
+  async function send(method, path, body, limit = 60_000) {
     // The driver waits for ever on a browser that has exited.
-    const signal = AbortSignal.timeout(60_000);
+    const signal = AbortSignal.timeout(limit);
     const response = await fetch(`http://127.0.0.1:${port}${path}`, { method, body: body && JSON.stringify(body), signal });
     const { value } = await response.json();
     if (!response.ok) throw new Error(`${path}: ${value.error}: ${value.message}`);
@@ -111,7 +113,30 @@ async function launchWebKit() {
     "webkitgtk:browserOptions": { binary, args: ["--automation"] },
     proxy: { proxyType: "manual", httpProxy: proxy, sslProxy: proxy, noProxy: ["127.0.0.1", "localhost"] },
   };
-  const session = `/session/${(await send("POST", "/session", { capabilities: { alwaysMatch } })).sessionId}`;
+  try {
+    const { sessionId } = await send("POST", "/session", { capabilities: { alwaysMatch } }, millis);
+    return { driver, send, session: `/session/${sessionId}` };
+  } catch (error) {
+    driver.kill();
+    throw error;
+  }
+}
+
+/** MiniBrowser 2.50 now and then crashes as it starts, before there is any page. */
+async function startWebKitPatiently() {
+  for (const seconds of [10, 10, 10, 15, 15, 30]) {
+    try {
+      return await startWebKit(seconds * 1000);
+    } catch (error) {
+      console.log(`WebKit did not start, and gets another try: ${error.message}`);
+    }
+  }
+  return startWebKit(60_000);
+}
+
+/** WebKitGTK, through plain WebDriver. It has one profile, so only their origins keep players apart. */
+async function launchWebKit() {
+  const { driver, send, session } = await startWebKitPatiently();
   const firstWindow = await send("GET", `${session}/window`);
 
   // WebDriver has one current window, so commands must not interleave.

@@ -84,13 +84,19 @@ for (const [store, isClosed] of [["local_storage", false], ["local_storage", tru
 test("a tab that the other's saves do not reach neither loads nor saves", async (t) => {
   const [stale] = await staleAndFresh(t, "local_storage");
   assert.equal(await stale.take_over(), "ok");
-  await stale.tab.evaluate(() => {
-    // Each look at the clock takes half a second, which uses up the tab's patience quickly.
+  const outcomes = await stale.tab.evaluate(async () => {
+    // Each pause is over at once and seems to have taken a second, which uses up the tab's patience.
+    const real = setTimeout;
     let now = performance.now();
-    performance.now = () => (now += 500);
+    performance.now = () => now;
+    globalThis.setTimeout = (wake) => ((now += 1000), queueMicrotask(wake));
+    const outcomes = [await callProbe("load_level", "a"), await callProbe("write", "a.save", "stale")];
+    globalThis.setTimeout = real;
+    delete performance.now;
+    catchUp();
+    return outcomes;
   });
-  assert.deepEqual([await stale.load_level("a"), await stale.write("a.save", "stale")], ["Unavailable", "Unavailable"]);
-  await stale.tab.evaluate(() => (delete performance.now, catchUp()));
+  assert.deepEqual(outcomes, ["Unavailable", "Unavailable"]);
   assert.equal(await stale.load_level("a"), "2");
 });
 
