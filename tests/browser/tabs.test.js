@@ -89,7 +89,7 @@ test("a tab that the other's saves do not reach neither loads nor saves", async 
     const real = setTimeout;
     let now = performance.now();
     performance.now = () => now;
-    globalThis.setTimeout = (wake) => ((now += 1000), queueMicrotask(wake));
+    globalThis.setTimeout = (wake) => queueMicrotask(() => wake((now += 1000)));
     const outcomes = [await callProbe("load_level", "a"), await callProbe("write", "a.save", "stale")];
     globalThis.setTimeout = real;
     delete performance.now;
