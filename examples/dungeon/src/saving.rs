@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use macroquad::prelude::*;
-use save_hecs::Result;
 use save_hecs::cloud::{Cloud, CloudEvent, FolderProvider};
 use save_hecs::file::Meta;
 use save_hecs::prelude::*;
 use save_hecs::service::{Frame, Refusal, SaveKind};
+use save_hecs::{Decoded, Result};
 
 use crate::App;
 use crate::messages::Messages;
@@ -52,6 +52,14 @@ pub fn new_game(saves: &mut Saves, app: &mut App) -> Result<()> {
 impl SaveGame for App {
     fn world(&mut self) -> &mut hecs::World {
         &mut self.game.world
+    }
+
+    fn capture(&mut self) -> Result<Snapshot> {
+        self.game.world.snapshot_with(SnapshotOptions::new().state(&self.game.progress))
+    }
+
+    fn commit(&mut self, decoded: Decoded) -> Result<Restored> {
+        decoded.state(&mut self.game.progress).commit(&mut self.game.world)
     }
 
     fn describe(&mut self, meta: &mut Meta) -> Result<()> {

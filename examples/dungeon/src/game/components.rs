@@ -1,4 +1,4 @@
-//! What entities are made of, and how the saves of version 1 become those of today.
+//! What the game is made of, and how the saves of version 1 become those of today.
 
 use hecs::Entity;
 use save_hecs::migrate::{SaveData, StepResult};
@@ -35,9 +35,10 @@ impl Health {
     }
 }
 
-#[derive(Saveable, Serialize, Deserialize, Clone, Copy)]
-#[saveable("hero")]
-pub struct Hero {
+/// What belongs to no entity. Saves and checkpoints hold it along with the world.
+#[derive(SavedState, Default)]
+pub struct Progress {
+    #[saveable("turns")]
     pub turns: u64,
 }
 
@@ -91,4 +92,15 @@ fn hearts_have_halves(old: HealthV1) -> Health {
 #[migration(to = 1, description = "The hero's gold moves into a purse")]
 fn purse_for_the_hero(save: &mut SaveData) -> StepResult {
     Ok(save.split(("hero", 1), ("purse", 1), &["gold"])?)
+}
+
+#[migration(to = 2, description = "The count of turns leaves the hero")]
+fn turns_leave_the_world(save: &mut SaveData) -> StepResult {
+    if let Some(mut save) = save.whole() {
+        let hero = save.find("hero")?.ok_or("there is no hero")?;
+        let mut old = save.get(hero, ("hero", 1))?.ok_or("the hero has no turns")?;
+        save.set_resource(("turns", 1), old.take("turns").ok_or("the hero has no turns")?)?;
+    }
+    save.remove_all("hero");
+    Ok(())
 }

@@ -1,5 +1,5 @@
-//! The game without its pictures. All of its state is in the world, so saves and
-//! checkpoints have all of it.
+//! The game without its pictures. All of its state is in the world and in `Progress`,
+//! so saves and checkpoints have all of it.
 
 mod components;
 mod rooms;
@@ -19,6 +19,7 @@ const TURNS_REMEMBERED: usize = 500;
 
 pub struct Game {
     pub world: World,
+    pub progress: Progress,
     checkpoints: Checkpoints,
 }
 
@@ -26,7 +27,7 @@ impl Game {
     /// An empty game, until one is begun or loaded.
     pub fn new() -> Self {
         let checkpoints = Checkpoints::new(TURNS_REMEMBERED).cloning::<Kind>();
-        Self { world: World::new(), checkpoints }
+        Self { world: World::new(), progress: Progress::default(), checkpoints }
     }
 
     pub fn begin(&mut self) -> Result<()> {
@@ -38,7 +39,8 @@ impl Game {
     /// Plays a turn, unless the deed is impossible. Returns what the player should be told.
     pub fn play(&mut self, deed: Deed) -> Result<Option<String>> {
         let Some(hero) = self.hero().filter(|_| !self.is_lost()) else { return Ok(None) };
-        self.checkpoints.save(self.turns(), &mut self.world)?;
+        let options = SnapshotOptions::new().state(&self.progress);
+        self.checkpoints.save_with(self.turns(), &mut self.world, options)?;
         self.take_turn(hero, deed)
     }
 
@@ -46,7 +48,8 @@ impl Game {
     pub fn rewind(&mut self) -> Result<bool> {
         let earlier = self.checkpoints.ticks().rfind(|tick| *tick < self.turns());
         let Some(tick) = earlier else { return Ok(false) };
-        self.checkpoints.rollback(tick, &mut self.world).map(|_| true)
+        let options = RestoreOptions::new().state(&mut self.progress);
+        self.checkpoints.rollback_with(tick, &mut self.world, options).map(|_| true)
     }
 
     /// After a load, the turns before it are another game's.
@@ -67,7 +70,7 @@ impl Game {
     }
 
     pub fn turns(&self) -> u64 {
-        self.of_hero::<Hero>().map_or(0, |hero| hero.turns)
+        self.progress.turns
     }
 
     pub fn gold(&self) -> u32 {

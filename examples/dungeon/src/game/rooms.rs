@@ -3,7 +3,7 @@
 use save_hecs::prelude::*;
 use save_hecs::{Result, prefab, scene};
 
-use super::{At, Chase, Health, Hero, Kind, Pack, Purse};
+use super::{At, Chase, Health, Kind, Pack, Purse};
 
 pub const COLUMNS: i32 = 21;
 pub const ROWS: i32 = 10;
@@ -84,7 +84,7 @@ pub static ROOMS: [Room; 3] = [
 ];
 
 prefab!("knight", |build| {
-    build.root((Kind::Knight, Hero { turns: 0 }, Health::full(12)));
+    build.root((Kind::Knight, Health::full(12)));
     build.root((Purse { gold: 0 }, Pack::default()));
     Ok(())
 });

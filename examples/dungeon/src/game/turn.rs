@@ -4,7 +4,7 @@ use hecs::{Component, Entity};
 use save_hecs::Result;
 use save_hecs::prelude::*;
 
-use super::{At, COLUMNS, Chase, Game, Health, Hero, Kind, Pack, Purse, ROOMS};
+use super::{At, COLUMNS, Chase, Game, Health, Kind, Pack, Purse, ROOMS};
 
 pub const PACK_SIZE: usize = 5;
 const SIGHT: i32 = 3;
@@ -41,7 +41,7 @@ impl Game {
                 None
             }
         };
-        self.edit(hero, |hero: &mut Hero| hero.turns += 1);
+        self.progress.turns += 1;
         self.things().into_iter().for_each(|(thing, at, _)| self.chase(thing, at));
         Ok(news)
     }
