@@ -113,6 +113,16 @@ fn expand(input: &DeriveInput) -> Result<TokenStream> {
         }
         saved.push(member);
     }
+    if !is_manual {
+        let name = state.to_string();
+        let declaration = quote! {
+            #private::Declaration(#name, |__registry| {
+                #private::declare_required(__registry, <#state as ::save_hecs::SavedState>::FIELDS);
+                ::core::result::Result::Ok(())
+            })
+        };
+        submissions.push(submit(&declaration, &format!("state {state}")));
+    }
     Ok(quote! {
         #[automatically_derived]
         impl ::save_hecs::SavedState for #state {

@@ -85,8 +85,20 @@ pub trait SavedState: Sized + 'static {
                 registry.register(field.registration)?;
             }
         }
+        declare_required(registry, Self::FIELDS);
         Ok(())
     }
+}
+
+/// The fields without a default, of all the states that a registry knows. The compatibility test
+/// looks for them in old saves.
+#[derive(Clone, Default)]
+pub(crate) struct RequiredFields(pub Vec<StateField>);
+
+/// Tells `registry` which of `fields` a save must have.
+pub fn declare_required(registry: &mut Registry, fields: &[StateField]) {
+    let required = &mut registry.features_mut().get_mut::<RequiredFields>().0;
+    required.extend(fields.iter().filter(|field| field.is_required));
 }
 
 /// `None` is the state before there is a game. It cannot be saved, and a restore makes it `Some`.

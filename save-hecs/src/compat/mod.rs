@@ -21,6 +21,7 @@
 
 pub(crate) mod fixture;
 pub(crate) mod judge;
+mod state;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -130,7 +131,14 @@ fn run(
         let judged = fixture::read(path, &options.read).and_then(|(snapshot, recorded)| {
             is_recorded |= recorded.as_ref().is_some_and(|recorded| recorded.are(&shapes));
             unseen.remove(&Coverage::of(&snapshot, &shapes)?);
-            judge::judge(&snapshot, recorded.as_ref(), &registry, context.as_deref(), &usual_drops)
+            let context = context.as_deref();
+            let found =
+                judge::judge(&snapshot, recorded.as_ref(), &registry, context, &usual_drops)?;
+            // The last question needs two saves that load.
+            if !found.is_empty() || !own.is_empty() {
+                return Ok(found);
+            }
+            state::absent_values(&snapshot, sample, &registry, context)
         });
         let advice = "move it out of the folder if it is no save, and see that version control \
                       takes saves for binary files";

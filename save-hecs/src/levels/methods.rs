@@ -13,6 +13,7 @@ use super::prefab::loading::KeepUnknownPrefabs;
 use super::prefab::spawn;
 use super::scene::transition;
 use super::state::{LevelState, Scene};
+use crate::capture::options::SnapshotOptions;
 use crate::context::Context;
 use crate::ecs::free_list;
 use crate::extension::settings::refuse_option;
@@ -20,6 +21,7 @@ use crate::registry::Registry;
 use crate::relink::Linkable;
 use crate::report::Restored;
 use crate::restore::options::RestoreOptions;
+use crate::state::SavedState;
 use crate::world::game::Game;
 use crate::world::ledger::Ledger;
 use crate::{Result, Threads};
@@ -182,6 +184,8 @@ pub struct LevelOptions<'a> {
     pub(crate) restore: RestoreOptions,
     pub(crate) context: Option<&'a mut dyn Context>,
     pub(crate) resources: Vec<&'a mut dyn Linkable>,
+    /// Has the game's declared state, and nothing else.
+    pub(crate) state: SnapshotOptions<'a>,
     pub(crate) most_parked: Option<usize>,
 }
 
@@ -207,10 +211,16 @@ impl<'a> LevelOptions<'a> {
         self
     }
 
+    /// Lets the references in the game's declared [state](SavedState) keep their handles past
+    /// [`most_parked`](LevelOptions::most_parked).
+    pub fn state(self, state: &'a impl SavedState) -> Self {
+        Self { state: self.state.state(state), ..self }
+    }
+
     /// Bounds the handles that are kept for the entities of stored scenes. The default is 262,144.
     ///
     /// Past it, the scenes that were left longest ago give theirs up until three quarters remain.
-    /// The handles that saved components, systems, stored scenes or a
+    /// The handles that saved components, systems, stored scenes, the [`state`](LevelOptions::state) or a
     /// [`resource`](LevelOptions::resource) hold are kept, and no longer count. The others stay dead.
     pub fn most_parked(self, handles: usize) -> Self {
         Self { most_parked: Some(handles), ..self }

@@ -63,7 +63,18 @@ macro_rules! dropped {
 /// and a [salvage](crate::RestoreOptions::salvage) load refuses none.
 ///
 /// ```standalone_crate
+/// use save_hecs::prelude::*;
+/// # save_hecs::register!(u8, "level");
+///
 /// save_hecs::refuse_unknown_keys!();
+///
+/// # let mut old = save_hecs::Registry::new();
+/// # old.register(save_hecs::registration!(u16, "mana"))?;
+/// # let options = SnapshotOptions::new().registry(&old);
+/// # let save_with_mana = hecs::World::from_iter([(7u16,)]).snapshot_with(options)?;
+/// let error = hecs::World::new().restore(&save_with_mana).unwrap_err();
+/// assert_eq!(error.component(), Some("mana"));
+/// # Ok::<(), save_hecs::Error>(())
 /// ```
 #[macro_export]
 macro_rules! refuse_unknown_keys {

@@ -129,6 +129,15 @@ impl Staged {
         &self.save.report.warnings
     }
 
+    /// Whether the save has a resource under `key`, now that it is migrated.
+    #[cfg(feature = "compat")]
+    pub(crate) fn has_resource(&self, key: &str) -> bool {
+        self.save.section.columns.iter().any(|column| {
+            column.info.role != save_core::snapshot::Role::Component
+                && self.save.registry.canonical(&column.info.key) == key
+        })
+    }
+
     /// Matches names and sets handles aside. The game sees no change, and may go on.
     ///
     /// # Errors

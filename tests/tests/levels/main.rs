@@ -10,6 +10,7 @@ mod migrations;
 mod patches;
 mod prefabs;
 mod scenes;
+mod state;
 mod structure;
 mod wandering;
 

@@ -225,6 +225,35 @@ fn checkpoints_hashes_and_exact_saves_include_it() {
     assert_eq!((hash(&loaded, &state.unwrap()), loaded.spawn(())), (first, world.spawn(())));
 }
 
+#[test]
+fn the_compatibility_test_sees_a_new_value_without_a_default() {
+    #[derive(SavedState)]
+    #[saveable(manual)]
+    struct First(#[saveable("turn")] u8);
+    #[derive(SavedState)]
+    #[saveable(manual)]
+    struct Defaulted(#[saveable("turn")] u8, #[saveable("rain", default)] u8);
+    #[derive(SavedState)]
+    #[saveable(manual)]
+    struct Required(#[saveable("turn")] u8, #[saveable("rain")] u8);
+
+    fn check<S: SavedState>(folder: &std::path::Path, state: S) -> Result<(), String> {
+        let mut registry = Registry::new();
+        S::register(&mut registry).unwrap();
+        let sample =
+            World::new().snapshot_with(SnapshotOptions::new().registry(&registry).state(&state));
+        let options = save_hecs::compat::Options { registry: Some(registry), ..Default::default() };
+        let outcome = save_hecs::compat::check_with(folder, &sample.unwrap(), &options);
+        outcome.map(drop).map_err(|broken| broken.to_string())
+    }
+    let folder = tempfile::tempdir().unwrap();
+    check(folder.path(), First(1)).unwrap();
+    check(folder.path(), First(1)).unwrap();
+    let problem = check(folder.path(), Required(1, 2)).unwrap_err();
+    assert!(problem.contains("which `Required::1` requires"), "{problem}");
+    check(folder.path(), Defaulted(1, 2)).unwrap();
+}
+
 #[no_implicit_prelude]
 mod without_a_prelude {
     #[derive(::save_hecs::SavedState)]

@@ -7,10 +7,10 @@ use hecs::World;
 use super::away::Away;
 use crate::Result;
 use crate::capture;
-use crate::capture::options::SnapshotOptions;
 use crate::extension::capture::Purpose;
 use crate::levels::methods::LevelOptions;
 use crate::registry::Registry;
+use crate::world::ledger::Ledger;
 
 /// The default of [`LevelOptions::most_parked`].
 const MOST_PARKED: usize = 1 << 18;
@@ -50,10 +50,16 @@ fn referred(
     registry: &Registry,
     options: &LevelOptions<'_>,
 ) -> Result<HashSet<u64>> {
-    let mut everything = SnapshotOptions::new().registry(registry);
+    let mut everything = options.state.clone().registry(registry);
     everything.context = options.context.as_deref();
     let section = capture::section(world, &everything, Purpose::Compare)?;
     let mut referred: HashSet<u64> = section.outside.iter().map(|it| it.handle).collect();
+    // A comparison leaves out the resources that the game has not taken, and a save does not.
+    Ledger::read(world, |ledger| {
+        for resource in ledger.untaken.iter().filter(|resource| !resource.is_released()) {
+            referred.extend(resource.handles.values());
+        }
+    });
     for resource in &options.resources {
         resource.columns()?.visit_refs(|_, bits| _ = referred.insert(bits))?;
     }
