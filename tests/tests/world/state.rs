@@ -129,6 +129,29 @@ fn fields_get_their_steps_and_a_new_one_its_default_rather_than_the_live_value()
 }
 
 #[test]
+fn a_step_of_a_type_reaches_a_keyed_field_of_that_type_once() {
+    #[derive(SavedState)]
+    #[saveable(manual)]
+    struct Boss(#[saveable("boss")] Health);
+
+    let [old, mut new] = [1, 2].map(|version| {
+        let mut registry = registry([Health::REGISTRATION.version(version)]);
+        Boss::register(&mut registry).unwrap();
+        registry
+    });
+    let double = |old: Health| Ok(health(old.current * 2));
+    new.add_migration(Migration::component("health", 2, "", double)).unwrap();
+
+    let (mut world, mut boss) = (World::new(), Boss(health(3)));
+    for saved_by in [&old, &new] {
+        let snapshot = world.snapshot_with(SnapshotOptions::new().registry(saved_by).state(&boss));
+        let options = RestoreOptions::new().registry(&new).state(&mut boss);
+        world.restore_with(&through_bytes(&snapshot.unwrap()), options).unwrap();
+        assert_eq!(boss.0, health(6));
+    }
+}
+
+#[test]
 fn only_a_salvage_load_gives_an_unreadable_value_its_default_and_never_a_required_one() {
     let load = |snapshot: Snapshot, options: RestoreOptions| {
         let mut state = Patched { minutes: 1, rain: 1 };

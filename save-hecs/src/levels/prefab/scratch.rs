@@ -193,6 +193,9 @@ impl ScratchWorld {
                         new.push(entity);
                     }
                     Placement::Saved => {
+                        // A patch may have made the part `Transient`, and the next save would
+                        // then drop the values that this one has just brought.
+                        self.held.remove_one::<Transient>(holder).ok();
                         release(&self.held, registry, holder, context.as_deref_mut());
                         let is_unsaved = |id| registry.by_type(id).is_none();
                         let all = self.held.entity(holder);
