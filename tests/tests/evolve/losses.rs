@@ -1,6 +1,7 @@
 //! Losses that serde does not report. A load that has one lists it, and is not lossless.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::slice::from_ref;
 
 use super::no_code::{everywhere, loads};
 use super::*;
@@ -21,8 +22,8 @@ fn keys_that_an_alias_makes_equal() {
     }
     let apart = BTreeMap::from([(Old::Oak, 1u8), (Old::Iron, 2)]);
     let merged = BTreeMap::from([(Old::Oak, 1u8), (Old::Elm, 2), (Old::Iron, 3)]);
-    loads(&[apart.clone()], &[BTreeMap::from([(New::Wood, 1u8), (New::Iron, 2)])], &[]);
-    loads(&[merged.clone()], &[BTreeMap::from([(New::Wood, 2u8), (New::Iron, 3)])], &["[]"]);
+    loads(from_ref(&apart), &[BTreeMap::from([(New::Wood, 1u8), (New::Iron, 2)])], &[]);
+    loads(from_ref(&merged), &[BTreeMap::from([(New::Wood, 2u8), (New::Iron, 3)])], &["[]"]);
 
     // The same shape first loses nothing, and then does.
     let elm = BTreeMap::from([(Old::Elm, 1u8)]);
@@ -122,7 +123,7 @@ fn repeats_that_any_set_drops() {
 fn a_field_that_is_still_written_and_no_longer_read() {
     types! { struct New { #[serde(skip_deserializing)] current: u32, max: u32 } }
     let new = New { current: 0, max: 10 };
-    loads(&[health(0)], &[new.clone()], &[]);
+    loads(&[health(0)], from_ref(&new), &[]);
     loads(&[health(0), health(4)], &[new.clone(), new], &["current"]);
 }
 

@@ -141,6 +141,8 @@ fn a_step_reaches_other_kinds_of_type() {
     let fill = Migration::component("pos", 2, "", |old: Maybe| Ok(Maybe(old.0.or(Some(9)))));
     let (old, new) = ((Maybe(None), None::<u32>), (Maybe(Some(9)), None::<u32>));
     becomes::<Maybe, Maybe, _, _>(old, fill, new);
+    let cents = Migration::component("pos", 2, "", |old: Gold| Ok(Gold(old.0 * 100)));
+    becomes::<Gold, Gold, _, _>(Bare::At(Gold(1)), cents, Bare::At(Gold(100)));
     let old = vec![Bare::Named("x".into()), Bare::At(Cell { col: 1 })];
     let new = vec![Bare::Named("x".into()), Bare::At(Pos { x: 2 })];
     becomes::<Cell, Pos, _, _>(old, reshaping(), new);
@@ -333,6 +335,12 @@ fn a_struct_that_is_flattened_is_not_guessed() {
     let today = |outer| game([of::<Pos>("pos").version(2), outer], [doubling()]);
     let bytes = saved::<Pos, _>(Sign { text: "hi".into(), at: Pos { x: 1 } });
     asks_for(load(&bytes, &today(of::<Sign>("outer"))).map(drop), "serde hides");
+    let step = Migration::component("pos", 2, "", |old: Home<Pos>| Ok(old));
+    let wrapped =
+        game([of::<Home<Pos>>("pos").version(2), of::<Order<Home<Pos>>>("outer")], [step]);
+    let bytes = saved::<Home<Pos>, _>(Order::Go(Home(Pos { x: 1 })));
+    asks_for(load(&bytes, &wrapped).map(drop), "serde hides");
+
     let own = Own { x: 1, health: health(1) };
     let (world, _) = load(&saved::<Pos, _>(own.clone()), &today(of::<Own>("outer"))).unwrap();
     assert_eq!(only::<Own>(&world), own);

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use super::Context;
 use crate::codec::sightings::{self, Sighting};
 use crate::codec::{Kind, Node, rows, varint};
-use crate::serde_facts::{is_unordered, type_mark};
+use crate::serde_facts::{is_unordered, short_name, type_mark};
 use crate::{Error, ErrorKind, Result};
 
 /// How deeply a value may nest. Every struct, collection, enum and `Option` is one level.
@@ -102,11 +102,16 @@ impl Node {
 
     /// Notes a newtype, which has no column of its own.
     #[cold]
-    pub(super) fn note_wrapper(&mut self, context: &mut Context) {
+    pub(super) fn note_wrapper(&mut self, name: &'static str, context: &mut Context) {
         if self.kind == Kind::Empty {
             self.note_type(context);
         } else if context.is_watched {
-            sightings::tell(Sighting::Writer((context.via)().name));
+            let outer = (context.via)().name;
+            sightings::tell(Sighting::Writer(outer));
+            // An untagged enum writes its variant's data as itself, which leaves only serde's name.
+            if short_name(outer) != name {
+                sightings::tell(Sighting::Writer(name));
+            }
         } else {
             self.memo.knows_wrappers = true;
         }

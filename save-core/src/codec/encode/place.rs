@@ -249,7 +249,7 @@ impl<'a> Serializer for Place<'a> {
         value: &T,
     ) -> Result<()> {
         if !self.node.memo.knows_wrappers {
-            self.node.note_wrapper(self.context);
+            self.node.note_wrapper(name, self.context);
         }
         self.context.via = if name == REFERENCE { via::<Marked> } else { via::<T> };
         value.serialize(self)

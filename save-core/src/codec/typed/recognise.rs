@@ -50,6 +50,8 @@ pub(super) struct Signature {
     is_read_openly: bool,
     /// What it calls itself in a refusal, if that is by its own name.
     refuser: Option<Refuser>,
+    /// What refuses in its stead, if it is a newtype around a struct or enum.
+    wrapped: Option<Refuser>,
     /// What it says to an unknown variant, if it is a plain enum. serde's buffer refuses
     /// anything else on its behalf.
     variants: Option<String>,
@@ -81,12 +83,14 @@ impl Signature {
     pub(super) fn of(sought: &Sought) -> Self {
         let (heard, readers) = listen(&sought.today, &probe(), 0);
         let refuser = heard.last().and_then(|message| serde_facts::refuser(message));
-        let refuser = refuser.filter(|refuser| refuser.name == short_name(sought.name));
+        let is_own = refuser.as_ref().is_some_and(|it| it.name == short_name(sought.name));
+        let (refuser, wrapped) = if is_own { (refuser, None) } else { (None, refuser) };
         let is_enum = refuser.as_ref().is_some_and(Refuser::is_plain_enum);
         Self {
             sought: *sought,
             is_read_openly: readers.iter().any(|name| is_same_type(name, sought.name)),
             refuser,
+            wrapped,
             variants: if is_enum { sought.today.hear(&unknown_variant()).pop() } else { None },
         }
     }
@@ -205,8 +209,11 @@ impl Recognition<'_> {
     /// whether that is final.
     fn out_of_sight(&self, sample: &Sample, at: usize, convert: Converter<'_>) -> (Identity, bool) {
         let signature = &self.signatures[at];
-        if self.follows_tag(sample, signature) {
+        if signature.refuser.as_ref().is_some_and(|own| self.follows_tag(sample, own)) {
             return (Identity::FollowsTag(at), true);
+        }
+        if signature.wrapped.as_ref().is_some_and(|inner| self.follows_tag(sample, inner)) {
+            return (Identity::MayBe(at), true);
         }
         let refusers: Vec<Refuser> =
             sample.refusals.iter().filter_map(|message| serde_facts::refuser(message)).collect();
@@ -229,7 +236,8 @@ impl Recognition<'_> {
         {
             writers = self.writers(&replaced(&sample.root, &sample.path, new), &sample.path);
         }
-        if writers.iter().flatten().any(|name| signature.is(name)) {
+        let short = short_name(signature.sought.name);
+        if writers.iter().flatten().any(|name| signature.is(name) || *name == short) {
             return (Identity::Is(at), true);
         }
         let Some(own) = &signature.refuser else {
@@ -264,11 +272,9 @@ impl Recognition<'_> {
         (Identity::Is(at), true)
     }
 
-    /// Whether the place has an enum with a tag, whose variant holds nothing but the sought struct.
-    fn follows_tag(&self, sample: &Sample, signature: &Signature) -> bool {
-        let (Value::Struct(fields), Some(own)) = (self.stored, &signature.refuser) else {
-            return false;
-        };
+    /// Whether the place has an enum with a tag, whose variant holds nothing but the struct `own`.
+    fn follows_tag(&self, sample: &Sample, own: &Refuser) -> bool {
+        let Value::Struct(fields) = self.stored else { return false };
         let Some((_, tag @ Value::Str(_))) = fields.first() else { return false };
         // As a sequence, such an enum is its tag and then its fields. The struct misses those.
         let mut refusers = sample.refusals.iter().filter_map(|it| serde_facts::refuser(it));
