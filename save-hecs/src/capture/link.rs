@@ -17,12 +17,9 @@ const UNSAVED: u32 = u32::MAX;
 /// An entity without components, which is saved if something refers to it.
 const BLANK: u32 = u32::MAX - 1;
 
-/// The generation of the live entity with some id, or 0, and its row.
-#[derive(Clone, Copy, Default)]
-struct IdEntry {
-    generation: u32,
-    row: u32,
-}
+/// The generation of the live entity with some id, or 0, and its row. A `Vec` of zeroed tuples is
+/// never written to, so the ids that stored scenes keep cost nothing.
+type IdEntry = (u32, u32);
 
 /// Gives each handle its reference: a row of the section, or an entry in its table of outside
 /// entities, which says whether the target had a name, was not saved, or was dead.
@@ -88,7 +85,7 @@ impl<'a> Linker<'a> {
     fn set_rows(&mut self, entities: &[Entity], rows: impl Iterator<Item = u32>) {
         for (entity, row) in entities.iter().zip(rows) {
             let (id, generation) = handles::split(bits(*entity));
-            self.by_id[id as usize] = IdEntry { generation, row };
+            self.by_id[id as usize] = (generation, row);
         }
     }
 
@@ -96,8 +93,8 @@ impl<'a> Linker<'a> {
     #[inline]
     fn row_of(&self, bits: u64) -> Option<u32> {
         let (id, generation) = handles::split(bits);
-        let slot = self.by_id.get(id as usize)?;
-        (slot.generation == generation).then_some(slot.row)
+        let &(live_generation, row) = self.by_id.get(id as usize)?;
+        (live_generation == generation).then_some(row)
     }
 
     /// The reference for a handle that has no row yet.
@@ -108,7 +105,7 @@ impl<'a> Linker<'a> {
         };
         if self.row_of(handle) == Some(BLANK) {
             let row = self.rows + self.blanks.len() as u32;
-            self.by_id[entity.id() as usize].row = row;
+            self.by_id[entity.id() as usize].1 = row;
             self.blanks.push(handle);
             return Reference::Row(row);
         }

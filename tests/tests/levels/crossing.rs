@@ -312,3 +312,18 @@ fn a_component_that_cannot_be_linked_is_reported_and_stops_no_other() {
     let [warning] = restored.warnings() else { panic!("{restored:?}") };
     assert!(warning.kind == WarningKind::Reference && warning.message.contains("it has fizzled"));
 }
+
+#[test]
+fn the_references_that_version_0_1_saved_across_scenes_still_link() {
+    // Version 0.1.0 wrote it after leaving both fields.
+    let bytes = include_bytes!("crossing-0.1.save");
+    let (mut world, _) = Game::new().load(&Snapshot::from_bytes(bytes).unwrap()).unwrap();
+    for scene in ["field/1", "field/2", "field/1"] {
+        world.change_scene(scene).unwrap();
+        world = reloaded(&world);
+    }
+    world.enter_scene("field/2").unwrap();
+    for [from, to] in [["Reader", "field/1"], ["field/1", "field/2"], ["field/2", "Reader"]] {
+        assert_eq!(followed(&world, from), called(&world, to));
+    }
+}

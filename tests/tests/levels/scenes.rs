@@ -160,3 +160,26 @@ fn what_a_live_scene_was_built_from_counts_against_the_limit() {
         }
     }
 }
+
+#[test]
+fn a_prefab_moves_with_the_parts_that_are_still_with_it() {
+    let mut world = World::new();
+    ["cave", "field/1"].into_iter().for_each(|scene| _ = world.enter_scene(scene).unwrap());
+    let robbed = world.spawn_prefab("goblin", (name("Robbed"), InScene::new("cave"))).unwrap();
+    world.move_to_scene(world.find_part(robbed, "sword").unwrap(), None);
+    for goblin in [robbed, called(&world, "Goblin")] {
+        world.move_to_scene(goblin, Some("field/1"));
+    }
+    world.leave_scene("cave").unwrap();
+    assert_eq!(count::<Damage>(&world), 2);
+    world.leave_scene("field/1").unwrap();
+    assert_eq!(count::<Damage>(&world), 1);
+
+    let mut world = reloaded(&world);
+    ["field/1", "cave"].into_iter().for_each(|scene| _ = world.enter_scene(scene).unwrap());
+    assert_eq!(count::<Damage>(&world), 2);
+    for goblin in ["Robbed", "Goblin"].map(|id| called(&world, id)) {
+        let sword = world.find_part(goblin, "sword").unwrap();
+        assert_eq!((get(&world, sword), get(&world, sword)), (Follows(goblin), Sprite(2)));
+    }
+}

@@ -9,6 +9,7 @@ mod hash;
 mod replay;
 mod scenes;
 mod structure;
+mod unchanged;
 
 use components::{Follows, Name, Sprite};
 use hecs::{Entity, World};

@@ -161,3 +161,56 @@ fn the_hash_covers_what_scenes_remember() {
     assert_ne!(leave_with(1, 1), leave_with(2, 1));
     assert_ne!(leave_with(1, 1), leave_with(1, 2));
 }
+
+#[test]
+fn peers_agree_across_doors_whatever_the_order_of_their_sets_and_queries() {
+    #[derive(Saveable, Serialize, Deserialize)]
+    #[saveable("watches")]
+    struct Watches(std::collections::HashSet<Entity>);
+
+    let peer = |drawn: usize, most_parked| {
+        let mut world = played(&[]);
+        let party = Vec::from_iter((0..8).map(|x| world.spawn((at(x),))));
+        let inside = Vec::from_iter((0..6).map(|x| world.spawn((at(x), InScene::new("hall")))));
+        world.spawn((Watches(party.iter().copied().collect()), InScene::new("hall")));
+        world.insert(inside[0], (Transient,)).unwrap();
+        world.insert(inside[1], (Transient,)).unwrap();
+        world.insert_one(inside[drawn], Sprite(0)).unwrap();
+        world.despawn(party[0]).unwrap();
+        world.despawn(party[1]).unwrap();
+        let mut trace = Vec::new();
+        for scene in ["cellar", "hall", "cellar", "hall"] {
+            world.change_scene_with(scene, LevelOptions::new().most_parked(most_parked)).unwrap();
+            trace.push((hash(&world), sorted::<()>(&world), world.spawn(())));
+        }
+        trace
+    };
+    for most_parked in [0, 100] {
+        for drawn in 1..6 {
+            assert_eq!(peer(drawn, most_parked), peer(0, most_parked));
+        }
+    }
+}
+
+#[test]
+fn an_unsaved_entity_on_an_id_that_a_stored_scene_needs_is_in_the_way() {
+    let mut world = played(&[]);
+    let chest = world.find_authored("hall", "chest").unwrap();
+    world.change_scene("cellar").unwrap();
+    let (save, mut ring) = (exact(&world), Checkpoints::new(1));
+    ring.save(0, &mut world).unwrap();
+
+    for is_rollback in [true, false] {
+        world.change_scene("hall").unwrap();
+        world.despawn(chest).unwrap();
+        assert_eq!(world.spawn((Transient,)).id(), chest.id());
+        let mut go_back = |options: RestoreOptions| match is_rollback {
+            true => ring.rollback_with(0, &mut world, options),
+            false => world.restore_with(&save, options.exact()),
+        };
+        assert_eq!(go_back(RestoreOptions::new()).unwrap_err().kind(), ErrorKind::HandleTaken);
+        go_back(RestoreOptions::new().evict_unsaved()).unwrap();
+    }
+    world.change_scene("hall").unwrap();
+    assert_eq!(world.find_authored("hall", "chest"), Some(chest));
+}

@@ -87,11 +87,18 @@ impl Changes {
     }
 
     /// Those that stay and have components which checkpoints do not hold, with their archetype.
-    pub(super) fn carrying(&self, live: &Plan, now: &EntityLayout) -> HashMap<Entity, usize> {
+    /// `with_encoded` adds those that have an encoded one, which they keep unless it has changed.
+    pub(super) fn carrying(
+        &self,
+        live: &Plan,
+        now: &EntityLayout,
+        with_encoded: bool,
+    ) -> HashMap<Entity, usize> {
         let mut carrying = self.emptied.clone();
-        for (index, _, entities) in occupied(live, now).filter(|(_, group, _)| !group.is_complete())
-        {
-            carrying.extend(entities.iter().map(|entity| (*entity, index)));
+        for (index, group, entities) in occupied(live, now) {
+            if !group.is_complete() || with_encoded && !group.is_all_copied() {
+                carrying.extend(entities.iter().map(|entity| (*entity, index)));
+            }
         }
         for entity in &self.removed {
             carrying.remove(entity);

@@ -15,8 +15,8 @@ type Pairs = Vec<(Entity, Entity)>;
 pub(super) struct Connections {
     /// Each relation's parents and children.
     links: Vec<(&'static RelationFns, Pairs)>,
-    /// For each shared type, the first holder of an allocation and another that has it.
-    shares: Vec<(&'static SharedFns, Pairs)>,
+    /// For each shared type and its key, the first holder of an allocation and another that has it.
+    shares: Vec<(&'static str, &'static SharedFns, Pairs)>,
 }
 
 /// The relations that had changed, by their position, with the links that were undone.
@@ -42,7 +42,7 @@ impl Connections {
                     }
                 }
             }
-            connections.shares.push((shared, pairs));
+            connections.shares.push((entry.key, shared, pairs));
         }
         connections
     }
@@ -50,6 +50,29 @@ impl Connections {
     /// Whether every relation of `world` has the links that it had.
     pub(super) fn has_same_links(&self, world: &World) -> bool {
         self.links.iter().all(|(relation, saved)| (relation.links)(world) == *saved)
+    }
+
+    /// Those of `entities` that now share the data under `key` with one that they did not share it with.
+    pub(super) fn newly_sharing(
+        &self,
+        world: &World,
+        key: &str,
+        shared: &SharedFns,
+        entities: impl Iterator<Item = Entity>,
+    ) -> foldhash::HashSet<Entity> {
+        let pairs = self.shares.iter().filter(|(own, ..)| *own == key).flat_map(|(.., all)| all);
+        let holder_then: HashMap<_, _> = pairs.map(|&(holder, entity)| (entity, holder)).collect();
+        let mut holder_of_address = HashMap::new();
+        let mut found = foldhash::HashSet::default();
+        for entity in entities {
+            let holder = holder_then.get(&entity).copied().unwrap_or(entity);
+            // That of an entity without the component is 0, and it has changed in any case.
+            if *holder_of_address.entry((shared.address)(world, entity)).or_insert(holder) != holder
+            {
+                found.insert(entity);
+            }
+        }
+        found
     }
 
     /// Takes apart each relation that has changed, while all its entities are still there.
@@ -88,7 +111,7 @@ impl Connections {
                 }
             }
         }
-        for (shared, pairs) in &self.shares {
+        for (_, shared, pairs) in &self.shares {
             for &(holder, entity) in pairs {
                 (shared.share)(world, holder, entity);
             }

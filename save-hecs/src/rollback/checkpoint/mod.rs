@@ -8,11 +8,13 @@
 //! |---|---|
 //! | no entity came, went or changed archetype | writes the values over the live ones |
 //! | only entities of copied components did, no id is new and no relation changed | moves those back first |
-//! | otherwise | builds a new `World`, and moves over what checkpoints do not hold |
+//! | otherwise | builds a new `World`, and moves over what has not changed or is not held |
 
 mod changes;
+mod compare;
 mod connections;
 mod plan;
+mod rebuild;
 mod single;
 mod state;
 
@@ -242,7 +244,7 @@ impl Checkpoints {
         if !plan.fits(game.world) {
             let live = Plan::new(game.world, &plan.registry, &self.cloned);
             let changes = Changes::since(checkpoint, game.world, (&live, now), evict)?;
-            return checkpoint.rebuild(game, (&live, now), changes, restored);
+            return rebuild::rebuild(checkpoint, game, (&live, now), changes, restored);
         }
         if now.has_same_ids(&checkpoint.layout) && *now == *checkpoint.layout {
             return checkpoint.overwrite(game, None, restored);
@@ -251,7 +253,7 @@ impl Checkpoints {
         if checkpoint.can_stay_in_place(game.world, now, &changes) {
             checkpoint.overwrite(game, Some((now, changes)), restored)
         } else {
-            checkpoint.rebuild(game, (&plan, now), changes, restored)
+            rebuild::rebuild(checkpoint, game, (&plan, now), changes, restored)
         }
     }
 

@@ -1,0 +1,77 @@
+//! A rollback leaves alone what has not changed.
+
+use std::sync::Arc;
+
+use save_hecs::{Context, SavedForm};
+use save_tests::get;
+
+use super::*;
+
+#[derive(Saveable, Serialize, Deserialize, Clone, Debug, PartialEq)]
+#[saveable("statue")]
+struct Statue {
+    cracks: u32,
+    #[serde(skip)]
+    mesh: Option<Arc<u32>>,
+}
+
+#[derive(Default)]
+struct Mixer {
+    loaded: Vec<u32>,
+    released: Vec<u32>,
+}
+
+impl Context for Mixer {}
+
+struct Voice(u32);
+
+#[derive(Saveable, Serialize, Deserialize)]
+#[saveable("voice", saved_form)]
+struct SavedVoice(u32);
+
+impl SavedForm for SavedVoice {
+    type Component = Voice;
+    type Context = Mixer;
+
+    fn save(voice: &Voice, _: &Mixer) -> Self {
+        Self(voice.0)
+    }
+
+    fn load(self, _: Entity, mixer: &mut Mixer) -> Voice {
+        mixer.loaded.push(self.0);
+        Voice(self.0)
+    }
+
+    fn release(voice: &Voice, mixer: &mut Mixer) {
+        mixer.released.push(voice.0);
+    }
+}
+
+#[test]
+fn only_the_components_that_changed_are_decoded_whatever_else_has_happened() {
+    let events: [fn(&mut World, [Entity; 3]); 4] = [
+        |_, _| {},
+        |world, _| _ = world.spawn((at(0),)),
+        |world, [.., last]| world.insert_one(last, at(0)).unwrap(),
+        |world, [first, ..]| {
+            let both = world.remove::<(Statue, Voice)>(first).unwrap();
+            world.insert(first, both).unwrap();
+        },
+    ];
+    for event in events {
+        let (mut world, mut mixer) = (World::new(), Mixer::default());
+        let statue = |mesh| Statue { cracks: 0, mesh: Some(Arc::new(mesh)) };
+        let entities = [1, 2, 3].map(|number| world.spawn((statue(number), Voice(number))));
+        let mut ring = Checkpoints::new(1);
+        ring.save_with(0, &mut world, SnapshotOptions::new().context(&mixer)).unwrap();
+
+        world.get::<&mut Statue>(entities[1]).unwrap().cracks = 1;
+        world.get::<&mut Voice>(entities[0]).unwrap().0 = 9;
+        event(&mut world, entities);
+        ring.rollback_with(0, &mut world, RestoreOptions::new().context(&mut mixer)).unwrap();
+        let statues = entities.map(|entity| get::<Statue>(&world, entity));
+        assert_eq!(statues, [statue(1), Statue { cracks: 0, mesh: None }, statue(3)]);
+        assert_eq!((mixer.released, mixer.loaded), (vec![9], vec![1]));
+        assert_eq!(Vec::from_iter(world.query_mut::<Entity>()), entities);
+    }
+}
