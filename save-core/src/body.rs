@@ -10,6 +10,7 @@ use bytes::Bytes;
 use crate::baseline::{self, BASELINE_PREFIX, Template};
 use crate::envelope::{ReadOptions, WriteOptions};
 use crate::error::corrupt;
+use crate::origin::Origin;
 use crate::parallel::Threads;
 use crate::section::layout::{self, malformed, take};
 use crate::section::{Limits, Section, StateHash};
@@ -39,6 +40,8 @@ pub struct StoredSection {
     bytes: Bytes,
     limits: Limits,
     hash: Arc<OnceLock<Result<StateHash>>>,
+    /// The file that it was loaded from, if slots read that.
+    origin: OnceLock<Arc<Origin>>,
 }
 
 impl StoredSection {
@@ -50,6 +53,7 @@ impl StoredSection {
             bytes,
             limits: options.limits,
             hash: Arc::default(),
+            origin: OnceLock::new(),
         })
     }
 
@@ -61,6 +65,18 @@ impl StoredSection {
     /// Its bytes in a file.
     pub fn bytes(&self) -> &Bytes {
         &self.bytes
+    }
+
+    /// Has the slots keep the file that it came from. To be called when it was opened, and
+    /// something in it was migrated, salvaged or dropped: the next save will not have it as it was.
+    pub fn keep_original(&self) {
+        if let Some(origin) = self.origin.get() {
+            origin.keep_original();
+        }
+    }
+
+    pub(crate) fn set_origin(&self, origin: &Arc<Origin>) {
+        self.origin.get_or_init(|| origin.clone());
     }
 
     /// Its part of the state hash. It is decoded for that only once.
@@ -185,6 +201,7 @@ impl Body {
                 bytes: take(&mut rest, len)?,
                 limits: options.limits,
                 hash: Arc::default(),
+                origin: OnceLock::new(),
             };
             stored.insert(name.to_owned(), section);
         }

@@ -6,7 +6,7 @@
 #[doc(inline)]
 pub use crate::codec::Compression;
 pub use crate::envelope::{
-    Fields, Format, Key, Lineage, Meta, Playthrough, ReadOptions, Revision, WriteOptions,
+    Content, Fields, Format, Key, Lineage, Meta, Playthrough, ReadOptions, Revision, WriteOptions,
 };
 pub(crate) use crate::envelope::{Peek, Rank};
 #[doc(hidden)]

@@ -31,6 +31,16 @@ pub(crate) fn is_unordered(type_name: &str) -> bool {
     ["HashSet", "HashMap", "BTreeSet", "BTreeMap", "BinaryHeap"]
         .iter()
         .any(|end| outer.ends_with(end))
+        && !keeps_order(type_name)
+}
+
+/// Whether the type is a map or set that remembers the order of its entries.
+#[cold]
+pub(crate) fn keeps_order(type_name: &str) -> bool {
+    let outer = without_pointers(type_name).split('<').next().unwrap_or_default();
+    ["LinkedHashMap", "LinkedHashSet", "IndexMap", "OrderMap", "OrderedMap", "LruCache", "VecMap"]
+        .iter()
+        .any(|end| outer.ends_with(end))
 }
 
 /// Whether the type is a set.
@@ -47,7 +57,7 @@ pub(crate) fn is_list(type_name: &str) -> bool {
 }
 
 /// The name of `T`, given that of `T`, `&T`, `Box<T>` or `Arc<T>`.
-fn without_pointers(mut name: &str) -> &str {
+pub(crate) fn without_pointers(mut name: &str) -> &str {
     loop {
         name = name.trim_start_matches('&');
         let boxed = name.strip_prefix("alloc::boxed::Box<");

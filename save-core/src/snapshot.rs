@@ -71,6 +71,11 @@ impl Snapshot {
     }
 
     pub(crate) fn set_origin(&mut self, origin: Origin) {
+        // A stored scene is read only when it is entered, long after this snapshot is gone.
+        let shared = Arc::new(origin.clone());
+        for section in self.contents.stored.values() {
+            section.set_origin(&shared);
+        }
         self.origin = origin;
     }
 

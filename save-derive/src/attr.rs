@@ -5,7 +5,8 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Data, DeriveInput, Error, Expr, Ident, LitInt, LitStr, Path, Result, Token, Type};
 
 const OPTIONS: &str = "`version = N`, `alias = \"old\"`, `validate = path`, `with = module`, \
-                       `drop_if_lost`, `lossy`, `saved_form`, `system`, `shared` or `manual`";
+                       `drop_if_lost`, `lossy`, `whole`, `saved_form`, `system`, `shared` or \
+                       `manual`";
 
 pub struct Options {
     pub key: Expr,
@@ -15,6 +16,7 @@ pub struct Options {
     pub with: Option<Path>,
     pub drop_if_lost: Option<Ident>,
     pub lossy: Option<Ident>,
+    pub whole: Option<Ident>,
     /// `saved_form`, `system` or `shared`, which exclude each other.
     pub role: Option<Ident>,
     pub manual: Option<Ident>,
@@ -68,6 +70,7 @@ impl Options {
             with: None,
             drop_if_lost: None,
             lossy: None,
+            whole: None,
             role: None,
             manual: None,
         };
@@ -124,6 +127,7 @@ impl Options {
             "with" => once(&mut self.with, path("my_module")?, &name),
             "drop_if_lost" => once(&mut self.drop_if_lost, name.clone(), &name),
             "lossy" => once(&mut self.lossy, name.clone(), &name),
+            "whole" => once(&mut self.whole, name.clone(), &name),
             "saved_form" | "system" | "shared" => match self.role.replace(name.clone()) {
                 Some(other) if other != name => Err(Error::new_spanned(
                     &name,

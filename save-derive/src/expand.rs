@@ -64,11 +64,12 @@ pub fn registration(ty: &impl ToTokens, options: &Options) -> TokenStream {
     let version = options.version.iter();
     let drop_if_lost = options.drop_if_lost.iter();
     let lossy = options.lossy.iter();
+    let whole = options.whole.iter();
     quote! {{
         #[allow(unused_imports)]
         use ::save_hecs::__private::NotCopy as _;
         #form_item
-        #base #structure.aliases(&[#(#aliases),*]) #(.version(#version))* #(.#drop_if_lost())* #(.#lossy())*
+        #base #structure.aliases(&[#(#aliases),*]) #(.version(#version))* #(.#drop_if_lost())* #(.#lossy())* #(.#whole())*
     }}
 }
 

@@ -10,7 +10,7 @@ use super::{Baseline, Baselines, Link, PART_KEY, PREFAB_KEY, Row, Template};
 use crate::codec::{Columns, Decoder, Head, Name, Reader, Value};
 use crate::error::corrupt;
 use crate::parallel::Threads;
-use crate::section::{Limits, Reference, Section};
+use crate::section::{Limits, Reference, Section, Target};
 use crate::{Error, ErrorKind, Result};
 
 /// An entity that a template built.
@@ -196,6 +196,15 @@ impl Members {
         rows.get(&Member { part, root }).copied()
     }
 
+    /// Makes `rows` no members. It must come before the first [`Members::row`].
+    pub fn forget(&mut self, rows: impl Iterator<Item = u32>) {
+        for row in rows {
+            if let Some(member) = self.rows.get_mut(row as usize) {
+                *member = None;
+            }
+        }
+    }
+
     /// `base`, a part of `baseline`, with the references that it has in `member`, whose saved
     /// components are `mine`.
     pub fn instantiate<'a>(
@@ -206,26 +215,21 @@ impl Members {
         base: &'a Row,
         mine: &Row,
     ) -> Cow<'a, Row> {
-        // A reference that has only lost its target has not been changed by the player.
-        fn align(base: &mut Value, mine: &Value, section: &Section) {
-            if let (Value::Ref(base @ 0), Value::Ref(mine)) = (&mut *base, mine) {
-                let is_lost = section.target(*mine).is_some_and(|target| target.name().is_none());
-                *base = if is_lost { *mine } else { 0 };
-            }
-            for (at, mine) in mine.children().enumerate() {
-                if let Some(base) = base.child_mut(at) {
-                    align(base, mine, section);
+        // No stored reference has these bits.
+        const UNSAVED: u64 = 0;
+        const MISSING: u64 = 1;
+        let mut base = base.with_refs(|bits| match baseline.link(bits) {
+            Link::Part(key) if baseline.base(key).is_none() => UNSAVED,
+            Link::Nothing => UNSAVED,
+            link => self.resolve(member, link).unwrap_or(MISSING),
+        });
+        if let Cow::Owned(base) = &mut base {
+            // It still leads to the `Transient` part that the builder gave it.
+            base.pair_refs(mine, &mut |base, mine| {
+                if *base == UNSAVED && section.target(mine) == Some(&Target::Unsaved) {
+                    *base = mine;
                 }
-            }
-        }
-        let mut base =
-            base.with_refs(|bits| self.resolve(member, baseline.link(bits)).unwrap_or(0));
-        if let Cow::Owned(Row(components)) = &mut base {
-            for (info, base) in components {
-                if let Some(mine) = mine.get(&info.key) {
-                    align(base, mine, section);
-                }
-            }
+            });
         }
         base
     }

@@ -1,94 +1,90 @@
 //! Carrying a player's changes over to a new baseline.
+//!
+//! Three versions of a value take part: the `base` in the save's baseline, the player's own
+//! (`mine`), and what the builder makes `today`. Any of them can be absent.
 
-use std::collections::HashMap;
+use super::Pins;
+use super::entries::{Entries, are_pairable, are_same, assemble, names_in};
+use super::whole::{WholeTypes, has_whole_shape};
+use crate::codec::Value;
 
-use crate::codec::{Number, Value};
-
-/// What names an entry of a struct, tuple or map.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum EntryName<'a> {
-    Field(&'a str),
-    Key(&'a Value),
+/// What a value is after a patch.
+pub struct Merged {
+    /// `None` if it is absent.
+    pub value: Option<Value>,
+    /// The places that are the player's, though a comparison with today's value would not show it.
+    pub pins: Pins,
 }
 
-fn entries(value: &Value) -> Option<Vec<(EntryName<'_>, &Value)>> {
-    Some(match value {
-        Value::Struct(fields) => {
-            fields.iter().map(|(name, v)| (EntryName::Field(name), v)).collect()
-        }
-        Value::Map(pairs) | Value::OrderedMap(pairs) => {
-            pairs.iter().map(|(key, value)| (EntryName::Key(key), value)).collect()
-        }
-        _ => return None,
-    })
-}
-
-/// The part of a merge that decides by presence. `both` gets a value that the player and a
-/// patch have each changed.
-pub fn merge_with(
-    [base, mine, today]: [Option<&Value>; 3],
-    both: impl FnOnce([&Value; 3]) -> Value,
-) -> Option<Value> {
-    match (base, mine, today) {
-        (None, None, _) => today.cloned(),
-        (Some(base), Some(mine), _) if base.is_same(mine) => today.cloned(),
-        (Some(base), Some(mine), Some(today)) if !base.is_same(today) => {
-            Some(both([base, mine, today]))
-        }
-        _ => mine.cloned(),
+/// The merge of a value that only the player or only the patch has changed, if it is one.
+pub fn merge_one_sided([base, mine, today]: [Option<&Value>; 3], pins: &Pins) -> Option<Merged> {
+    if !pins.is_empty() {
+        return None;
     }
+    let value = if are_same(base, today) {
+        mine
+    } else if are_same(base, mine) {
+        today
+    } else {
+        return None;
+    };
+    Some(Merged { value: value.cloned(), pins: Pins::default() })
 }
 
-/// `today`, with each field in which `mine` differs from `base`.
-pub fn merge([base, mine, today]: [&Value; 3]) -> Value {
-    use Value::*;
-    match (base, mine, today) {
-        (Option(Some(a)), Option(Some(b)), Option(Some(c))) => {
-            Option(Some(merge_part([a, b, c]).into()))
-        }
-        (Variant(was, Some(a)), Variant(name, Some(b)), Variant(now, Some(c)))
-            if was == name && name == now =>
+/// Today's value, with the player's wherever that differs from the base or is pinned.
+pub fn merge(values: [Option<&Value>; 3], pins: &Pins, whole: WholeTypes<'_>) -> Merged {
+    if let Some(merged) = merge_one_sided(values, pins) {
+        return merged;
+    }
+    let [base, mine, today] = values;
+    let mut would_be_split = false;
+    if let (Some(mine), Some(today)) = (mine, today)
+        && are_pairable(mine, today)
+        && !whole.is_here()
+        && !has_whole_shape(today)
+    {
+        would_be_split = true;
+        if let Some(base) = base.filter(|base| are_pairable(base, mine))
+            && let Some(merged) = merge_entries([base, mine, today], pins, whole)
         {
-            Variant(name.clone(), Some(merge_part([a, b, c]).into()))
-        }
-        (Tuple(a), Tuple(b), Tuple(c))
-            if a.len() == b.len() && b.len() == c.len() && !is_vector(b) =>
-        {
-            Tuple(a.iter().zip(b).zip(c).map(|((a, b), c)| merge_part([a, b, c])).collect())
-        }
-        _ if base.kind() == mine.kind() && mine.kind() == today.kind() => {
-            merge_entries([base, mine, today]).unwrap_or_else(|| mine.clone())
-        }
-        _ => mine.clone(),
-    }
-}
-
-/// Merges a part that all three values have.
-fn merge_part(values: [&Value; 3]) -> Value {
-    merge_with(values.map(Some), merge).unwrap_or(Value::Unit)
-}
-
-/// Whether a tuple holds only floats, and so is merged as a whole.
-/// Half of one rotation and half of another is no rotation.
-fn is_vector(items: &[Value]) -> bool {
-    items.iter().all(|item| matches!(item, Value::Number(Number::F32(_) | Number::F64(_))))
-}
-
-fn merge_entries(values: [&Value; 3]) -> Option<Value> {
-    let lists = [entries(values[0])?, entries(values[1])?, entries(values[2])?];
-    let maps = lists.each_ref().map(|list| list.iter().copied().collect::<HashMap<_, _>>());
-    let added = lists[2].iter().filter(|(name, _)| !maps[1].contains_key(name));
-    let (mut fields, mut pairs) = (Vec::new(), Vec::new());
-    for (name, _) in lists[1].iter().chain(added) {
-        match (name, merge_with(maps.each_ref().map(|map| map.get(name).copied()), merge)) {
-            (EntryName::Field(field), Some(value)) => fields.push(((*field).into(), value)),
-            (EntryName::Key(key), Some(value)) => pairs.push(((*key).clone(), value)),
-            (_, None) => {}
+            return merged;
         }
     }
-    Some(match values[1] {
-        Value::Struct(_) => Value::Struct(fields),
-        Value::Map(_) => Value::Map(pairs),
-        _ => Value::OrderedMap(pairs),
-    })
+    // The player's value stays. Where it equals today's, the next patch would take it for left
+    // alone: a gem that was taken would be back as soon as the mod that put it there is.
+    let is_pinned = would_be_split || are_same(mine, today);
+    Merged { value: mine.cloned(), pins: if is_pinned { Pins::all() } else { Pins::default() } }
+}
+
+/// Merges entry by entry, unless the pins may be on any of them.
+fn merge_entries(values: [&Value; 3], pins: &Pins, whole: WholeTypes<'_>) -> Option<Merged> {
+    if pins.is_all() {
+        return None;
+    }
+    let [base, mine, today] = values.map(Entries::of);
+    let names = if mine.is_ordered_like(&base) && !today.is_ordered_like(&base) {
+        names_in(&[&today, &mine, &base])
+    } else {
+        names_in(&[&mine, &today, &base])
+    };
+
+    let mut entries = Vec::new();
+    let mut new_pins = Pins::default();
+    let mut unused_pins = pins.clone();
+    for name in names {
+        let step = name.step();
+        let versions = [base.get(name), mine.get(name), today.get(name)];
+        let merged = merge(versions, pins.within(&step), whole.within(name));
+        if let Some(value) = merged.value {
+            entries.push((name, value));
+        }
+        new_pins.add_within(&step, &merged.pins);
+        unused_pins.take_within(&step);
+    }
+    // A map's key can come back. A field that none of the three has was renamed, to who knows what.
+    if !unused_pins.is_empty() && matches!(values[2], Value::Struct(_)) {
+        return None;
+    }
+    new_pins.add(&unused_pins);
+    Some(Merged { value: Some(assemble(values[2], entries)), pins: new_pins })
 }

@@ -39,6 +39,11 @@ impl Node {
         &self.children
     }
 
+    /// Whether a type was written here that [`Encoder::mark_types`] asked for. That is never stored.
+    pub fn is_marked(&self) -> bool {
+        self.memo.is_marked
+    }
+
     /// Whether `test` holds for this node or one below.
     pub fn any(&self, test: &impl Fn(&Node) -> bool) -> bool {
         test(self) || self.children.iter().any(|child| child.any(test))

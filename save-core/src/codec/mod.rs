@@ -40,7 +40,7 @@ mod tests;
 pub use columns::{Columns, Node};
 pub use decode::{Decoder, DenseRun, Fields, Head, Inner, Items, Reader, Remap};
 pub(crate) use encode::MAX_DEPTH;
-pub use encode::{Encoder, Handles, REFERENCE};
+pub use encode::{Encoder, Handles, REFERENCE, TypeTest};
 pub use kind::Kind;
 pub use number::Number;
 pub use pack::{BLOCK_VALUES, Block, Compression};

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 
-use super::{Fields, Lineage};
+use super::{Content, Fields, Lineage};
 use crate::{Error, ErrorKind, Result};
 
 /// The front of a save: all that can be known without loading it.
@@ -26,6 +26,9 @@ pub struct Meta {
     pub data_version: u32,
     /// The key and version of each saved component and resource.
     pub component_versions: Vec<(String, u32)>,
+    /// The prefabs and scenes that a load builds. Scenes that were left are not among them, and
+    /// saves of version 0.1 list none.
+    pub needs: Vec<Content>,
     /// The game's own values.
     pub fields: Fields,
     /// An encoded picture.
@@ -35,6 +38,10 @@ pub struct Meta {
     #[doc(hidden)]
     pub _non_exhaustive: crate::NonExhaustive,
 }
+
+/// How many bytes of names a file lists of [`Meta::needs`]. The metadata has a limit, and no save
+/// must fail for the sake of the menu.
+const ROOM_FOR_NEEDS: usize = 256 << 10;
 
 /// The part of [`Meta`] that has no place in the header, in the order of the file.
 type Record = (String, String, String, Vec<(String, u32)>, Fields, Lineage);
@@ -66,8 +73,16 @@ impl Meta {
     }
 
     pub(super) fn encode_record(&self) -> Result<Vec<u8>> {
-        let Self { name, scene, game_version, component_versions, fields, lineage, .. } = self;
-        postcard::to_stdvec(&(name, scene, game_version, component_versions, fields, lineage))
+        let Self { name, scene, game_version, fields, lineage, .. } = self;
+        // Version 0.1 refuses a longer record, and passes over keys that it does not know.
+        let mut keys = self.component_versions.clone();
+        let mut room = ROOM_FOR_NEEDS;
+        for key in self.needs.iter().map(Content::to_key) {
+            let Some(left) = room.checked_sub(key.len()) else { break };
+            room = left;
+            keys.push((key, 1));
+        }
+        postcard::to_stdvec(&(name, scene, game_version, keys, fields, lineage))
             .map_err(|error| Error::new(ErrorKind::Unsavable, error))
     }
 
@@ -75,12 +90,21 @@ impl Meta {
         let Ok((record, [])) = postcard::take_from_bytes::<Record>(bytes) else {
             return Err(Error::new(ErrorKind::Corrupt, "the metadata is malformed"));
         };
-        let (name, scene, game_version, component_versions, fields, lineage) = record;
+        let (name, scene, game_version, mut component_versions, fields, lineage) = record;
+        let mut needs = Vec::new();
+        component_versions.retain(|(key, _)| match Content::from_key(key) {
+            Some(content) => {
+                needs.push(content);
+                false
+            }
+            None => true,
+        });
         Ok(Self {
             name,
             scene,
             game_version,
             component_versions,
+            needs,
             fields,
             lineage,
             ..Self::default()

@@ -4,6 +4,7 @@
 //! own checksum. `framing` puts them together and takes them apart, and has `seal` encrypt the body
 //! if there is a key. The body is opaque here. `docs/format.md` specifies the bytes.
 
+mod content;
 mod fields;
 mod framing;
 mod header;
@@ -13,6 +14,7 @@ mod options;
 #[cfg_attr(not(feature = "encryption"), path = "no_seal.rs")]
 mod seal;
 
+pub use content::Content;
 pub use fields::Fields;
 pub(crate) use framing::{
     Front, Peek, body_start, peek, read, read_copy, read_meta, verify, write_while,

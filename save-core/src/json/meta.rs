@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::plain::{Members, Whole};
 use crate::codec::corrupt;
-use crate::envelope::{Fields, Lineage, Meta, Playthrough, Revision};
+use crate::envelope::{Content, Fields, Lineage, Meta, Playthrough, Revision};
 use crate::json_text as json;
 use crate::section::ColumnInfo;
 use crate::{Error, ErrorKind, Result};
@@ -29,6 +29,8 @@ pub(super) struct MetaText<'a> {
     /// Only if they are not those of the world's types.
     #[serde(skip_serializing_if = "Option::is_none")]
     component_versions: Option<Vec<(String, Whole<u32>)>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    needs: Vec<Content>,
     #[serde(borrow)]
     fields: Members<'a, &'a RawValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -79,6 +81,7 @@ impl<'a> MetaText<'a> {
             game_version,
             data_version,
             component_versions,
+            needs,
             fields,
             thumbnail,
             lineage,
@@ -102,6 +105,7 @@ impl<'a> MetaText<'a> {
             data_version: (*data_version != implied.data_version).then_some(Whole(*data_version)),
             component_versions: (*component_versions != implied.component_versions)
                 .then(|| versions.collect()),
+            needs: needs.clone(),
             fields: Members(fields.iter().map(field).collect::<Result<_>>()?),
             lineage: (*lineage != Lineage::default()).then(|| LineageText::new(lineage)),
             thumbnail: thumbnail.as_ref().map(|bytes| BASE64_STANDARD.encode(bytes)),
@@ -137,6 +141,7 @@ impl<'a> MetaText<'a> {
             game_version: self.game_version,
             data_version: self.data_version.map_or(implied.data_version, |version| version.0),
             component_versions: versions.unwrap_or(implied.component_versions),
+            needs: self.needs,
             fields,
             thumbnail: thumbnail?.map(Into::into),
             lineage: lineage.transpose()?.unwrap_or_default(),

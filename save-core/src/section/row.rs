@@ -43,6 +43,25 @@ impl Row {
         }
     }
 
+    /// Calls `visit` with each of its references, and the one that `other` has in the same place.
+    pub fn pair_refs(&mut self, other: &Self, visit: &mut dyn FnMut(&mut u64, u64)) {
+        fn pair(own: &mut Value, other: &Value, visit: &mut dyn FnMut(&mut u64, u64)) {
+            if let (Value::Ref(own), Value::Ref(other)) = (&mut *own, other) {
+                visit(own, *other);
+            }
+            for (position, other) in other.children().enumerate() {
+                if let Some(own) = own.child_mut(position) {
+                    pair(own, other, visit);
+                }
+            }
+        }
+        for (info, own) in &mut self.0 {
+            if let Some(other) = other.get(&info.key) {
+                pair(own, other, visit);
+            }
+        }
+    }
+
     /// The bits of every reference.
     pub fn refs(&self) -> Vec<u64> {
         let mut refs = Vec::new();

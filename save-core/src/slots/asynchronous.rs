@@ -122,12 +122,20 @@ impl AsyncSlots {
 
     /// See [`Slots::list`](super::Slots::list).
     pub async fn list(&self) -> Result<Vec<SlotInfo>> {
-        inspect::list(&self.folder).await
+        let mut slots = inspect::list(&self.folder).await?;
+        for info in &mut slots {
+            info.note_missing_content(&*self.folder.options.loadable);
+        }
+        Ok(slots)
     }
 
     /// See [`Slots::info`](super::Slots::info).
     pub async fn info(&self, slot: &str) -> Result<Option<SlotInfo>> {
-        in_slot(slot, inspect::info(&self.folder, slot)).await
+        let mut info = in_slot(slot, inspect::info(&self.folder, slot)).await?;
+        if let Some(info) = &mut info {
+            info.note_missing_content(&*self.folder.options.loadable);
+        }
+        Ok(info)
     }
 
     /// See [`Slots::rename`](super::Slots::rename).
@@ -152,7 +160,11 @@ impl AsyncSlots {
 
     /// See [`Slots::archived`](super::Slots::archived).
     pub async fn archived(&self, shelf: Shelf) -> Result<Vec<Archived>> {
-        inspect::archived(&self.folder, shelf).await
+        let mut saves = inspect::archived(&self.folder, shelf).await?;
+        for save in &mut saves {
+            save.info.note_missing_content(&*self.folder.options.loadable);
+        }
+        Ok(saves)
     }
 
     /// See [`Slots::recover`](super::Slots::recover).

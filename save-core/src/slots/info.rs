@@ -1,7 +1,8 @@
 //! What slots tell about their saves.
 
 use super::game::{Seen, Tick};
-use crate::file::{Lineage, Meta, Rank};
+use super::judge::Judge;
+use crate::file::{Content, Lineage, Meta, Rank};
 use crate::{Error, ErrorKind, Result, Snapshot};
 
 /// One line of a save menu.
@@ -16,6 +17,8 @@ pub struct SlotInfo {
     pub meta: Option<Meta>,
     /// Why the file cannot be loaded.
     pub problem: Option<Error>,
+    /// The prefabs and scenes that the save needs and the game lacks, as when a mod is missing.
+    pub missing: Vec<Content>,
     /// The file has a name that the slots do not write.
     pub(super) is_copied_in: bool,
     /// It is a second file of a permadeath run.
@@ -36,6 +39,8 @@ pub enum SlotStatus {
     Locked,
     /// The storage fails on it, or the game has no way to migrate it.
     Unreadable,
+    /// The file is good, and a restore will refuse it for lack of [`SlotInfo::missing`].
+    MissingContent,
 }
 
 impl SlotStatus {
@@ -52,7 +57,26 @@ impl SlotStatus {
 impl SlotInfo {
     /// The kind of [`Self::problem`].
     pub fn status(&self) -> SlotStatus {
-        self.problem.as_ref().map_or(SlotStatus::Good, SlotStatus::of)
+        match &self.problem {
+            None => SlotStatus::Good,
+            Some(_) if !self.missing.is_empty() => SlotStatus::MissingContent,
+            Some(problem) => SlotStatus::of(problem),
+        }
+    }
+
+    /// Notes what the game lacks to restore a save that is otherwise good. Only a menu is told:
+    /// such a save is loaded, replaced and synced like any other.
+    pub(super) fn note_missing_content(&mut self, judge: &dyn Judge) {
+        let (Some(meta), None) = (&self.meta, &self.problem) else { return };
+        if meta.needs.is_empty() {
+            return;
+        }
+        self.missing = judge.missing_content(meta);
+        if !self.missing.is_empty() {
+            let names: Vec<String> = self.missing.iter().map(|it| format!("the {it}")).collect();
+            let message = format!("it needs what is not registered: {}", names.join(", "));
+            self.problem = Some(Error::new(ErrorKind::NotFound, message).in_slot(&self.slot));
+        }
     }
 
     /// The save's place in history, unless the metadata cannot be read.
@@ -66,6 +90,7 @@ impl SlotInfo {
             size,
             meta: Some(meta),
             problem: None,
+            missing: Vec::new(),
             is_copied_in: false,
             is_copy_of_run: false,
         }
@@ -78,6 +103,7 @@ impl SlotInfo {
             size,
             meta: None,
             problem,
+            missing: Vec::new(),
             is_copied_in: false,
             is_copy_of_run: false,
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::file::Meta;
+use crate::file::{Content, Meta};
 use crate::{Result, Snapshot};
 
 /// Says which saves the game can load. `Registry::loadable` gives one, and so does any
@@ -14,6 +14,12 @@ pub trait Judge: Send + Sync {
     ///
     /// Why the game cannot load the save.
     fn can_load(&self, meta: &Meta) -> Result<()>;
+
+    /// Those of [`Meta::needs`] that the game lacks. It is asked for each save that is listed, and
+    /// stops no load: the restore decides, since it can be told to do without them.
+    fn missing_content(&self, _meta: &Meta) -> Vec<Content> {
+        Vec::new()
+    }
 
     /// Judges a whole save that comes from outside, before an import stores it.
     ///
@@ -52,6 +58,10 @@ impl AskProgram {
 impl Judge for AskProgram {
     fn can_load(&self, meta: &Meta) -> Result<()> {
         Self::judge().map_or(Ok(()), |judge| judge.can_load(meta))
+    }
+
+    fn missing_content(&self, meta: &Meta) -> Vec<Content> {
+        Self::judge().map(|judge| judge.missing_content(meta)).unwrap_or_default()
     }
 
     fn can_import(&self, snapshot: &Snapshot) -> Result<()> {

@@ -69,7 +69,8 @@ impl Captured {
         }
         sort::by(&mut component_versions, Ord::cmp);
         component_versions.dedup();
-        Meta { data_version: self.registry.data_version(), component_versions, ..Meta::default() }
+        let (data_version, needs) = (self.registry.data_version(), self.finishing.needs.clone());
+        Meta { data_version, component_versions, needs, ..Meta::default() }
     }
 
     /// Makes the section. It compresses as it goes if it is told how.

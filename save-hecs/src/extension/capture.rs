@@ -6,6 +6,7 @@ use std::cell::OnceCell;
 use hecs::World;
 use save_core::baseline::own_column;
 use save_core::codec::{BLOCK_VALUES, Columns, Value, Values};
+use save_core::file::Content;
 use save_core::parallel::Maker;
 use save_core::snapshot::{ColumnInfo, Role, RowSet, ScopeKind, Section};
 
@@ -54,6 +55,8 @@ pub(crate) struct Finishing {
     pub skips_compression: bool,
     /// Saves a reference that waits for a name as waiting, even if a saved entity has that name.
     pub keeps_waiting: bool,
+    /// For the metadata: the prefabs and scenes that a load needs.
+    pub needs: Vec<Content>,
 }
 
 pub(crate) type EncodeLater = Box<dyn FnOnce() -> Result<Columns> + Send + Sync>;

@@ -11,6 +11,14 @@ use crate::markers::StableId;
 
 pub(crate) const IN_SCENE_KEY: &str = "$scene";
 
+pub(crate) const AUTHORED_PREFIX: &str = "$authored:";
+
+/// The name by which a reference waits for the entity that `scene` builds under `key`.
+pub(crate) fn authored_name(scene: &str, key: &str) -> String {
+    // The length tells where a name ends that has a colon of its own.
+    format!("{AUTHORED_PREFIX}{}:{scene}:{key}", scene.len())
+}
+
 /// Shared text that serde can write.
 pub(crate) type Text = StableId;
 

@@ -3,9 +3,10 @@
 //! Such an entity stays in the world, but its components go under keys that no type has. So the
 //! game does not see them, and they pass from save to save as those of a missing mod do.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use save_core::baseline::{PART_KEY, Row, own_column};
+use save_core::baseline::{PART_KEY, PINS_KEY, Row, own_column};
 use save_core::codec::Value;
 use save_core::snapshot::{ColumnInfo, Role, Section};
 use serde::{Deserialize, Serialize};
@@ -16,11 +17,12 @@ use crate::{Result, Threads};
 
 pub(crate) const DORMANT_KEY: &str = "$dormant";
 /// What the key of a hidden component starts with.
-pub(crate) const HIDDEN: &str = "$dormant:";
+const HIDDEN: &str = "$dormant:";
 /// The components that say where the entity belongs.
 const SHOWN: [&str; 5] = [PART_KEY, IN_SCENE_KEY, LASTING_KEY, PERSISTENT_KEY, DORMANT_KEY];
 
-/// On such an entity. One that hides no component records that the part was destroyed.
+/// On such an entity. One that hides no component is a marker: it records that the part was
+/// destroyed or carried off.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Dormant;
 
@@ -39,20 +41,53 @@ pub(crate) fn hide(mut row: Row, data_version: u32) -> Row {
     row
 }
 
-/// The entity as it was before it was hidden, unless it was destroyed.
-pub(crate) fn wake(mut row: Row) -> Option<Row> {
+/// The entity as it was before it was hidden, if it is.
+pub(crate) fn wake(mut row: Row) -> Row {
     row.take(DORMANT_KEY);
-    let mut had_any = false;
     for (info, _) in &mut row.0 {
         if let Some(key) = info.key.strip_prefix(HIDDEN) {
-            (*info, had_any) = (rekeyed(info, key.to_owned()), true);
+            *info = rekeyed(info, key.to_owned());
         }
     }
-    had_any.then_some(row)
+    row
 }
 
-pub(crate) fn is_dormant(section: &Section, row: u32) -> bool {
-    section.component(DORMANT_KEY).any(|column| column.owners.contains(row))
+/// Whether no type has `key` because levels keep data of their own under it, and not for want of
+/// a mod.
+pub(crate) fn is_own_key(key: &str) -> bool {
+    key.starts_with(HIDDEN) || key == PINS_KEY
+}
+
+/// The rows of a section that are [`Dormant`].
+pub(crate) struct DormantRows {
+    all: BTreeSet<u32>,
+    markers: BTreeSet<u32>,
+}
+
+impl DormantRows {
+    pub(crate) fn of(section: &Section) -> Self {
+        let all: BTreeSet<u32> =
+            section.component(DORMANT_KEY).flat_map(|column| column.owners.iter()).collect();
+        let mut markers = all.clone();
+        for column in section.columns.iter().filter(|column| column.info.key.starts_with(HIDDEN)) {
+            for row in column.owners.iter() {
+                markers.remove(&row);
+            }
+        }
+        Self { all, markers }
+    }
+
+    pub(crate) fn contains(&self, row: u32) -> bool {
+        self.all.contains(&row)
+    }
+
+    pub(crate) fn is_marker(&self, row: u32) -> bool {
+        self.markers.contains(&row)
+    }
+
+    pub(crate) fn markers(&self) -> impl Iterator<Item = u32> {
+        self.markers.iter().copied()
+    }
 }
 
 /// Gives hidden components their own keys while `change` runs, so that migrations reach them.

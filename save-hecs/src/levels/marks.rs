@@ -19,7 +19,7 @@ use crate::markers::{LASTING_KEY, Lasting, Transient};
 use crate::registry::Registry;
 use crate::registry::copy::Copier;
 use crate::registry::registration::Registration;
-use crate::report::Restored;
+use crate::report::{Restored, Unmatched};
 use crate::world::PARALLEL_ENTITIES;
 use crate::world::game::Game;
 use crate::world::ledger::Ledger;
@@ -72,6 +72,7 @@ pub(super) fn capture_state(capture: &mut Capture<'_>) -> Result<()> {
     let Some(levels) = LevelState::read(capture.world, LevelState::clone) else { return Ok(()) };
     match capture.purpose {
         Purpose::Save => {
+            capture.finishing.needs = super::content::needed_by(capture, &levels);
             // Values that equal their prefab's are left out when the section is written.
             capture.finishing.skips_compression |= levels.has_prefabs();
             capture.finishing.additions.push(Box::new(move |section| levels.append_to(section)));
@@ -103,6 +104,8 @@ pub(crate) struct ParkedIds(pub Vec<u64>);
 /// The scenes' marks in a save, on their way to the world.
 pub(super) struct MarkRestore {
     pub scenes: Scenes,
+    /// The stored scenes that no builder makes.
+    pub unclaimed: Vec<Unmatched>,
 }
 
 impl MarkRestore {
@@ -127,7 +130,10 @@ impl MarkRestore {
             }
         }
         let threads = save.settings.threads.when(save.section.rows as usize >= PARALLEL_ENTITIES);
-        Ok((Self { scenes }, Members::of(&save.section, threads)?))
+        Ok((
+            Self { scenes, unclaimed: super::content::unclaimed(save) },
+            Members::of(&save.section, threads)?,
+        ))
     }
 }
 
@@ -160,7 +166,8 @@ impl RestoreSteps for MarkRestore {
         }
     }
 
-    fn after_swap(&mut self, commit: &mut Commit<'_>, _: &mut Restored) {
+    fn after_swap(&mut self, commit: &mut Commit<'_>, restored: &mut Restored) {
+        restored.unmatched.append(&mut self.unclaimed);
         let Commit { game, save, .. } = commit;
         if !self.scenes.is_empty() || Ledger::entity(game.world).is_some() {
             LevelState::edit(game.world, &save.registry, |levels, _| {

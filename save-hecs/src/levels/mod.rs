@@ -6,6 +6,7 @@
 //! `scene/`, which runs builders during a restore and carries saves over a patch.
 
 pub(crate) mod components;
+mod content;
 pub(crate) mod dormant;
 pub(crate) mod marks;
 #[cfg(feature = "levels")]

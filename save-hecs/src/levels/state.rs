@@ -221,7 +221,9 @@ impl LevelState {
     /// Adds to a finished section the scenes, and the baselines that it uses.
     pub(crate) fn append_to(&self, section: &mut Section) -> Result<()> {
         let mut unused: BTreeSet<&Template> = BTreeSet::new();
-        unused.extend(self.baselines.keys());
+        // Where a builder varies also matters to the instances in stored scenes.
+        unused
+            .extend(self.baselines.iter().filter(|(_, it)| it.varied().is_empty()).map(|it| it.0));
         if section.scope != ScopeKind::Custom && !self.scenes.is_empty() {
             unused.retain(
                 |of| !matches!(of, Template::Scene(name) if self.scenes.get(name).is_live()),

@@ -363,6 +363,7 @@ impl<'a> SaveData<'a> {
             }
             Ok(())
         })?;
+        super::keys::rename_template(self, &old, &new)?;
         self.rename((&old.baseline_key(), 1), (&new.baseline_key(), 1))
     }
 

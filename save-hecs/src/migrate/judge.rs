@@ -1,6 +1,6 @@
 //! Answers the slots' questions about which saves this game can load.
 
-use save_core::file::Meta;
+use save_core::file::{Content, Meta};
 use save_core::store::{Judge, ProgramJudge};
 
 use crate::registry::Registry;
@@ -20,6 +20,10 @@ impl RegistryJudge {
 impl Judge for RegistryJudge {
     fn can_load(&self, meta: &Meta) -> Result<()> {
         self.registry().map_or(Ok(()), |registry| registry.can_load(meta).map(drop))
+    }
+
+    fn missing_content(&self, meta: &Meta) -> Vec<Content> {
+        self.registry().map(|registry| registry.missing_content(meta)).unwrap_or_default()
     }
 
     fn can_import(&self, snapshot: &Snapshot) -> Result<()> {

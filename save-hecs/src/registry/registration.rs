@@ -38,6 +38,7 @@ use crate::context::Context;
 /// | `with = module` | Uses the module's `serialize` and `deserialize`, as `#[serde(with)]` does. |
 /// | `drop_if_lost` | Leaves the component out of a load if it refers to an entity that is lost. |
 /// | `lossy` | Saves a value even if a load would give it another variant or lose a field of it. |
+/// | `whole` | A patch to a prefab or scene never mixes its fields with those that the player has changed. |
 /// | `saved_form` | The type stands in for a component: see [`SavedForm`](crate::SavedForm). |
 /// | `system` | The type is the state of a game system: see [`SavedSystem`](crate::SavedSystem). |
 /// | `shared` | The type is an `Arc`, or derefs as one: its data is stored once and comes back shared. |
@@ -62,6 +63,7 @@ pub struct Registration {
     pub(crate) aliases: &'static [&'static str],
     pub(crate) version: u32,
     pub(crate) drop_if_lost: bool,
+    pub(crate) is_whole: bool,
     pub(crate) type_info: fn() -> TypeInfo,
     pub(crate) type_name: fn() -> &'static str,
     pub(crate) value: ValueType,
@@ -114,6 +116,7 @@ impl Registration {
             aliases: &[],
             version: 1,
             drop_if_lost: false,
+            is_whole: false,
             type_info: TypeInfo::of::<T>,
             type_name: type_name::<T>,
             value,
@@ -146,6 +149,13 @@ impl Registration {
     #[must_use]
     pub const fn lossy(self) -> Self {
         Self { value: self.value.lossy(), ..self }
+    }
+
+    /// Says that its fields belong together. If the player has changed such a value in an instance
+    /// or a scene, a patch leaves all of it as it was saved, also where it is nested in another.
+    #[must_use]
+    pub const fn whole(self) -> Self {
+        Self { is_whole: true, ..self }
     }
 
     /// The key that files hold.

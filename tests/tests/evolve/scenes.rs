@@ -1,6 +1,8 @@
 //! Steps that rename a scene or a prefab, or reach into a scene that is not live.
 
+use save_hecs::file::Content;
 use save_hecs::migrate::SavedValue;
+use save_hecs::store::{MemoryStorage, Shelf, SlotOptions, SlotStatus};
 
 use super::*;
 
@@ -112,4 +114,100 @@ fn a_gap_for_a_stored_scene_is_found_at_the_load() {
     let bytes = resave(&bytes, &with_cave("cave", "goblin", vec![step(1)]));
     let error = refusal(&bytes, &with_cave("cave", "goblin", vec![step(2)]));
     assert_eq!(error.kind(), ErrorKind::MigrationGap);
+}
+
+fn slots_of(registry: &Registry, storage: &MemoryStorage) -> Slots {
+    let options = SlotOptions { loadable: registry.loadable(), ..SlotOptions::default() };
+    Slots::new(storage.clone()).with_options(options)
+}
+
+#[test]
+fn the_menu_knows_which_content_a_save_lacks() {
+    let storage = MemoryStorage::new();
+    let slots = slots_of(&with_cave("cave", "goblin", Vec::new()), &storage);
+    slots.save("inside", &after_the_raid(false)).unwrap();
+    slots.save("outside", &after_the_raid(true)).unwrap();
+    let needs = [Content::Prefab("goblin".into()), Content::Scene("cave".into())];
+    let inside = slots.info("inside").unwrap().unwrap();
+    assert_eq!((inside.status(), &inside.meta.unwrap().needs[..]), (SlotStatus::Good, &needs[..]));
+
+    let other = with_cave("mine", "orc", Vec::new());
+    let slots = slots_of(&other, &storage);
+    for info in slots.list().unwrap() {
+        let snapshot = slots.load(&info.slot).unwrap().snapshot;
+        let restored = World::new().restore_with(&snapshot, RestoreOptions::new().registry(&other));
+        if info.slot == "inside" {
+            assert_eq!(
+                (info.status(), &info.missing[..]),
+                (SlotStatus::MissingContent, &needs[..])
+            );
+            assert!(info.problem.unwrap().message().contains(r#"the scene "cave""#));
+            assert_eq!(restored.unwrap_err().kind(), ErrorKind::NotFound);
+        } else {
+            assert!(info.status() == SlotStatus::Good && restored.is_ok());
+        }
+    }
+
+    // A game that plays on without the content makes backups as usual.
+    slots.save("inside", &after_the_raid(false)).unwrap();
+    assert!(slots.archived(Shelf::Kept).unwrap().is_empty());
+}
+
+#[test]
+fn content_that_a_step_renames_is_not_missing() {
+    let step = Migration::save(1, "", |save| Ok(save.rename_scene("cave", "mine")?));
+    let meta = after_the_raid(false).meta().clone();
+    assert_eq!(with_cave("mine", "goblin", vec![step.clone()]).missing_content(&meta), []);
+    let missing = with_cave("mine", "orc", vec![step]).missing_content(&meta);
+    assert_eq!(missing, [Content::Prefab("goblin".into())]);
+}
+
+#[test]
+fn a_save_does_not_need_a_prefab_whose_instances_are_gone() {
+    let (mut world, game) = (World::new(), with_cave("cave", "goblin", Vec::new()));
+    let options = || LevelOptions::new().registry(&game);
+    world.enter_scene_with("cave", options()).unwrap();
+    let goblin = world.spawn_prefab_with("goblin", (), options()).unwrap();
+    world.despawn_prefab(goblin);
+    let snapshot = world.snapshot_with(SnapshotOptions::new().registry(&game)).unwrap();
+    assert_eq!(snapshot.meta().needs, [Content::Scene("cave".into())]);
+}
+
+#[test]
+fn a_stored_scene_that_nothing_builds_is_reported_and_kept() {
+    let (bytes, other) =
+        (after_the_raid(true).to_bytes().unwrap(), with_cave("mine", "orc", vec![]));
+    let without_builders = game([of::<Health>("health")], []);
+    for registry in [&other, &without_builders] {
+        let (_, restored) = load(&bytes, registry).unwrap();
+        let unmatched = Vec::from_iter(restored.unmatched().iter().map(|it| (&*it.name, &it.key)));
+        assert_eq!(unmatched, [("cave", &None)]);
+        let world = enter(&resave(&bytes, registry), "cave", &with_cave("cave", "goblin", vec![]));
+        assert_eq!(only::<u32>(&world), 3);
+    }
+    assert_eq!(load(&bytes, &with_cave("cave", "goblin", vec![])).unwrap().1.unmatched(), []);
+}
+
+#[test]
+fn a_field_that_is_dropped_on_entering_a_scene_keeps_the_original_file() {
+    types! {
+        struct Life { current: u32 }
+    }
+    let mut today = game([of::<Life>("health"), of::<Follows>("follows"), of::<u32>("gold")], []);
+    today.add_prefab("goblin", |_| Ok(())).unwrap();
+    today.add_scene("cave", |_| Ok(())).unwrap();
+    let slots = slots_of(&today, &MemoryStorage::new());
+    slots.save("slot", &after_the_raid(true)).unwrap();
+    let mut world = World::new();
+    let loaded = slots.load("slot").unwrap().snapshot;
+    world.restore_with(&loaded, RestoreOptions::new().registry(&today)).unwrap();
+    let save_and_count_kept = |world: &World| {
+        let snapshot = world.snapshot_with(SnapshotOptions::new().registry(&today)).unwrap();
+        slots.save("slot", &snapshot).unwrap();
+        slots.archived(Shelf::Kept).unwrap().len()
+    };
+    assert_eq!(save_and_count_kept(&world), 0);
+
+    let restored = world.enter_scene_with("cave", LevelOptions::new().registry(&today)).unwrap();
+    assert_eq!((dropped(&restored), save_and_count_kept(&world)), (vec!["max"], 1));
 }

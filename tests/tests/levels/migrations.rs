@@ -163,3 +163,105 @@ fn a_scene_can_be_renamed_wherever_its_entities_are() {
         assert_eq!(count::<Sprite>(&world), 2);
     }
 }
+
+/// Orcs with a weapon and a charm, a chief who is one, and a fort with a gate and a guard.
+fn fort([orc, weapon, guard]: [&'static str; 3], damage: u32) -> Game {
+    Game::new()
+        .prefab(orc, move |build| {
+            let weapon = build.spawn(weapon, (health(1, damage), Sprite(1)));
+            build.spawn("charm", (Damage(1),));
+            build.root((Follows(weapon),));
+        })
+        .prefab("chief", move |build| build.extend(orc).unwrap())
+        .scene("fort", move |build| {
+            let guard = build.prefab(guard, orc, ()).unwrap();
+            build.spawn("gate", (Follows(guard),));
+        })
+}
+
+#[test]
+fn a_step_renames_keys_wherever_their_entities_are() {
+    let (old, mut new) = (fort(["orc", "axe", "guard"], 1), fort(["ogre", "club", "sentry"], 2));
+    let step = Migration::save(1, "orcs are ogres", |save| {
+        save.rename_prefab("orc", "ogre")?;
+        save.rename_prefab_key("ogre", "axe", "club")?;
+        Ok(save.rename_scene_key("fort", "guard", "sentry")?)
+    });
+    new.0.add_migration(step).unwrap();
+    for (is_left, is_carried) in [(false, false), (true, false), (true, true)] {
+        let mut world = World::new();
+        old.enter(&mut world, "fort");
+        let guard = world.find_authored("fort", "guard").unwrap();
+        let roots = [guard, old.spawn(&mut world, "orc", "a"), old.spawn(&mut world, "chief", "b")];
+        for root in roots {
+            let axe = world.find_part(root, "axe").unwrap();
+            set(&mut world, axe, health(7, 1));
+            world.despawn(world.find_part(root, "charm").unwrap()).unwrap();
+        }
+        world.spawn((name("Spy"), Follows(world.find_authored("fort", "guard").unwrap())));
+        if is_carried {
+            world.move_to_scene(world.find_part(guard, "axe").unwrap(), None);
+        }
+        if is_left {
+            old.leave(&mut world, "fort");
+        }
+
+        let (world, restored) = new.load(&old.save(&world)).unwrap();
+        assert_eq!(restored.unmatched(), []);
+        let (mut world, _) = new.load(&new.save(&world)).unwrap();
+        if is_left {
+            assert_eq!(new.enter(&mut world, "fort").unmatched(), []);
+        }
+        let sentry = world.find_authored("fort", "sentry").unwrap();
+        for root in [sentry, world.find_stable("a").unwrap(), world.find_stable("b").unwrap()] {
+            let club = world.find_part(root, "club").unwrap();
+            assert_eq!((get(&world, club), get(&world, root)), (health(7, 2), Follows(club)));
+            assert_eq!(world.parts(root), [club]);
+        }
+        for holder in [called(&world, "Spy"), world.find_authored("fort", "gate").unwrap()] {
+            assert_eq!(get::<Follows>(&world, holder).0, sentry);
+        }
+        assert_eq!(count::<Sprite>(&world), 3);
+    }
+}
+
+#[test]
+fn a_reference_into_a_scene_that_was_left_follows_a_nested_prefabs_new_key() {
+    let (old, mut new) = (fort(["orc", "axe", "guard"], 1), fort(["ogre", "club", "guard"], 1));
+    let step = Migration::save(1, "orcs are ogres", |save| {
+        save.rename_prefab("orc", "ogre")?;
+        Ok(save.rename_prefab_key("ogre", "axe", "club")?)
+    });
+    new.0.add_migration(step).unwrap();
+    let mut world = World::new();
+    old.enter(&mut world, "fort");
+    let axe = world.find_authored("fort", "guard/axe").unwrap();
+    world.spawn((name("Spy"), Follows(axe)));
+    old.leave(&mut world, "fort");
+
+    let (mut world, _) = new.load(&old.save(&world)).unwrap();
+    assert_eq!(new.enter(&mut world, "fort").unmatched(), []);
+    let club = world.find_authored("fort", "guard/club").unwrap();
+    assert_eq!(get::<Follows>(&world, called(&world, "Spy")).0, club);
+}
+
+#[test]
+fn a_key_is_not_renamed_onto_one_that_the_save_has() {
+    let both = |build: &mut Builder| {
+        for key in ["old", "new"] {
+            build.spawn(key, (name(key), Damage(1)));
+        }
+    };
+    let (old, mut world) = (Game::new().scene("hall", both), World::new());
+    old.enter(&mut world, "hall");
+    let entity = called(&world, "old");
+    set(&mut world, entity, Damage(7));
+
+    let mut new =
+        Game::new().scene("hall", |build| _ = build.spawn("new", (name("new"), Damage(1))));
+    let step = Migration::save(1, "", |save| Ok(save.rename_scene_key("hall", "old", "new")?));
+    new.0.add_migration(step).unwrap();
+    let (world, restored) = new.load(&old.save(&world)).unwrap();
+    assert_eq!((get(&world, called(&world, "new")), count::<Damage>(&world)), (Damage(1), 1));
+    assert_eq!(restored.unmatched()[0].key.as_deref(), Some("old"));
+}

@@ -221,3 +221,209 @@ fn an_authored_entity_gives_way_to_a_saved_one_of_its_name() {
     assert_eq!(get::<Damage>(&world, world.find_stable("boss").unwrap()), Damage(7));
     assert_eq!((count::<Damage>(&world), restored.warnings().len()), (1, 1));
 }
+
+/// Makes a component of any value.
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq)]
+struct Held<T> {
+    value: T,
+    charges: u32,
+}
+
+/// What a value becomes that the player changed, inside a component that a patch reaches.
+fn mixed<T>(before: T, mine: T, after: T) -> T
+where
+    T: Component + Clone + Serialize + serde::de::DeserializeOwned,
+{
+    let version = |value: T, charges| {
+        let mut game = orc((Held { value, charges },));
+        game.0.register(save_hecs::Registration::of::<Held<T>>("held")).unwrap();
+        game
+    };
+    let (old, mut world) = (version(before, 1), World::new());
+    let entity = old.spawn(&mut world, "orc", "orc");
+    world.get::<&mut Held<T>>(entity).unwrap().value = mine;
+    let (world, restored) = version(after, 2).load(&old.save(&world)).unwrap();
+    let held = get::<Held<T>>(&world, world.find_stable("orc").unwrap());
+    assert_eq!((held.charges, restored.warnings()), (2, &[][..]));
+    held.value
+}
+
+/// The player changes the first number of `make`, and a patch the second.
+#[track_caller]
+fn assert_whole<T>(make: impl Fn(u8, u8) -> T)
+where
+    T: Component + Clone + Serialize + serde::de::DeserializeOwned + PartialEq + std::fmt::Debug,
+{
+    assert_eq!(mixed(make(1, 5), make(2, 5), make(1, 9)), make(2, 5));
+    assert_eq!(mixed(make(1, 5), make(1, 5), make(1, 9)), make(1, 9));
+}
+
+#[test]
+fn times_ranges_vectors_colours_and_rotations_are_one_value() {
+    #[derive(Serialize, Deserialize, Clone, Debug, PartialEq)]
+    struct Colour {
+        r: u8,
+        g: u8,
+        b: u8,
+    }
+    #[derive(Serialize, Deserialize, Clone, Debug, PartialEq)]
+    struct Turn {
+        yaw: f32,
+        pitch: f32,
+    }
+    let time = |a: u8, b: u8| std::time::Duration::new(a.into(), b.into());
+    assert_whole(time);
+    assert_whole(|a, b| std::time::UNIX_EPOCH + time(a, b) * 1000);
+    assert_whole(|a, b| a..b);
+    assert_whole(|a, b| a..=b);
+    assert_whole(|a, b| glam::uvec2(a.into(), b.into()));
+    assert_whole(|a, b| Some(Box::new(glam::uvec3(a.into(), b.into(), 0))));
+    assert_whole(|a, b| (i32::from(a), i32::from(b)));
+    assert_whole(|a, b| [u16::from(a), u16::from(b)]);
+    assert_whole(|a, b| [[f32::from(a), 0.0], [0.0, f32::from(b)]]);
+    assert_whole(|r, g| Colour { r, g, b: 0 });
+    assert_whole(|a, b| Turn { yaw: a.into(), pitch: b.into() });
+    assert_eq!(mixed(health(1, 5), health(2, 5), health(1, 9)), health(2, 9));
+}
+
+#[derive(Saveable, Serialize, Deserialize, Clone, Debug, PartialEq)]
+#[saveable("dice", whole)]
+struct Dice {
+    count: u8,
+    sides: u8,
+}
+
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq)]
+struct Price(u8, u8);
+save_hecs::whole!(Price);
+
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq)]
+struct Offer {
+    price: Price,
+    next: Option<Box<Offer>>,
+}
+
+#[test]
+fn a_type_that_the_game_marks_is_one_value_wherever_it_is() {
+    let dice = |count, sides| Dice { count, sides };
+    assert_eq!(patched(dice(1, 6), dice(2, 6), dice(1, 8)).0, dice(2, 6));
+    assert_whole(dice);
+    assert_whole(|a, b| BTreeMap::from([(7, Ok::<_, ()>(Price(a, b)))]));
+    assert_whole(|a, b| {
+        let last = Offer { price: Price(a, b), next: None };
+        (0..3).fold(last, |next, _| Offer { price: Price(0, 0), next: Some(next.into()) })
+    });
+}
+
+#[test]
+fn a_change_stays_the_players_after_a_patch_has_made_the_same_one() {
+    let (mut game, mut world) = (orc((health(9, 9), Damage(1))), World::new());
+    let entity = game.spawn(&mut world, "orc", "orc");
+    set(&mut world, entity, health(5, 9));
+    world.remove_one::<Damage>(entity).unwrap();
+    for next in [orc((health(5, 5),)), orc((health(5, 5),)), orc((health(20, 20), Damage(1)))] {
+        let restored;
+        (world, restored) = next.load(&game.save(&world)).unwrap();
+        assert!(restored.unknown().is_empty() && restored.is_lossless());
+        game = next;
+    }
+    let entity = world.find_stable("orc").unwrap();
+    assert_eq!((get(&world, entity), count::<Damage>(&world)), (health(5, 20), 0));
+}
+
+#[test]
+fn an_instance_that_is_spawned_after_a_patch_is_not_patched_again() {
+    let version = |damage, has_axe| {
+        let orc = move |build: &mut Builder| {
+            build.root((Damage(damage),));
+            if has_axe {
+                build.spawn("axe", (name("Axe"),));
+            }
+        };
+        Game::new().prefab("orc", orc).scene("hall", |build| _ = build.prefab("boss", "orc", ()))
+    };
+    let (old, new, mut world) = (version(1, false), version(2, true), World::new());
+    old.enter(&mut world, "hall");
+    let first = old.spawn(&mut world, "orc", "first");
+    world.despawn_prefab(first);
+
+    let (mut world, _) = new.load(&old.save(&world)).unwrap();
+    let late = new.spawn(&mut world, "orc", "late");
+    new.spawn(&mut world, "orc", "stock");
+    set(&mut world, late, Damage(1));
+    world.despawn(world.find_part(late, "axe").unwrap()).unwrap();
+    for (game, stock_damage) in [(&new, 2), (&version(3, true), 3)] {
+        let (world, _) = game.load(&new.save(&world)).unwrap();
+        let [late, stock] = ["late", "stock"].map(|id| world.find_stable(id).unwrap());
+        assert_eq!((get(&world, late), world.parts(late).len()), (Damage(1), 0));
+        assert_eq!(get::<Damage>(&world, stock), Damage(stock_damage));
+    }
+}
+
+/// A hall whose guard follows one of its other entities.
+fn guarding(target: &'static str, has_spy: bool) -> Game {
+    Game::new().scene("hall", move |build| {
+        for key in ["crown", "ring"] {
+            build.spawn(key, (name(key),));
+        }
+        let target = build.entity(target);
+        build.spawn("guard", (name("guard"), Follows(target)));
+        if has_spy {
+            build.spawn("spy", (name("spy"), Follows(target)));
+        }
+    })
+}
+
+#[test]
+fn a_patch_reaches_references_to_parts_that_were_carried_off() {
+    for carried in ["crown", "ring", "guard"] {
+        for destination in [None, Some("field/1")] {
+            let (old, new) = (guarding("crown", false), guarding("ring", true));
+            let mut world = World::new();
+            old.enter(&mut world, "hall");
+            old.enter(&mut world, "field/1");
+            world.move_to_scene(called(&world, carried), destination);
+            old.leave(&mut world, "hall");
+            old.leave(&mut world, "field/1");
+
+            let (mut world, _) = new.load(&old.save(&world)).unwrap();
+            new.enter(&mut world, "hall");
+            let (mut world, _) = new.load(&new.save(&world)).unwrap();
+            new.enter(&mut world, "field/1");
+            let targets = ["guard", "spy"].map(|id| get::<Follows>(&world, called(&world, id)).0);
+            assert_eq!(targets, [called(&world, "ring"); 2], "{carried} in {destination:?}");
+        }
+    }
+}
+
+#[test]
+fn a_reference_to_a_mods_entity_outlasts_a_session_without_the_mod() {
+    let (with, without) = (armed(&["door", "pet", "tree"]), armed(&["door"]));
+    let mut world = World::new();
+    with.enter(&mut world, "hall");
+    world.spawn((name("Player"), Follows(called(&world, "pet"))));
+
+    let (world, restored) = without.load(&with.save(&world)).unwrap();
+    assert_eq!((unmatched(&restored), count::<Damage>(&world)), (vec!["pet"], 1));
+    let (world, _) = with.load(&without.save(&world)).unwrap();
+    assert_eq!(get::<Follows>(&world, called(&world, "Player")).0, called(&world, "pet"));
+    assert_eq!(count::<Damage>(&world), 3);
+}
+
+#[test]
+fn what_the_player_took_from_a_mod_is_not_built_a_second_time() {
+    let (with, without) = (armed(&["door", "gem", "apple"]), armed(&["door"]));
+    let mut world = World::new();
+    with.enter(&mut world, "hall");
+    for key in ["gem", "apple"] {
+        world.move_to_scene(called(&world, key), None);
+    }
+
+    let (mut world, _) = without.load(&with.save(&world)).unwrap();
+    world.despawn(called(&world, "apple")).unwrap();
+    without.leave(&mut world, "hall");
+    let (mut world, _) = with.load(&without.save(&world)).unwrap();
+    with.enter(&mut world, "hall");
+    assert_eq!(world.find_authored("hall", "gem"), Some(called(&world, "gem")));
+    assert_eq!(count::<Name>(&world), 2);
+}

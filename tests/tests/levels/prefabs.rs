@@ -309,3 +309,178 @@ fn any_mix_of_changes_comes_back() {
         }
     }
 }
+
+struct Difficulty(u32);
+
+impl save_hecs::Context for Difficulty {}
+
+/// Its orcs are as healthy as the game is hard, and have a shield from difficulty 3 on.
+fn scaling(max: u32) -> Game {
+    Game::new().prefab("orc", move |build| {
+        let difficulty = build.context::<Difficulty>().unwrap().0;
+        build.root((health(difficulty, max),));
+        if difficulty >= 3 {
+            build.spawn("shield", (Damage(difficulty),));
+        }
+    })
+}
+
+fn load_at(game: &Game, save: &Snapshot, difficulty: u32) -> World {
+    let (mut world, mut difficulty) = (World::new(), Difficulty(difficulty));
+    let options = RestoreOptions::new().registry(&game.0).context(&mut difficulty);
+    assert!(world.restore_with(save, options).unwrap().unmatched().is_empty());
+    world
+}
+
+/// Each orc's health, and how many parts it has.
+fn orcs(world: &World) -> Vec<(u32, u32, usize)> {
+    let mut all = Vec::new();
+    for (orc, health) in world.query::<(Entity, &Health)>().iter() {
+        all.push((health.current, health.max, world.parts(orc).len()));
+    }
+    all.sort_unstable();
+    all
+}
+
+#[test]
+fn instances_of_a_builder_that_varies_load_as_saved_and_are_patched_elsewhere() {
+    for order in [[1, 2, 3], [3, 1, 2]] {
+        let (mut game, mut world) = (scaling(10), World::new());
+        for difficulty in order {
+            let mut difficulty = Difficulty(difficulty);
+            let options = LevelOptions::new().registry(&game.0).context(&mut difficulty);
+            world.spawn_prefab_with("orc", (), options).unwrap();
+        }
+        for (max, difficulty) in [(10, 3), (10, 1), (20, 2), (20, 4), (30, 1)] {
+            let save = game.save(&world);
+            game = scaling(max);
+            world = load_at(&game, &save, difficulty);
+            assert_eq!(orcs(&world), [(1, max, 0), (2, max, 0), (3, max, 1)], "{order:?}");
+        }
+    }
+}
+
+#[test]
+fn an_instance_in_a_scene_that_was_left_keeps_what_its_builder_gave_then() {
+    let (game, mut world) = (scaling(10), World::new());
+    game.enter(&mut world, "field/1");
+    let mut difficulty = Difficulty(1);
+    let options = LevelOptions::new().registry(&game.0).context(&mut difficulty);
+    world.spawn_prefab_with("orc", (InScene::new("field/1"),), options).unwrap();
+    game.leave(&mut world, "field/1");
+    let mut difficulty = Difficulty(3);
+    let options = LevelOptions::new().registry(&game.0).context(&mut difficulty);
+    let passing = world.spawn_prefab_with("orc", (), options).unwrap();
+    world.despawn_prefab(passing);
+
+    let mut world = load_at(&game, &game.save(&world), 3);
+    let options = LevelOptions::new().registry(&game.0).context(&mut difficulty);
+    world.enter_scene_with("field/1", options).unwrap();
+    assert_eq!(orcs(&world), [(1, 10, 0)]);
+}
+
+#[test]
+fn dice_that_happened_to_agree_at_the_spawns_are_noticed_at_the_load() {
+    let rolls = std::sync::Mutex::new(vec![6, 5, 1, 1]);
+    let game = Game::new().prefab("orc", move |build| {
+        _ = build.root((health(rolls.lock().unwrap().pop().unwrap(), 9),))
+    });
+    let mut world = World::new();
+    for id in ["a", "b"] {
+        game.spawn(&mut world, "orc", id);
+    }
+    assert_eq!(orcs(&game.load(&game.save(&world)).unwrap().0), [(1, 9, 0); 2]);
+}
+
+/// Written entry by entry, as the maps of `hashlink` and `linked-hash-map` are.
+#[derive(Saveable, Clone, Debug, PartialEq)]
+#[saveable("turns")]
+struct LinkedHashMap(Vec<(String, u32)>);
+
+impl Serialize for LinkedHashMap {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use serde::ser::SerializeMap;
+        let mut map = serializer.serialize_map(Some(self.0.len()))?;
+        for (key, value) in &self.0 {
+            map.serialize_entry(key, value)?;
+        }
+        map.end()
+    }
+}
+
+impl<'de> serde::de::Visitor<'de> for LinkedHashMap {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a map")
+    }
+
+    fn visit_map<A: serde::de::MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(entry) = map.next_entry()? {
+            self.0.push(entry);
+        }
+        Ok(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for LinkedHashMap {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(Vec::new()))
+    }
+}
+
+#[test]
+fn the_order_of_a_linked_map_is_a_change_like_any_other() {
+    let turns = |all: [(&str, u32); 2]| LinkedHashMap(all.map(|(who, n)| (who.into(), n)).into());
+    let version = |speed| {
+        let built = turns([("orc", speed), ("elf", 1)]);
+        let fight = move |build: &mut Builder| _ = build.spawn("fight", (built.clone(),));
+        Game::new().prefab("duel", fight.clone()).scene("arena", fight)
+    };
+    let (old, mut world) = (version(1), World::new());
+    old.enter(&mut world, "arena");
+    old.spawn(&mut world, "duel", "duel");
+    for turns in world.query_mut::<&mut LinkedHashMap>() {
+        turns.0.reverse();
+    }
+    old.leave(&mut world, "arena");
+
+    for speed in [1, 2] {
+        let game = version(speed);
+        let (mut world, _) = game.load(&old.save(&world)).unwrap();
+        game.enter(&mut world, "arena");
+        let found = Vec::from_iter(world.query_mut::<&LinkedHashMap>().into_iter().cloned());
+        assert_eq!(found, vec![turns([("elf", 1), ("orc", speed)]); 2]);
+    }
+}
+
+#[derive(Saveable, Serialize, Deserialize, Clone, Debug, PartialEq)]
+#[saveable("statue")]
+struct Statue {
+    height: u32,
+    #[serde(skip)]
+    mesh: u32,
+}
+
+#[test]
+fn a_scenes_component_that_was_left_alone_has_the_builders_skipped_fields() {
+    let game = Game::new().scene("hall", |build| {
+        for key in ["stock", "hit", "raised"] {
+            build.spawn(key, (name(key), Statue { height: 1, mesh: 7 }, Damage(0)));
+        }
+    });
+    let mut world = World::new();
+    game.enter(&mut world, "hall");
+    let [hit, raised] = ["hit", "raised"].map(|id| called(&world, id));
+    set(&mut world, hit, Damage(1));
+    world.get::<&mut Statue>(raised).unwrap().height = 2;
+    let (loaded, _) = game.load(&game.save(&world)).unwrap();
+    game.leave(&mut world, "hall");
+    game.enter(&mut world, "hall");
+
+    for world in [loaded, world] {
+        let statues =
+            ["stock", "hit", "raised"].map(|id| get::<Statue>(&world, called(&world, id)));
+        assert_eq!(statues.map(|statue| (statue.height, statue.mesh)), [(1, 7), (1, 7), (2, 0)]);
+    }
+}

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use super::Context;
 use crate::codec::sightings::{self, Sighting};
 use crate::codec::{Kind, Node, rows, varint};
-use crate::serde_facts::{is_unordered, short_name, type_mark};
+use crate::serde_facts::{is_unordered, keeps_order, short_name, type_mark, without_pointers};
 use crate::{Error, ErrorKind, Result};
 
 /// How deeply a value may nest. Every struct, collection, enum and `Option` is one level.
@@ -35,6 +35,8 @@ pub(in crate::codec) struct Memo {
     pub types: u64,
     /// Whether the newtypes around its values need no more noting.
     pub(super) knows_wrappers: bool,
+    /// Whether one of them passed the test of [`Encoder::mark_types`](super::Encoder::mark_types).
+    pub is_marked: bool,
     /// In a sparse struct: one past the last field written.
     written: usize,
     /// The position of each variant, by serde's index.
@@ -121,6 +123,9 @@ impl Node {
     fn note_type(&mut self, context: &mut Context) {
         let name = (context.via)().name;
         sightings::tell(Sighting::Column(name));
+        if let Some(test) = &context.marked_types {
+            self.memo.is_marked |= test(without_pointers(name));
+        }
         let mark = type_mark(name);
         self.memo.types = self.memo.types.wrapping_add(mark);
         context.levels.note(self, mark);
@@ -148,6 +153,16 @@ impl Node {
     ) -> Kind {
         if self.memo.collection.0 != name.as_ptr().addr() {
             let kind = if is_unordered(name) { unordered } else { ordered };
+            self.memo.collection = (name.as_ptr().addr(), kind);
+        }
+        self.memo.collection.1
+    }
+
+    /// The same for a map that writes its entries one by one, as a flattened struct does too.
+    #[inline]
+    pub(super) fn map_kind(&mut self, name: &'static str) -> Kind {
+        if self.memo.collection.0 != name.as_ptr().addr() {
+            let kind = if keeps_order(name) { Kind::OrderedMap } else { Kind::Map };
             self.memo.collection = (name.as_ptr().addr(), kind);
         }
         self.memo.collection.1

@@ -19,6 +19,8 @@ pub(super) use levels::{MAX_LEVELS, MAX_LINK_DEPTH};
 pub(super) use references::{DOUBT, Recogniser, ViaType};
 pub use references::{Handles, REFERENCE};
 
+use std::sync::Arc;
+
 use super::{Columns, Form, Kind, Node, Value};
 use crate::Result;
 use place::Place;
@@ -29,6 +31,9 @@ const SAMPLE: usize = 32;
 const MAX_GUESS: usize = 32 << 20;
 /// More of a column than this would not stay in cache.
 const MAX_SWEEP: usize = 128 << 10;
+
+/// Picks Rust types by their names.
+pub type TypeTest = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
 /// Splits values into columns, and learns their shape as it goes.
 pub struct Encoder {
@@ -49,6 +54,7 @@ struct Context {
     recogniser: Recogniser,
     /// Whether it [tells](super::sightings) the types of every value.
     is_watched: bool,
+    marked_types: Option<TypeTest>,
 }
 
 impl Encoder {
@@ -65,6 +71,7 @@ impl Encoder {
             levels: levels::Levels::default(),
             recogniser,
             is_watched: false,
+            marked_types: None,
         };
         Self { root: Node::default(), len: 0, expected: 0, context }
     }
@@ -81,6 +88,12 @@ impl Encoder {
     /// Says how many values will come, before the first.
     pub fn expect(&mut self, values: usize) {
         self.expected = values;
+    }
+
+    /// [Marks](Node::is_marked) the places where a type that passes `test` is written. It must come
+    /// before the first value.
+    pub fn mark_types(&mut self, test: TypeTest) {
+        self.context.marked_types = Some(test);
     }
 
     /// How many values were pushed. After an error, that is the index of the one that failed.

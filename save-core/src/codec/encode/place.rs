@@ -330,7 +330,8 @@ impl<'a> Serializer for Place<'a> {
 
     #[inline]
     fn serialize_map(self, _: Option<usize>) -> Result<Elements<'a>> {
-        self.collection(Kind::Map)
+        let kind = self.node.map_kind((self.context.via)().name);
+        self.collection(kind)
     }
 
     #[inline]

@@ -19,8 +19,9 @@ const MAX_NESTING: usize = 32;
 
 /// Collects the entities of a prefab or of a scene as authored.
 ///
-/// It runs again at every load, and what it gives then counts as what the game ships. So it
-/// must give the same each time: roll dice after the spawn, or seed them from [`Builder::name`].
+/// It runs again at every load, and what it gives then counts as what the game ships. Where two
+/// spawns of a prefab differ, its instances load as they were saved and no patch reaches them. A
+/// scene must give the same each time: seed its dice from [`Builder::name`].
 ///
 /// ```standalone_crate
 /// use save_hecs::prelude::*;
@@ -53,6 +54,8 @@ pub struct Builder<'a> {
     /// The key of the root of the prefab being built; `None` directly in a scene.
     root: Option<Name>,
     depth: usize,
+    /// How many keys have been spawned.
+    spawned: usize,
     made: BuildOutput,
     buffers: &'a mut BuildBuffers,
     misuse: Option<Error>,
@@ -81,6 +84,8 @@ pub(super) struct BuildOutput {
     pub drafts: Vec<Draft>,
     /// The handle that it was given for each `StableId`.
     pub named: Vec<(Entity, Name)>,
+    /// The name of each other prefab that has added parts, and the key of its root.
+    pub nested: Vec<(Name, Name)>,
 }
 
 /// An entity that is in no world yet.
@@ -108,6 +113,7 @@ pub(super) fn run(
         template: template.clone(),
         root: None,
         depth: 0,
+        spawned: 0,
         made: BuildOutput::default(),
         buffers,
         misuse: None,
@@ -233,10 +239,14 @@ impl Builder<'_> {
         }
         let outer = std::mem::replace(&mut self.template, template);
         let outer_root = std::mem::replace(&mut self.root, root);
+        let spawned_before = self.spawned;
         self.depth += 1;
         let result = Error::catch_panic(|| build(self));
         self.depth -= 1;
-        self.root = outer_root;
+        let root = std::mem::replace(&mut self.root, outer_root);
+        if self.depth > 0 && self.spawned > spawned_before {
+            self.made.nested.push((self.template.name().clone(), root.unwrap_or_default()));
+        }
         let template = std::mem::replace(&mut self.template, outer);
         // A misuse names its template itself.
         result.map_err(|error| self.misuse.clone().unwrap_or_else(|| error.prefixed(template)))
@@ -268,6 +278,7 @@ impl Builder<'_> {
 
     fn claim(&mut self, key: Name) -> usize {
         let at = self.position(key.clone());
+        self.spawned += 1;
         if std::mem::replace(&mut self.made.drafts[at].is_spawned, true) {
             self.refuse(format_args!("spawns the key {key:?} twice"));
         }

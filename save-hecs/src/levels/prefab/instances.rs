@@ -14,6 +14,7 @@ use crate::context::{self, Context};
 use crate::extension::Order;
 use crate::extension::incoming::Incoming;
 use crate::levels::components::Part;
+use crate::levels::dormant::DormantRows;
 use crate::levels::marks::CANNOT_BUILD;
 use crate::markers::StableId;
 use crate::report::{Unmatched, Warning, WarningKind};
@@ -23,6 +24,10 @@ use crate::report::{Unmatched, Warning, WarningKind};
 pub(super) struct Instance {
     /// The row of each key.
     pub rows: BTreeMap<Name, u32>,
+    /// The row of each marker, which stands for a part that was gone when its key was removed.
+    pub markers: BTreeMap<Name, u32>,
+    /// The reference to the root of a prefab, or 0 in a scene.
+    pub root: u64,
     /// Whether it comes as a whole, with its root or as a live scene. Otherwise only these
     /// parts come, having been taken elsewhere.
     pub is_whole: bool,
@@ -34,7 +39,7 @@ pub(crate) struct SavedInstances {
     pub(super) instances: BTreeMap<Template, Vec<Instance>>,
     /// As they were when it was saved, migrated.
     pub(super) baselines: Baselines,
-
+    dormant: DormantRows,
     pub(super) unmatched: Vec<Unmatched>,
     pub(super) warnings: Vec<Warning>,
 }
@@ -43,14 +48,19 @@ impl SavedInstances {
     /// Groups `members` into instances, with the `live` scenes, and migrates their `baselines`.
     pub(super) fn new<'a>(
         save: &Incoming,
-        members: Members,
+        mut members: Members,
         live: impl Iterator<Item = &'a str>,
         baselines: Vec<(Template, Section)>,
         context: Option<&dyn Context>,
     ) -> Result<Self> {
+        let dormant = DormantRows::of(&save.section);
+        let instances = group(&members, &dormant, live);
+        // A link to a key must lead to its entity, wherever that is, and never to its marker.
+        members.forget(dormant.markers());
         let mut saved = Self {
-            instances: group(&members, live),
+            instances,
             members,
+            dormant,
             baselines: Baselines::default(),
             unmatched: Vec::new(),
             warnings: Vec::new(),
@@ -83,6 +93,11 @@ impl SavedInstances {
         Ok(saved)
     }
 
+    /// Whether the components of `row` are hidden, because its key had been removed.
+    pub(super) fn is_dormant(&self, row: u32) -> bool {
+        self.dormant.contains(row)
+    }
+
     /// Adds to `kept` the live children of its prefab roots, to which the unsaved components
     /// that those roots keep may refer.
     pub(crate) fn keep_children(
@@ -112,26 +127,39 @@ impl SavedInstances {
     }
 }
 
+/// Sorts `members` into instances. Each of the `live` scenes has one, even if nothing is left of it.
 fn group<'a>(
     members: &Members,
+    dormant: &DormantRows,
     live: impl Iterator<Item = &'a str>,
 ) -> BTreeMap<Template, Vec<Instance>> {
-    let whole = || vec![Instance { is_whole: true, ..Instance::default() }];
-    let mut instances: BTreeMap<_, _> =
-        live.map(|name| (Template::Scene(name.into()), whole())).collect();
+    let mut instances: BTreeMap<Template, Vec<Instance>> = BTreeMap::new();
+    for name in live {
+        let whole = Instance { is_whole: true, ..Instance::default() };
+        instances.insert(Template::Scene(name.into()), vec![whole]);
+    }
     let mut positions = foldhash::HashMap::default();
     for (row, member) in members.iter() {
         let (template, key) = members.part(member);
-        let all: &mut Vec<Instance> = instances.entry(template.clone()).or_default();
-        let first = if member.root == 0 { 0 } else { all.len() };
-        let mut at = *positions.entry((template, member.root)).or_insert(first);
+        let all = instances.entry(template.clone()).or_default();
+        let if_new = if member.root == 0 { 0 } else { all.len() };
+        let mut at = *positions.entry((template, member.root)).or_insert(if_new);
+        let is_marker = dormant.is_marker(row);
         // A part that the game has copied is built once more.
-        if all.get(at).is_some_and(|instance| instance.rows.contains_key(key)) {
+        if all.get_mut(at).is_some_and(|instance| instance.rows_for(is_marker).contains_key(key)) {
             at = all.len();
         }
-        all.resize_with(all.len().max(at + 1), Instance::default);
+        if at == all.len() {
+            all.push(Instance { root: member.root, ..Instance::default() });
+        }
         all[at].is_whole |= key.is_empty();
-        all[at].rows.insert(key.clone(), row);
+        all[at].rows_for(is_marker).insert(key.clone(), row);
     }
     instances
+}
+
+impl Instance {
+    fn rows_for(&mut self, is_marker: bool) -> &mut BTreeMap<Name, u32> {
+        if is_marker { &mut self.markers } else { &mut self.rows }
+    }
 }

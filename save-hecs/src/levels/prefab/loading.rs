@@ -6,11 +6,12 @@ use hecs::{Entity, World};
 use save_core::codec::Name;
 
 use super::instances::SavedInstances;
-use super::prepared::{Prepared, RestoreView};
+use super::prepared::Prepared;
+use super::view::RestoreView;
 use crate::Result;
 use crate::context::Context;
 use crate::extension::capture::Capture;
-use crate::extension::commit::{Commit, Loaded, Matches, OutsideMatch};
+use crate::extension::commit::{Commit, Loaded, Matches};
 use crate::extension::incoming::Incoming;
 use crate::extension::{Extension, Order, RestoreSteps};
 use crate::levels::marks::{self, Entering, MarkRestore};
@@ -56,7 +57,11 @@ impl Extension for Builders {
             save_core::baseline::sections_in(&save.section, |_| true, save.limits, threads)?;
         let (marks, members) = MarkRestore::take_from(save)?;
         let entering = save.settings.features.get::<Entering>().map(|scene| scene.0.clone());
-        if members.parts.is_empty() && marks.scenes.is_empty() && entering.is_none() {
+        if members.parts.is_empty()
+            && marks.scenes.is_empty()
+            && entering.is_none()
+            && baselines.is_empty()
+        {
             return Ok(Some(Box::new(marks)));
         }
         let live = marks.scenes.live().chain(entering.as_deref());
@@ -92,22 +97,14 @@ impl RestoreSteps for InstanceRestore {
         let Commit { game, save, matches, ids, .. } = commit;
         let handles = matches.row_handles(save, ids);
         let world = &*game.world;
-        let view = RestoreView {
-            registry: &save.registry,
-            settings: &save.settings,
-            fixed_parts: save.settings.features.get(),
-            handles: &handles,
-            kept: &matches.kept,
-            find: &|name| future_holder(world, save, &handles, name),
-        };
+        let find = |name: &str| future_holder(world, save, &handles, name);
+        let view = RestoreView::new(world, save, matches, &handles, &find);
         let mut section = save.section.clone();
         let context = game.context.as_deref_mut();
-        let added = self.prepared.build(&self.instances, &mut section, world, &view, context);
+        let added = self.prepared.build(&self.instances, &mut section, &view, context);
         game.world.flush();
         if let Some(added) = added? {
-            for (index, entity) in added {
-                matches.outside.insert(index, OutsideMatch::found(entity));
-            }
+            matches.outside.extend(added);
             save.replace_section(section);
             commit.must_decode_again = true;
         }
@@ -125,16 +122,21 @@ impl RestoreSteps for InstanceRestore {
     fn after_swap(&mut self, commit: &mut Commit<'_>, restored: &mut Restored) {
         let Commit { game, save, .. } = commit;
         let mut prepared = std::mem::take(&mut self.prepared);
+        let mut record = None;
         LevelState::edit(game.world, &save.registry, |levels, ledger| {
             levels.forget_replaced(save);
             prepared.remember_baselines(&self.instances, levels, save.replaces_game());
             levels.scenes.extend(&self.marks.scenes);
             if let Some(name) = &self.entering {
                 levels.enter(name);
-                Arc::make_mut(&mut ledger.stored).remove(&**name);
+                record = Arc::make_mut(&mut ledger.stored).remove(&**name);
             }
         });
+        restored.unmatched.append(&mut self.marks.unclaimed);
         prepared.deliver(&self.instances, game, restored);
+        if let Some(record) = record.filter(|_| !restored.is_lossless()) {
+            record.keep_original();
+        }
         LevelState::tidy(game.world, &save.registry);
     }
 }

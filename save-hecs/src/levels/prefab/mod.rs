@@ -1,16 +1,29 @@
 //! Entities that the game's own code builds: prefabs, and through the same code scenes.
 //!
 //! A builder runs for every instance, at every load. What it gives the first is the template's
-//! baseline. Where that differs from the baseline in the save, `rebase` carries the player's
-//! changes over to it.
+//! baseline, and `variation` notes where other runs give something else. A load goes through these:
+//!
+//! | file | does |
+//! |---|---|
+//! | `instances` | finds the instances and the baselines in the save |
+//! | `prepared` | runs their builders into a `scratch` world, and delivers what they made |
+//! | `survey` | finds the saved entities that a patch concerns |
+//! | `rebase` | rewrites those, with `links` for their references and `mix` for their values |
 
+mod as_built;
+mod awaited;
 pub(crate) mod builder;
 pub(crate) mod instances;
+mod links;
 pub(crate) mod loading;
-
+mod mix;
 pub(crate) mod prepared;
 pub(crate) mod rebase;
 pub(crate) mod scratch;
 pub(crate) mod sharing;
 pub(crate) mod spawn;
+mod survey;
 pub(crate) mod templates;
+mod variation;
+pub(super) mod view;
+mod whole;

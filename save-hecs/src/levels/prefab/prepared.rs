@@ -5,40 +5,28 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use hecs::{Entity, World};
-use save_core::baseline::{Baselines, Template};
-use save_core::codec::Name;
+use save_core::baseline::{Baseline, Baselines, Pins, Template};
 use save_core::snapshot::Section;
 use save_core::sort;
 
+use super::awaited::{self, Arrivals};
 use super::instances::{Instance, SavedInstances};
-use super::rebase::{Rebase, Rebased};
+use super::rebase::{self, Rebased};
 use super::scratch::{self, Placement, ScratchWorld};
 use super::spawn::Named;
+use super::survey::AbsentPart;
 use super::templates::builder_of;
+use super::view::RestoreView;
+use super::{as_built, mix, variation};
 use crate::context::Context;
-use crate::extension::settings::RestoreSettings;
-use crate::levels::components::{InScene, Part, Prefab};
+use crate::extension::commit::OutsideMatch;
+use crate::levels::components::InScene;
 use crate::levels::dormant::{self, Dormant};
-use crate::levels::marks::FixedParts;
 use crate::levels::state::LevelState;
 use crate::markers::StableId;
-use crate::registry::Registry;
 use crate::report::{Restored, Warning, WarningKind};
 use crate::world::game::Game;
 use crate::{Result, relink};
-
-/// What the builders must know of a restore.
-pub(crate) struct RestoreView<'a> {
-    pub registry: &'a Registry,
-    pub settings: &'a RestoreSettings,
-    pub fixed_parts: Option<&'a FixedParts>,
-    /// The handle of each row.
-    pub handles: &'a [Entity],
-    /// The rows that are live entities, in order.
-    pub kept: &'a [(u32, Entity)],
-    /// The entity that will have a name once the restore is done.
-    pub find: &'a dyn Fn(&str) -> Option<Entity>,
-}
 
 /// All that the builders made for a restore.
 #[derive(Default)]
@@ -51,55 +39,78 @@ pub(crate) struct Prepared {
 
 impl Prepared {
     /// Runs the builders. Where a patch has changed what they make it changes `section`, and
-    /// returns the handle of each outside entity that it added there.
-    pub(crate) fn build(
+    /// returns what each outside entity that it added there loads as.
+    pub(super) fn build(
         &mut self,
-        saved_instances: &SavedInstances,
+        save: &SavedInstances,
         section: &mut Section,
-        world: &World,
         view: &RestoreView<'_>,
         mut context: Option<&mut dyn Context>,
-    ) -> Result<Option<Vec<(u32, Entity)>>> {
-        let RestoreView { registry, .. } = *view;
-        for (template, instances) in &saved_instances.instances {
-            if builder_of(registry, template).is_err() {
-                continue;
-            }
-            self.scratches.push(ScratchWorld::new(template.clone()));
-            let (last, saved) = (self.scratches.len() - 1, saved_instances.baselines.get(template));
-            let scratch = &mut self.scratches[last];
-            for Instance { rows, is_whole } in instances {
-                let is_new =
-                    |key: &str| saved.is_some_and(|saved| !saved.parts().contains_key(key));
-                let place = &mut |key: &str| match rows.get(key) {
-                    Some(&row) => Some((
-                        view.handles[row as usize],
-                        view.placement(world, template, key, row),
-                    )),
-                    None => (*is_whole && is_new(key)).then(|| {
-                        let root = rows.get("").map(|row| view.handles[*row as usize]);
-                        let saved = view.fixed_parts.and_then(|fixed| {
-                            fixed
-                                .handles
-                                .get(&(template.name().to_string(), root, key.to_owned()))
-                                .copied()
-                        });
-                        (saved.unwrap_or_else(|| world.reserve_entity()), Placement::New)
-                    }),
-                };
-                let named = &mut |name: &str| self.named.get(name, view.find);
-                scratch.build(registry, context.as_deref_mut(), place, named)?;
-                if scratch.instances.len() == 1 {
-                    let today =
-                        scratch.baseline(registry, context.as_deref(), view.settings.threads)?;
-                    self.today.insert(template.clone(), today.into());
-                }
+    ) -> Result<Option<Vec<(u32, OutsideMatch)>>> {
+        for template in save.instances.keys() {
+            if builder_of(view.registry, template).is_ok() {
+                let today = self.build_instances(save, template, view, context.as_deref_mut())?;
+                self.today.insert(template.clone(), today.into());
             }
         }
-        let named = &mut |name: &str| self.named.get(name, view.find);
-        self.rebased = Rebase::new(saved_instances, section, view, named)
-            .run(&mut self.scratches, &self.today)?;
+        self.rebased = rebase::run(save, section, view, &self.scratches, &self.today)?;
+        for (template, key) in &self.rebased.survey.orphans {
+            if let (Some(today), Some(saved)) =
+                (self.today.get_mut(template), save.baselines.get(template))
+            {
+                Arc::make_mut(today).retire(key, saved);
+            }
+        }
+        for scratch in &mut self.scratches {
+            let today = &self.today[&scratch.template];
+            self.rebased.gone.extend(scratch.new_optional_parts(today.varied()));
+            awaited::wait_for_absent_parts(scratch, today, &mut self.named);
+            as_built::note(scratch, save, section, today, view.registry)?;
+        }
         Ok(self.rebased.linked.take())
+    }
+
+    /// Runs the builder of `template` for each of its instances, and returns today's baseline.
+    fn build_instances(
+        &mut self,
+        save: &SavedInstances,
+        template: &Template,
+        view: &RestoreView<'_>,
+        mut context: Option<&mut dyn Context>,
+    ) -> Result<Baseline> {
+        let RestoreView { registry, settings, .. } = *view;
+        let saved = save.baselines.get(template).map(|saved| &**saved);
+        let instances = &save.instances[template];
+        // It is listed before it is filled, so that it is disposed of if a builder fails.
+        self.scratches.push(ScratchWorld::new(template.clone()));
+        let scratch = self.scratches.last_mut().expect("it has just been added");
+
+        let mut today = Baseline::default();
+        let mut looks_patched = false;
+        for (index, instance) in instances.iter().enumerate() {
+            let place = &mut |key: &str| place(view, template, saved, instance, key);
+            let named = &mut |name: &str| self.named.get(name, view.find);
+            scratch.build(registry, context.as_deref_mut(), place, named)?;
+            if index == 0 {
+                today = scratch.baseline(registry, context.as_deref(), settings.threads)?;
+            }
+            if matches!(template, Template::Scene(_)) {
+                continue;
+            }
+            if index == 0 {
+                today.add_varied(&known_variation(view, template, saved));
+                looks_patched =
+                    saved.is_some_and(|saved| !today.varied().covers(&saved.differences(&today)));
+                continue;
+            }
+            // What looks like a patch is none where today's runs differ among themselves too.
+            today.add_varied(&scratch.keys_unlike_first());
+            if looks_patched && variation::is_sampled(index, instances.len()) {
+                let sample = scratch.baseline(registry, context.as_deref(), settings.threads)?;
+                today.add_varied(&today.differences(&sample));
+            }
+        }
+        Ok(today)
     }
 
     /// Undoes [`Prepared::build`].
@@ -112,110 +123,164 @@ impl Prepared {
     /// Completes the entities that the commit has restored, and adds those that are new.
     pub(crate) fn deliver(
         self,
-        saved_instances: &SavedInstances,
+        save: &SavedInstances,
         game: &mut Game<'_>,
         restored: &mut Restored,
     ) {
-        let Rebased { mut gone, destroyed, mut unmatched, mut warnings, mut dropped, .. } =
-            self.rebased;
+        let Rebased { mut gone, survey, mut warnings, dropped, .. } = self.rebased;
         let mut new = Vec::new();
         for scratch in self.scratches {
             new.extend(scratch.deliver(game));
         }
-        let world = &mut *game.world;
-        for (template, key, root) in destroyed {
-            let record = world.spawn((Dormant,));
-            scratch::mark_as_part(world, record, &template, key, root);
-            if let Template::Scene(name) = template {
-                world.insert_one(record, InScene::new(name)).ok();
-            }
+        for part in &survey.absent {
+            spawn_marker(game.world, part);
         }
-        gone.extend(namesakes(world, &new, &mut warnings));
+        gone.extend(namesakes(game.world, &new, &mut warnings));
         scratch::despawn(game, &gone);
         let world = &mut *game.world;
         self.named.wait(world, &game.registry);
 
+        restored.unmatched.extend(survey.unmatched().chain(save.unmatched.iter().cloned()));
+        sort::by(&mut restored.unmatched, Ord::cmp);
+        restored.unmatched.dedup();
         restored.spawned.append(&mut new);
-        if !gone.is_empty() || !unmatched.is_empty() {
+        if !gone.is_empty() || !restored.unmatched.is_empty() {
             let is_shown =
                 |entity: &Entity| world.entity(*entity).is_ok_and(|of| !of.has::<Dormant>());
             restored.spawned.retain(is_shown);
             restored.kept.retain(is_shown);
         }
+        let arrivals = Arrivals::name(world);
         relink::resolve_in_restore(game, restored);
         relink::forget_linked(game.world, &mut restored.unresolved);
-        restored.unknown.retain(|key| !key.starts_with(dormant::HIDDEN));
-        unmatched.extend_from_slice(&saved_instances.unmatched);
-        sort::by(&mut unmatched, Ord::cmp);
-        unmatched.dedup();
-        restored.unmatched = unmatched;
-        restored.warnings.extend(saved_instances.warnings.iter().cloned().chain(warnings));
-        dropped.retain(|field| !restored.dropped.contains(field));
-        restored.dropped.append(&mut dropped);
+        arrivals.unname(game.world);
+        restored.unknown.retain(|key| !dormant::is_own_key(key));
+        restored.warnings.extend(save.warnings.iter().cloned().chain(warnings));
+        for field in dropped {
+            if !restored.dropped.contains(&field) {
+                restored.dropped.push(field);
+            }
+        }
     }
 
     /// Makes the world remember what the instances that a commit brings were built from.
     pub(crate) fn remember_baselines(
         &mut self,
-        saved_instances: &SavedInstances,
+        save: &SavedInstances,
         levels: &mut LevelState,
         replaces_game: bool,
     ) {
-        let unbuilt =
-            saved_instances.baselines.iter().filter(|(of, _)| !self.today.contains_key(of));
-        let unbuilt: Vec<_> =
-            unbuilt.map(|(of, baseline)| (of.clone(), baseline.clone())).collect();
-        let baselines = Arc::make_mut(&mut levels.baselines);
-        for (template, baseline) in std::mem::take(&mut self.today).into_iter().chain(unbuilt) {
+        let mut brought = std::mem::take(&mut self.today);
+        for (template, saved) in &save.baselines {
+            if save.instances.contains_key(template) {
+                // Without a builder, its entities stay as they were built then.
+                brought.entry(template.clone()).or_insert_with(|| saved.clone());
+            } else if !saved.varied().is_empty() {
+                // The parts may be from before a patch, and the next spawn must not go by them.
+                brought.insert(template.clone(), saved.filter_map(|_, _| None).into());
+            }
+        }
+        for (template, mut new) in brought {
             // Whole instances that stay were built from the baseline that the world has.
             let is_in_use = match &template {
                 Template::Prefab(_) => !replaces_game,
                 Template::Scene(name) => levels.scenes.get(name).is_live(),
             };
-            if !is_in_use || !baselines.contains_key(&template) {
-                baselines.insert(template, baseline);
+            let baselines = Arc::make_mut(&mut levels.baselines);
+            let Some(own) = baselines.get_mut(&template) else {
+                baselines.insert(template, new);
+                continue;
+            };
+            if matches!(template, Template::Prefab(_))
+                && is_in_use
+                && own.is_built()
+                && new.is_built()
+            {
+                // Instances of both are about to be saved against one of them.
+                let differences = own.differences(&new);
+                Arc::make_mut(&mut new).add_varied(&differences);
+            }
+            if !new.is_built() || is_in_use && own.is_built() {
+                learn(own, &new);
+            } else {
+                learn(&mut new, own);
+                *own = new;
             }
         }
     }
 }
 
-impl RestoreView<'_> {
-    fn placement(&self, world: &World, template: &Template, key: &str, row: u32) -> Placement {
-        let Ok(at) = self.kept.binary_search_by_key(&row, |(row, _)| *row) else {
-            return Placement::Saved;
-        };
-        let Ok(live) = world.entity(self.kept[at].1) else { return Placement::Saved };
-        let is_same = match live.get::<&Part>() {
-            Some(part) => part.key() == key && part.template() == *template,
-            None => live.get::<&Prefab>().is_some_and(|prefab| {
-                key.is_empty() && *template == Template::Prefab(Name::from(prefab.name()))
-            }),
-        };
-        let stays = self.settings.keeps_live();
-        if stays || is_same && !live.has::<Dormant>() { Placement::Live } else { Placement::Saved }
+/// Adds to `baseline` what `other` knows of their builder.
+fn learn(baseline: &mut Arc<Baseline>, other: &Baseline) {
+    // Most often there is nothing, and then the baseline is not to be copied.
+    if baseline.can_learn_from(other) {
+        Arc::make_mut(baseline).learn_from(other);
     }
+}
+
+/// The handle that the builder of `instance` is to give the part `key`, and what becomes of that
+/// part. `None` if it is not in the world.
+fn place(
+    view: &RestoreView<'_>,
+    template: &Template,
+    saved: Option<&Baseline>,
+    instance: &Instance,
+    key: &str,
+) -> Option<(Entity, Placement)> {
+    if let Some(&row) = instance.rows.get(key) {
+        return Some((view.handles[row as usize], view.placement(template, key, row)));
+    }
+    let is_new = saved.is_some_and(|saved| {
+        !saved.parts().contains_key(key) && !saved.varied().within(key).is_all()
+    });
+    if is_new && instance.is_whole && !instance.markers.contains_key(key) {
+        return Some((view.handle_for_new(template, instance.root, key), Placement::New));
+    }
+    view.part_elsewhere(template, instance.root, key).map(|entity| (entity, Placement::Live))
+}
+
+/// Where the builder of a prefab has been seen to vary, by the save or by the running game.
+fn known_variation(view: &RestoreView<'_>, template: &Template, saved: Option<&Baseline>) -> Pins {
+    let mut places = view.seen_to_vary(template);
+    if let Some(varied) = saved.map(Baseline::varied) {
+        for key in varied.names() {
+            places.add_within(key, &mix::pins_by_todays_keys(view.registry, varied.within(key)));
+        }
+    }
+    places
+}
+
+fn spawn_marker(world: &mut World, AbsentPart { template, key, root }: &AbsentPart) {
+    let marker = match template {
+        Template::Scene(name) => world.spawn((Dormant, InScene::new(name.clone()))),
+        Template::Prefab(_) => world.spawn((Dormant,)),
+    };
+    scratch::mark_as_part(world, marker, template, key.clone(), *root);
 }
 
 /// Those of `new` whose `StableId` an older entity has.
 fn namesakes(world: &World, new: &[Entity], warnings: &mut Vec<Warning>) -> Vec<Entity> {
-    let name = |entity: &Entity| Some(((*world.get::<&StableId>(*entity).ok()?).clone(), *entity));
-    let mut named: HashMap<StableId, Entity> = new.iter().filter_map(name).collect();
-    if named.is_empty() {
-        return Vec::new();
+    let mut by_name: HashMap<StableId, Entity> = HashMap::new();
+    for &entity in new {
+        if let Ok(name) = world.get::<&StableId>(entity) {
+            by_name.insert((*name).clone(), entity);
+        }
+    }
+    let mut namesakes = Vec::new();
+    if by_name.is_empty() {
+        return namesakes;
     }
     let new: HashSet<&Entity> = new.iter().collect();
-    let mut all = world.query::<(Entity, &StableId)>();
-    let namesake = |(older, name): (Entity, &StableId)| {
-        let newer = named.remove(name)?;
-        let message =
-            format!("{:?} was not built, because an entity has that StableId", name.as_str());
-        warnings.push(Warning {
-            kind: WarningKind::Prefab,
-            entity: Some(older),
-            component: None,
-            message,
-        });
-        Some(newer)
-    };
-    all.iter().filter(|(entity, _)| !new.contains(entity)).filter_map(namesake).collect()
+    for (older, name) in world.query::<(Entity, &StableId)>().iter() {
+        if !new.contains(&older)
+            && let Some(newer) = by_name.remove(name)
+        {
+            let message =
+                format!("{:?} was not built, because an entity has that StableId", name.as_str());
+            let general = Warning::general(WarningKind::Prefab, message);
+            warnings.push(Warning { entity: Some(older), ..general });
+            namesakes.push(newer);
+        }
+    }
+    namesakes
 }

@@ -1,17 +1,20 @@
 //! A scratch world for what builders make, so that a failed load leaves the game's world untouched.
 
-use std::collections::HashMap;
+use std::any::TypeId;
+use std::collections::{HashMap, HashSet};
 
 use hecs::{Entity, EntityBuilder, World};
-use save_core::baseline::{Baseline, Link, Template};
+use save_core::baseline::{Baseline, Link, Pins, Template};
 use save_core::codec::Name;
 use save_core::snapshot::Reference;
 use save_core::sort;
+use twox_hash::XxHash3_64;
 
 use super::builder::{self, BuildBuffers, BuildOutput, Draft, Wanted};
 use crate::capture::options::SnapshotOptions;
 use crate::context::Context;
 use crate::ecs::filter::ComponentFilter;
+use crate::ecs::free_list;
 use crate::ecs::handles::{bits, handle};
 use crate::extension::capture::Purpose;
 use crate::levels::components::{InScene, Part, Prefab, Text};
@@ -29,9 +32,9 @@ pub(super) enum Placement {
     New,
     /// The world has its saved components, and gets the others.
     Saved,
-    /// The world has all of it already.
+    /// The world has all of it already, here or elsewhere.
     Live,
-    /// It was destroyed, or is elsewhere.
+    /// It was destroyed, or is in a scene that was left.
     Unwanted,
 }
 
@@ -42,6 +45,8 @@ pub(super) struct BuiltPart {
     /// Its handle in the scratch world.
     holder: Entity,
     pub placement: Placement,
+    /// The saved types whose component equals the saved one, and takes its place.
+    pub as_saved: Vec<TypeId>,
 }
 
 /// The instances of one template.
@@ -49,15 +54,26 @@ pub(super) struct ScratchWorld {
     pub template: Template,
     /// The parts of each. A prefab's root comes first.
     pub instances: Vec<Vec<BuiltPart>>,
-    /// The handles that the first was given for entities outside.
+    /// The handles that the latest was given for entities outside.
     named: Vec<(Entity, Name)>,
+    /// The [`BuildOutput::nested`] of the latest.
+    nested: Vec<(Name, Name)>,
     held: World,
     buffers: BuildBuffers,
 }
 
-/// A handle that no world gives out. It also stands for a part that is not wanted.
+/// A handle that no world gives out.
 fn holder(index: u32) -> Entity {
     handle(index, u32::MAX)
+}
+
+/// The holder of a part that is not wanted, which the builder knows it by too. References to it
+/// can wait, so those for different parts have different generations.
+fn unwanted_holder(index: u32, template: &Template, key: &str) -> Entity {
+    let seed = XxHash3_64::oneshot(template.name().as_bytes());
+    let hash = XxHash3_64::oneshot_with_seed(seed, key.as_bytes()) as u32;
+    // Far above any generation that a world reaches, and never that of `holder`.
+    handle(index, 0xc000_0000 | hash & !1)
 }
 
 impl ScratchWorld {
@@ -66,6 +82,7 @@ impl ScratchWorld {
             template,
             instances: Vec::new(),
             named: Vec::new(),
+            nested: Vec::new(),
             held: World::new(),
             buffers: BuildBuffers::default(),
         }
@@ -83,8 +100,10 @@ impl ScratchWorld {
         let handles = &mut |wanted: Wanted<'_>| match wanted {
             Wanted::Named(name) => named(name),
             Wanted::Part(key) => {
-                let unwanted = (holder(first + placements.len() as u32), Placement::Unwanted);
-                let (entity, placement) = place(key).unwrap_or(unwanted);
+                let index = first + placements.len() as u32;
+                let (entity, placement) = place(key).unwrap_or_else(|| {
+                    (unwanted_holder(index, &self.template, key), Placement::Unwanted)
+                });
                 placements.push(placement);
                 entity
             }
@@ -97,16 +116,18 @@ impl ScratchWorld {
 
     /// Adds an instance that has been built.
     pub(super) fn hold(&mut self, made: BuildOutput, placements: impl Iterator<Item = Placement>) {
-        if self.instances.is_empty() {
-            self.named = made.named;
+        self.named = made.named;
+        self.nested = made.nested;
+        let mut parts = Vec::with_capacity(made.drafts.len());
+        for (draft, placement) in made.drafts.into_iter().zip(placements) {
+            let Draft { key, entity, mut components, .. } = draft;
+            let is_unwanted = placement == Placement::Unwanted;
+            let holder = if is_unwanted { entity } else { holder(self.held.len()) };
+            self.held.spawn_at(holder, components.build());
+            self.buffers.spare.push(components);
+            parts.push(BuiltPart { key, entity, holder, placement, as_saved: Vec::new() });
         }
-        let built_parts = made.drafts.into_iter().zip(placements).map(|(mut draft, placement)| {
-            let holder = holder(self.held.len());
-            self.held.spawn_at(holder, draft.components.build());
-            self.buffers.spare.push(draft.components);
-            BuiltPart { key: draft.key, entity: draft.entity, holder, placement }
-        });
-        self.instances.push(built_parts.collect());
+        self.instances.push(parts);
     }
 
     /// The reverse of [`ScratchWorld::hold`].
@@ -121,18 +142,19 @@ impl ScratchWorld {
         BuildOutput {
             drafts: self.instances.into_iter().flatten().map(draft).collect(),
             named: self.named,
+            nested: self.nested,
         }
     }
 
-    /// The saved components of the first instance, while that is the only one.
+    /// The saved components of the latest instance.
     pub(super) fn baseline(
         &self,
         registry: &Registry,
         context: Option<&dyn Context>,
         threads: Threads,
     ) -> Result<Baseline> {
-        let built_parts = &self.instances[0];
-        let scope = Scope::entities(built_parts.iter().map(|built_part| built_part.holder));
+        let parts = self.latest();
+        let scope = Scope::entities(parts.iter().map(|part| part.holder));
         let mut options = SnapshotOptions::new().registry(registry).scope(scope).threads(threads);
         options.context = context;
         let captured =
@@ -143,53 +165,94 @@ impl ScratchWorld {
             captured.map_err(|error| error.prefixed(&self.template))?;
 
         let row_of: HashMap<u64, u32> = handles.iter().copied().zip(0..).collect();
-        let saved = built_parts
-            .iter()
-            .filter(|built_part| !self.held.satisfies::<&Transient>(built_part.holder));
-        let parts = saved.map(|built_part| {
-            let row = row_of.get(&bits(built_part.holder)).and_then(|row| rows.remove(row));
-            (built_part.key.clone(), row.unwrap_or_default())
-        });
-        let named = self.named.iter().map(|(entity, name)| (*entity, Link::Named(name.clone())));
-        let own = built_parts
-            .iter()
-            .map(|built_part| (built_part.entity, Link::Part(built_part.key.clone())));
-        let links: HashMap<u64, Link> =
-            named.chain(own).map(|(to, link)| (bits(to), link)).collect();
-        Ok(Baseline::new(section.data_version, parts, |stored| {
+        let mut saved = Vec::with_capacity(parts.len());
+        for part in parts.iter().filter(|part| self.is_saved(part)) {
+            let row = row_of.get(&bits(part.holder)).and_then(|row| rows.remove(row));
+            saved.push((part.key.clone(), row.unwrap_or_default()));
+        }
+        let mut links: HashMap<u64, Link> = HashMap::new();
+        for (entity, name) in &self.named {
+            links.insert(bits(*entity), Link::Named(name.clone()));
+        }
+        for part in parts {
+            links.insert(bits(part.entity), Link::Part(part.key.clone()));
+        }
+        let mut baseline = Baseline::new(section.data_version, saved, |stored| {
             let handle = match Reference::from_bits(stored) {
                 Some(Reference::Row(row)) => handles[row as usize],
                 Some(Reference::Outside(index)) => section.outside[index as usize].handle,
                 _ => return Link::Dangling,
             };
             links.get(&handle).cloned().unwrap_or(Link::Nothing)
-        }))
+        });
+        for (prefab, root) in &self.nested {
+            baseline.add_nested(prefab.clone(), root.clone());
+        }
+        Ok(baseline)
     }
 
-    fn built_parts(&self) -> impl Iterator<Item = &BuiltPart> {
-        self.instances.iter().flatten()
+    fn latest(&self) -> &[BuiltPart] {
+        self.instances.last().map_or(&[], Vec::as_slice)
+    }
+
+    fn is_saved(&self, part: &BuiltPart) -> bool {
+        !self.held.satisfies::<&Transient>(part.holder)
+    }
+
+    /// The saved parts that either the first instance has or the latest, and not both.
+    pub(super) fn keys_unlike_first(&self) -> Pins {
+        let mut keys = Pins::default();
+        let (first, latest) = (&self.instances[0], self.latest());
+        if first.iter().map(|part| &part.key).eq(latest.iter().map(|part| &part.key)) {
+            return keys;
+        }
+        let [first, latest] = [first, latest].map(|parts| {
+            let saved = parts.iter().filter(|part| self.is_saved(part));
+            saved.map(|part| &part.key).collect::<HashSet<_>>()
+        });
+        for key in first.symmetric_difference(&latest) {
+            keys.add_within(key, &Pins::all());
+        }
+        keys
+    }
+
+    /// The parts that were taken for new, and that the builder has turned out to make only sometimes.
+    pub(super) fn new_optional_parts(&self, varied: &Pins) -> Vec<Entity> {
+        let mut handles = Vec::new();
+        if varied.is_empty() {
+            return handles;
+        }
+        for part in self.instances.iter().flatten() {
+            if part.placement == Placement::New && varied.within(&part.key).is_all() {
+                handles.push(part.entity);
+            }
+        }
+        handles
     }
 
     /// Moves new entities into the world, adds unsaved components to restored ones, and drops the
     /// rest. Returns the new entities.
     pub(super) fn deliver(mut self, game: &mut Game<'_>) -> Vec<Entity> {
         let Game { world, registry, context, .. } = game;
-        let spare = self.built_parts().filter(|built_part| {
-            matches!(built_part.placement, Placement::Live | Placement::Unwanted)
-        });
-        let spare: Vec<Entity> = spare.map(|built_part| built_part.holder).collect();
+        let mut spare = Vec::new();
+        for part in self.instances.iter().flatten() {
+            if matches!(part.placement, Placement::Live | Placement::Unwanted) {
+                spare.push(part.holder);
+            }
+        }
         dispose(&self.held, registry, &spare, context.as_deref_mut());
 
         let (mut new, mut filter) = (Vec::new(), ComponentFilter::default());
-        for built_parts in &self.instances {
-            let root = matches!(self.template, Template::Prefab(_)).then(|| built_parts[0].entity);
-            for &BuiltPart { ref key, entity, holder, placement } in built_parts {
-                match placement {
+        for parts in &self.instances {
+            let root = matches!(self.template, Template::Prefab(_)).then(|| parts[0].entity);
+            for part in parts {
+                let BuiltPart { entity, holder, .. } = *part;
+                match part.placement {
                     Placement::New => {
                         if let Ok(components) = self.held.take(holder) {
                             world.insert(entity, components).ok();
                         }
-                        mark_as_part(world, entity, &self.template, key.clone(), root);
+                        mark_as_part(world, entity, &self.template, part.key.clone(), root);
                         new.push(entity);
                     }
                     Placement::Saved => {
@@ -197,11 +260,12 @@ impl ScratchWorld {
                         // then drop the values that this one has just brought.
                         self.held.remove_one::<Transient>(holder).ok();
                         release(&self.held, registry, holder, context.as_deref_mut());
-                        let is_unsaved = |id| registry.by_type(id).is_none();
+                        let is_wanted =
+                            |id| registry.by_type(id).is_none() || part.as_saved.contains(&id);
                         let all = self.held.entity(holder);
-                        if all.is_ok_and(|all| all.component_types().any(is_unsaved)) {
-                            let unsaved = filter.take(&mut self.held, holder, is_unsaved);
-                            world.insert(entity, unsaved.build()).ok();
+                        if all.is_ok_and(|all| all.component_types().any(is_wanted)) {
+                            let wanted = filter.take(&mut self.held, holder, is_wanted);
+                            world.insert(entity, wanted.build()).ok();
                         }
                     }
                     Placement::Live | Placement::Unwanted => {}
@@ -214,27 +278,23 @@ impl ScratchWorld {
     /// Disposes of every part, and gives back the handles of those that were to be new.
     pub(super) fn abandon(mut self, game: &mut Game<'_>) {
         let Game { world, registry, context, .. } = game;
-        let mut built_parts: Vec<BuiltPart> = self.instances.into_iter().flatten().collect();
-        for built_part in
-            built_parts.iter().filter(|built_part| built_part.placement == Placement::New)
-        {
+        let mut parts: Vec<BuiltPart> = self.instances.into_iter().flatten().collect();
+        for part in parts.iter().filter(|part| part.placement == Placement::New) {
             // In an exact restore the handle was not reserved, and can be a live entity's.
-            if world.entity(built_part.entity).map_or(true, |entity| entity.is_empty()) {
-                world.despawn(built_part.entity).ok();
+            if world.entity(part.entity).map_or(true, |entity| entity.is_empty()) {
+                world.despawn(part.entity).ok();
             }
         }
         if context.is_none() {
             return;
         }
         // The hook must see them under the handles that the builder knew, unless those are live.
-        built_parts.retain(|built_part| {
-            built_part.placement != Placement::Unwanted && !world.contains(built_part.entity)
-        });
-        sort::by_number(&mut built_parts, |built_part| built_part.entity.id().into());
+        parts.retain(|part| part.placement != Placement::Unwanted && !world.contains(part.entity));
+        sort::by_number(&mut parts, |part| part.entity.id().into());
         let mut known = World::new();
-        for built_part in built_parts {
-            if let Ok(components) = self.held.take(built_part.holder) {
-                known.spawn_at(built_part.entity, components);
+        for part in parts {
+            if let Ok(components) = self.held.take(part.holder) {
+                known.spawn_at(part.entity, components);
             }
         }
         for held in [known, self.held] {
@@ -305,7 +365,5 @@ pub(crate) fn despawn(game: &mut Game<'_>, entities: &[Entity]) {
     for (.., relation) in game.registry.entries_with::<RelationFns>() {
         relation.detach_all(game.world, entities, &[]);
     }
-    for entity in entities {
-        game.world.despawn(*entity).ok();
-    }
+    free_list::despawn_all(game.world, entities);
 }

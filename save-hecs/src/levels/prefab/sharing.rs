@@ -4,13 +4,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use save_core::baseline::{Row, Rows};
+use save_core::baseline::{Baselines, Row, Rows, are_same};
 use save_core::codec::Value;
 use save_core::snapshot::{Column, ColumnInfo, Reference, Section};
 
 use crate::Result;
 use crate::registry::Registry;
 use crate::registry::registration::Registration;
+use crate::structure::shared::SharedFns;
 
 /// The entities that shared the values of one type.
 pub(super) struct Sharers<'a> {
@@ -31,9 +32,42 @@ fn take(section: &mut Section, registry: &Registry, key: &str) -> Result<Rows> {
     Section { columns, ..Section::default() }.take_rows(|_| true)
 }
 
+/// Whether some part has another value of `data` today than in its saved baseline.
+fn is_patched(data: &Registration, [saved, today]: [&Baselines; 2]) -> bool {
+    for (template, saved) in saved {
+        let Some(today) = today.get(template) else { continue };
+        for (key, saved) in saved.parts() {
+            let today = today.parts().get(key).and_then(|row| row.get(data.key));
+            if !are_same(data.keys().find_map(|key| saved.get(key)), today) {
+                return true;
+            }
+        }
+    }
+    false
+}
+
 impl<'a> Sharers<'a> {
+    /// Copies the shared data that differs between the saved baselines and today's, or all of it if
+    /// the section `loses_parts`, which may be the ones that hold it.
+    pub(super) fn unshare_patched(
+        section: &mut Section,
+        registry: &'a Registry,
+        baselines: [&Baselines; 2],
+        loses_parts: bool,
+    ) -> Result<Vec<Self>> {
+        let mut all = Vec::new();
+        for (_, entry, _) in registry.entries_with::<SharedFns>() {
+            if let Some(link) = entry.companion
+                && (loses_parts || is_patched(entry, baselines))
+            {
+                all.extend(Self::unshare(section, registry, entry, link.key)?);
+            }
+        }
+        Ok(all)
+    }
+
     /// Gives each entity that shares a value of `data` a copy. `None` if there is none.
-    pub(super) fn unshare(
+    fn unshare(
         section: &mut Section,
         registry: &'a Registry,
         data: &'a Registration,

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use hecs::{DynamicBundle, Entity, World};
 use save_core::baseline::Template;
+use save_core::codec::Name;
 
-use super::builder::{self, Wanted};
+use super::builder::{self, BuildBuffers, BuildOutput, Wanted};
 use super::scratch::{self, Placement, ScratchWorld};
 use super::templates::builder_of;
+use super::variation::Spawned;
 use crate::Result;
 use crate::ecs::handles::placeholder;
 use crate::levels::components::{Part, Prefab};
@@ -36,6 +38,11 @@ impl Named {
         })
     }
 
+    /// Lets `handle`, which is never alive, stand for `name`.
+    pub(super) fn add_waiting(&mut self, handle: Entity, name: &str) {
+        self.waiting.push((handle, StableId::new(name)));
+    }
+
     /// Makes the references to names that were not found wait.
     pub(super) fn wait(self, world: &mut World, registry: &Registry) {
         if !self.waiting.is_empty() {
@@ -50,56 +57,85 @@ pub(crate) fn spawn(
     components: impl DynamicBundle,
 ) -> Result<Entity> {
     let template = Template::Prefab(name.into());
-    let entities = build(game, &template)?;
+    let parts = build(game, &template)?;
     let world = &mut *game.world;
-    let root = entities[0].0;
+    let root = parts[0].0;
     world.insert(root, components).ok();
-    for (entity, key) in entities {
+    for (entity, key) in parts {
         scratch::mark_as_part(world, entity, &template, key, Some(root));
     }
     Ok(root)
 }
 
-/// Spawns an instance, root first.
-fn build(game: &mut Game<'_>, template: &Template) -> Result<Vec<(Entity, Arc<str>)>> {
-    let Game { world, registry, context, threads } = game;
+/// Spawns an instance as its builder makes it. Returns the parts with their keys, root first.
+fn build(game: &mut Game<'_>, template: &Template) -> Result<Vec<(Entity, Name)>> {
+    let Game { world, registry, context, .. } = game;
+    builder_of(registry, template)?;
     let mut named = Named::default();
     let handles = &mut |wanted: Wanted<'_>| match wanted {
         Wanted::Part(_) => world.reserve_entity(),
         Wanted::Named(name) => named.get(name, |name| StableId::find(world, name)),
     };
-    builder_of(registry, template)?;
-    let (mut made, result) = builder::run(
-        template,
-        registry,
-        context.as_deref_mut(),
-        handles,
-        &mut builder::BuildBuffers::default(),
-    );
-    let is_known = LevelState::read(world, |levels| levels.baselines.contains_key(template));
-    if result.is_err() || is_known != Some(true) {
-        let mut scratch = ScratchWorld::new(template.clone());
-        scratch.hold(made, std::iter::repeat(Placement::New));
-        let baseline =
-            match result.and_then(|()| scratch.baseline(registry, context.as_deref(), *threads)) {
-                Ok(baseline) => baseline,
-                Err(error) => {
-                    scratch.abandon(game);
-                    return Err(error);
-                }
-            };
-        made = scratch.into_output();
-        LevelState::edit(world, registry, |levels, ledger| {
-            ledger.registry = registry.clone();
-            Arc::make_mut(&mut levels.baselines).insert(template.clone(), baseline.into());
-        });
+    let buffers = &mut BuildBuffers::default();
+    let (mut made, result) =
+        builder::run(template, registry, context.as_deref_mut(), handles, buffers);
+    if let Err(error) = result {
+        held(template, made).abandon(game);
+        return Err(error);
     }
-    named.wait(world, registry);
-    let place = |mut draft: builder::Draft| {
-        world.insert(draft.entity, draft.components.build()).ok();
-        (draft.entity, draft.key)
+
+    let known = LevelState::read(world, |levels| levels.baselines.get(template).cloned());
+    let known = known.flatten().filter(|baseline| baseline.is_built());
+    if known.is_none() {
+        made = remember_baseline(game, template, made)?;
+    }
+    named.wait(game.world, &game.registry);
+    let mut spawned = Spawned { parts: Vec::with_capacity(made.drafts.len()), named: made.named };
+    for mut draft in made.drafts {
+        game.world.insert(draft.entity, draft.components.build()).ok();
+        spawned.parts.push((draft.entity, draft.key));
+    }
+    if let Some(mut baseline) = known {
+        let differences = spawned.differences(game, &baseline);
+        if !baseline.varied().covers(&differences) {
+            Arc::make_mut(&mut baseline).add_varied(&differences);
+            LevelState::edit(game.world, &game.registry, |levels, _| {
+                Arc::make_mut(&mut levels.baselines).insert(template.clone(), baseline);
+            });
+        }
+    }
+    Ok(spawned.parts)
+}
+
+fn held(template: &Template, made: BuildOutput) -> ScratchWorld {
+    let mut scratch = ScratchWorld::new(template.clone());
+    scratch.hold(made, std::iter::repeat(Placement::New));
+    scratch
+}
+
+/// Makes the world remember what was `made` as the baseline of `template`, and gives it back.
+fn remember_baseline(
+    game: &mut Game<'_>,
+    template: &Template,
+    made: BuildOutput,
+) -> Result<BuildOutput> {
+    let scratch = held(template, made);
+    let mut baseline = match scratch.baseline(&game.registry, game.context(), game.threads) {
+        Ok(baseline) => baseline,
+        Err(error) => {
+            scratch.abandon(game);
+            return Err(error);
+        }
     };
-    Ok(made.drafts.into_iter().map(place).collect())
+    let Game { world, registry, .. } = game;
+    LevelState::edit(world, registry, |levels, ledger| {
+        ledger.registry = registry.clone();
+        if let Some(earlier) = levels.baselines.get(template) {
+            baseline.learn_from(earlier);
+        }
+        Arc::make_mut(&mut levels.baselines).insert(template.clone(), baseline.into());
+    });
+    Ok(scratch.into_output())
 }
 
 /// The parts of the prefab instance whose root is `entity`, with their keys within it.

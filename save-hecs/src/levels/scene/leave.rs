@@ -12,7 +12,7 @@ use save_core::sort;
 
 use super::away::Away;
 use super::links::Link;
-use super::parked::{ParkedEntity, Place, TransientPart};
+use super::parked::{BuiltAs, ParkedEntity, Place, TransientPart};
 use super::record::{self, EXITS_KEY, Exit};
 use crate::capture::options::SnapshotOptions;
 use crate::context::Context;
@@ -81,7 +81,8 @@ impl Leaving {
         for &member in &members {
             if let Some(place) = places.of(member) {
                 let name = world.get::<&StableId>(member).ok().map(|name| (*name).clone());
-                parked.push(ParkedEntity { handle: bits(member), place, name });
+                let built_as = places.built_as(member, &place);
+                parked.push(ParkedEntity { handle: bits(member), place, name, built_as });
             }
         }
         let record = StoredSection::new(&record, &WriteOptions::default())?;
@@ -184,6 +185,18 @@ struct Places<'a> {
 }
 
 impl Places<'_> {
+    /// See [`ParkedEntity::built_as`].
+    fn built_as(&self, member: Entity, place: &Place) -> Option<Box<BuiltAs>> {
+        if matches!(place, Place::Authored(key) if !key.contains('/')) {
+            return None;
+        }
+        let part = self.world.get::<&Part>(member).ok()?;
+        let scene = part.scene()?.into();
+        let baseline = self.baselines.get(&part.template());
+        let prefabs = baseline.map(|it| it.prefabs_around(part.key())).unwrap_or_default();
+        Some(Box::new(BuiltAs { scene, key: part.key().into(), prefabs }))
+    }
+
     /// `None` for a `Transient` entity that no builder makes again.
     fn of(&self, member: Entity) -> Option<Place> {
         if self.recorded.contains(&bits(member)) {

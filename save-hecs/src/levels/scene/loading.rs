@@ -17,6 +17,7 @@ use crate::extension::commit::{Commit, Loaded, Matches, OutsideMatch};
 use crate::extension::incoming::Incoming;
 use crate::extension::{self, Extension, Order, RestoreSteps};
 use crate::levels::marks::ParkedIds;
+use crate::levels::prefab::view::ParkedParts;
 use crate::levels::state::LevelState;
 use crate::registry::Registry;
 use crate::relink::Replacements;
@@ -46,6 +47,9 @@ impl Extension for Parking {
         let links = saved::take_links(&mut save.section)?;
         let mut parked = saved::take_parked(&mut save.section)?;
         let referred = find_referred(save, &parked);
+        if !referred.is_empty() {
+            save.settings.features.insert(parked_parts(&parked, &referred));
+        }
         if save.keeps_outside_handles {
             save.settings.features.insert(ParkedIds(parked.handles().collect()));
         } else {
@@ -86,6 +90,21 @@ fn find_referred(save: &mut Incoming, parked: &SavedParked) -> Vec<(u32, u64)> {
     }
     sort::by_number(&mut referred, |(_, handle)| *handle);
     referred
+}
+
+/// Those of the `referred` entities that a scene built.
+fn parked_parts(parked: &SavedParked, referred: &[(u32, u64)]) -> ParkedParts {
+    let mut parts = ParkedParts::default();
+    for scene in &parked.scenes {
+        for entity in &scene.entities {
+            if let Ok(at) = referred.binary_search_by_key(&entity.handle, |(_, handle)| *handle)
+                && let Some(name) = entity.authored_name(&scene.scene)
+            {
+                parts.0.push((referred[at].0, name));
+            }
+        }
+    }
+    parts
 }
 
 struct ParkingRestore {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::shared_map::SharedMap;
 use crate::ecs::handles::{bits, handle, split};
 use crate::ecs::parking;
+use crate::levels::components::authored_name;
 use crate::markers::StableId;
 
 /// How many released ids go to hecs at once. Every scene change copies its free list, so the
@@ -41,12 +42,33 @@ pub(super) struct ParkedEntity {
     pub handle: u64,
     pub place: Place,
     pub name: Option<StableId>,
+    /// For a scene's part, if its place does not tell all that.
+    pub built_as: Option<Box<BuiltAs>>,
+}
+
+/// Which part of a scene an entity is. A patch and a step that renames a key must know that
+/// without opening a record.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct BuiltAs {
+    pub scene: Name,
+    pub key: Name,
+    /// The name of each prefab that it is a part of, and the key of that one's root.
+    pub prefabs: Vec<(Name, Name)>,
 }
 
 impl ParkedEntity {
     pub(super) fn entity(&self) -> Entity {
         let (id, generation) = split(self.handle);
         handle(id, generation)
+    }
+
+    /// Its [`authored_name`], if a scene built it. It is parked with `scene`.
+    pub(super) fn authored_name(&self, scene: &str) -> Option<String> {
+        match (&self.built_as, &self.place) {
+            (Some(part), _) => Some(authored_name(&part.scene, &part.key)),
+            (None, Place::Authored(key)) => Some(authored_name(scene, key)),
+            (None, _) => None,
+        }
     }
 }
 
@@ -93,6 +115,12 @@ impl Parked {
         let position = scene.entities.binary_search_by_key(&handle.id(), |it| it.entity().id());
         let found = &scene.entities[position.ok()?];
         (found.handle == bits(handle)).then_some((scene, found))
+    }
+
+    /// The [`authored_name`] of the entity that will come back under `handle`, if a scene built it.
+    pub(crate) fn authored_name(&self, handle: Entity) -> Option<String> {
+        let (scene, entity) = self.find(handle)?;
+        entity.authored_name(&scene.name)
     }
 
     pub(super) fn scene(&self, name: &Name) -> Option<&Arc<ParkedScene>> {

@@ -1,0 +1,237 @@
+//! What a template gave each of its parts, and what else a world knows of its builder.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::OnceLock;
+
+use super::{Link, Pins, Row};
+use crate::Result;
+use crate::codec::Name;
+use crate::section::{Column, NAME_KEY, Reference};
+
+/// The saved components that a template gives each of its parts.
+#[derive(Clone, Default)]
+pub struct Baseline {
+    pub(super) data_version: u32,
+    pub(super) parts: BTreeMap<Name, Row>,
+    /// The parts that a patch has removed while the save still has entities of them. If the key
+    /// returns, these tell what the player had changed.
+    pub(super) retired: BTreeMap<Name, Row>,
+    /// What the references in both stand for.
+    pub(super) links: Vec<Link>,
+    link_positions: HashMap<Link, u32>,
+    /// By part and component, where two runs of the builder were seen to differ.
+    pub(super) varied: Pins,
+    /// By the key of their root, the names of the prefabs that have added parts to it.
+    pub(super) nested: BTreeMap<Name, BTreeSet<Name>>,
+    /// Its compressed form, which every snapshot shares. Each change clears it.
+    pub(super) column: OnceLock<Result<Column>>,
+}
+
+impl Baseline {
+    /// A baseline of `parts`, whose references `link` explains.
+    pub fn new(
+        data_version: u32,
+        parts: impl IntoIterator<Item = (Name, Row)>,
+        mut link: impl FnMut(u64) -> Link,
+    ) -> Self {
+        let mut baseline = Self { data_version, ..Self::default() };
+        for (key, row) in parts {
+            let row = baseline.adopt(row, &mut link);
+            baseline.parts.insert(key, row);
+        }
+        baseline
+    }
+
+    /// `row` with references into this baseline's links, which has one entry for each distinct one.
+    pub(super) fn adopt(&mut self, row: Row, link: &mut dyn FnMut(u64) -> Link) -> Row {
+        row.map_refs(|bits| {
+            let position = self.link_positions.entry(link(bits)).or_insert_with_key(|link| {
+                self.links.push(link.clone());
+                self.links.len() as u32 - 1
+            });
+            Reference::Outside(*position).to_bits()
+        })
+    }
+
+    /// The parts by key. Their references are for [`Baseline::link`].
+    pub fn parts(&self) -> &BTreeMap<Name, Row> {
+        &self.parts
+    }
+
+    /// What the entities with this key were built as, even if the key has since been removed.
+    pub fn base(&self, key: &str) -> Option<&Row> {
+        self.parts.get(key).or_else(|| self.retired.get(key))
+    }
+
+    /// What the reference with these bits points at.
+    pub fn link(&self, bits: u64) -> &Link {
+        let Some(Reference::Outside(index)) = Reference::from_bits(bits) else {
+            return &Link::Nothing;
+        };
+        self.links.get(index as usize).unwrap_or(&Link::Nothing)
+    }
+
+    /// By part and component, where two runs of the builder were seen to differ.
+    pub fn varied(&self) -> &Pins {
+        &self.varied
+    }
+
+    /// Notes that the builder varies in these places too.
+    pub fn add_varied(&mut self, places: &Pins) {
+        if !self.varied.covers(places) {
+            self.varied.add(places);
+            self.column = OnceLock::new();
+        }
+    }
+
+    /// Remembers what the part `key` was in `earlier`, unless it knows that key itself.
+    pub fn retire(&mut self, key: &Name, earlier: &Self) {
+        let Some(mut row) = earlier.base(key).filter(|_| self.base(key).is_none()).cloned() else {
+            return;
+        };
+        // Another part can have its name by now, and no two rows of a section may share one.
+        row.take(NAME_KEY);
+        let row = self.adopt(row, &mut |bits| earlier.link(bits).clone());
+        self.retired.insert(key.clone(), row);
+        self.column = OnceLock::new();
+    }
+
+    /// Whether it holds what a builder made. If not, it only says where that varies.
+    pub fn is_built(&self) -> bool {
+        !self.parts.is_empty() || self.varied.is_empty()
+    }
+
+    /// Whether [`Baseline::learn_from`] would change it.
+    pub fn can_learn_from(&self, other: &Self) -> bool {
+        !self.varied.covers(&other.varied)
+            || other.retired.keys().any(|key| self.base(key).is_none())
+    }
+
+    /// Adds what `other` knows of where their builder varies, and of the parts that it has lost.
+    pub fn learn_from(&mut self, other: &Self) {
+        self.add_varied(&other.varied);
+        for key in other.retired.keys() {
+            self.retire(key, other);
+        }
+    }
+
+    /// The baseline of the parts that `keep` returns.
+    #[must_use]
+    pub fn filter_map(&self, mut keep: impl FnMut(&Name, &Row) -> Option<Row>) -> Self {
+        let parts = self.parts.iter().filter_map(|(key, row)| Some((key.clone(), keep(key, row)?)));
+        let mut kept = Self::new(self.data_version, parts, |bits| self.link(bits).clone());
+        for (key, row) in &self.retired {
+            if keep(key, row).is_some_and(|row| !row.0.is_empty()) {
+                kept.retire(key, self);
+            }
+        }
+        kept.varied = self.varied.clone();
+        for (root, prefabs) in &self.nested {
+            if kept.has_part_below(root) {
+                kept.nested.insert(root.clone(), prefabs.clone());
+            }
+        }
+        kept
+    }
+
+    /// Whether the key of some part begins with that of `root`.
+    fn has_part_below(&self, root: &str) -> bool {
+        let start = if root.is_empty() { Name::default() } else { format!("{root}/").into() };
+        self.parts.range(start.clone()..).next().is_some_and(|(key, _)| key.starts_with(&*start))
+    }
+
+    /// Notes that `prefab` has added parts to it, with its root under the key `root`.
+    pub fn add_nested(&mut self, prefab: Name, root: Name) {
+        self.nested.entry(root).or_default().insert(prefab);
+        self.column = OnceLock::new();
+    }
+
+    /// The keys of the roots that `prefab` has added parts to.
+    pub fn roots_of(&self, prefab: &str) -> impl Iterator<Item = &Name> {
+        self.nested.iter().filter(move |(_, names)| names.contains(prefab)).map(|(root, _)| root)
+    }
+
+    /// The name of each prefab that the part `key` of a scene lies in, and the key of its root.
+    pub fn prefabs_around(&self, key: &str) -> Vec<(Name, Name)> {
+        let mut around = Vec::new();
+        for (slash, _) in key.match_indices('/') {
+            if let Some((root, prefabs)) = self.nested.get_key_value(&key[..slash]) {
+                around.extend(prefabs.iter().map(|prefab| (prefab.clone(), root.clone())));
+            }
+        }
+        around
+    }
+
+    /// Follows the new name of a prefab that has added parts. Returns whether there is one.
+    pub fn rename_nested(&mut self, old: &Name, new: &Name) -> bool {
+        let mut is_nested = false;
+        for prefabs in self.nested.values_mut() {
+            if prefabs.remove(old) {
+                prefabs.insert(new.clone());
+                is_nested = true;
+            }
+        }
+        self.column = OnceLock::new();
+        is_nested
+    }
+
+    /// Changes each key to what `rename` returns for it, if anything. `None` if two parts would
+    /// then have one key.
+    pub fn with_keys_renamed(&self, rename: &dyn Fn(&str) -> Option<Name>) -> Option<Self> {
+        let renamed_key = |key: &str| rename(key).unwrap_or_else(|| key.into());
+        let mut renamed_link = |bits| match self.link(bits) {
+            Link::Part(key) => Link::Part(renamed_key(key)),
+            other => other.clone(),
+        };
+        let parts = self.parts.iter().map(|(key, row)| (renamed_key(key), row.clone()));
+        let mut renamed = Self::new(self.data_version, parts, &mut renamed_link);
+        if renamed.parts.len() < self.parts.len() {
+            return None;
+        }
+        for (key, row) in &self.retired {
+            let key = renamed_key(key);
+            if renamed.base(&key).is_some() {
+                return None;
+            }
+            let row = renamed.adopt(row.clone(), &mut renamed_link);
+            renamed.retired.insert(key, row);
+        }
+        for key in self.varied.names() {
+            renamed.varied.add_within(&renamed_key(key), self.varied.within(key));
+        }
+        for (root, prefabs) in &self.nested {
+            renamed.nested.insert(renamed_key(root), prefabs.clone());
+        }
+        Some(renamed)
+    }
+
+    /// The places in which the [base](Baseline::base) of `key` differs between the two.
+    pub fn differences_in(&self, other: &Self, key: &str) -> Pins {
+        let (own_row, other_row) = match (self.base(key), other.base(key)) {
+            (Some(own_row), Some(other_row)) => (own_row, other_row),
+            (None, None) => return Pins::default(),
+            _ => return Pins::all(),
+        };
+        // A link that this baseline lacks becomes 0, which none of its own references is.
+        let other_row = other_row.with_refs(|bits| {
+            let position = self.link_positions.get(other.link(bits));
+            position.map_or(0, |position| Reference::Outside(*position).to_bits())
+        });
+        Pins::between_rows(own_row, &other_row)
+    }
+
+    /// By part, the places in which the two differ.
+    pub fn differences(&self, other: &Self) -> Pins {
+        let mut places = Pins::default();
+        for key in self.parts.keys() {
+            match other.parts.contains_key(key) {
+                true => places.add_within(key, &self.differences_in(other, key)),
+                false => places.add_within(key, &Pins::all()),
+            }
+        }
+        for key in other.parts.keys().filter(|key| !self.parts.contains_key(*key)) {
+            places.add_within(key, &Pins::all());
+        }
+        places
+    }
+}

@@ -1,0 +1,172 @@
+//! Which prefabs and scenes a save needs, so that a menu can tell without loading it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use save_core::baseline::{PREFAB_KEY, Row, Template, own_column};
+use save_core::codec::Value;
+use save_core::file::{Content, Meta};
+use save_core::snapshot::{Role, ScopeKind, Section};
+
+use super::components::{IN_SCENE_KEY, Part, Prefab};
+use super::state::LevelState;
+use crate::extension::Order;
+use crate::extension::capture::Capture;
+use crate::extension::incoming::Incoming;
+use crate::extension::settings::RestoreSettings;
+use crate::registry::Registry;
+use crate::report::Unmatched;
+use crate::{Result, Threads};
+
+/// The prefabs and scenes whose builders a load of this capture runs.
+pub(super) fn needed_by(capture: &Capture<'_>, levels: &LevelState) -> Vec<Content> {
+    // The world has a baseline for each, and for some whose entities are gone or out of scope.
+    let mut unused = Unused::default();
+    for template in levels.baselines.keys() {
+        match template {
+            Template::Prefab(name) => _ = unused.prefabs.insert(name),
+            Template::Scene(name) => {
+                if capture.scope == ScopeKind::Custom || !levels.scenes.get(name).is_live() {
+                    unused.scenes.insert(name);
+                }
+            }
+        }
+    }
+    unused.strike_used(capture);
+
+    let mut needs = Vec::new();
+    for template in levels.baselines.keys() {
+        match template {
+            Template::Prefab(name) if !unused.prefabs.contains(&**name) => {
+                needs.push(Content::Prefab(name.to_string()));
+            }
+            Template::Scene(name) if !unused.scenes.contains(&**name) => {
+                needs.push(Content::Scene(name.to_string()));
+            }
+            _ => {}
+        }
+    }
+    needs
+}
+
+/// The stored scenes of `save` that its registry has no builder for, as after one was renamed
+/// without a step. They stay in later saves.
+pub(super) fn unclaimed(save: &Incoming) -> Vec<Unmatched> {
+    let mut unclaimed = Vec::new();
+    for name in save.stored.keys() {
+        if !has_builder(&save.registry, &Content::Scene(name.clone())) {
+            unclaimed.push(Unmatched { name: name.clone(), key: None });
+        }
+    }
+    unclaimed
+}
+
+#[derive(Default)]
+struct Unused<'a> {
+    prefabs: BTreeSet<&'a str>,
+    scenes: BTreeSet<&'a str>,
+}
+
+impl Unused<'_> {
+    /// The frame waits for this, so it stops as soon as none is left.
+    fn strike_used(&mut self, capture: &Capture<'_>) {
+        for span in capture.selection {
+            let archetype = span.archetype(capture.world);
+            // The root of a prefab within another template has both, and is built by that one.
+            if let Some(parts) = archetype.get::<&Part>() {
+                for part in &parts[span.range()] {
+                    if self.prefabs.is_empty() && self.scenes.is_empty() {
+                        return;
+                    }
+                    match part.root {
+                        Some(_) => self.prefabs.remove(part.of.as_str()),
+                        None => self.scenes.remove(part.of.as_str()),
+                    };
+                }
+            } else if let Some(roots) = archetype.get::<&Prefab>() {
+                for root in &roots[span.range()] {
+                    if self.prefabs.is_empty() {
+                        break;
+                    }
+                    self.prefabs.remove(root.name());
+                }
+            }
+        }
+    }
+}
+
+impl Registry {
+    /// The prefabs and scenes that a save [needs](Meta::needs) and this registry lacks, under the
+    /// names that migration steps give them. A load refuses such a save, unless it is told to
+    /// `keep_unknown_prefabs`.
+    ///
+    /// ```standalone_crate
+    /// use save_hecs::Registry;
+    /// use save_hecs::file::{Content, Meta};
+    ///
+    /// let meta = Meta { needs: vec![Content::Scene("island".into())], ..Meta::default() };
+    /// let mut registry = Registry::new();
+    /// assert_eq!(registry.missing_content(&meta), meta.needs);
+    ///
+    /// registry.add_scene("island", |_| Ok(()))?;
+    /// assert_eq!(registry.missing_content(&meta), []);
+    /// # Ok::<(), save_hecs::Error>(())
+    /// ```
+    pub fn missing_content(&self, meta: &Meta) -> Vec<Content> {
+        let mut missing = meta.needs.clone();
+        missing.retain(|content| !has_builder(self, content));
+        if missing.is_empty() || meta.data_version >= self.data_version() {
+            return missing;
+        }
+        // A step that needs the game's context cannot run here. It may rename any of them, so
+        // none is known to be missing, and only a load can tell.
+        let Ok(mut renamed) = after_steps(self, &missing, meta.data_version) else {
+            return Vec::new();
+        };
+        renamed.retain(|content| !has_builder(self, content));
+        renamed
+    }
+}
+
+#[cfg(feature = "levels")]
+fn has_builder(registry: &Registry, content: &Content) -> bool {
+    let template = match content {
+        Content::Prefab(name) => Template::Prefab(name.as_str().into()),
+        Content::Scene(name) => Template::Scene(name.as_str().into()),
+    };
+    super::prefab::templates::builder_of(registry, &template).is_ok()
+}
+
+#[cfg(not(feature = "levels"))]
+fn has_builder(_: &Registry, _: &Content) -> bool {
+    false
+}
+
+/// What the steps from `data_version` on make of these names. It runs them on a few entities that
+/// have nothing but the names.
+fn after_steps(registry: &Registry, all: &[Content], data_version: u32) -> Result<Vec<Content>> {
+    let mut rows = Vec::new();
+    for content in all {
+        let key = if matches!(content, Content::Prefab(_)) { PREFAB_KEY } else { IN_SCENE_KEY };
+        let info = Arc::new(own_column(Role::Component, key.into(), data_version));
+        rows.push(Row(vec![(info, Value::Str(content.name().into()))]));
+    }
+    let mut section = Section { scope: ScopeKind::Custom, data_version, ..Section::default() };
+    section.push_rows(&vec![0; rows.len()]);
+    section.put_rows((0..).zip(rows))?;
+
+    let save = Incoming::new(Section::default(), registry.clone(), RestoreSettings::default());
+    let section = save.stage_nested(section, Order::Levels, None)?;
+    let mut renamed = Vec::new();
+    for column in &section.columns {
+        let content = match &*column.info.key {
+            PREFAB_KEY => Content::Prefab,
+            IN_SCENE_KEY => Content::Scene,
+            _ => continue,
+        };
+        for name in column.values(Threads::ONE)? {
+            renamed.extend(name.as_str().map(|name| content(name.to_owned())));
+        }
+    }
+    Ok(renamed)
+}

@@ -1,0 +1,98 @@
+//! Lets a scene's entity have the builder's own component wherever the saved one is no different.
+//!
+//! An entity that was left alone comes straight from the builder, with what that put in the fields
+//! that serde skips. It must not lose those because another of its components has changed.
+
+use std::sync::Arc;
+
+use save_core::baseline::{Baseline, Link, Member, Members, Rows, Template};
+use save_core::codec::Value;
+use save_core::snapshot::Section;
+
+use super::instances::SavedInstances;
+use super::scratch::{Placement, ScratchWorld};
+use crate::registry::Registry;
+use crate::{Result, Threads};
+
+/// Notes in `scratch` which of its components are what `section` has for their entities.
+pub(super) fn note(
+    scratch: &mut ScratchWorld,
+    save: &SavedInstances,
+    section: &Section,
+    today: &Baseline,
+    registry: &Registry,
+) -> Result<()> {
+    // No instance of a prefab comes straight from its builder, so all are alike in this.
+    if !matches!(scratch.template, Template::Scene(_)) {
+        return Ok(());
+    }
+    // Today's baseline is what the first run made. Any others are for copies.
+    let instance = &save.instances[&scratch.template][0];
+    let mut rows = Vec::from_iter(instance.rows.values().copied());
+    if rows.is_empty() {
+        return Ok(());
+    }
+    rows.sort_unstable();
+    let saved = copy_rows(section, &rows)?;
+
+    for part in scratch.instances[0].iter_mut().filter(|it| it.placement == Placement::Saved) {
+        let row = instance.rows[&part.key];
+        let (Some(mine), Some(built), Some(member)) =
+            (saved.get(&row), today.parts().get(&part.key), save.members.get(row))
+        else {
+            continue;
+        };
+        for (info, built) in &built.0 {
+            // Shared data and saved forms are tied to more than their value.
+            let Some((_, entry)) = registry.by_key(&info.key) else { continue };
+            if entry.is_built_in() || entry.feature.is_some() || entry.conversions().is_some() {
+                continue;
+            }
+            let Some(mine) = mine.get(&info.key) else { continue };
+            if is_same(mine, built, today, &save.members, member) {
+                part.as_saved.push(entry.component_id());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The components of the ascending `rows`.
+fn copy_rows(section: &Section, rows: &[u32]) -> Result<Rows> {
+    let is_wanted = |row| rows.binary_search(&row).is_ok();
+    let mut copies = Rows::new();
+    for column in section.columns.iter().filter(|column| !column.info.key.starts_with('$')) {
+        if !column.owners.iter().any(is_wanted) {
+            continue;
+        }
+        let info = Arc::new(column.info.clone());
+        for (row, value) in column.owners.iter().zip(column.values(Threads::ONE)?) {
+            if is_wanted(row) {
+                copies.entry(row).or_default().0.push((info.clone(), value));
+            }
+        }
+    }
+    Ok(copies)
+}
+
+/// Whether `built`, a component of `baseline`, is for `member` what it has saved.
+fn is_same(
+    mine: &Value,
+    built: &Value,
+    baseline: &Baseline,
+    members: &Members,
+    member: Member,
+) -> bool {
+    let mut has_references = false;
+    built.visit_refs(&mut |_| has_references = true);
+    if !has_references {
+        return built.is_same(mine);
+    }
+    let mut built = built.clone();
+    built.map_refs(|bits| match baseline.link(bits) {
+        // The builder was given whoever has the name now, and the saved reference may follow another.
+        Link::Named(_) => 0,
+        link => members.resolve(member, link).unwrap_or(0),
+    });
+    built.is_same(mine)
+}

@@ -1,0 +1,195 @@
+//! Turns the links of a baseline into references of the section that is being loaded, so that a
+//! patch can be compared with saved references as it is with numbers.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use hecs::Entity;
+use save_core::baseline::{Baseline, Link, Member, Members, Row, Template};
+use save_core::codec::Name;
+use save_core::snapshot::{Outside, Reference, Section, Target};
+
+use super::scratch::{BuiltPart, Placement};
+use super::view::RestoreView;
+use crate::ecs::handles::placeholder;
+use crate::extension::commit::OutsideMatch;
+use crate::levels::components::authored_name;
+use crate::markers::StableId;
+use crate::report::Missing;
+
+/// The handles that one run of a builder gave its parts, by key.
+pub(super) type PartHandles = HashMap<Name, (Entity, Placement)>;
+
+pub(super) fn part_handles(built: &[BuiltPart]) -> PartHandles {
+    built.iter().map(|part| (part.key.clone(), (part.entity, part.placement))).collect()
+}
+
+/// What an entity was built as.
+pub(super) struct Base {
+    pub row: Row,
+    /// The links whose target was destroyed or not saved, with the saved reference for each.
+    dead: HashMap<Link, u64>,
+}
+
+pub(super) struct Links<'a> {
+    members: &'a Members,
+    view: &'a RestoreView<'a>,
+    /// The position among the section's outside entities of each whose handle is known.
+    positions: HashMap<Entity, u32>,
+    /// Those of them that the section does not have yet, by position.
+    added: BTreeMap<u32, OutsideMatch>,
+    next_position: u32,
+    named: HashMap<Name, Option<Entity>>,
+    /// See [`RestoreView::parked_parts`].
+    parked: std::collections::HashMap<String, u32>,
+}
+
+impl<'a> Links<'a> {
+    pub(super) fn new(members: &'a Members, view: &'a RestoreView<'a>, section: &Section) -> Self {
+        let mut positions = HashMap::default();
+        let next_position = section.outside.len() as u32;
+        for position in 0..next_position {
+            if let Some(found) = view.outside.get(&position) {
+                positions.entry(found.handle).or_insert(position);
+            }
+        }
+        let (added, named) = Default::default();
+        Self { members, view, positions, added, next_position, named, parked: view.parked_parts() }
+    }
+
+    /// `base` of the saved `baseline`, as it was for `member`, whose components are now `mine`.
+    pub(super) fn base(
+        &mut self,
+        member: Member,
+        (baseline, base): (&Baseline, &Row),
+        (section, mine): (&Section, &Row),
+        parts: &PartHandles,
+    ) -> Base {
+        // Each lost link stands for its position here. No stored reference is that small.
+        let mut lost: Vec<&Link> = Vec::new();
+        let mut row = base.clone().map_refs(|bits| {
+            let link = baseline.link(bits);
+            if !self.is_lost(member, link, parts) {
+                return self.reference(member, link, parts);
+            }
+            lost.push(link);
+            lost.len() as u64 - 1
+        });
+        // A reference that has only lost its target has not been changed by the player.
+        let mut dead = HashMap::default();
+        row.pair_refs(mine, &mut |base, mine| {
+            if let Some(link) = usize::try_from(*base).ok().and_then(|position| lost.get(position))
+                && matches!(section.target(mine), Some(Target::Dead | Target::Unsaved))
+            {
+                dead.insert((*link).clone(), mine);
+                *base = mine;
+            }
+        });
+        Base { row, dead }
+    }
+
+    /// `row` of today's `baseline`, as it is for `member`.
+    pub(super) fn today(
+        &mut self,
+        member: Member,
+        (baseline, row): (&Baseline, &Row),
+        base: &Base,
+        parts: &PartHandles,
+    ) -> Row {
+        row.clone().map_refs(|bits| {
+            let link = baseline.link(bits);
+            let is_made_anew = matches!(link, Link::Part(key)
+                if parts.get(key).is_some_and(|(_, placement)| *placement == Placement::New));
+            match base.dead.get(link) {
+                Some(dead) if !is_made_anew => *dead,
+                _ => self.reference(member, link, parts),
+            }
+        })
+    }
+
+    /// Whether what `link` stood for when the save was made is not to be found any more.
+    fn is_lost(&self, member: Member, link: &Link, parts: &PartHandles) -> bool {
+        match link {
+            Link::Part(key) => {
+                let is_elsewhere = match parts.get(key) {
+                    Some((_, placement)) => *placement == Placement::Live,
+                    None => self.elsewhere(member, key).is_some(),
+                };
+                self.in_section(member, link).is_none() && !is_elsewhere
+            }
+            Link::Named(_) | Link::Dangling => false,
+            Link::Nothing => true,
+        }
+    }
+
+    /// The reference that the section has for `link`, even if that waits or is parked.
+    fn in_section(&self, member: Member, link: &Link) -> Option<u64> {
+        let found = self.members.resolve(member, link);
+        match (found, &self.members.part(member).0, link) {
+            (None, Template::Scene(scene), Link::Part(key)) => {
+                let name = authored_name(scene, key);
+                match self.parked.get(&name) {
+                    Some(position) => Some(Reference::Outside(*position).to_bits()),
+                    None => self.members.resolve(member, &Link::Named(name.into())),
+                }
+            }
+            _ => found,
+        }
+    }
+
+    /// The part `key` of the instance of `member`, if it is outside the section.
+    fn elsewhere(&self, member: Member, key: &str) -> Option<Entity> {
+        self.view.part_elsewhere(&self.members.part(member).0, member.root, key)
+    }
+
+    fn reference(&mut self, member: Member, link: &Link, parts: &PartHandles) -> u64 {
+        if let Some(bits) = self.in_section(member, link) {
+            return bits;
+        }
+        let found = match link {
+            Link::Part(key) => self.part_outside(member, key, parts),
+            Link::Named(name) => self.named(name),
+            Link::Dangling | Link::Nothing => OutsideMatch::found(Entity::DANGLING),
+        };
+        let position = *self.positions.entry(found.handle).or_insert_with(|| {
+            self.added.insert(self.next_position, found);
+            self.next_position += 1;
+            self.next_position - 1
+        });
+        Reference::Outside(position).to_bits()
+    }
+
+    /// What a reference loads as that leads to a part which the section has no row for.
+    fn part_outside(&self, member: Member, key: &Name, parts: &PartHandles) -> OutsideMatch {
+        match parts.get(key) {
+            Some(&(handle, Placement::Unwanted)) => {
+                let missing = match &self.members.part(member).0 {
+                    Template::Scene(scene) => {
+                        Missing::Waiting(StableId::new(authored_name(scene, key)))
+                    }
+                    // Its instance has no name to find it by.
+                    Template::Prefab(_) => Missing::Lost,
+                };
+                OutsideMatch { handle, missing: Some(missing) }
+            }
+            Some(&(handle, _)) => OutsideMatch::found(handle),
+            None => OutsideMatch::found(self.elsewhere(member, key).unwrap_or(Entity::DANGLING)),
+        }
+    }
+
+    fn named(&mut self, name: &Name) -> OutsideMatch {
+        match *self.named.entry(name.clone()).or_insert_with(|| (self.view.find)(name)) {
+            Some(entity) => OutsideMatch::found(entity),
+            // If today's builder wants a name that nobody has, it has made that one wait.
+            None => OutsideMatch::found(placeholder(name)),
+        }
+    }
+
+    /// Adds the new outside entities to `section`, and returns what each loads as, by position.
+    pub(super) fn finish(self, section: &mut Section) -> Vec<(u32, OutsideMatch)> {
+        for _ in &self.added {
+            section.outside.push(Outside { handle: 0, target: Target::Named(String::new()) });
+        }
+        self.added.into_iter().collect()
+    }
+}

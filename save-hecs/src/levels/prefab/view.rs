@@ -1,0 +1,175 @@
+//! What the builders must know of a restore, and of the world that it goes into.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
+use hecs::{Entity, World};
+use save_core::baseline::{Pins, Template};
+use save_core::snapshot::Reference;
+use save_core::sort;
+
+use super::scratch::Placement;
+use crate::extension::commit::{Matches, OutsideMatch};
+use crate::extension::incoming::Incoming;
+use crate::extension::settings::RestoreSettings;
+use crate::levels::components::{Part, Prefab};
+use crate::levels::dormant::Dormant;
+use crate::levels::marks::FixedParts;
+use crate::levels::scene::away::Away;
+use crate::levels::state::LevelState;
+use crate::registry::Registry;
+use crate::world::ledger::Ledger;
+
+/// The name of a part's template, its root if that is a prefab, and its key.
+type PartId = (String, Option<Entity>, String);
+
+/// In the options of a load, the outside entities that a scene built and that are in one which was
+/// left: the position of each, and its [`authored_name`](crate::levels::components::authored_name).
+#[derive(Clone, Default)]
+pub(in crate::levels) struct ParkedParts(pub Vec<(u32, String)>);
+
+pub(super) struct RestoreView<'a> {
+    pub registry: &'a Registry,
+    pub settings: &'a RestoreSettings,
+    pub fixed_parts: Option<&'a FixedParts>,
+    /// The handle of each row.
+    pub handles: &'a [Entity],
+    /// What the references to entities outside the save load as.
+    pub outside: &'a HashMap<u32, OutsideMatch>,
+    /// The entity that will have a name once the restore is done.
+    pub find: &'a dyn Fn(&str) -> Option<Entity>,
+    /// The rows that are live entities, in order.
+    kept: &'a [(u32, Entity)],
+    world: &'a World,
+    save: &'a Incoming,
+    /// The live parts that the restore leaves alone. Filled when one is first looked for.
+    staying_parts: OnceCell<HashMap<PartId, Entity>>,
+}
+
+impl<'a> RestoreView<'a> {
+    pub(super) fn new(
+        world: &'a World,
+        save: &'a Incoming,
+        matches: &'a Matches,
+        handles: &'a [Entity],
+        find: &'a dyn Fn(&str) -> Option<Entity>,
+    ) -> Self {
+        Self {
+            registry: &save.registry,
+            settings: &save.settings,
+            fixed_parts: save.settings.features.get(),
+            handles,
+            outside: &matches.outside,
+            find,
+            kept: &matches.kept,
+            world,
+            save,
+            staying_parts: OnceCell::new(),
+        }
+    }
+
+    /// What becomes of the builder's entity for the part that `row` is.
+    pub(super) fn placement(&self, template: &Template, key: &str, row: u32) -> Placement {
+        let Ok(at) = self.kept.binary_search_by_key(&row, |(row, _)| *row) else {
+            return Placement::Saved;
+        };
+        let Ok(live) = self.world.entity(self.kept[at].1) else { return Placement::Saved };
+        let is_same_part = match (live.get::<&Part>(), live.get::<&Prefab>()) {
+            (Some(part), _) => part.key() == key && part.template() == *template,
+            (None, Some(root)) => {
+                key.is_empty() && *template == Template::Prefab(root.name().into())
+            }
+            (None, None) => false,
+        };
+        if self.settings.keeps_live() || is_same_part && !live.has::<Dormant>() {
+            Placement::Live
+        } else {
+            Placement::Saved
+        }
+    }
+
+    /// The handle for a part that the save has no row for. `root` is the reference to its root.
+    pub(super) fn handle_for_new(&self, template: &Template, root: u64, key: &str) -> Entity {
+        let fixed = self
+            .fixed_parts
+            .and_then(|fixed| fixed.handles.get(&self.part_id(template, root, key)?).copied());
+        fixed.unwrap_or_else(|| self.world.reserve_entity())
+    }
+
+    /// The entity that stays in the world and is the part `key` of an instance, as when the player
+    /// has carried it out of the scene that is being entered. The empty key is the root itself.
+    pub(super) fn part_elsewhere(
+        &self,
+        template: &Template,
+        root: u64,
+        key: &str,
+    ) -> Option<Entity> {
+        if key.is_empty() {
+            return self.handle_of(root);
+        }
+        let parts = self.staying_parts.get_or_init(|| self.find_staying_parts());
+        if parts.is_empty() {
+            return None;
+        }
+        parts.get(&self.part_id(template, root, key)?).copied()
+    }
+
+    /// The [`ParkedParts`] of the save, or of the record that is being entered.
+    pub(super) fn parked_parts(&self) -> HashMap<String, u32> {
+        let mut parts = self.settings.features.get::<ParkedParts>().cloned().unwrap_or_default().0;
+        if let Some(away) = Away::of(self.world).filter(|_| !self.save.replaces_game()) {
+            for (position, found) in self.outside {
+                parts.extend(away.parked.authored_name(found.handle).map(|name| (*position, name)));
+            }
+        }
+        // Of a part and its copies, not the one that a hash map happens to give last.
+        sort::by_number(&mut parts, |(position, _)| u64::from(*position));
+        parts.into_iter().map(|(position, name)| (name, position)).collect()
+    }
+
+    /// Whether the same call takes `entity` away with its scene. It will be back under its handle.
+    fn is_leaving(&self, entity: Entity) -> bool {
+        self.save.leaving.contains(&entity)
+    }
+
+    fn find_staying_parts(&self) -> HashMap<PartId, Entity> {
+        let mut parts = HashMap::new();
+        for (entity, part) in self.world.query::<(Entity, &Part)>().without::<&Dormant>().iter() {
+            if !self.save.replaces(self.world, entity) || self.is_leaving(entity) {
+                let id = (part.of.to_string(), part.root(), part.key().to_owned());
+                // Of a part and its copies, not the one that a query happens to give first.
+                let first: &mut Entity = parts.entry(id).or_insert(entity);
+                *first = entity.min(*first);
+            }
+        }
+        parts
+    }
+
+    fn part_id(&self, template: &Template, root: u64, key: &str) -> Option<PartId> {
+        let root = match template {
+            Template::Prefab(_) => Some(self.handle_of(root)?),
+            Template::Scene(_) => None,
+        };
+        Some((template.name().to_string(), root, key.to_owned()))
+    }
+
+    /// What the reference with these bits loads as, if that is known yet.
+    fn handle_of(&self, bits: u64) -> Option<Entity> {
+        match Reference::from_bits(bits)? {
+            Reference::Row(row) => self.handles.get(row as usize).copied(),
+            Reference::Outside(index) => self.outside.get(&index).map(|found| found.handle),
+            Reference::Dangling => None,
+        }
+    }
+
+    /// Where the running game has seen the builder of `template` vary. A record or a quicksave
+    /// from before that does not know.
+    pub(super) fn seen_to_vary(&self, template: &Template) -> Pins {
+        // Another registry has other builders.
+        if Ledger::read(self.world, |ledger| ledger.registry.is(self.registry)) != Some(true) {
+            return Pins::default();
+        }
+        let varied = |levels: &LevelState| Some(levels.baselines.get(template)?.varied().clone());
+        LevelState::read(self.world, varied).flatten().unwrap_or_default()
+    }
+}
