@@ -221,6 +221,14 @@ impl Error {
         cause.downcast_ref().or_else(|| cause.downcast_ref::<Self>()?.caused_by())
     }
 
+    /// An error of `kind` for one that the game's code returned, which stays its cause.
+    #[doc(hidden)]
+    pub fn from_game(kind: ErrorKind, cause: Box<dyn std::error::Error + Send + Sync>) -> Self {
+        let mut error = Self::new(kind, &cause);
+        error.0.source = Some(cause.into());
+        error
+    }
+
     /// Changes the kind.
     #[must_use]
     #[doc(hidden)]

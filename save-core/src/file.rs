@@ -17,6 +17,7 @@ pub use crate::section::Limits;
 use bytes::Bytes;
 
 use crate::envelope::{self, Front};
+use crate::parallel::Threads;
 use crate::{Result, Snapshot, json};
 
 /// The metadata and the binary body of a whole file.
@@ -59,8 +60,9 @@ pub fn verify(file: &[u8]) -> Result<Meta> {
     if !json::is_json(file) {
         return envelope::verify(file);
     }
-    // As for a binary file, the caller's limits apply only when it is loaded.
-    Ok(json::read(file, &ReadOptions { limits: Limits::NONE, ..ReadOptions::default() })?.0)
+    // As for a binary file, the caller's limits apply only when it is loaded, and it takes one thread.
+    let options = ReadOptions { limits: Limits::NONE, threads: Threads::ONE, ..Default::default() };
+    Ok(json::read(file, &options)?.0)
 }
 
 /// The metadata of a save file, without a look at its values.

@@ -22,13 +22,13 @@ use crate::storage::{Availability, block_on};
 /// use save_hecs::store::Slots;
 ///
 /// # let dir = tempfile::tempdir()?;
-/// # let path = |name| dir.path().join(name);
-/// let desktop = Slots::in_dir(path("desktop"))?;
+/// # let folder = dir.path();
+/// let desktop = Slots::in_dir(folder.join("desktop"))?;
 /// desktop.save("slot-1", &Snapshot::default())?;
-/// Cloud::new(FolderProvider::new(path("shared"))).sync(&desktop)?;
+/// Cloud::new(FolderProvider::new(folder.join("shared"))).sync(&desktop)?;
 ///
-/// let laptop = Slots::in_dir(path("laptop"))?;
-/// let report = Cloud::new(FolderProvider::new(path("shared"))).sync(&laptop)?;
+/// let laptop = Slots::in_dir(folder.join("laptop"))?;
+/// let report = Cloud::new(FolderProvider::new(folder.join("shared"))).sync(&laptop)?;
 /// assert_eq!(report.downloaded, ["slot-1"]);
 /// # Ok::<(), save_hecs::Error>(())
 /// ```

@@ -33,7 +33,7 @@ pub enum Format {
 pub struct WriteOptions {
     /// Binary or JSON.
     pub format: Format,
-    /// How hard to compress.
+    /// How hard to compress a binary file.
     pub compression: Compression,
     /// How many threads to use.
     pub threads: Threads,

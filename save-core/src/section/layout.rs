@@ -89,7 +89,7 @@ pub(crate) fn write(
     limits: Limits,
     threads: Threads,
 ) -> Result<Vec<Bytes>> {
-    limits.check(section)?;
+    limits.check_for_writing(section, threads)?;
     let mut columns: Vec<&Column> =
         section.columns.iter().filter(|column| !column.blocks.is_empty()).collect();
     sort::by(&mut columns, |a, b| a.info.cmp(&b.info));

@@ -2,6 +2,7 @@
 
 use super::Section;
 use crate::codec::MAX_DEPTH;
+use crate::parallel::Threads;
 use crate::{Error, ErrorKind, NonExhaustive, Result};
 
 /// Bounds on what a file may ask of the reader.
@@ -32,6 +33,31 @@ impl Limits {
         depth: u32::MAX,
         _non_exhaustive: NonExhaustive(()),
     };
+
+    /// The lower of each bound.
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self {
+            decoded_bytes: self.decoded_bytes.min(other.decoded_bytes),
+            entities: self.entities.min(other.entities),
+            depth: self.depth.min(other.depth),
+            ..self
+        }
+    }
+
+    /// [`Self::check`] for a section that is about to be written. A reader finds the depth as it
+    /// unpacks each block, and encoding has only kept to the greatest.
+    pub(crate) fn check_for_writing(&self, section: &Section, threads: Threads) -> Result<u64> {
+        let weight = self.check(section)?;
+        if (self.depth as usize) < MAX_DEPTH {
+            for column in &section.columns {
+                for block in &column.blocks {
+                    let checked = block.check_depth(self.depth as usize, threads);
+                    checked.map_err(|error| error.in_component(&column.info.key))?;
+                }
+            }
+        }
+        Ok(weight)
+    }
 
     /// Refuses a section that is too large, and otherwise returns its weight.
     pub(crate) fn check(&self, section: &Section) -> Result<u64> {

@@ -46,21 +46,34 @@ pub enum Event<R> {
 /// What a request was for, named after the call that made it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "named after the calls")]
 pub enum Action {
+    /// `save` or `save_with`.
     Save,
+    /// `autosave_now`, or an autosave that was due.
     Autosave,
+    /// `quicksave`.
     Quicksave,
+    /// `suspend`.
     Suspend,
+    /// `load`, or the load of a save that has won a conflict.
     Load,
+    /// `load_newest` or `take_back`.
     LoadNewest,
+    /// `quickload`.
     Quickload,
+    /// `new_game`.
     NewGame,
+    /// `end_run`.
     EndRun,
+    /// `list` or `listing`.
     List,
+    /// `copy`.
     Copy,
+    /// `rename`.
     Rename,
+    /// `delete`.
     Delete,
+    /// `with_slots`.
     WithSlots,
     /// Keeping the original of a save that did not load whole, or using up a suspended
     /// run. The service asks for it by itself, and reports only a failure.

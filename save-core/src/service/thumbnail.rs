@@ -22,13 +22,13 @@ const MAX_DECODED_SIDE: usize = 2048;
 /// A picture with four bytes to a pixel: red, green, blue, alpha. Cheap to clone.
 ///
 /// ```
-/// use save_core::service::Frame;
+/// use save_hecs::service::Frame;
 ///
 /// let screen = Frame::new(1280, 720, vec![200; 1280 * 720 * 4])?;
 /// let jpeg = screen.to_thumbnail()?;
 /// let small = Frame::from_thumbnail(&jpeg)?;
 /// assert_eq!((small.width(), small.height()), (320, 180));
-/// # Ok::<(), save_core::Error>(())
+/// # Ok::<(), save_hecs::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Frame {

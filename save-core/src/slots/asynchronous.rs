@@ -33,14 +33,14 @@ pub struct AsyncSlots {
 impl AsyncSlots {
     /// The slots in `storage`.
     pub fn new(storage: Arc<dyn Storage>, options: SlotOptions) -> Self {
-        let folder = Folder { storage, prefix: String::new(), options: options.with_keys_shared() };
+        let folder = Folder { storage, prefix: String::new(), options: options.made_consistent() };
         Self { folder, session: Arc::default() }
     }
 
     /// See [`Slots::with_options`](super::Slots::with_options).
     #[must_use]
     pub fn with_options(mut self, options: SlotOptions) -> Self {
-        self.folder.options = options.with_keys_shared();
+        self.folder.options = options.made_consistent();
         self
     }
 

@@ -8,7 +8,7 @@ use twox_hash::XxHash3_64;
 
 use super::SlotOptions;
 use crate::storage::{Storage, names};
-use crate::{Result, sort};
+use crate::{Error, Result, Snapshot, sort};
 
 pub(super) const SAVE_SUFFIX: &str = ".save";
 const PROFILES: &str = "profiles/";
@@ -36,6 +36,11 @@ impl Folder {
 
     pub async fn profiles(&self) -> Result<Vec<String>> {
         self.names_in(PROFILES, "/").await
+    }
+
+    /// Asks the game whether a save from outside would load. A panic in its code is an error.
+    pub fn judge_import(&self, snapshot: &Snapshot) -> Result<()> {
+        Error::catch_panic(|| self.options.loadable.can_import(snapshot, self.options.read.threads))
     }
 
     pub fn key(&self, subfolder: &str, name: &str, suffix: &str) -> Result<String> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::file::{Content, Meta};
+use crate::parallel::Threads;
 use crate::{Result, Snapshot};
 
 /// Says which saves the game can load. `Registry::loadable` gives one, and so does any
@@ -21,12 +22,14 @@ pub trait Judge: Send + Sync {
         Vec::new()
     }
 
-    /// Judges a whole save that comes from outside, before an import stores it.
+    /// Judges a whole save that comes from outside, before an import stores it. `threads` is that
+    /// of the slots' options for reading.
     ///
     /// # Errors
     ///
     /// Why the game cannot load the save, or that it is another game's.
-    fn can_import(&self, snapshot: &Snapshot) -> Result<()> {
+    #[allow(unused_variables, reason = "the name is for those who implement it")]
+    fn can_import(&self, snapshot: &Snapshot, threads: Threads) -> Result<()> {
         self.can_load(snapshot.meta())
     }
 }
@@ -64,7 +67,7 @@ impl Judge for AskProgram {
         Self::judge().map(|judge| judge.missing_content(meta)).unwrap_or_default()
     }
 
-    fn can_import(&self, snapshot: &Snapshot) -> Result<()> {
-        Self::judge().map_or(Ok(()), |judge| judge.can_import(snapshot))
+    fn can_import(&self, snapshot: &Snapshot, threads: Threads) -> Result<()> {
+        Self::judge().map_or(Ok(()), |judge| judge.can_import(snapshot, threads))
     }
 }

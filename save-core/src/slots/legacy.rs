@@ -32,7 +32,7 @@ pub(super) async fn import(
     let is_due = !slots.iter().any(|info| info.slot == slot && is_legacy(info));
     if is_due {
         let converted = Error::catch_panic(|| {
-            convert().map_err(|error| Error::new(ErrorKind::Migration, error))
+            convert().map_err(|error| Error::from_game(ErrorKind::Migration, error))
         });
         let mut snapshot = converted.map_err(|error| error.prefixed("the import failed"))?;
         let meta = snapshot.meta_mut();

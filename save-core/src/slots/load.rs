@@ -139,7 +139,7 @@ impl<'a> Load<'a> {
         let loaded = self.read(&info.slot).await?;
         let lineage = &loaded.snapshot.meta().lineage;
         if !lineage.is_played() && !lineage.automatic {
-            match Error::catch_panic(|| self.folder.options.loadable.can_import(&loaded.snapshot)) {
+            match self.folder.judge_import(&loaded.snapshot) {
                 // The game has converted or accepted it, so it is its own.
                 Err(error) if error.kind() == ErrorKind::Foreign && !info.is_from_outside() => {}
                 judged => judged?,

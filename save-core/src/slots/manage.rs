@@ -12,7 +12,7 @@ use super::session::Session;
 use super::{Archived, Replace, Shelf, in_slot, info, log_untidy, marks, not_found, shelves};
 use crate::file::{self, Lineage, Meta, Playthrough};
 use crate::storage::Expect;
-use crate::{Error, Result, Snapshot};
+use crate::{Result, Snapshot};
 
 /// How a file comes into a slot.
 #[derive(Clone, Copy, PartialEq)]
@@ -114,7 +114,7 @@ pub(super) async fn import(
     if snapshot.meta().lineage.permadeath {
         return Err(info::copy_of_a_run());
     }
-    Error::catch_panic(|| folder.options.loadable.can_import(&snapshot))?;
+    folder.judge_import(&snapshot)?;
     place(folder, session, slot, file, replace, Source::Imported).await
 }
 

@@ -16,9 +16,11 @@ pub struct SlotOptions {
     pub archive_bytes: u64,
     /// The most slots, not counting those of automatic saves. The default is no limit.
     pub max_slots: Option<usize>,
-    /// How saves are written. Its key is also tried when reading.
+    /// How saves are written. Its key is also tried when reading. A copied or imported file gets its
+    /// format and key, and stays compressed as it was.
     pub write: WriteOptions,
-    /// How saves are read. Its first key is used for writing when `write` has none.
+    /// How saves are read. Its first key is used for writing when `write` has none, and its limits
+    /// bind writing too.
     pub read: ReadOptions,
     /// Marks the saves that this game cannot load. The default goes by the program-wide registry;
     /// a game with a registry of its own sets `registry.loadable()`.
@@ -48,7 +50,8 @@ impl SlotOptions {
     }
 
     /// Rules out writing saves that the same options would refuse to read.
-    pub(super) fn with_keys_shared(mut self) -> Self {
+    pub(super) fn made_consistent(mut self) -> Self {
+        self.write.limits = self.write.limits.and(self.read.limits);
         match &self.write.key {
             Some(key) => self.read.keys.insert(0, key.clone()),
             None => self.write.key = self.read.keys.first().cloned(),

@@ -61,6 +61,10 @@ impl Extension for NoBuilders {
 pub(super) const CANNOT_BUILD: &str = "the save cannot be built";
 
 pub(super) fn not_registered(template: &Template) -> Error {
+    if cfg!(not(feature = "levels")) {
+        let message = format!("the {template} needs the feature `levels`");
+        return Error::new(ErrorKind::Unsupported, message);
+    }
     Error::new(ErrorKind::NotFound, format_args!("the {template} is not registered"))
 }
 

@@ -231,6 +231,11 @@ impl<'a> LevelOptions<'a> {
         Self { restore: self.restore.registry(registry), ..self }
     }
 
+    /// Limits the threads that build, save and load the entities.
+    pub fn threads(self, threads: Threads) -> Self {
+        Self { restore: self.restore.threads(threads), ..self }
+    }
+
     /// Does for a scene's record what [`RestoreOptions::salvage`] does for a save. The calls that
     /// enter no scene refuse it.
     pub fn salvage(self) -> Self {
@@ -245,6 +250,10 @@ impl<'a> LevelOptions<'a> {
 
     pub(crate) fn active_registry(&self) -> Result<Registry> {
         Registry::or_global(self.restore.settings.registry.as_ref())
+    }
+
+    pub(crate) fn thread_limit(&self) -> Threads {
+        self.restore.settings.threads
     }
 
     fn refuse_salvage(&self, why: &str) -> Result<()> {
@@ -281,9 +290,15 @@ impl Levels for World {
                 "only a registered prefab can be spawned",
             ));
         }
+        if !options.resources.is_empty() {
+            return Err(refuse_option("resource", "call `resolve_references_in` after the spawn"));
+        }
+        if options.most_parked.is_some() {
+            return Err(refuse_option("most_parked", "spawning a prefab leaves no scene"));
+        }
         let registry = options.active_registry()?;
-        let mut game =
-            Game { world: self, registry, context: options.context, threads: Threads::All };
+        let threads = options.thread_limit();
+        let mut game = Game { world: self, registry, context: options.context, threads };
         spawn::spawn(&mut game, name, components)
     }
 

@@ -123,9 +123,10 @@ fn check_steps(registry: &Registry, key: Option<&str>, saved: u32, today: u32) -
         Some(key) => format!("{key:?}, to = {to}"),
         None => format!("to = {to}, description = \"..\""),
     };
+    let feature = if cfg!(feature = "migrations") { "" } else { " and the feature `migrations`" };
     let message = format!(
         "it was saved as {what} {saved}, and on the way to {today} there is no step from {from} \
-         to {to}; write one with `#[migration({arguments})]`"
+         to {to}; write one with `#[migration({arguments})]`{feature}"
     );
     Err(Error::new(ErrorKind::MigrationGap, message))
 }

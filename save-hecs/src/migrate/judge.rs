@@ -4,7 +4,7 @@ use save_core::file::{Content, Meta};
 use save_core::store::{Judge, ProgramJudge};
 
 use crate::registry::Registry;
-use crate::{Error, ErrorKind, Result, Snapshot, restore};
+use crate::{Error, ErrorKind, Result, Snapshot, Threads, restore};
 
 /// Goes by a registry of the game's own, or with `None` by the program-wide one.
 pub(super) struct RegistryJudge(pub Option<Registry>);
@@ -26,10 +26,10 @@ impl Judge for RegistryJudge {
         self.registry().map(|registry| registry.missing_content(meta)).unwrap_or_default()
     }
 
-    fn can_import(&self, snapshot: &Snapshot) -> Result<()> {
+    fn can_import(&self, snapshot: &Snapshot, threads: Threads) -> Result<()> {
         let Some(registry) = self.registry() else { return Ok(()) };
         // The trial runs the steps, which may rename every key of an old save.
-        let loads_own_type = restore::trial(snapshot, &registry)?;
+        let loads_own_type = restore::trial(snapshot, &registry, threads)?;
         let keys = &snapshot.meta().component_versions;
         if loads_own_type
             || keys.is_empty()

@@ -310,7 +310,9 @@ fn check_not_ahead(step: &Migration, entry: &Registration) -> Result<()> {
 
 /// A step's own error as ours. One of ours keeps its place.
 pub(super) fn step_error(error: Box<dyn std::error::Error + Send + Sync>) -> Error {
-    error.downcast().map_or_else(|other| Error::new(ErrorKind::Migration, other), |ours| *ours)
+    error
+        .downcast()
+        .map_or_else(|other| Error::from_game(ErrorKind::Migration, other), |ours| *ours)
 }
 
 impl fmt::Debug for Migration {

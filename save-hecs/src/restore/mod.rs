@@ -29,13 +29,14 @@ use crate::context::Context;
 use crate::extension::settings::RestoreSettings;
 use crate::registry::Registry;
 use crate::report::Restored;
-use crate::{Result, Snapshot};
+use crate::{Result, Snapshot, Threads};
 use staged::Staged;
 
 /// Builds the components of `snapshot` and throws them away, to learn whether it would load.
 /// Returns whether any of them is of a type of the game's.
-pub(crate) fn trial(snapshot: &Snapshot, registry: &Registry) -> Result<bool> {
-    let mut settings = RestoreSettings { registry: Some(registry.clone()), ..Default::default() };
+pub(crate) fn trial(snapshot: &Snapshot, registry: &Registry, threads: Threads) -> Result<bool> {
+    let mut settings =
+        RestoreSettings { registry: Some(registry.clone()), threads, ..Default::default() };
     // Only the game knows the query that such a save was taken with, and a merge needs none.
     settings.merge = snapshot.body(settings.threads)?.world.scope == ScopeKind::Custom;
     let staged = Staged::without_context(snapshot, settings)?;

@@ -1,12 +1,17 @@
 //! Every option either works or is refused, and the public types can be printed.
 
 use std::fmt::Debug;
+use std::io;
 use std::sync::Mutex;
 use std::thread::{self, ThreadId};
 
 use hecs::{Entity, World};
-use save_hecs::migrate::{SaveData, SaveView, WholeSave};
-use save_hecs::{Decoded, ErrorKind, OnDuplicate, Registration, Reserved, Result, Staged, Threads};
+use save_hecs::file::{Compression, Format, WriteOptions};
+use save_hecs::migrate::{Migration, SaveData, SaveView, WholeSave};
+use save_hecs::store::{MemoryStorage, Replace, SlotOptions, Slots};
+use save_hecs::{
+    Decoded, Error, ErrorKind, OnDuplicate, Registration, Reserved, Result, Staged, Threads,
+};
 use save_tests::{registry, registry_of};
 use serde::Serializer;
 
@@ -99,6 +104,10 @@ fn spawning_and_leaving_refuse_the_options_for_reading_a_record() {
     assert_refused(world.spawn_prefab_with("rat", (), options().salvage()), "salvage");
     let keeping = options().keep_unknown_prefabs();
     assert_refused(world.spawn_prefab_with("rat", (), keeping), "keep_unknown_prefabs");
+    let mut gold = 7u32;
+    let linking = LevelOptions::new().registry(&levels).resource(&mut gold);
+    assert_refused(world.spawn_prefab_with("rat", (), linking), "resource");
+    assert_refused(world.spawn_prefab_with("rat", (), options().most_parked(9)), "most_parked");
     assert_refused(world.leave_scene_with("cave", options().salvage()), "salvage");
     assert_eq!(world.live_scenes(), ["cave"]);
 }
@@ -131,13 +140,15 @@ fn one_thread_means_that_no_other_runs_the_games_code() {
         })
         .unwrap();
     let mut world = World::new();
-    world.enter_scene_with("field", LevelOptions::new().registry(&types)).unwrap();
+    let on_one_thread = || LevelOptions::new().registry(&types).threads(Threads::ONE);
+    world.enter_scene_with("field", on_one_thread()).unwrap();
+    world.leave_scene_with("field", on_one_thread()).unwrap();
+    world.enter_scene_with("field", on_one_thread()).unwrap();
     // A restore searches the live components for references to an entity without components, and
     // for those that wait for a name.
     let blank = world.spawn(());
     let door = world.spawn((StableId::new("door"), Transient));
     world.extend((0..40_000).map(|n| (Watched(if n == 0 { door } else { blank }),)));
-    WRITERS.lock().unwrap().clear();
 
     let options = SnapshotOptions::new().registry(&types).threads(Threads::ONE);
     let snapshot = world.snapshot_with(options).unwrap();
@@ -148,9 +159,76 @@ fn one_thread_means_that_no_other_runs_the_games_code() {
         world.restore_with(&snapshot, options).unwrap();
     }
 
+    let mut options = SlotOptions { loadable: types.loadable(), ..Default::default() };
+    options.read.threads = Threads::ONE;
+    options.write.threads = Threads::ONE;
+    let file = snapshot.to_bytes_with(&options.write).unwrap();
+    let slots = Slots::new(MemoryStorage::new()).with_options(options);
+    slots.import("imported", file, Replace::Nothing).unwrap();
+
     let writers = WRITERS.lock().unwrap();
     assert!(writers.len() > 3 * 40_000);
     assert!(writers.iter().all(|writer| *writer == thread::current().id()));
+}
+
+#[test]
+fn a_value_that_is_too_deep_to_read_is_not_written() {
+    let mut world = World::new();
+    world.spawn((vec![vec![vec![vec![7u8]]]],));
+    let types = registry_of::<Vec<Vec<Vec<Vec<u8>>>>>();
+    let snapshot = world.snapshot_with(SnapshotOptions::new().registry(&types)).unwrap();
+
+    for format in [Format::Binary, Format::Json] {
+        for (depth, fits) in [(3, false), (4, true)] {
+            let mut options = SlotOptions { loadable: types.loadable(), ..Default::default() };
+            options.write.format = format;
+            options.read.limits.depth = depth;
+            let slots = Slots::new(MemoryStorage::new()).with_options(options);
+            let saved = slots.save("slot", &snapshot);
+            if fits {
+                saved.unwrap();
+                let loaded = slots.load("slot").unwrap().snapshot;
+                World::new().restore_with(&loaded, RestoreOptions::new().registry(&types)).unwrap();
+            } else {
+                assert_eq!(saved.unwrap_err().kind(), ErrorKind::Limit);
+                assert!(slots.list().unwrap().is_empty());
+            }
+        }
+    }
+}
+
+#[test]
+fn the_smallest_compression_is_no_larger_than_the_default() {
+    let mut world = World::new();
+    world.extend((0..5_000u64).map(|n| ((n, format!("name {}", n * 7919 % 1000)),)));
+    let types = registry_of::<(u64, String)>();
+    let snapshot = world.snapshot_with(SnapshotOptions::new().registry(&types)).unwrap();
+
+    let [default, smallest] = [Compression::Default, Compression::Smallest].map(|compression| {
+        snapshot.to_bytes_with(&WriteOptions { compression, ..Default::default() }).unwrap()
+    });
+    assert!(smallest.len() <= default.len(), "{} and {}", smallest.len(), default.len());
+    let loaded = Snapshot::from_bytes(&smallest).unwrap();
+    assert!(loaded.diff(&snapshot, &Default::default()).unwrap().is_empty());
+}
+
+#[test]
+fn an_error_of_the_games_own_stays_the_cause() {
+    let failure = || io::Error::from(io::ErrorKind::TimedOut);
+    let slots = Slots::new(MemoryStorage::new());
+    let of_import = slots.import_legacy("old", || Err(Error::from(failure()).into())).unwrap_err();
+
+    let mut types = registry_of::<u32>();
+    let options = SnapshotOptions::new().registry(&types);
+    let snapshot = World::new().snapshot_with(options).unwrap();
+    types.add_migration(Migration::save(1, "", move |_| Err(failure().into()))).unwrap();
+    let options = RestoreOptions::new().registry(&types);
+    let of_step = World::new().restore_with(&snapshot, options).unwrap_err();
+
+    for error in [of_import, of_step] {
+        assert_eq!(error.kind(), ErrorKind::Migration);
+        assert_eq!(error.caused_by::<io::Error>().unwrap().kind(), io::ErrorKind::TimedOut);
+    }
 }
 
 #[test]

@@ -148,6 +148,12 @@ impl Block {
         self.pack(compression, threads).map(Self::from)
     }
 
+    /// Fails as a reader would that allows only `depth_limit` levels of nesting.
+    pub(crate) fn check_depth(&self, depth_limit: usize, threads: Threads) -> Result<()> {
+        let packed = Packed { depth_limit, ..self.pack(Compression::None, threads)? };
+        streams::read(&packed, threads).map(drop)
+    }
+
     pub(crate) fn packed(&self, compression: Compression) -> Option<&Packed> {
         match &self.0 {
             BlockState::Packed(packed) if packed.compression == compression => Some(packed),

@@ -62,7 +62,7 @@ fn write_wide(
 ) -> Result<()> {
     if bytes.len() >= SMALL {
         let start = out.body.len();
-        let len = zstd::append_frame(bytes, tuning(bytes, content, compression), &mut out.body)?;
+        let len = append_frame(bytes, tuning(bytes, content), compression, &mut out.body)?;
         if len < bytes.len() - bytes.len() / 64 {
             out.head.push(ZSTD);
             varint::push(&mut out.head, len);
@@ -83,9 +83,30 @@ fn write_raw(bytes: &[u8], out: &mut Output) {
     out.body.extend_from_slice(bytes);
 }
 
-fn tuning(bytes: &[u8], content: Content, compression: Compression) -> Tuning {
+/// Returns the length of the frame. zstd's highest level can lose to a quick tuning on regular
+/// data, so [`Compression::Smallest`] tries both.
+fn append_frame(
+    bytes: &[u8],
+    quick: Tuning,
+    compression: Compression,
+    out: &mut Vec<u8>,
+) -> Result<usize> {
+    let start = out.len();
+    let quick_len = zstd::append_frame(bytes, quick, out)?;
+    if compression != Compression::Smallest {
+        return Ok(quick_len);
+    }
+    let thorough_len = zstd::append_frame(bytes, Tuning::Smallest, out)?;
+    if thorough_len <= quick_len {
+        out.drain(start..start + quick_len);
+    } else {
+        out.truncate(start + quick_len);
+    }
+    Ok(quick_len.min(thorough_len))
+}
+
+fn tuning(bytes: &[u8], content: Content) -> Tuning {
     match content {
-        _ if compression == Compression::Smallest => Tuning::Smallest,
         Content::Bytes if bytes.len() > LONG_TEXT => Tuning::LongText,
         Content::Bytes => Tuning::Text,
         Content::Numbers => match texture(bytes) {
@@ -133,12 +154,10 @@ fn texture(bytes: &[u8]) -> Texture {
 
 /// An index as one zstd frame.
 pub(crate) fn compress(bytes: &[u8], compression: Compression) -> Result<Vec<u8>> {
-    let tuning = match compression {
-        Compression::Default if bytes.len() < SMALL_INDEX => Tuning::SmallIndex,
-        _ => tuning(bytes, Content::Bytes, compression),
-    };
+    let quick =
+        if bytes.len() < SMALL_INDEX { Tuning::SmallIndex } else { tuning(bytes, Content::Bytes) };
     let mut frame = Vec::new();
-    zstd::append_frame(bytes, tuning, &mut frame)?;
+    append_frame(bytes, quick, compression, &mut frame)?;
     Ok(frame)
 }
 

@@ -40,7 +40,8 @@ impl Type<'_> {
 pub(super) fn write(out: &mut Lines, section: &Section, options: &WriteOptions) -> Result<()> {
     let Section { scope, data_version, known, rows: _, handle_blocks: _, outside, columns } =
         section;
-    let threads = options.threads.when(options.limits.check(section)? > PARALLEL_WEIGHT);
+    let weight = options.limits.check_for_writing(section, options.threads)?;
+    let threads = options.threads.when(weight > PARALLEL_WEIGHT);
     let types = types(columns, threads)?;
     let mut names = section.names()?;
     let named = types.iter().find(|it| it.is_name());

@@ -50,7 +50,7 @@ fn referred(
     registry: &Registry,
     options: &LevelOptions<'_>,
 ) -> Result<HashSet<u64>> {
-    let mut everything = options.state.clone().registry(registry);
+    let mut everything = options.state.clone().registry(registry).threads(options.thread_limit());
     everything.context = options.context.as_deref();
     let section = capture::section(world, &everything, Purpose::Compare)?;
     let mut referred: HashSet<u64> = section.outside.iter().map(|it| it.handle).collect();

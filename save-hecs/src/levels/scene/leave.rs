@@ -25,7 +25,7 @@ use crate::markers::StableId;
 use crate::registry::Registry;
 use crate::structure::relation::ChildrenBehind;
 use crate::world::scope::Scope;
-use crate::{Error, ErrorKind, Result, capture, values};
+use crate::{Error, ErrorKind, Result, Threads, capture, values};
 
 /// A scene that has been recorded, and is still in the world.
 #[derive(Clone)]
@@ -46,6 +46,7 @@ impl Leaving {
         world: &World,
         registry: &Registry,
         context: Option<&dyn Context>,
+        threads: Threads,
         name: &str,
     ) -> Result<Self> {
         let name = Name::from(name);
@@ -67,7 +68,7 @@ impl Leaving {
         sort::by(&mut members, Ord::cmp);
 
         let scope = Scope::entities(members.iter().copied());
-        let mut options = SnapshotOptions::new().registry(registry).scope(scope);
+        let mut options = SnapshotOptions::new().registry(registry).scope(scope).threads(threads);
         options.context = context;
         let section = capture::section(world, &options, Purpose::Entities)?;
         let saved: HashSet<u64> = section.handles()?.into_iter().collect();
@@ -85,7 +86,7 @@ impl Leaving {
                 parked.push(ParkedEntity { handle: bits(member), place, name, built_as });
             }
         }
-        let record = StoredSection::new(&record, &WriteOptions::default())?;
+        let record = StoredSection::new(&record, &WriteOptions { threads, ..Default::default() })?;
         Ok(Self { name, marks, members, record, parked, links })
     }
 

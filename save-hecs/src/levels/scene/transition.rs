@@ -56,9 +56,10 @@ pub(in crate::levels) fn leave(
     let registry = options.active_registry()?;
     let leaving = record_all(world, &registry, names, options)?;
     let behind = Leaving::children_behind(&leaving, world, &registry);
+    let threads = options.thread_limit();
     for scene in leaving {
         let context = options.context.as_deref_mut();
-        let mut game = Game { world, registry: registry.clone(), context, threads: Threads::All };
+        let mut game = Game { world, registry: registry.clone(), context, threads };
         scratch::despawn(&mut game, &scene.members);
         scene.park(world);
         scene.remember(world, &registry);
@@ -79,7 +80,13 @@ fn record_all(
     world.flush();
     let mut leaving = Vec::with_capacity(names.len());
     for name in names {
-        leaving.push(Leaving::record(world, registry, options.context.as_deref(), name)?);
+        leaving.push(Leaving::record(
+            world,
+            registry,
+            options.context.as_deref(),
+            options.thread_limit(),
+            name,
+        )?);
     }
     Ok(leaving)
 }
