@@ -158,7 +158,7 @@ impl Version {
 }
 
 fn any_key(rng: &mut Rng) -> &'static str {
-    *rng.choice(&[&GAME_KEYS[..], &MOD_KEYS].concat()).unwrap()
+    rng.choice([&GAME_KEYS[..], &MOD_KEYS].concat()).unwrap()
 }
 
 /// The number of a camp, or `None` for the hall itself, and a key.
@@ -385,7 +385,8 @@ impl Play {
 #[test]
 fn instances_keep_what_the_player_did_and_follow_patches_in_all_else() {
     let histories = std::env::var("HISTORIES").map_or(60, |count| count.parse().unwrap());
-    for seed in 0..histories {
+    // In history 223, one reference to a destroyed part is dead while another waits for it.
+    for seed in [223].into_iter().chain(0..histories) {
         let mut play = Play::new(seed);
         for _ in 0..40 {
             play.step();

@@ -85,6 +85,11 @@ impl<'a> Links<'a> {
                 *base = mine;
             }
         });
+        // Where it is not dead, it may be parked or wait.
+        let row = row.map_refs(|bits| {
+            let link = usize::try_from(bits).ok().and_then(|position| lost.get(position));
+            link.and_then(|link| self.in_section(member, link)).unwrap_or(bits)
+        });
         Base { row, dead }
     }
 
@@ -107,7 +112,7 @@ impl<'a> Links<'a> {
         })
     }
 
-    /// Whether what `link` stood for when the save was made is not to be found any more.
+    /// Whether what `link` stood for when the save was made is neither a row nor in the world.
     fn is_lost(&self, member: Member, link: &Link, parts: &PartHandles) -> bool {
         match link {
             Link::Part(key) => {
@@ -115,7 +120,7 @@ impl<'a> Links<'a> {
                     Some((_, placement)) => *placement == Placement::Live,
                     None => self.elsewhere(member, key).is_some(),
                 };
-                self.in_section(member, link).is_none() && !is_elsewhere
+                self.members.resolve(member, link).is_none() && !is_elsewhere
             }
             Link::Named(_) | Link::Dangling => false,
             Link::Nothing => true,
