@@ -327,3 +327,29 @@ fn the_references_that_version_0_1_saved_across_scenes_still_link() {
         assert_eq!(followed(&world, from), called(&world, to));
     }
 }
+
+#[test]
+fn a_name_that_one_of_the_builders_own_parts_has_had_is_not_taken_for_a_patch() {
+    let game = Game::new().scene("camp", |build| {
+        let leader = build.named("leader");
+        build.spawn("knight", (name("Knight"), StableId::new("leader")));
+        build.spawn("squire", (name("Squire"), Follows(leader)));
+    });
+    let mut world = World::new();
+    game.enter(&mut world, "camp");
+    let (mut world, _) = game.load(&game.save(&world)).unwrap();
+    let leader = world.remove_one::<StableId>(called(&world, "Knight")).unwrap();
+    world.spawn((leader,));
+    let (world, _) = game.load(&game.save(&world)).unwrap();
+    assert_eq!(followed(&world, "Squire"), called(&world, "Knight"));
+}
+
+#[test]
+fn a_patch_that_removes_an_entity_of_a_live_scene_says_so_if_the_player_refers_to_it() {
+    let with = Game::new().scene("yard", |build| _ = build.spawn("dog", (name("Dog"),)));
+    let mut world = World::new();
+    with.enter(&mut world, "yard");
+    world.spawn((Follows(called(&world, "Dog")),));
+    let (_, restored) = Game::new().scene("yard", |_| {}).load(&with.save(&world)).unwrap();
+    assert_eq!(restored.unmatched()[0].key.as_deref(), Some("dog"));
+}

@@ -19,8 +19,9 @@ use super::templates::builder_of;
 use super::view::RestoreView;
 use super::{as_built, mix, variation};
 use crate::context::Context;
+use crate::ecs::handles::placeholder;
 use crate::extension::commit::OutsideMatch;
-use crate::levels::components::InScene;
+use crate::levels::components::{InScene, Part};
 use crate::levels::dormant::{self, Dormant};
 use crate::levels::state::LevelState;
 use crate::markers::StableId;
@@ -89,7 +90,18 @@ impl Prepared {
         let mut looks_patched = false;
         for (index, instance) in instances.iter().enumerate() {
             let place = &mut |key: &str| place(view, template, saved, instance, key);
-            let named = &mut |name: &str| self.named.get(name, view.find);
+            let mut own_names: HashMap<Entity, bool> = HashMap::new();
+            let named = &mut |name: &str| {
+                let holder = self.named.get(name, view.find);
+                // Given one of its own parts, the baseline would take the reference for one to that
+                // key, which looks like a patch. So it waits for the name, as on the first run.
+                let is_own = || is_part_of(view, template, instance, holder);
+                if index == 0 && *own_names.entry(holder).or_insert_with(is_own) {
+                    self.named.add_waiting(placeholder(name), name);
+                    return placeholder(name);
+                }
+                holder
+            };
             scratch.build(registry, context.as_deref_mut(), place, named)?;
             if index == 0 {
                 today = scratch.baseline(registry, context.as_deref(), settings.threads)?;
@@ -283,4 +295,16 @@ fn namesakes(world: &World, new: &[Entity], warnings: &mut Vec<Warning>) -> Vec<
         }
     }
     namesakes
+}
+
+/// Whether `entity` is a part of `instance`: in the save, or carried off from its scene.
+fn is_part_of(
+    view: &RestoreView<'_>,
+    template: &Template,
+    instance: &Instance,
+    entity: Entity,
+) -> bool {
+    let part = view.world.get::<&Part>(entity);
+    part.is_ok_and(|part| part.root().is_none() && part.template() == *template)
+        || instance.rows.values().any(|row| view.handles[*row as usize] == entity)
 }

@@ -40,7 +40,7 @@ pub(super) struct RestoreView<'a> {
     pub find: &'a dyn Fn(&str) -> Option<Entity>,
     /// The rows that are live entities, in order.
     kept: &'a [(u32, Entity)],
-    world: &'a World,
+    pub world: &'a World,
     save: &'a Incoming,
     /// The live parts that the restore leaves alone. Filled when one is first looked for.
     staying_parts: OnceCell<HashMap<PartId, Entity>>,
