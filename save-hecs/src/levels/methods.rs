@@ -155,6 +155,9 @@ pub trait Levels {
     ///
     /// ```standalone_crate
     /// use save_hecs::prelude::*;
+    /// # #[derive(Saveable, serde::Serialize, serde::Deserialize)]
+    /// # #[saveable("health")]
+    /// # struct Health(u32);
     ///
     /// save_hecs::scene!("cave", |_| Ok(()));
     ///
