@@ -411,6 +411,21 @@ fn a_reference_to_a_mods_entity_outlasts_a_session_without_the_mod() {
 }
 
 #[test]
+fn a_stored_scenes_reference_to_a_mods_entity_outlasts_a_session_without_the_mod() {
+    let (with, without) = (armed(&["door", "pet"]), armed(&["door"]));
+    let mut world = World::new();
+    with.enter(&mut world, "hall");
+    with.enter(&mut world, "field/1");
+    world.spawn((name("Farmer"), Follows(called(&world, "pet")), InScene::new("field/1")));
+    with.leave(&mut world, "field/1");
+
+    let (world, _) = without.load(&with.save(&world)).unwrap();
+    let (mut world, _) = with.load(&without.save(&world)).unwrap();
+    with.enter(&mut world, "field/1");
+    assert_eq!(get::<Follows>(&world, called(&world, "Farmer")).0, called(&world, "pet"));
+}
+
+#[test]
 fn what_the_player_took_from_a_mod_is_not_built_a_second_time() {
     let (with, without) = (armed(&["door", "gem", "apple"]), armed(&["door"]));
     let mut world = World::new();

@@ -234,7 +234,8 @@ impl Rebase<'_> {
         if left_alone.is_empty() {
             return Ok(());
         }
-        let mut references: Vec<u64> = rewritten.values().flat_map(Row::refs).collect();
+        let mut references = self.view.references_from_outside();
+        references.extend(rewritten.values().flat_map(Row::refs));
         for column in &self.section.columns {
             let found = column.references(self.view.settings.threads, |bits| {
                 row_in(left_alone, bits).is_some()

@@ -28,6 +28,10 @@ type PartId = (String, Option<Entity>, String);
 #[derive(Clone, Default)]
 pub(in crate::levels) struct ParkedParts(pub Vec<(u32, String)>);
 
+/// In the options of a load, the references that stored scenes have to its entities.
+#[derive(Clone, Default)]
+pub(in crate::levels) struct StoredReferences(pub Vec<u64>);
+
 pub(super) struct RestoreView<'a> {
     pub registry: &'a Registry,
     pub settings: &'a RestoreSettings,
@@ -40,6 +44,8 @@ pub(super) struct RestoreView<'a> {
     pub find: &'a dyn Fn(&str) -> Option<Entity>,
     /// The rows that are live entities, in order.
     kept: &'a [(u32, Entity)],
+    /// The rows of a record whose handle was parked.
+    returning: &'a [(u32, Entity)],
     pub world: &'a World,
     save: &'a Incoming,
     /// The live parts that the restore leaves alone. Filled when one is first looked for.
@@ -62,6 +68,7 @@ impl<'a> RestoreView<'a> {
             outside: &matches.outside,
             find,
             kept: &matches.kept,
+            returning: &matches.returning,
             world,
             save,
             staying_parts: OnceCell::new(),
@@ -112,6 +119,15 @@ impl<'a> RestoreView<'a> {
             return None;
         }
         parts.get(&self.part_id(template, root, key)?).copied()
+    }
+
+    /// References to the rows that something outside the section may refer to: a stored scene, or
+    /// the world that a record comes back into.
+    pub(super) fn references_from_outside(&self) -> Vec<u64> {
+        let stored = self.settings.features.get::<StoredReferences>();
+        let mut references = stored.cloned().unwrap_or_default().0;
+        references.extend(self.returning.iter().map(|(row, _)| Reference::Row(*row).to_bits()));
+        references
     }
 
     /// The [`ParkedParts`] of the save, or of the record that is being entered.

@@ -17,7 +17,7 @@ use crate::extension::commit::{Commit, Loaded, Matches, OutsideMatch};
 use crate::extension::incoming::Incoming;
 use crate::extension::{self, Extension, Order, RestoreSteps};
 use crate::levels::marks::ParkedIds;
-use crate::levels::prefab::view::ParkedParts;
+use crate::levels::prefab::view::{ParkedParts, StoredReferences};
 use crate::levels::state::LevelState;
 use crate::registry::Registry;
 use crate::relink::Replacements;
@@ -47,6 +47,10 @@ impl Extension for Parking {
         let links = saved::take_links(&mut save.section)?;
         let mut parked = saved::take_parked(&mut save.section)?;
         let referred = find_referred(save, &parked);
+        if !links.is_empty() {
+            let targets = links.iter().map(|link| bits(link.target)).collect();
+            save.settings.features.insert(StoredReferences(targets));
+        }
         if !referred.is_empty() {
             save.settings.features.insert(parked_parts(&parked, &referred));
         }
