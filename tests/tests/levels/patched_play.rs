@@ -387,7 +387,8 @@ fn instances_keep_what_the_player_did_and_follow_patches_in_all_else() {
     let histories = std::env::var("HISTORIES").map_or(60, |count| count.parse().unwrap());
     // In history 223, one reference to a destroyed part is dead while another waits for it.
     // In 288, only the world outside refers to a mod's entity in the hall's record.
-    for seed in [223, 288].into_iter().chain(0..histories) {
+    // In 488, two handles wait for one part.
+    for seed in [223, 288, 488].into_iter().chain(0..histories) {
         let mut play = Play::new(seed);
         for _ in 0..40 {
             play.step();

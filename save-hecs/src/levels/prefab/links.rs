@@ -27,7 +27,7 @@ pub(super) fn part_handles(built: &[BuiltPart]) -> PartHandles {
 /// What an entity was built as.
 pub(super) struct Base {
     pub row: Row,
-    /// The links whose target was destroyed or not saved, with the saved reference for each.
+    /// The links whose target is dead, unsaved or waited for, with the saved reference for each.
     dead: HashMap<Link, u64>,
 }
 
@@ -78,14 +78,24 @@ impl<'a> Links<'a> {
         // A reference that has only lost its target has not been changed by the player.
         let mut dead = HashMap::default();
         row.pair_refs(mine, &mut |base, mine| {
-            if let Some(link) = usize::try_from(*base).ok().and_then(|position| lost.get(position))
-                && matches!(section.target(mine), Some(Target::Dead | Target::Unsaved))
-            {
+            let Some(link) = usize::try_from(*base).ok().and_then(|position| lost.get(position))
+            else {
+                return;
+            };
+            let has_lost_target = match (section.target(mine), &self.members.part(member).0, link) {
+                (Some(Target::Dead | Target::Unsaved), ..) => true,
+                // Several of the section's outside entities can wait for the one name.
+                (Some(Target::Named(name)), Template::Scene(scene), Link::Part(key)) => {
+                    *name == authored_name(scene, key)
+                }
+                _ => false,
+            };
+            if has_lost_target {
                 dead.insert((*link).clone(), mine);
                 *base = mine;
             }
         });
-        // Where it is not dead, it may be parked or wait.
+        // The other targets may be parked.
         let row = row.map_refs(|bits| {
             let link = usize::try_from(bits).ok().and_then(|position| lost.get(position));
             link.and_then(|link| self.in_section(member, link)).unwrap_or(bits)
