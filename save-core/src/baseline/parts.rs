@@ -104,15 +104,27 @@ impl Baseline {
     /// Whether [`Baseline::learn_from`] would change it.
     pub fn can_learn_from(&self, other: &Self) -> bool {
         !self.varied.covers(&other.varied)
-            || other.retired.keys().any(|key| self.base(key).is_none())
+            || other.retired.keys().any(|key| self.base(key).is_none() || self.disputes(other, key))
     }
 
     /// Adds what `other` knows of where their builder varies, and of the parts that it has lost.
     pub fn learn_from(&mut self, other: &Self) {
         self.add_varied(&other.varied);
         for key in other.retired.keys() {
-            self.retire(key, other);
+            if self.disputes(other, key) {
+                // Against the wrong one, a player's change could pass for left alone. Without
+                // either, these entities come back as they were saved.
+                self.retired.remove(key);
+                self.column = OnceLock::new();
+            } else {
+                self.retire(key, other);
+            }
         }
+    }
+
+    /// Whether the two remember the removed part `key` from different versions of the game.
+    fn disputes(&self, other: &Self, key: &str) -> bool {
+        self.retired.contains_key(key) && !self.differences_in(other, key).is_empty()
     }
 
     /// The baseline of the parts that `keep` returns.
