@@ -1,6 +1,6 @@
 //! What a prefab or an authored scene was when a save was made.
 //!
-//! In memory a [`Section`] holds whole values, and beside them the [`Baseline`] of each
+//! In memory a [`Section`](crate::section::Section) holds whole values, and beside them the [`Baseline`] of each
 //! [`Template`] that built some of its entities. Only its bytes leave out what the baselines say:
 //! `deltas` subtracts them on the way out and adds them on the way in. [`Members`] finds which
 //! row is which part of which instance, and [`merge()`] carries what the player changed over to a
