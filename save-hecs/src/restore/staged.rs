@@ -108,7 +108,8 @@ impl Staged {
         for (row, name) in save.section.names()? {
             save.names.push((row, StableId::new(name)));
         }
-        if save.replaces_game() && save.section.rows == 0 && save.section.columns.is_empty() {
+        let is_world_empty = save.section.rows == 0 && save.section.columns.is_empty();
+        if save.replaces_game() && is_world_empty && save.stored.is_empty() {
             let message = "the save holds nothing".to_owned();
             save.report.warnings.push(Warning::general(WarningKind::Empty, message));
         }

@@ -47,6 +47,15 @@ fn a_scene_with_nothing_left_stays_empty() {
 }
 
 #[test]
+fn a_save_of_nothing_but_stored_scenes_is_not_called_empty() {
+    let mut world = World::new();
+    world.enter_scene("cave").unwrap();
+    world.leave_scene("cave").unwrap();
+    let restored = World::new().restore(&world.snapshot().unwrap()).unwrap();
+    assert!(restored.warnings().is_empty(), "{:?}", restored.warnings());
+}
+
+#[test]
 fn flags_counters_and_the_visited_mark_are_saved_and_replaced_by_a_load() {
     let mut world = World::new();
     let before = world.snapshot().unwrap();
