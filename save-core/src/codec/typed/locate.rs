@@ -7,11 +7,11 @@
 //! form hides all that comes after it. Then those that were found are converted in a copy, and the
 //! hidden places are asked about again.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::recognise::{Identity, Recognition, Signature, Verdict};
 use super::sample::{ChildPlaces, PlaceHash, unit_variant};
-use super::{Report, ValueType};
+use super::{Report, ValueType, cleared};
 use crate::codec::sightings::{self, Sighting};
 use crate::codec::{Columns, Handles, Kind, Value, path};
 use crate::serde_facts::{is_erased, is_map, is_same_type};
@@ -85,8 +85,6 @@ pub struct Locator<'a> {
     /// The sought type that the reader itself is, and that its whole values do not count as.
     own: Option<usize>,
     verdicts: HashMap<PlaceHash, Verdict>,
-    /// Hashes of the shapes that have none of the sought types.
-    empty_shapes: HashSet<u64>,
 }
 
 /// One walk through one value.
@@ -109,14 +107,15 @@ impl<'a> Locator<'a> {
         own: Option<usize>,
     ) -> Self {
         let signatures = sought.iter().map(Signature::of).collect();
-        let (verdicts, empty_shapes) = (HashMap::new(), HashSet::new());
-        Self { reader, handles, signatures, own, verdicts, empty_shapes }
+        Self { reader, handles, signatures, own, verdicts: HashMap::new() }
     }
 
-    /// Whether it is worth looking at each value. This costs about a load and a save of them.
-    pub fn may_find_in(&mut self, columns: &Columns) -> bool {
-        let shape = columns.outline_hash(());
-        if self.empty_shapes.contains(&shape) {
+    /// Whether it is worth looking at each value. This costs about a load and a save of them, so a
+    /// shape that has none is remembered: each stored scene asks again when it is entered.
+    pub fn may_find_in(&self, columns: &Columns) -> bool {
+        let names: Vec<&str> = self.signatures.iter().map(|it| it.sought.name).collect();
+        let shape = columns.outline_hash(((self.reader.form)(), names, self.own, "search"));
+        if cleared().contains(&shape) {
             return false;
         }
         // Each column has one type, which the first value shows; unless it has several kinds.
@@ -140,7 +139,7 @@ impl<'a> Locator<'a> {
         // The reader's own type has read one column and written one, and any more are nested.
         may_find |= own_columns > 2;
         if !may_find {
-            self.empty_shapes.insert(shape);
+            cleared().insert(shape);
         }
         may_find
     }
