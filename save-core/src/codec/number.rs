@@ -122,7 +122,7 @@ impl Number {
         }
         let wide = self.to_f64()?;
         let narrow = wide as f32;
-        let same_digits = || self.kind() == Kind::F64 && narrow.to_string().parse() == Ok(wide);
+        let same_digits = || self.kind() == Kind::F64 && narrow.to_string() == wide.to_string();
         (f64::from(narrow) == wide || wide.is_nan() || same_digits()).then_some(narrow)
     }
 

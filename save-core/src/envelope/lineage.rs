@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::sort;
+
 /// How many runs of revisions a save remembers.
 const MAX_ANCESTORS: usize = 512;
 
@@ -90,7 +92,7 @@ impl Lineage {
         // Merged by age, so that the cap drops the oldest of both sides.
         let mut by_age: Vec<(usize, Revision)> =
             theirs.copied().enumerate().chain(self.ancestors.drain(..).enumerate()).collect();
-        by_age.sort_by_key(|&(age, _)| age);
+        sort::by_number(&mut by_age, |&(age, _)| age as u64);
         for (_, revision) in by_age {
             let room = self.ancestors.len() < MAX_ANCESTORS;
             match self.ancestors.iter_mut().find(|known| known.run == revision.run) {

@@ -3,16 +3,16 @@
 //! A save over one is not refused, as one over another process's would be. It is written
 //! as a sibling, so the player's progress is safe and the next sync raises the conflict.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{HashMap, HashSet};
 
 use super::game::{Game, Tick};
 use crate::file::{Lineage, Revision};
 
 #[derive(Default)]
 pub(super) struct Arrivals {
-    landed: BTreeMap<Revision, Arrival>,
+    landed: HashMap<Revision, Arrival>,
     /// Other devices' revisions that the game may replace all the same.
-    accepted: BTreeSet<Revision>,
+    accepted: HashSet<Revision>,
 }
 
 struct Arrival {

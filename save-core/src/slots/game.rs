@@ -1,6 +1,6 @@
 //! One stretch of play, from a load or a new game until the next.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::SlotInfo;
@@ -11,7 +11,7 @@ use crate::parallel::lock;
 pub(super) type Tick = u64;
 
 /// What was in each slot, as far as a game knows.
-pub(super) type Seen = BTreeMap<String, Lineage>;
+pub(super) type Seen = HashMap<String, Lineage>;
 
 pub(super) fn seen_in(slots: &[SlotInfo]) -> Seen {
     let mut seen = Seen::new();

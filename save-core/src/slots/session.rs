@@ -13,7 +13,7 @@
 //! | any | a new game | `Game`: a new playthrough |
 //! | `Game` | leaving the game | `Nothing` |
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard};
 
 use twox_hash::XxHash3_64;
@@ -26,6 +26,7 @@ use super::{Loaded, SlotInfo};
 use crate::file::{Lineage, Playthrough, Revision};
 use crate::origin::Originals;
 use crate::parallel::lock;
+use crate::sort;
 
 #[derive(Default)]
 pub(super) struct Session {
@@ -39,7 +40,7 @@ struct SessionState {
     playing: Playing,
     written: Written,
     /// Files whose front is whole and whose body a load or a sync found damaged.
-    damaged: BTreeSet<Revision>,
+    damaged: HashSet<Revision>,
     tick: Tick,
     arrivals: Arrivals,
     verdicts: Verdicts,
@@ -48,7 +49,7 @@ struct SessionState {
 enum Playing {
     /// What turns up where a load found nothing was written by somebody else.
     Nothing {
-        found_empty: BTreeSet<String>,
+        found_empty: HashSet<String>,
         found_none: bool,
     },
     Game(Game),
@@ -56,7 +57,7 @@ enum Playing {
 
 impl Default for Playing {
     fn default() -> Self {
-        Self::Nothing { found_empty: BTreeSet::new(), found_none: false }
+        Self::Nothing { found_empty: HashSet::new(), found_none: false }
     }
 }
 
@@ -64,9 +65,9 @@ impl Default for Playing {
 #[derive(Default)]
 struct Written {
     /// Includes runs whose write reported failure, as it may have happened all the same.
-    runs: BTreeSet<u64>,
+    runs: HashSet<u64>,
     /// For each slot, the revision whose run may go on.
-    tips: BTreeMap<String, Revision>,
+    tips: HashMap<String, Revision>,
     last_order: u64,
     numbers_drawn: u64,
 }
@@ -256,7 +257,9 @@ impl Session {
         let own = state.written.runs.iter().map(|&run| Revision { run, step: u32::MAX });
         let history = game.history();
         let seen = history.seen.iter().flat_map(|seen| seen.values());
-        seen.map(|lineage| lineage.revision).chain(own).collect()
+        let mut known = Vec::from_iter(seen.map(|lineage| lineage.revision).chain(own));
+        sort::by(&mut known, Revision::cmp);
+        known
     }
 
     pub fn next_order(&self, folder: &Folder, highest: u64) -> u64 {

@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::future::poll_fn;
 use std::task::{Poll, Waker};
 use std::time::Duration;
@@ -94,7 +94,7 @@ enum Request {
 #[derive(Default)]
 struct Exchange {
     last_id: u32,
-    requests: BTreeMap<u32, Request>,
+    requests: HashMap<u32, Request>,
     /// The reply that JavaScript is in the middle of writing.
     incoming: Parts,
 }

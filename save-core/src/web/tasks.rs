@@ -1,7 +1,7 @@
 //! Runs futures from the browser's microtasks, which go on when frames have stopped.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
@@ -11,7 +11,7 @@ use super::bridge;
 #[derive(Default)]
 struct Tasks {
     last_id: u64,
-    asleep: BTreeMap<u64, Pin<Box<dyn Future<Output = ()>>>>,
+    asleep: HashMap<u64, Pin<Box<dyn Future<Output = ()>>>>,
     woken: VecDeque<u64>,
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use hecs::Entity;
 use save_core::codec::Values;
+use save_core::sort;
 
 use super::incoming::Incoming;
 use crate::ecs::free_list::ReservedIds;
@@ -95,7 +96,10 @@ impl Matches {
         if self.returning.is_empty() {
             return self.kept.clone();
         }
-        BTreeMap::from_iter(self.returning.iter().chain(&self.kept).copied()).into_iter().collect()
+        let mut settled = [&self.kept[..], &self.returning[..]].concat();
+        sort::by_number(&mut settled, |(row, _)| u64::from(*row));
+        settled.dedup_by_key(|(row, _)| *row);
+        settled
     }
 
     /// The handle of each row of `save`: the one that it has already, or the next of `ids`.

@@ -10,6 +10,7 @@ use save_core::snapshot::{Role, ScopeKind, Target};
 
 use super::components::{IN_SCENE_KEY, InScene, Part, Prefab};
 use super::dormant::{DORMANT_KEY, Dormant};
+use super::left_out::LeftOut;
 use super::state::{LevelState, SCENES_KEY, Scene, Scenes};
 use crate::extension::capture::{Capture, Purpose};
 use crate::extension::commit::{Commit, Loaded};
@@ -27,9 +28,12 @@ use crate::{Error, ErrorKind, Result, values};
 
 /// Registers the components, and what stands in for levels until a prefab or scene is declared.
 pub(crate) fn install_default(registry: &mut Registry) {
+    registry.insert(Registration::of::<InScene>(IN_SCENE_KEY).persistent());
+    if cfg!(not(feature = "levels")) {
+        return extension::install(registry, &LeftOut);
+    }
     registry.insert(Registration::of::<Prefab>(PREFAB_KEY));
     registry.insert(Registration::of::<Part>(PART_KEY));
-    registry.insert(Registration::of::<InScene>(IN_SCENE_KEY).persistent());
     registry.insert(Registration::direct::<Plain<Dormant>>(DORMANT_KEY, Copier::<Dormant>::COPY));
     extension::install(registry, &NoBuilders);
     #[cfg(feature = "levels")]
@@ -61,10 +65,6 @@ impl Extension for NoBuilders {
 pub(super) const CANNOT_BUILD: &str = "the save cannot be built";
 
 pub(super) fn not_registered(template: &Template) -> Error {
-    if cfg!(not(feature = "levels")) {
-        let message = format!("the {template} needs the feature `levels`");
-        return Error::new(ErrorKind::Unsupported, message);
-    }
     Error::new(ErrorKind::NotFound, format_args!("the {template} is not registered"))
 }
 

@@ -3,11 +3,13 @@
 //! The files of this folder are in every game. They hold the marker [`components`], what a world
 //! remembers of its scenes ([`state`]), and the feature's part in a capture and a restore that needs
 //! no builder ([`marks`]). Declaring a prefab or a scene installs the rest, in `prefab/` and
-//! `scene/`, which runs builders during a restore and carries saves over a patch.
+//! `scene/`, which runs builders during a restore and carries saves over a patch. A build without the
+//! feature `levels` links none of that, and refuses such saves ([`left_out`]).
 
 pub(crate) mod components;
 mod content;
 pub(crate) mod dormant;
+mod left_out;
 pub(crate) mod marks;
 #[cfg(feature = "levels")]
 pub(crate) mod methods;

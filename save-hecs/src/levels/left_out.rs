@@ -1,0 +1,28 @@
+//! What stands in for prefabs and scenes in a build without the feature `levels`.
+
+use save_core::baseline::{PART_KEY, PREFAB_KEY};
+
+use super::state::SCENES_KEY;
+use crate::extension::incoming::Incoming;
+use crate::extension::{Extension, Order, RestoreSteps};
+use crate::markers::LASTING_KEY;
+use crate::{Error, ErrorKind, Result};
+
+pub(super) struct LeftOut;
+
+impl Extension for LeftOut {
+    fn order(&self) -> Order {
+        Order::Levels
+    }
+
+    /// Refuses a save with instances or scenes, since its entities would be incomplete.
+    fn stage(&self, save: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
+        for column in &save.section.columns {
+            if [PREFAB_KEY, PART_KEY, SCENES_KEY, LASTING_KEY].contains(&&*column.info.key) {
+                let message = "the save has prefabs or scenes, which need the feature `levels`";
+                return Err(Error::new(ErrorKind::Unsupported, message));
+            }
+        }
+        Ok(None)
+    }
+}
