@@ -185,17 +185,25 @@ fn make_integers(json: &mut Json) -> bool {
 
 /// The value that the keys and array positions in `path` lead to.
 pub(crate) fn at<'a>(json: &'a Json, path: &[impl AsRef<str>]) -> Option<&'a Json> {
-    json.pointer(&pointer(path))
+    let mut found = json;
+    for step in path {
+        found = match found {
+            Json::Array(items) => items.get(step.as_ref().parse::<usize>().ok()?)?,
+            _ => found.get(step.as_ref())?,
+        };
+    }
+    Some(found)
 }
 
 pub(crate) fn at_mut<'a>(json: &'a mut Json, path: &[impl AsRef<str>]) -> Option<&'a mut Json> {
-    json.pointer_mut(&pointer(path))
-}
-
-fn pointer(path: &[impl AsRef<str>]) -> String {
-    path.iter()
-        .map(|step| format!("/{}", step.as_ref().replace('~', "~0").replace('/', "~1")))
-        .collect()
+    let mut found = json;
+    for step in path {
+        found = match found {
+            Json::Array(items) => items.get_mut(step.as_ref().parse::<usize>().ok()?)?,
+            _ => found.get_mut(step.as_ref())?,
+        };
+    }
+    Some(found)
 }
 
 /// Reads any JSON, only to refuse a key that is given twice.

@@ -249,8 +249,7 @@ impl Device<'_> {
 
     /// Gives the save in `slot`, whose pair is not at hand, another order.
     pub async fn reorder(&mut self, slot: &str, order: u64) -> Result<()> {
-        let local = self.local(slot).cloned();
-        let mut pair = Pair { slot: slot.to_owned(), local, ..Pair::default() };
+        let mut pair = Pair::new(slot, self.local(slot));
         self.renew(&mut pair, None, Some(order)).await?;
         self.has_unpaired_change = true;
         Ok(())

@@ -31,9 +31,9 @@ impl Lists {
         troubles: &mut Troubles,
     ) -> Result<Self> {
         let mut lists = Self { kind, merged: Vec::new(), contents: Vec::new() };
-        let own_name = remote.names.by_hash(kind, own);
         for name in remote.files_of_kind(kind) {
-            let known = if name == own_name { Some(own) } else { remote.known_lists.get(&name) };
+            let is_own = name == remote.names.by_hash(kind, own);
+            let known = if is_own { Some(own) } else { remote.known_lists.get(&name) };
             let list = match known.cloned() {
                 Some(list) => Some(list),
                 None => troubles.tolerate(download(kind, &name, remote).await)?,
@@ -49,6 +49,9 @@ impl Lists {
 
     /// Makes `list` the only one. An empty list is no file.
     pub async fn publish(&mut self, list: Bytes, remote: &mut Remote<'_>) -> Result<()> {
+        if list.is_empty() && self.merged.is_empty() {
+            return Ok(());
+        }
         let name = remote.names.by_hash(self.kind, &list);
         if !list.is_empty() && !remote.has_whole(&name, list.len() as u64) {
             remote.upload(&name, list.clone(), &self.merged).await?;

@@ -138,6 +138,13 @@ async fn publish_save(
     lists: &[String],
 ) -> Result<bool> {
     let Some(ours) = pair.save() else { return Ok(false) };
+    // The usual case: the cloud has this save, and no other of the slot.
+    if let [only] = &pair.listed[..]
+        && (only.revision, only.is_deletion) == (ours.revision(), false)
+        && ours.size.is_some_and(|size| remote.has_whole(&only.name, size))
+    {
+        return Ok(false);
+    }
     let name = remote.names.of_save(&pair.slot, ours.revision())?;
     let replaced = pair.listed.iter().filter(|listed| pair.has(listed.revision));
     let replaced: Vec<String> = replaced.map(|listed| listed.name.clone()).collect();

@@ -178,7 +178,10 @@ impl Column {
             }
         }
         self.blocks = blocks;
-        self.owners = without(self.owners.iter(), 0, indices).collect();
+        self.owners = match self.blocks.is_empty() {
+            true => RowSet::default(),
+            false => without(self.owners.iter(), 0, indices).collect(),
+        };
         Ok(())
     }
 }

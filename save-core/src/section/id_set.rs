@@ -48,18 +48,21 @@ impl IdSet {
 
     #[inline]
     fn insert(&mut self, id: u32) -> bool {
-        if !self.make_room(id) {
-            return self.large.insert(id);
-        }
-        let word = &mut self.bitmap[id as usize / 64];
+        let Some(word) = self.bitmap.get_mut(id as usize / 64) else {
+            return self.insert_past_bitmap(id);
+        };
         let bit = 1 << (id % 64);
         let is_new = *word & bit == 0;
         *word |= bit;
         is_new
     }
 
+    #[cold]
+    fn insert_past_bitmap(&mut self, id: u32) -> bool {
+        if self.make_room(id) { self.insert(id) } else { self.large.insert(id) }
+    }
+
     /// Grows the bitmap to hold `id`, unless that is not dense.
-    #[inline]
     fn make_room(&mut self, id: u32) -> bool {
         let word = id as usize / 64;
         if word >= self.bitmap.len() && id < DENSE_IDS {

@@ -44,7 +44,7 @@ impl Folder {
     }
 
     pub fn key(&self, subfolder: &str, name: &str, suffix: &str) -> Result<String> {
-        Ok(format!("{}{subfolder}{}{suffix}", self.prefix, names::escape(name)?))
+        Ok([&self.prefix, subfolder, &names::escape(name)?, suffix].concat())
     }
 
     /// Where the slots write the save of `slot`.

@@ -15,7 +15,7 @@ pub(crate) fn escape(name: &str) -> Result<String> {
             format!("the name has {} bytes of UTF-8; at most {MAX_BYTES} fit", name.len());
         return Err(Error::new(ErrorKind::InvalidName, message));
     }
-    let mut escaped = String::new();
+    let mut escaped = String::with_capacity(name.len());
     for (index, byte) in name.bytes().enumerate() {
         let plain = matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_');
         if plain && !(index == 0 && is_windows_device(name)) {

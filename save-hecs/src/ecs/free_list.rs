@@ -180,12 +180,34 @@ pub(crate) fn spawn_batches<'a>(
             && first.id() == next
             && last.id().checked_sub(next) == Some(count - 1)
         {
-            spawn_expecting(world, &wanted, batch);
+            spawn_fresh(world, &wanted, batch);
             next += count;
         } else {
             spawn_batch_as(world, &wanted, batch);
             next = next_fresh_id(world);
         }
+    }
+}
+
+/// [`spawn_expecting`] for ids that were never used, which all have one generation. hecs returns
+/// handles one call at a time, which would double the time of a large commit. The ids in the
+/// batch's archetype are the same ones, and are compared many at once.
+fn spawn_fresh(world: &mut World, wanted: &[Entity], batch: ColumnBatch) {
+    // Finding the archetype takes a look at each.
+    if wanted.len() < world.archetypes().len() {
+        return spawn_expecting(world, wanted, batch);
+    }
+    let first = world.spawn_column_batch(batch).next();
+    let last_id = wanted.last().map(|last| last.id());
+    let mut all_ids = world.archetypes().map(|archetype| archetype.ids());
+    let ids = all_ids.find(|ids| ids.last().copied() == last_id).unwrap_or_default();
+
+    let mut are_wanted = first == wanted.first().copied() && ids.len() >= wanted.len();
+    for (id, wanted) in ids[ids.len().saturating_sub(wanted.len())..].iter().zip(wanted) {
+        are_wanted &= handle(*id, 1) == *wanted;
+    }
+    if !are_wanted {
+        facts::note_wrong_handle();
     }
 }
 

@@ -129,8 +129,8 @@ impl NestedSteps<'_, '_> {
         };
         for block in &self.editor.section.columns[position].blocks {
             // The step itself reports a block that is damaged, or salvages what it can.
-            let Ok(columns) = block.open(self.run.threads) else { continue };
-            if locator.may_find_in(&columns) && is_in(&mut locator, &columns.to_values()?) {
+            let Ok(true) = locator.may_find_in(block, self.run.threads) else { continue };
+            if is_in(&mut locator, &block.open(self.run.threads)?.to_values()?) {
                 return Ok(true);
             }
         }
@@ -161,12 +161,9 @@ impl NestedSteps<'_, '_> {
         let mut column = saved.clone();
         let mut skipped = Vec::new();
         for (number, (first, block)) in saved.numbered_blocks().enumerate() {
-            let opened = block.open(self.run.threads);
-            let mut values = match opened {
-                Ok(columns) if locator.may_find_in(&columns) => columns.to_values()?,
-                // The load reports a block that is damaged, or salvages the others.
-                Ok(_) | Err(_) => continue,
-            };
+            // The load reports a block that is damaged, or salvages the others.
+            let Ok(true) = locator.may_find_in(block, self.run.threads) else { continue };
+            let mut values = block.open(self.run.threads)?.to_values()?;
             match self.update_values(search, locator, &mut values) {
                 Ok(false) => continue,
                 Ok(true) => {}

@@ -331,6 +331,10 @@ impl<'de> Reader<'de> {
     ///
     /// If the columns are corrupt.
     pub fn value(&self) -> Result<Value> {
+        // Most values are numbers, whose column needs no look at what comes next.
+        if let Some(number) = self.take(|data| Number::take(self.kind, data))? {
+            return Ok(Value::Number(number));
+        }
         Ok(self.payload()?.unwrap_or(Value::Unit))
     }
 
@@ -380,6 +384,11 @@ impl<'de> Reader<'de> {
         {
             self.fields.set(fields);
         }
+    }
+
+    /// Whether [`Reader::allow_positions`] has done so, for any list of fields.
+    pub(super) fn allows_positions(&self) -> bool {
+        !self.fields.get().is_empty()
     }
 
     /// Whether the struct has a column that is none of `fields`, and none for one of them.

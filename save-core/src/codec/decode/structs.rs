@@ -79,7 +79,7 @@ impl<'de> de::SeqAccess<'de> for &mut Positions<'_, 'de> {
 /// The fields of a struct by name.
 struct Named<'a, 'de> {
     entries: Entries<'a, 'de>,
-    /// The struct's column, if this is its first value.
+    /// The struct's column, if it is to learn from this value whether positions will do.
     first: Option<&'a Reader<'de>>,
 }
 
@@ -102,7 +102,10 @@ impl<'a, 'de> Place<'a, 'de> {
 
     #[inline(never)]
     fn named(self, reading: &'static str, expected: &dyn de::Expected) -> Result<Named<'a, 'de>> {
-        let first = (self.node.bound.get() == Kind::Empty).then_some(self.node);
+        // The compiler may make several copies of a type's code, each with its own list of fields.
+        // Positions that were allowed for one copy are then allowed anew for the one that reads now.
+        let is_first = self.node.bound.get() == Kind::Empty || self.node.allows_positions();
+        let first = is_first.then_some(self.node);
         let entries = match self.node.bound.get() {
             Kind::Struct | Kind::Sparse => Entries::fields(Fields::new(self.node), self.context),
             _ => self.entries(reading, expected, true)?,

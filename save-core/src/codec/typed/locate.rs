@@ -13,7 +13,8 @@ use super::recognise::{Identity, Recognition, Signature, Verdict};
 use super::sample::{ChildPlaces, PlaceHash, unit_variant};
 use super::{Report, ValueType, cleared};
 use crate::codec::sightings::{self, Sighting};
-use crate::codec::{Columns, Handles, Kind, Value, path};
+use crate::codec::{Block, Columns, Handles, Kind, Value, path};
+use crate::parallel::Threads;
 use crate::serde_facts::{is_erased, is_map, is_same_type};
 use crate::{Error, ErrorKind, Result};
 
@@ -111,13 +112,26 @@ impl<'a> Locator<'a> {
     }
 
     /// Whether it is worth looking at each value. This costs about a load and a save of them, so a
-    /// shape that has none is remembered: each stored scene asks again when it is entered.
-    pub fn may_find_in(&self, columns: &Columns) -> bool {
+    /// shape that has none is remembered, and other blocks of that shape are not even unpacked.
+    ///
+    /// # Errors
+    ///
+    /// If the block is corrupt.
+    pub fn may_find_in(&self, block: &Block, threads: Threads) -> Result<bool> {
         let names: Vec<&str> = self.signatures.iter().map(|it| it.sought.name).collect();
-        let shape = columns.outline_hash(((self.reader.form)(), names, self.own, "search"));
+        let outline = Columns { root: block.shape()?, len: 0 };
+        let shape = outline.outline_hash(((self.reader.form)(), names, self.own, "search"));
         if cleared().contains(&shape) {
-            return false;
+            return Ok(false);
         }
+        let may_find = self.may_find_by_reading(&*block.open(threads)?);
+        if !may_find {
+            cleared().insert(shape);
+        }
+        Ok(may_find)
+    }
+
+    fn may_find_by_reading(&self, columns: &Columns) -> bool {
         // Each column has one type, which the first value shows; unless it has several kinds.
         if columns.root.any(&|node| matches!(node.kind, Kind::Union | Kind::Rows)) {
             return true;
@@ -137,11 +151,7 @@ impl<'a> Locator<'a> {
             may_find |= is_erased(name) || sought.is_some() && sought != self.own;
         }
         // The reader's own type has read one column and written one, and any more are nested.
-        may_find |= own_columns > 2;
-        if !may_find {
-            cleared().insert(shape);
-        }
-        may_find
+        may_find || own_columns > 2
     }
 
     /// The outermost values of the sought types in `root`.
