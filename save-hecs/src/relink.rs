@@ -92,8 +92,13 @@ pub(crate) fn referred(
     candidates: &HashSet<u64>,
 ) -> HashSet<u64> {
     let (found, _) = search(game, &game.registry, within, &|bits| candidates.contains(&bits));
-    let hits = found.into_iter().flatten().flat_map(|found| found.hits);
-    let mut referred: HashSet<u64> = hits.map(|(_, bits)| bits).collect();
+    let mut referred = HashSet::new();
+    for found in found {
+        match found {
+            Ok(found) => referred.extend(found.hits.into_iter().map(|(_, bits)| bits)),
+            Err(error) => log::warn!("a load cannot see the references of a component: {error}"),
+        }
+    }
     for (_, values) in unknown::columns(game.world, &game.registry, within).values() {
         for value in values {
             value.visit_refs(&mut |bits| referred.extend(candidates.get(&bits)));

@@ -219,7 +219,7 @@ impl Members {
         const UNSAVED: u64 = 0;
         const MISSING: u64 = 1;
         let mut base = base.with_refs(|bits| match baseline.link(bits) {
-            Link::Part(key) if baseline.base(key).is_none() => UNSAVED,
+            Link::Part(key) if !baseline.has_had(key) => UNSAVED,
             Link::Nothing => UNSAVED,
             link => self.resolve(member, link).unwrap_or(MISSING),
         });

@@ -6,7 +6,12 @@ use std::sync::OnceLock;
 use super::{Link, Pins, Row};
 use crate::Result;
 use crate::codec::Name;
+use crate::codec::hash::{Salt, fingerprint};
 use crate::section::{Column, NAME_KEY, Reference};
+
+/// Where a removed part has its name. Another part can have that by now, and no two rows of a
+/// section may share one.
+const FORMER_NAME_KEY: &str = "$former_name";
 
 /// The saved components that a template gives each of its parts.
 #[derive(Clone, Default)]
@@ -14,7 +19,8 @@ pub struct Baseline {
     pub(super) data_version: u32,
     pub(super) parts: BTreeMap<Name, Row>,
     /// The parts that a patch has removed while the save still has entities of them. If the key
-    /// returns, these tell what the player had changed.
+    /// returns, these tell what the player had changed. They go by [`stamped`] key, since the
+    /// entities of one key can have been built by different versions of the game.
     pub(super) retired: BTreeMap<Name, Row>,
     /// What the references in both stand for.
     pub(super) links: Vec<Link>,
@@ -58,9 +64,72 @@ impl Baseline {
         &self.parts
     }
 
-    /// What the entities with this key were built as, even if the key has since been removed.
-    pub fn base(&self, key: &str) -> Option<&Row> {
-        self.parts.get(key).or_else(|| self.retired.get(key))
+    /// Whether it has the part `key`, or remembers that it once had.
+    pub fn has_had(&self, key: &str) -> bool {
+        if self.parts.contains_key(key) {
+            return true;
+        }
+        let start = stamped(key, "");
+        let later = self.retired.range(start.clone()..).map(|(stamped, _)| stamped);
+        later.take_while(|other| other.starts_with(&*start)).any(|other| unstamped(other).0 == key)
+    }
+
+    fn retired_keys(&self) -> impl Iterator<Item = &str> {
+        self.retired.keys().map(|stamped| unstamped(stamped).0)
+    }
+
+    /// What an entity with this key was built as. One that has outlasted its key has a `stamp`.
+    pub fn base(&self, key: &str, stamp: Option<&str>) -> Option<Row> {
+        let Some(retired) = stamp.and_then(|stamp| self.retired.get(&stamped(key, stamp))) else {
+            return self.parts.get(key).cloned();
+        };
+        Some(rekeyed(retired.clone(), FORMER_NAME_KEY, NAME_KEY))
+    }
+
+    /// Remembers what an entity that outlasts its `key` was built as in `earlier`, where it has
+    /// `stamp` if the key was gone already. Returns the stamp that it must have from now on.
+    pub fn retire(&mut self, key: &str, stamp: Option<&str>, earlier: &Self) -> Option<String> {
+        if let Some(stamp) = stamp
+            && let Some((stamped, row)) = earlier.retired.get_key_value(&stamped(key, stamp))
+        {
+            self.add_retired(stamped, row, earlier);
+            return Some(stamp.to_owned());
+        }
+        let row = earlier.parts.get(key)?;
+        let stamp = earlier.stamp_of(row);
+        let row = rekeyed(row.clone(), NAME_KEY, FORMER_NAME_KEY);
+        self.add_retired(&stamped(key, &stamp), &row, earlier);
+        Some(stamp)
+    }
+
+    /// Tells one version of a part from another. It is worked out once and then stored, so the
+    /// steps that later change the row leave it alone.
+    fn stamp_of(&self, row: &Row) -> String {
+        let link_hash = |bits| match self.link(bits) {
+            Link::Part(key) => Salt::named(key).mix(0),
+            Link::Named(name) => Salt::named(name).mix(1),
+            Link::Dangling => 0,
+            Link::Nothing => 1,
+        };
+        let mut sum = 0u64;
+        for (info, value) in &row.0 {
+            // The same numbers mean something else after a step.
+            let mut place = format!("{} {} {}", info.key, info.version, self.data_version);
+            for (key, version) in info.nested.listed() {
+                place += &format!(" {key} {version}");
+            }
+            sum = sum.wrapping_add(Salt::named(&place).mix(fingerprint(value, &link_hash)));
+        }
+        format!("{sum:016x}")
+    }
+
+    /// Adds a `row` of `other` to the removed parts, unless it has that one.
+    fn add_retired(&mut self, stamped: &Name, row: &Row, other: &Self) {
+        if !self.retired.contains_key(stamped) {
+            let row = self.adopt(row.clone(), &mut |bits| other.link(bits).clone());
+            self.retired.insert(stamped.clone(), row);
+            self.column = OnceLock::new();
+        }
     }
 
     /// What the reference with these bits points at.
@@ -84,18 +153,6 @@ impl Baseline {
         }
     }
 
-    /// Remembers what the part `key` was in `earlier`, unless it knows that key itself.
-    pub fn retire(&mut self, key: &Name, earlier: &Self) {
-        let Some(mut row) = earlier.base(key).filter(|_| self.base(key).is_none()).cloned() else {
-            return;
-        };
-        // Another part can have its name by now, and no two rows of a section may share one.
-        row.take(NAME_KEY);
-        let row = self.adopt(row, &mut |bits| earlier.link(bits).clone());
-        self.retired.insert(key.clone(), row);
-        self.column = OnceLock::new();
-    }
-
     /// Whether it holds what a builder made. If not, it only says where that varies.
     pub fn is_built(&self) -> bool {
         !self.parts.is_empty() || self.varied.is_empty()
@@ -104,27 +161,15 @@ impl Baseline {
     /// Whether [`Baseline::learn_from`] would change it.
     pub fn can_learn_from(&self, other: &Self) -> bool {
         !self.varied.covers(&other.varied)
-            || other.retired.keys().any(|key| self.base(key).is_none() || self.disputes(other, key))
+            || other.retired.keys().any(|stamped| !self.retired.contains_key(stamped))
     }
 
     /// Adds what `other` knows of where their builder varies, and of the parts that it has lost.
     pub fn learn_from(&mut self, other: &Self) {
         self.add_varied(&other.varied);
-        for key in other.retired.keys() {
-            if self.disputes(other, key) {
-                // Against the wrong one, a player's change could pass for left alone. Without
-                // either, these entities come back as they were saved.
-                self.retired.remove(key);
-                self.column = OnceLock::new();
-            } else {
-                self.retire(key, other);
-            }
+        for (stamped, row) in &other.retired {
+            self.add_retired(stamped, row, other);
         }
-    }
-
-    /// Whether the two remember the removed part `key` from different versions of the game.
-    fn disputes(&self, other: &Self, key: &str) -> bool {
-        self.retired.contains_key(key) && !self.differences_in(other, key).is_empty()
     }
 
     /// The baseline of the parts that `keep` returns.
@@ -132,9 +177,9 @@ impl Baseline {
     pub fn filter_map(&self, mut keep: impl FnMut(&Name, &Row) -> Option<Row>) -> Self {
         let parts = self.parts.iter().filter_map(|(key, row)| Some((key.clone(), keep(key, row)?)));
         let mut kept = Self::new(self.data_version, parts, |bits| self.link(bits).clone());
-        for (key, row) in &self.retired {
-            if keep(key, row).is_some_and(|row| !row.0.is_empty()) {
-                kept.retire(key, self);
+        for (stamped, row) in &self.retired {
+            if keep(&unstamped(stamped).0.into(), row).is_some_and(|row| !row.0.is_empty()) {
+                kept.add_retired(stamped, row, self);
             }
         }
         kept.varied = self.varied.clone();
@@ -163,11 +208,12 @@ impl Baseline {
         self.nested.iter().filter(move |(_, names)| names.contains(prefab)).map(|(root, _)| root)
     }
 
-    /// The name of each prefab that the part `key` of a scene lies in, and the key of its root.
+    /// The name of each prefab that the part `key` lies in, and the key of its root.
     pub fn prefabs_around(&self, key: &str) -> Vec<(Name, Name)> {
         let mut around = Vec::new();
-        for (slash, _) in key.match_indices('/') {
-            if let Some((root, prefabs)) = self.nested.get_key_value(&key[..slash]) {
+        // A prefab that is extended has the empty key for its root.
+        for end in [0].into_iter().chain(key.match_indices('/').map(|(slash, _)| slash)) {
+            if let Some((root, prefabs)) = self.nested.get_key_value(&key[..end]) {
                 around.extend(prefabs.iter().map(|prefab| (prefab.clone(), root.clone())));
             }
         }
@@ -197,16 +243,15 @@ impl Baseline {
         };
         let parts = self.parts.iter().map(|(key, row)| (renamed_key(key), row.clone()));
         let mut renamed = Self::new(self.data_version, parts, &mut renamed_link);
-        if renamed.parts.len() < self.parts.len() {
+        let mut old_keys = self.parts.keys().map(|key| &**key).chain(self.retired_keys());
+        let is_taken = |new: Name| self.has_had(&new) && rename(&new).is_none();
+        if old_keys.any(|old| rename(old).is_some_and(is_taken)) {
             return None;
         }
         for (key, row) in &self.retired {
-            let key = renamed_key(key);
-            if renamed.base(&key).is_some() {
-                return None;
-            }
+            let (key, stamp) = unstamped(key);
             let row = renamed.adopt(row.clone(), &mut renamed_link);
-            renamed.retired.insert(key, row);
+            renamed.retired.insert(stamped(&renamed_key(key), stamp), row);
         }
         for key in self.varied.names() {
             renamed.varied.add_within(&renamed_key(key), self.varied.within(key));
@@ -217,9 +262,9 @@ impl Baseline {
         Some(renamed)
     }
 
-    /// The places in which the [base](Baseline::base) of `key` differs between the two.
+    /// The places in which the part `key` differs between the two.
     pub fn differences_in(&self, other: &Self, key: &str) -> Pins {
-        let (own_row, other_row) = match (self.base(key), other.base(key)) {
+        let (own_row, other_row) = match (self.parts.get(key), other.parts.get(key)) {
             (Some(own_row), Some(other_row)) => (own_row, other_row),
             (None, None) => return Pins::default(),
             _ => return Pins::all(),
@@ -246,4 +291,19 @@ impl Baseline {
         }
         places
     }
+}
+
+/// The key under which one version of a removed part is kept.
+fn stamped(key: &str, stamp: &str) -> Name {
+    format!("{key}@{stamp}").into()
+}
+
+/// The reverse of [`stamped`].
+pub(super) fn unstamped(stamped: &str) -> (&str, &str) {
+    stamped.rsplit_once('@').unwrap_or((stamped, ""))
+}
+
+fn rekeyed(mut row: Row, from: &str, to: &str) -> Row {
+    row.rename(from, to);
+    row
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::parts::unstamped;
 use super::{Baseline, Baselines, Link, Pins, Template, own_column};
 use crate::Result;
 use crate::codec::{Compression, Name, Value};
@@ -13,7 +14,7 @@ use crate::section::{ScopeKind, Section, Target, layout};
 
 /// The component that holds a part's key.
 const KEY: &str = "$key";
-/// The component that holds the key of a part which a patch has removed.
+/// The component that holds the key and the stamp of a part which a patch has removed.
 const RETIRED_KEY: &str = "$retired";
 /// The resource that lists where the builder varies.
 const VARIED: &str = "$varied";
@@ -43,9 +44,8 @@ impl Baseline {
                 keys.insert(number, key.clone());
                 parts.push((key, row));
             } else if let Some((_, Value::Str(key))) = row.take(RETIRED_KEY) {
-                let key = Name::from(key);
-                keys.insert(number, key.clone());
-                retired.push((key, row));
+                keys.insert(number, unstamped(&key).0.into());
+                retired.push((Name::from(key), row));
             }
         }
         let mut link = |bits| read_link(bits, &section, &keys).unwrap_or(Link::Nothing);

@@ -25,6 +25,13 @@ impl Row {
         self.0.iter().position(|(info, _)| info.key == key).map(|at| self.0.remove(at))
     }
 
+    /// Gives the component with the key `from` the key `to`.
+    pub fn rename(&mut self, from: &str, to: &str) {
+        if let Some((info, _)) = self.0.iter_mut().find(|(info, _)| info.key == from) {
+            Arc::make_mut(info).key = to.to_owned();
+        }
+    }
+
     /// The row with the bits of every reference replaced.
     #[must_use]
     pub fn map_refs(mut self, mut map: impl FnMut(u64) -> u64) -> Self {

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use hecs::Entity;
+#[cfg(feature = "levels")]
+use hecs::{Component, Ref, World};
 use save_core::baseline::Template;
 use save_core::codec::Name;
 use serde::{Deserialize, Serialize};
@@ -17,6 +19,18 @@ pub(crate) const AUTHORED_PREFIX: &str = "$authored:";
 pub(crate) fn authored_name(scene: &str, key: &str) -> String {
     // The length tells where a name ends that has a colon of its own.
     format!("{AUTHORED_PREFIX}{}:{scene}:{key}", scene.len())
+}
+
+/// The `T` of `entity`. To have none, or to be dead, is an answer here and no error.
+#[cfg(feature = "levels")]
+pub(super) fn component<T: Component>(world: &World, entity: Entity) -> Option<Ref<'_, T>> {
+    world.get::<&T>(entity).ok()
+}
+
+/// Takes away the `T` that [`component`] would find.
+#[cfg(feature = "levels")]
+pub(super) fn take_component<T: Component>(world: &mut World, entity: Entity) -> Option<T> {
+    world.remove_one(entity).ok()
 }
 
 /// Shared text that serde can write.

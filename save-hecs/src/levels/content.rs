@@ -120,8 +120,12 @@ impl Registry {
         }
         // A step that needs the game's context cannot run here. It may rename any of them, so
         // none is known to be missing, and only a load can tell.
-        let Ok(mut renamed) = after_steps(self, &missing, meta.data_version) else {
-            return Vec::new();
+        let mut renamed = match after_steps(self, &missing, meta.data_version) {
+            Ok(renamed) => renamed,
+            Err(error) => {
+                log::info!("only a load can tell whether a save needs missing content: {error}");
+                return Vec::new();
+            }
         };
         renamed.retain(|content| !has_builder(self, content));
         renamed

@@ -7,7 +7,7 @@ use save_core::sort;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::components::{InScene, Part};
+use super::components::{InScene, Part, component, take_component};
 use super::dormant::Dormant;
 use super::prefab::loading::KeepUnknownPrefabs;
 use super::prefab::spawn;
@@ -146,7 +146,7 @@ pub trait Levels {
 
     /// Puts `entity` in a scene, or with `None` in none, along with those of its
     /// [`Levels::parts`] that are where it was. In a scene that is not live it stays in the
-    /// world until that has been entered and left.
+    /// world until that has been entered and left. It does nothing if `entity` is not alive.
     fn move_to_scene(&mut self, entity: Entity, scene: Option<&str>);
 
     /// Begins afresh: despawns every entity that is [`InScene`], and forgets the records, flags and
@@ -350,14 +350,17 @@ impl Levels for World {
     }
 
     fn move_to_scene(&mut self, entity: Entity, scene: Option<&str>) {
-        let place = |entity| self.get::<&InScene>(entity).ok().map(|of| (*of).clone());
+        if !self.contains(entity) {
+            return;
+        }
+        let place = |entity| component::<InScene>(self, entity).map(|of| (*of).clone());
         let parts = spawn::parts(self, entity).into_iter().map(|(part, _)| part);
         let moving: Vec<Entity> = parts.filter(|part| place(*part) == place(entity)).collect();
         let scene = scene.map(InScene::new);
         for entity in moving.into_iter().chain([entity]) {
             match &scene {
-                Some(scene) => drop(self.insert_one(entity, scene.clone())),
-                None => drop(self.remove_one::<InScene>(entity)),
+                Some(scene) => self.insert_one(entity, scene.clone()).expect("it is alive"),
+                None => drop(take_component::<InScene>(self, entity)),
             }
         }
     }

@@ -7,6 +7,7 @@ mod context;
 mod crossing;
 mod ledger;
 mod migrations;
+mod names;
 mod patched_play;
 mod patches;
 mod prefabs;

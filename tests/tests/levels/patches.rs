@@ -211,15 +211,39 @@ fn what_the_player_carries_outlasts_its_key() {
 }
 
 #[test]
-fn an_authored_entity_gives_way_to_a_saved_one_of_its_name() {
-    let (old, mut world) = (armed(&[]), World::new());
-    old.enter(&mut world, "hall");
-    world.spawn((StableId::new("boss"), Damage(7)));
-    let new = Game::new()
-        .scene("hall", |build| _ = build.spawn("boss", (StableId::new("boss"), Damage(1))));
-    let (world, restored) = new.load(&old.save(&world)).unwrap();
-    assert_eq!(get::<Damage>(&world, world.find_stable("boss").unwrap()), Damage(7));
-    assert_eq!((count::<Damage>(&world), restored.warnings().len()), (1, 1));
+fn parts_that_different_versions_have_hidden_each_get_the_patches_since() {
+    let version = |max: Option<u32>| {
+        let orc = move |build: &mut Builder| {
+            if let Some(max) = max {
+                build.spawn("pet", (health(max, max), Damage(max)));
+            }
+        };
+        Game::new().prefab("orc", orc).scene("hall", |_| {})
+    };
+    let (mut game, mut world) = (version(Some(1)), World::new());
+    game.enter(&mut world, "hall");
+    for id in ["stored", "free"] {
+        let orc = game.spawn(&mut world, "orc", id);
+        let pet = world.find_part(orc, "pet").unwrap();
+        // As the second version builds it, so the wrong base would take it for left alone.
+        set(&mut world, pet, Damage(if id == "stored" { 2 } else { 9 }));
+        world.move_to_scene(orc, (id == "stored").then_some("hall"));
+    }
+    game.leave(&mut world, "hall");
+    for max in [Some(2), None, None, Some(3)] {
+        let save = game.save(&world);
+        game = version(max);
+        let restored;
+        (world, restored) = game.load(&save).unwrap();
+        assert!(restored.unknown().is_empty());
+        if max.is_none() && !world.scene("hall").is_live() {
+            game.enter(&mut world, "hall");
+        }
+    }
+    for (id, damage) in [("stored", 2), ("free", 9)] {
+        let pet = world.find_part(world.find_stable(id).unwrap(), "pet").unwrap();
+        assert_eq!((get(&world, pet), get(&world, pet)), (health(3, 3), Damage(damage)), "{id}");
+    }
 }
 
 /// Makes a component of any value.

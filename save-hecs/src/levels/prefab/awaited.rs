@@ -8,7 +8,7 @@ use save_core::baseline::{Baseline, Link, Template};
 
 use super::scratch::{Placement, ScratchWorld};
 use super::spawn::Named;
-use crate::levels::components::{AUTHORED_PREFIX, Part, authored_name};
+use crate::levels::components::{AUTHORED_PREFIX, Part, authored_name, take_component};
 use crate::levels::dormant::Dormant;
 use crate::markers::{Lasting, StableId};
 use crate::world::ledger::Ledger;
@@ -61,7 +61,7 @@ impl Arrivals {
             }
         }
         for (entity, name) in found {
-            arrivals.0.push((entity, world.remove_one(entity).ok()));
+            arrivals.0.push((entity, take_component(world, entity)));
             world.insert_one(entity, Lasting(name)).expect("the query has just found it");
         }
         arrivals

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use hecs::{Entity, World};
 use save_core::baseline::{Baseline, Baselines, Members, Template};
-use save_core::codec::Name;
+use save_core::codec::{Name, Value};
 use save_core::snapshot::Section;
 
 use super::loading::KeepUnknownPrefabs;
@@ -14,7 +14,7 @@ use crate::context::{self, Context};
 use crate::extension::Order;
 use crate::extension::incoming::Incoming;
 use crate::levels::components::Part;
-use crate::levels::dormant::DormantRows;
+use crate::levels::dormant::{DormantRows, STAMP_KEY};
 use crate::levels::marks::CANNOT_BUILD;
 use crate::markers::StableId;
 use crate::report::{Unmatched, Warning, WarningKind};
@@ -40,6 +40,8 @@ pub(crate) struct SavedInstances {
     /// As they were when it was saved, migrated.
     pub(super) baselines: Baselines,
     dormant: DormantRows,
+    /// By row. See [`STAMP_KEY`].
+    stamps: foldhash::HashMap<u32, Value>,
     pub(super) unmatched: Vec<Unmatched>,
     pub(super) warnings: Vec<Warning>,
 }
@@ -57,7 +59,12 @@ impl SavedInstances {
         let instances = group(&members, &dormant, live);
         // A link to a key must lead to its entity, wherever that is, and never to its marker.
         members.forget(dormant.markers());
+        let mut stamps = foldhash::HashMap::default();
+        for column in save.section.component(STAMP_KEY) {
+            stamps.extend(column.owners.iter().zip(column.values(save.settings.threads)?));
+        }
         let mut saved = Self {
+            stamps,
             instances,
             members,
             dormant,
@@ -96,6 +103,11 @@ impl SavedInstances {
     /// Whether the components of `row` are hidden, because its key had been removed.
     pub(super) fn is_dormant(&self, row: u32) -> bool {
         self.dormant.contains(row)
+    }
+
+    /// Which version of its part `row` was built as, if it has outlasted its key.
+    pub(super) fn stamp(&self, row: u32) -> Option<&str> {
+        self.stamps.get(&row)?.as_str()
     }
 
     /// Adds to `kept` the live children of its prefab roots, to which the unsaved components

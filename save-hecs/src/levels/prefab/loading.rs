@@ -133,7 +133,7 @@ impl RestoreSteps for InstanceRestore {
             }
         });
         restored.unmatched.append(&mut self.marks.unclaimed);
-        prepared.deliver(&self.instances, game, restored);
+        prepared.deliver(&self.instances, self.entering.is_some(), game, restored);
         if let Some(record) = record.filter(|_| !restored.is_lossless()) {
             record.keep_original();
         }

@@ -9,6 +9,7 @@
 //! | `prepared` | runs their builders into a `scratch` world, and delivers what they made |
 //! | `survey` | finds the saved entities that a patch concerns |
 //! | `rebase` | rewrites those, with `links` for their references and `mix` for their values |
+//! | `namesakes` | sees that no two of the entities that are then in the world have one name |
 
 mod as_built;
 mod awaited;
@@ -17,6 +18,7 @@ pub(crate) mod instances;
 mod links;
 pub(crate) mod loading;
 mod mix;
+pub(super) mod namesakes;
 pub(crate) mod prepared;
 pub(crate) mod rebase;
 pub(crate) mod scratch;

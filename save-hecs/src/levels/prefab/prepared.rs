@@ -1,7 +1,7 @@
 //! The builders' part in a commit: they run before anything changes, and what they made goes
 //! into the world after the saved components.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use hecs::{Entity, World};
@@ -11,6 +11,7 @@ use save_core::sort;
 
 use super::awaited::{self, Arrivals};
 use super::instances::{Instance, SavedInstances};
+use super::namesakes::{self, Newcomers};
 use super::rebase::{self, Rebased};
 use super::scratch::{self, Placement, ScratchWorld};
 use super::spawn::Named;
@@ -24,7 +25,6 @@ use crate::extension::commit::OutsideMatch;
 use crate::levels::components::{InScene, Part};
 use crate::levels::dormant::{self, Dormant};
 use crate::levels::state::LevelState;
-use crate::markers::StableId;
 use crate::report::{Restored, Warning, WarningKind};
 use crate::world::game::Game;
 use crate::{Result, relink};
@@ -55,12 +55,8 @@ impl Prepared {
             }
         }
         self.rebased = rebase::run(save, section, view, &self.scratches, &self.today)?;
-        for (template, key) in &self.rebased.survey.orphans {
-            if let (Some(today), Some(saved)) =
-                (self.today.get_mut(template), save.baselines.get(template))
-            {
-                Arc::make_mut(today).retire(key, saved);
-            }
+        if rebase::retire(save, &self.rebased.survey.orphans, section, &mut self.today)? {
+            self.rebased.linked.get_or_insert_default();
         }
         for scratch in &mut self.scratches {
             let today = &self.today[&scratch.template];
@@ -134,22 +130,35 @@ impl Prepared {
 
     /// Completes the entities that the commit has restored, and adds those that are new.
     pub(crate) fn deliver(
-        self,
+        mut self,
         save: &SavedInstances,
+        is_entering: bool,
         game: &mut Game<'_>,
         restored: &mut Restored,
     ) {
-        let Rebased { mut gone, survey, mut warnings, dropped, .. } = self.rebased;
+        let Rebased { mut gone, renamed, survey, mut warnings, dropped, .. } = self.rebased;
         let mut new = Vec::new();
         for scratch in self.scratches {
-            new.extend(scratch.deliver(game));
+            if let Err(error) = scratch.deliver(game, &mut new) {
+                warnings.push(Warning::general(WarningKind::Prefab, error.to_string()));
+            }
         }
         for part in &survey.absent {
             spawn_marker(game.world, part);
         }
-        gone.extend(namesakes(game.world, &new, &mut warnings));
+        // First, since the names of these are free.
         scratch::despawn(game, &gone);
+        let newcomers = Newcomers { restored, is_entering, renamed: &renamed, built: &new };
+        for (unwanted, name) in newcomers.settle(game.world, &mut warnings) {
+            scratch::despawn(game, &[unwanted]);
+            // What the builder has pointed at it gets the saved entity.
+            self.named.add_waiting(unwanted, name.as_str());
+            gone.push(unwanted);
+        }
         let world = &mut *game.world;
+        if is_entering {
+            namesakes::return_names(world);
+        }
         self.named.wait(world, &game.registry);
 
         restored.unmatched.extend(survey.unmatched().chain(save.unmatched.iter().cloned()));
@@ -267,34 +276,8 @@ fn spawn_marker(world: &mut World, AbsentPart { template, key, root }: &AbsentPa
         Template::Scene(name) => world.spawn((Dormant, InScene::new(name.clone()))),
         Template::Prefab(_) => world.spawn((Dormant,)),
     };
-    scratch::mark_as_part(world, marker, template, key.clone(), *root);
-}
-
-/// Those of `new` whose `StableId` an older entity has.
-fn namesakes(world: &World, new: &[Entity], warnings: &mut Vec<Warning>) -> Vec<Entity> {
-    let mut by_name: HashMap<StableId, Entity> = HashMap::new();
-    for &entity in new {
-        if let Ok(name) = world.get::<&StableId>(entity) {
-            by_name.insert((*name).clone(), entity);
-        }
-    }
-    let mut namesakes = Vec::new();
-    if by_name.is_empty() {
-        return namesakes;
-    }
-    let new: HashSet<&Entity> = new.iter().collect();
-    for (older, name) in world.query::<(Entity, &StableId)>().iter() {
-        if !new.contains(&older)
-            && let Some(newer) = by_name.remove(name)
-        {
-            let message =
-                format!("{:?} was not built, because an entity has that StableId", name.as_str());
-            let general = Warning::general(WarningKind::Prefab, message);
-            warnings.push(Warning { entity: Some(older), ..general });
-            namesakes.push(newer);
-        }
-    }
-    namesakes
+    scratch::mark_as_part(world, marker, template, key.clone(), *root)
+        .expect("it has just been spawned");
 }
 
 /// Whether `entity` is a part of `instance`: in the save, or carried off from its scene.

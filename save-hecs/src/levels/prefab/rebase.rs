@@ -1,6 +1,7 @@
 //! Carries saved entities over from the baseline in the save to today's.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use hecs::Entity;
@@ -12,6 +13,7 @@ use save_core::snapshot::{NAME_KEY, Reference, Role, Section};
 use super::instances::SavedInstances;
 use super::links::{self, Base, Links, PartHandles};
 use super::mix::{self, Mixer, Versions};
+use super::namesakes::DISPLACED_KEY;
 use super::scratch::ScratchWorld;
 use super::sharing::Sharers;
 use super::survey::{Run, Survey};
@@ -19,7 +21,7 @@ use super::view::RestoreView;
 use crate::Result;
 use crate::extension::commit::OutsideMatch;
 use crate::levels::components::IN_SCENE_KEY;
-use crate::levels::dormant;
+use crate::levels::dormant::{self, STAMP_KEY};
 use crate::markers::PERSISTENT_KEY;
 use crate::report::{Dropped, Warning};
 
@@ -30,6 +32,8 @@ pub(super) struct Rebased {
     pub linked: Option<Vec<(u32, OutsideMatch)>>,
     /// The entities that are not to stay in the world.
     pub gone: Vec<Entity>,
+    /// The saved entities that have been given a name, or another one.
+    pub renamed: Vec<Entity>,
     pub survey: Survey,
     pub warnings: Vec<Warning>,
     pub dropped: Vec<Dropped>,
@@ -106,8 +110,14 @@ impl Rebase<'_> {
         let removed: Vec<_> = removed.into_iter().map(|(row, run)| (row, run, take(row))).collect();
 
         let mut rewritten = Rows::new();
+        let mut renamed = Vec::new();
         for (row, run, mine) in changed {
-            rewritten.insert(row, self.patched(row, run, mine)?);
+            let name = mine.get(NAME_KEY).cloned();
+            let patched = self.patched(row, run, mine)?;
+            if patched.get(NAME_KEY) != name.as_ref() {
+                renamed.push(self.view.handles[row as usize]);
+            }
+            rewritten.insert(row, patched);
         }
         let mut left_alone = Rows::new();
         for (row, run, mine) in removed {
@@ -133,6 +143,7 @@ impl Rebase<'_> {
         Ok(Rebased {
             linked: Some(self.links.finish(self.section)),
             gone: self.gone,
+            renamed,
             survey: self.survey,
             warnings: self.mixer.warnings,
             dropped: self.mixer.dropped,
@@ -151,7 +162,7 @@ impl Rebase<'_> {
     fn base(&mut self, row: u32, run: Run, mine: &Row) -> Option<Base> {
         let (member, (template, key)) = (self.member(row), self.part(row));
         let saved: &Baseline = self.save.baselines.get(&template)?;
-        let base = mix::by_todays_keys(self.view.registry, saved.base(&key)?.clone());
+        let base = mix::by_todays_keys(self.view.registry, saved.base(&key, self.save.stamp(row))?);
         let built = &self.scratches[run.scratch].instances[run.instance];
         let parts = self.part_handles.entry(run).or_insert_with(|| links::part_handles(built));
         Some(self.links.base(member, (saved, &base), (self.section, mine), parts))
@@ -160,18 +171,19 @@ impl Rebase<'_> {
     /// What becomes of a part that is built differently now, or is built again.
     fn patched(&mut self, row: u32, run: Run, mine: Row) -> Result<Row> {
         let (member, (template, key)) = (self.member(row), self.part(row));
-        let mine = mix::by_todays_keys(self.view.registry, dormant::wake(mine));
+        let mut mine = mix::by_todays_keys(self.view.registry, dormant::wake(mine));
+        mine.take(STAMP_KEY);
+        if mine.get(NAME_KEY).is_none() {
+            // The player has not removed a name that it waits for, so a patch reaches that.
+            mine.rename(DISPLACED_KEY, NAME_KEY);
+        }
         let baseline = &self.today[&template];
         let (Some(base), Some(today)) = (self.base(row, run, &mine), baseline.parts().get(&key))
         else {
             return Ok(mine);
         };
         let today = self.links.today(member, (baseline, today), &base, &self.part_handles[&run]);
-        let mut base = base.row;
-        // The base of a part that was removed has no name, and the entity keeps the one it has.
-        if !self.save.baselines[&template].parts().contains_key(&key) {
-            base.0.extend(today.0.iter().find(|(info, _)| info.key == NAME_KEY).cloned());
-        }
+        let base = base.row;
         let entity = self.view.handles[row as usize];
         self.mixer.mix(entity, Versions { base, mine, today }, baseline.varied().within(&key))
     }
@@ -215,11 +227,11 @@ impl Rebase<'_> {
         let built = &self.scratches[run.scratch].instances[run.instance];
         let root = matches!(template, Template::Prefab(_)).then(|| built[0].entity);
         self.survey.add_absent(&template, &key, root);
-        self.survey.orphans.insert((template, key));
+        self.survey.add_orphan(row, (template, key));
     }
 
     fn hidden(&mut self, row: u32, mut mine: Row) -> Row {
-        self.survey.orphans.insert(self.part(row));
+        self.survey.add_orphan(row, self.part(row));
         if mine.get(PINS_KEY).is_none() {
             // With nothing to hide it would pass for a marker, and so for destroyed.
             let info = own_column(Role::Component, PINS_KEY.into(), self.section.data_version);
@@ -258,4 +270,36 @@ fn row_in(rows: &BTreeMap<u32, Row>, bits: u64) -> Option<u32> {
         Reference::Row(row) if rows.contains_key(&row) => Some(row),
         _ => None,
     }
+}
+
+/// Lets `today` remember what the `orphans` were built as, and stamps each with its version of that.
+/// Returns whether `section` has changed.
+pub(super) fn retire(
+    save: &SavedInstances,
+    orphans: &[u32],
+    section: &mut Section,
+    today: &mut Baselines,
+) -> Result<bool> {
+    let mut stamps: HashMap<u32, Value> = HashMap::default();
+    for &row in orphans {
+        let Some(member) = save.members.get(row) else { continue };
+        let (template, key) = save.members.part(member);
+        if let (Some(today), Some(saved)) = (today.get_mut(template), save.baselines.get(template))
+            && let Some(stamp) = Arc::make_mut(today).retire(key, save.stamp(row), saved)
+            && Some(&*stamp) != save.stamp(row)
+        {
+            stamps.insert(row, Value::Str(stamp));
+        }
+    }
+    if stamps.is_empty() {
+        return Ok(false);
+    }
+    let info = Arc::new(own_column(Role::Component, STAMP_KEY.into(), section.data_version));
+    let mut rows = section.take_rows(|row| stamps.contains_key(&row))?;
+    for (row, components) in &mut rows {
+        components.take(STAMP_KEY);
+        components.0.push((info.clone(), stamps[row].clone()));
+    }
+    section.put_rows(rows)?;
+    Ok(true)
 }

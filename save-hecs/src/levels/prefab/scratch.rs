@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::collections::{HashMap, HashSet};
 
-use hecs::{Entity, EntityBuilder, World};
+use hecs::{Component, Entity, EntityBuilder, NoSuchEntity, World};
 use save_core::baseline::{Baseline, Link, Pins, Template};
 use save_core::codec::Name;
 use save_core::snapshot::Reference;
@@ -17,13 +17,16 @@ use crate::ecs::filter::ComponentFilter;
 use crate::ecs::free_list;
 use crate::ecs::handles::{bits, handle};
 use crate::extension::capture::Purpose;
-use crate::levels::components::{InScene, Part, Prefab, Text};
+use crate::levels::components::{InScene, Part, Prefab, Text, component, take_component};
 use crate::markers::{Persistent, Transient};
 use crate::registry::Registry;
 use crate::structure::relation::RelationFns;
 use crate::world::game::Game;
 use crate::world::scope::Scope;
-use crate::{Result, Threads, capture};
+use crate::{Error, ErrorKind, Result, Threads, capture};
+
+/// Why the holder of a part is in the scratch world.
+const HELD: &str = "each part has a holder of its own, which is taken out only once";
 
 /// What becomes of an entity that a builder made.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -134,9 +137,7 @@ impl ScratchWorld {
     pub(super) fn into_output(mut self) -> BuildOutput {
         let draft = |BuiltPart { key, entity, holder, .. }| {
             let mut components = EntityBuilder::new();
-            if let Ok(all) = self.held.take(holder) {
-                components.add_bundle(all);
-            }
+            components.add_bundle(self.held.take(holder).expect(HELD));
             Draft { key, entity, components, is_spawned: true }
         };
         BuildOutput {
@@ -231,8 +232,8 @@ impl ScratchWorld {
     }
 
     /// Moves new entities into the world, adds unsaved components to restored ones, and drops the
-    /// rest. Returns the new entities.
-    pub(super) fn deliver(mut self, game: &mut Game<'_>) -> Vec<Entity> {
+    /// rest. It lists the `new` ones. A part that fails does not stop the others.
+    pub(super) fn deliver(mut self, game: &mut Game<'_>, new: &mut Vec<Entity>) -> Result<()> {
         let Game { world, registry, context, .. } = game;
         let mut spare = Vec::new();
         for part in self.instances.iter().flatten() {
@@ -242,37 +243,42 @@ impl ScratchWorld {
         }
         dispose(&self.held, registry, &spare, context.as_deref_mut());
 
-        let (mut new, mut filter) = (Vec::new(), ComponentFilter::default());
+        let mut filter = ComponentFilter::default();
+        let mut outcome = Ok(());
         for parts in &self.instances {
             let root = matches!(self.template, Template::Prefab(_)).then(|| parts[0].entity);
             for part in parts {
                 let BuiltPart { entity, holder, .. } = *part;
-                match part.placement {
+                let delivered = match part.placement {
                     Placement::New => {
-                        if let Ok(components) = self.held.take(holder) {
-                            world.insert(entity, components).ok();
-                        }
-                        mark_as_part(world, entity, &self.template, part.key.clone(), root);
                         new.push(entity);
+                        let key = part.key.clone();
+                        world
+                            .insert(entity, self.held.take(holder).expect(HELD))
+                            .and_then(|()| mark_as_part(world, entity, &self.template, key, root))
                     }
                     Placement::Saved => {
                         // A patch may have made the part `Transient`, and the next save would
                         // then drop the values that this one has just brought.
-                        self.held.remove_one::<Transient>(holder).ok();
+                        take_component::<Transient>(&mut self.held, holder);
                         release(&self.held, registry, holder, context.as_deref_mut());
                         let is_wanted =
                             |id| registry.by_type(id).is_none() || part.as_saved.contains(&id);
-                        let all = self.held.entity(holder);
-                        if all.is_ok_and(|all| all.component_types().any(is_wanted)) {
-                            let wanted = filter.take(&mut self.held, holder, is_wanted);
-                            world.insert(entity, wanted.build()).ok();
+                        if !self.held.entity(holder).expect(HELD).component_types().any(is_wanted) {
+                            continue;
                         }
+                        world.insert(entity, filter.take(&mut self.held, holder, is_wanted).build())
                     }
-                    Placement::Live | Placement::Unwanted => {}
+                    Placement::Live | Placement::Unwanted => continue,
+                };
+                if let Err(error) = delivered {
+                    let (key, template) = (&part.key, &self.template);
+                    let message = format!("the part {key:?} of the {template} is missing: {error}");
+                    outcome = outcome.and(Err(Error::new(ErrorKind::NotFound, message)));
                 }
             }
         }
-        new
+        outcome
     }
 
     /// Disposes of every part, and gives back the handles of those that were to be new.
@@ -282,7 +288,7 @@ impl ScratchWorld {
         for part in parts.iter().filter(|part| part.placement == Placement::New) {
             // In an exact restore the handle was not reserved, and can be a live entity's.
             if world.entity(part.entity).map_or(true, |entity| entity.is_empty()) {
-                world.despawn(part.entity).ok();
+                free_list::despawn_all(world, &[part.entity]);
             }
         }
         if context.is_none() {
@@ -293,9 +299,7 @@ impl ScratchWorld {
         sort::by_number(&mut parts, |part| part.entity.id().into());
         let mut known = World::new();
         for part in parts {
-            if let Ok(components) = self.held.take(part.holder) {
-                known.spawn_at(part.entity, components);
-            }
+            known.spawn_at(part.entity, self.held.take(part.holder).expect(HELD));
         }
         for held in [known, self.held] {
             let all: Vec<Entity> = held.iter().map(|entity| entity.entity()).collect();
@@ -311,22 +315,24 @@ pub(super) fn mark_as_part(
     template: &Template,
     key: Name,
     root: Option<Entity>,
-) {
-    fn inherit<T: hecs::Component + Clone>(world: &mut World, child: Entity, root: Entity) {
-        if let Ok(component) = world.get::<&T>(root).map(|component| (*component).clone()) {
-            world.insert_one(child, component).ok();
-        }
-    }
+) -> Result<(), NoSuchEntity> {
     if root == Some(entity) {
-        world.insert_one(entity, Prefab(Text::new(template.name().clone()))).ok();
-        return;
+        return world.insert_one(entity, Prefab(Text::new(template.name().clone())));
     }
-    world.insert_one(entity, Part::new(template, key, root)).ok();
-    if let Some(root) = root {
-        inherit::<InScene>(world, entity, root);
-        inherit::<Persistent>(world, entity, root);
-        inherit::<Transient>(world, entity, root);
-    }
+    world.insert_one(entity, Part::new(template, key, root))?;
+    let Some(root) = root else { return Ok(()) };
+    inherit::<InScene>(world, entity, root)?;
+    inherit::<Persistent>(world, entity, root)?;
+    inherit::<Transient>(world, entity, root)
+}
+
+fn inherit<T: Component + Clone>(
+    world: &mut World,
+    child: Entity,
+    root: Entity,
+) -> Result<(), NoSuchEntity> {
+    let inherited = component::<T>(world, root).map(|component| (*component).clone());
+    inherited.map_or(Ok(()), |component| world.insert_one(child, component))
 }
 
 /// Lets the game free what the saved forms of an entity of `world` hold.

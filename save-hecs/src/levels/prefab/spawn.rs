@@ -13,13 +13,16 @@ use super::templates::builder_of;
 use super::variation::Spawned;
 use crate::Result;
 use crate::ecs::handles::placeholder;
-use crate::levels::components::{Part, Prefab};
+use crate::levels::components::{Part, Prefab, component};
 use crate::levels::dormant::Dormant;
 use crate::levels::state::LevelState;
 use crate::markers::StableId;
 use crate::registry::Registry;
 use crate::world::game::Game;
 use crate::world::ledger::Ledger;
+
+/// Why the parts of a new instance are alive.
+const RESERVED: &str = "its handle was reserved, and no builder has a world to despawn it in";
 
 /// The handles of the names that builders ask for.
 #[derive(Default)]
@@ -60,9 +63,9 @@ pub(crate) fn spawn(
     let parts = build(game, &template)?;
     let world = &mut *game.world;
     let root = parts[0].0;
-    world.insert(root, components).ok();
+    world.insert(root, components).expect(RESERVED);
     for (entity, key) in parts {
-        scratch::mark_as_part(world, entity, &template, key, Some(root));
+        scratch::mark_as_part(world, entity, &template, key, Some(root)).expect(RESERVED);
     }
     Ok(root)
 }
@@ -92,7 +95,7 @@ fn build(game: &mut Game<'_>, template: &Template) -> Result<Vec<(Entity, Name)>
     named.wait(game.world, &game.registry);
     let mut spawned = Spawned { parts: Vec::with_capacity(made.drafts.len()), named: made.named };
     for mut draft in made.drafts {
-        game.world.insert(draft.entity, draft.components.build()).ok();
+        game.world.insert(draft.entity, draft.components.build()).expect(RESERVED);
         spawned.parts.push((draft.entity, draft.key));
     }
     if let Some(mut baseline) = known {
@@ -140,9 +143,8 @@ fn remember_baseline(
 
 /// The parts of the prefab instance whose root is `entity`, with their keys within it.
 pub(crate) fn parts(world: &World, entity: Entity) -> Vec<(Entity, String)> {
-    let Ok(components) = world.entity(entity) else { return Vec::new() };
-    let Some(prefab) = components.get::<&Prefab>() else { return Vec::new() };
-    let outer = components.get::<&Part>();
+    let Some(prefab) = component::<Prefab>(world, entity) else { return Vec::new() };
+    let outer = component::<Part>(world, entity);
     let (of, root, start) = match &outer {
         Some(outer) => (&outer.of, outer.root, format!("{}/", outer.key())),
         None => (&prefab.0, Some(entity), String::new()),
@@ -159,11 +161,13 @@ pub(crate) fn rebuild_unsaved(game: &mut Game<'_>, entities: &[Entity]) -> Resul
     let world = &*game.world;
     let registry = &game.registry;
     let origin = |entity: Entity| {
-        let components = world.entity(entity).ok().filter(|of| !of.has::<Dormant>())?;
-        Some(match components.get::<&Part>() {
+        if world.satisfies::<&Dormant>(entity) {
+            return None;
+        }
+        Some(match component::<Part>(world, entity) {
             Some(part) => ((part.template(), part.root), part.key().to_owned()),
             None => {
-                let prefab = Template::Prefab(components.get::<&Prefab>()?.name().into());
+                let prefab = Template::Prefab(component::<Prefab>(world, entity)?.name().into());
                 ((prefab, Some(entity)), String::new())
             }
         })
@@ -194,7 +198,7 @@ pub(crate) fn rebuild_unsaved(game: &mut Game<'_>, entities: &[Entity]) -> Resul
             scratch.abandon(game);
             return Err(error);
         }
-        scratch.deliver(game);
+        scratch.deliver(game, &mut Vec::new())?;
     }
     Ok(())
 }

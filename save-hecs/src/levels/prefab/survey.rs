@@ -38,10 +38,10 @@ pub(super) struct Survey {
     pub absent: Vec<AbsentPart>,
     /// The rows of the markers whose key has returned.
     pub spent_markers: Vec<u32>,
-    /// The keys that no builder makes and that the save still has entities of.
-    pub orphans: BTreeSet<(Template, Name)>,
-    /// Those that it only has markers of.
-    marked: BTreeSet<(Template, Name)>,
+    /// The rows that stay although no builder makes their key.
+    pub orphans: Vec<u32>,
+    /// The keys that no builder makes, and that the save has entities or markers of.
+    unmatched: BTreeSet<(Template, Name)>,
 }
 
 /// The baselines of one template.
@@ -65,12 +65,13 @@ impl Versions<'_> {
     fn change_of(&self, key: &str) -> KeyChange {
         let Some(saved) = self.saved else { return KeyChange::default() };
         let was_built = saved.parts().contains_key(key);
-        let (Some(base), true) = (saved.base(key), self.today.parts().contains_key(key)) else {
+        let (Some(base), true) = (saved.parts().get(key), self.today.parts().contains_key(key))
+        else {
             return KeyChange { was_built, ..KeyChange::default() };
         };
         let varied = self.today.varied().within(key);
         let is_transient =
-            |bits| matches!(saved.link(bits), Link::Part(target) if saved.base(target).is_none());
+            |bits| matches!(saved.link(bits), Link::Part(target) if !saved.has_had(target));
         KeyChange {
             was_built,
             is_patched: !varied.covers(&saved.differences_in(self.today, key)),
@@ -108,7 +109,8 @@ impl Survey {
                 let Some(&row) = instance.rows.get(key) else { continue };
                 with_row += 1;
                 let must_link = change.refers_to_transient && instance.is_whole && !has_fixed_parts;
-                if change.is_patched || must_link || save.is_dormant(row) {
+                let is_back = save.is_dormant(row) || save.stamp(row).is_some();
+                if change.is_patched || must_link || is_back {
                     self.changed.insert(row, run);
                 }
             }
@@ -138,19 +140,19 @@ impl Survey {
             if built.contains(key) {
                 self.spent_markers.push(*row);
             } else {
-                self.marked.insert((template.clone(), key.clone()));
+                self.unmatched.insert((template.clone(), key.clone()));
             }
         }
         let mut absent = Vec::new();
         for (key, &row) in instance.rows.iter().filter(|(key, _)| is_unbuilt(key)) {
             let was_built = saved.is_none_or(|saved| saved.parts().contains_key(key));
             if save.is_dormant(row) {
-                self.orphans.insert((template.clone(), key.clone()));
+                self.add_orphan(row, (template.clone(), key.clone()));
             } else if was_built && instance.is_whole {
                 self.removed.insert(row, run);
             } else {
                 // The player had carried it off when its key was removed.
-                self.orphans.insert((template.clone(), key.clone()));
+                self.add_orphan(row, (template.clone(), key.clone()));
                 absent.push(key);
             }
         }
@@ -167,14 +169,19 @@ impl Survey {
         }
     }
 
+    pub(super) fn add_orphan(&mut self, row: u32, part: (Template, Name)) {
+        self.orphans.push(row);
+        self.unmatched.insert(part);
+    }
+
     pub(super) fn add_absent(&mut self, template: &Template, key: &Name, root: Option<Entity>) {
-        self.marked.insert((template.clone(), key.clone()));
+        self.unmatched.insert((template.clone(), key.clone()));
         self.absent.push(AbsentPart { template: template.clone(), key: key.clone(), root });
     }
 
     /// The keys that the save has state for, and that no builder makes.
     pub(super) fn unmatched(&self) -> impl Iterator<Item = Unmatched> {
-        self.orphans.union(&self.marked).map(|(template, key)| Unmatched {
+        self.unmatched.iter().map(|(template, key)| Unmatched {
             name: template.name().to_string(),
             key: Some(key.to_string()),
         })

@@ -7,6 +7,7 @@ use save_core::baseline::Template;
 
 use super::builder::Builder;
 use super::loading::Builders;
+use super::namesakes;
 use crate::levels::marks::not_registered;
 use crate::registry::Registry;
 use crate::{Error, ErrorKind, Result, extension};
@@ -81,6 +82,7 @@ pub(crate) fn builder_of<'r>(registry: &'r Registry, template: &Template) -> Res
 
 fn add_builder(registry: &mut Registry, template: Template, build: Build) -> Result<()> {
     extension::install(registry, &Builders);
+    namesakes::install(registry);
     registry.features_mut().get_mut::<Templates>().add(template, build)
 }
 

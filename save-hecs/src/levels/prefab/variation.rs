@@ -48,7 +48,7 @@ impl Spawned {
         for key in found.names() {
             let mut of_part = found.within(key).clone();
             for component in found.within(key).names() {
-                if is_out_of_sight(game, baseline.base(key), component) {
+                if is_out_of_sight(game, baseline.parts().get(key), component) {
                     of_part.take_within(component);
                 }
             }
@@ -63,10 +63,14 @@ impl Spawned {
         for id in span.archetype(game.world).component_types() {
             let Some(entry) = game.registry.by_type(id) else { continue };
             let encoded = encode::components(game.world, entry, &[span], game.context());
-            // One that cannot be written counts as different, and the next save says what is wrong.
+            // One that cannot be written counts as different. The game may yet mend it, or else
+            // the next save fails.
             let value = match encoded.and_then(|columns| columns.to_values()) {
                 Ok(mut values) => values.remove(0),
-                Err(_) => Value::Unit,
+                Err(error) => {
+                    log::warn!("a prefab has a component that cannot be saved: {error}");
+                    Value::Unit
+                }
             };
             row.0.push((Arc::new(game.registry.column_info(entry, Role::Component)), value));
         }

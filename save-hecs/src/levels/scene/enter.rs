@@ -20,7 +20,7 @@ use crate::context::Context;
 use crate::ecs::free_list;
 use crate::extension::commit::{Commit, Loaded, Matches, OutsideMatch};
 use crate::extension::incoming::Incoming;
-use crate::extension::settings::RestoreSettings;
+use crate::extension::settings::{OnDuplicate, RestoreSettings};
 use crate::extension::{Extension, Order, RestoreSteps};
 use crate::levels::marks::Entering;
 use crate::registry::Registry;
@@ -52,6 +52,7 @@ pub(super) fn enter(
     }
 
     settings.merge = true;
+    settings.on_duplicate = Some(OnDuplicate::AddUnnamed);
     settings.features.insert(Entering(name.into()));
     settings.features.insert(arrival);
     settings.extensions.install(&EnterScene);
@@ -140,6 +141,8 @@ struct Steps {
 
 impl RestoreSteps for Steps {
     fn match_live(&self, _: &Incoming, _: &World, matches: &mut Matches) {
+        // Who keeps a name is settled once patches have given and taken theirs.
+        matches.unnamed.clear();
         matches.returning.clone_from(&self.rows);
         for &(index, target) in &self.targets {
             matches.outside.insert(index, OutsideMatch::found(target));

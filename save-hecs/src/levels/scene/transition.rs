@@ -11,8 +11,8 @@ use super::leave::Leaving;
 use super::{bound, enter};
 use crate::levels::components::InScene;
 use crate::levels::methods::LevelOptions;
-use crate::levels::prefab::scratch;
 use crate::levels::prefab::templates::builder_of;
+use crate::levels::prefab::{namesakes, scratch};
 use crate::levels::state::{LevelState, Scenes};
 use crate::registry::Registry;
 use crate::relink;
@@ -65,6 +65,7 @@ pub(in crate::levels) fn leave(
         scene.remember(world, &registry);
     }
     behind.wait(world);
+    namesakes::return_names(world);
     LevelState::tidy(world, &registry);
     bound::enforce(world, &registry, options);
     Ok(())
@@ -93,12 +94,16 @@ fn record_all(
 
 /// Despawns the entities of all scenes, and forgets all that is remembered of those.
 pub(in crate::levels) fn forget_all(world: &mut World) {
-    let registry = Ledger::read(world, |ledger| ledger.registry.clone())
-        .unwrap_or_else(|| Registry::global().unwrap_or_default());
+    let registry = Ledger::read(world, |ledger| ledger.registry.clone());
+    let registry = registry.map_or_else(Registry::global, Ok).unwrap_or_else(|error| {
+        log::warn!("the entities of scenes are despawned without detaching them: {error}");
+        Registry::new()
+    });
     let mut members = Vec::from_iter(world.query_mut::<Entity>().with::<&InScene>());
     sort::by::<Entity>(&mut members, Ord::cmp);
     let mut game = Game { world, registry: registry.clone(), context: None, threads: Threads::All };
     scratch::despawn(&mut game, &members);
+    namesakes::return_names(world);
     Away::edit(world, &registry, |away, world| {
         away.clear();
         away.parked.refill(world, usize::MAX);
