@@ -56,6 +56,12 @@ pub(crate) fn wake(mut row: Row) -> Row {
     row
 }
 
+/// Whether the live `entity` is a marker. The components that others hide are of unknown types.
+#[cfg(feature = "levels")]
+pub(crate) fn is_marker(world: &hecs::World, entity: hecs::Entity) -> bool {
+    world.satisfies::<hecs::Without<&Dormant, &crate::markers::Unknown>>(entity)
+}
+
 /// Whether no type has `key` because levels keep data of their own under it, and not for want of
 /// a mod.
 pub(crate) fn is_own_key(key: &str) -> bool {

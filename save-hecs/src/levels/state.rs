@@ -17,6 +17,7 @@ use crate::{Error, ErrorKind, Result, values};
 
 pub(crate) const SCENES_KEY: &str = "$scenes";
 pub(crate) const PARKED_KEY: &str = "$parked";
+pub(crate) const STRAYS_KEY: &str = "$strays";
 
 /// A scene's flags, counters and visited mark. They are saved, and can be read and set whether
 /// or not the scene is live.

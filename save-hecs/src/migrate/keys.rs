@@ -11,7 +11,7 @@ use save_core::snapshot::Target;
 
 use super::data::SaveData;
 use crate::levels::components::authored_name;
-use crate::levels::state::PARKED_KEY;
+use crate::levels::state::{PARKED_KEY, STRAYS_KEY};
 use crate::{Error, ErrorKind, Result};
 
 impl SaveData<'_> {
@@ -110,7 +110,20 @@ fn rename_key(save: &mut SaveData<'_>, template: &Template, old: &str, new: &str
             rename_awaited(save, scene, scene, &|key| renaming.apply(template, key));
         }
     }
+    edit_strays(save, &mut |part| rename_key_in_prefab(&renaming, part))?;
     edit_parked(save, &mut |scene, entity| rename_parked_key(&renaming, scene, entity))
+}
+
+/// Calls `edit` with what says of each stray which part of a prefab it is.
+fn edit_strays(save: &mut SaveData<'_>, edit: &mut dyn FnMut(&mut Value)) -> Result<()> {
+    save.edit((STRAYS_KEY, 1), |strays| {
+        if let Value::Seq(strays) = &mut strays.0 {
+            for part in strays.iter_mut().filter_map(|stray| path::find_mut(stray, "part")) {
+                edit(part);
+            }
+        }
+        Ok(())
+    })
 }
 
 /// Calls `edit` with each parked entity that the save refers to, and the scene that it is in.
@@ -128,8 +141,10 @@ fn edit_parked(save: &mut SaveData<'_>, edit: &mut dyn FnMut(&str, &mut Value)) 
 
 fn rename_parked_key(renaming: &Renaming<'_>, scene: &str, entity: &mut Value) {
     let mut new_key = None;
-    if let Some(part) = built_as(entity) {
-        new_key = rename_built_as(renaming, part);
+    if let Some(part) = built_as(entity)
+        && let Some(scene) = text(part, "scene")
+    {
+        new_key = rename_built_as(renaming, &Template::Scene(scene), part);
     }
     match path::find_mut(entity, "place") {
         Some(Value::Variant(place, Some(key))) if &**place == "Authored" => {
@@ -139,21 +154,23 @@ fn rename_parked_key(renaming: &Renaming<'_>, scene: &str, entity: &mut Value) {
             }
         }
         Some(Value::Variant(place, Some(part))) if &**place == "Part" => {
-            if let (Some(prefab), Some(key)) = (text(part, "prefab"), text(part, "key"))
-                && let Some(new) = renaming.apply(&Template::Prefab(prefab), &key)
-            {
-                set_text(part, "key", &new);
-            }
+            rename_key_in_prefab(renaming, part);
         }
         _ => {}
     }
 }
 
+fn rename_key_in_prefab(renaming: &Renaming<'_>, part: &mut Value) {
+    if let Some(prefab) = text(part, "prefab") {
+        rename_built_as(renaming, &Template::Prefab(prefab), part);
+    }
+}
+
 /// Renames the keys by which a parked entity says which part it is. Returns its own new one.
-fn rename_built_as(renaming: &Renaming<'_>, part: &mut Value) -> Option<Name> {
-    let (scene, key) = (Template::Scene(text(part, "scene")?), text(part, "key")?);
-    // The save need have no baseline of its scene, so only this tells which prefabs it lies in.
-    let mut roots = renaming.roots.get(&scene).cloned().unwrap_or_default();
+fn rename_built_as(renaming: &Renaming<'_>, of: &Template, part: &mut Value) -> Option<Name> {
+    let key = text(part, "key")?;
+    // The save need have no baseline of what built it, so only this tells which prefabs it lies in.
+    let mut roots = renaming.roots.get(of).cloned().unwrap_or_default();
     for pair in items(part, "prefabs") {
         if Template::Prefab(text(pair, "0")?) == *renaming.template {
             roots.insert(text(pair, "1")?);
@@ -170,25 +187,28 @@ fn rename_built_as(renaming: &Renaming<'_>, part: &mut Value) -> Option<Name> {
 }
 
 fn rename_parked_template(old: &Template, new: &str, entity: &mut Value) {
+    if let Some(part) = built_as(entity) {
+        rename_in_part(old, new, part);
+    }
+    if let Some(Value::Variant(_, Some(part))) = path::find_mut(entity, "place") {
+        rename_in_part(old, new, part);
+    }
+}
+
+/// Follows a template's new name in what says which part of a scene or prefab an entity is.
+fn rename_in_part(old: &Template, new: &str, part: &mut Value) {
     let rename = |value: &mut Value, field: &str| {
         if text(value, field).as_ref() == Some(old.name()) {
             set_text(value, field, new);
         }
     };
-    if let Some(part) = built_as(entity) {
-        match old {
-            Template::Scene(_) => rename(part, "scene"),
-            Template::Prefab(_) => {
-                for pair in items(part, "prefabs") {
-                    rename(pair, "0");
-                }
-            }
-        }
+    if let Template::Scene(_) = old {
+        rename(part, "scene");
+        return;
     }
-    if let (Template::Prefab(_), Some(Value::Variant(_, Some(part)))) =
-        (old, path::find_mut(entity, "place"))
-    {
-        rename(part, "prefab");
+    rename(part, "prefab");
+    for pair in items(part, "prefabs") {
+        rename(pair, "0");
     }
 }
 
@@ -293,6 +313,7 @@ pub(super) fn rename_template(
     old: &Template,
     new: &Template,
 ) -> Result<()> {
+    edit_strays(save, &mut |part| rename_in_part(old, new.name(), part))?;
     edit_parked(save, &mut |_, entity| rename_parked_template(old, new.name(), entity))?;
     if let Template::Scene(scene) = old {
         rename_awaited(save, scene, new.name(), &|_| None);

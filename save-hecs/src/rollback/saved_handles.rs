@@ -194,6 +194,13 @@ impl SavedHandles {
         let mut allocator = self.allocator.clone();
         let past_live = live.all().iter().map(|entity| entity.id() + 1).max();
         allocator.next_id = allocator.next_id.max(past_live.unwrap_or(0));
+        // So have those that it has promised for a stored scene.
+        #[cfg(feature = "levels")]
+        if let Some(away) =
+            ledger.as_ref().and_then(|it| it.features.get::<crate::levels::scene::away::Away>())
+        {
+            allocator.next_id = allocator.next_id.max(away.past_strays());
+        }
         // Beside the trace of a lost ledger, an empty one shows that the game has begun afresh.
         let has_trace = live.all().iter().chain(&allocator.free).any(|it| trace::is_marked(*it));
         let ledger = ledger.or_else(|| has_trace.then(|| Ledger::new(registry.clone())));

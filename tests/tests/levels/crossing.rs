@@ -353,3 +353,20 @@ fn a_patch_that_removes_an_entity_of_a_live_scene_says_so_if_the_player_refers_t
     let (_, restored) = Game::new().scene("yard", |_| {}).load(&with.save(&world)).unwrap();
     assert_eq!(restored.unmatched()[0].key.as_deref(), Some("dog"));
 }
+
+#[test]
+fn a_scenes_component_that_refers_to_a_name_keeps_the_builders_skipped_fields() {
+    let game = Game::new().scene("road", |build| {
+        let to = build.named("player");
+        build.spawn("scout", (name("Scout"), Route { to, steps: 5 }));
+    });
+    let mut world = World::new();
+    world.spawn((StableId::new("player"),));
+    game.enter(&mut world, "road");
+    game.leave(&mut world, "road");
+    game.enter(&mut world, "road");
+    for world in [&game.load(&game.save(&world)).unwrap().0, &world] {
+        let to = world.find_stable("player").unwrap();
+        assert_eq!(get::<Route>(world, called(world, "Scout")), Route { to, steps: 5 });
+    }
+}

@@ -13,6 +13,7 @@ mod patches;
 mod prefabs;
 mod scenes;
 mod state;
+mod strays;
 mod structure;
 mod wandering;
 

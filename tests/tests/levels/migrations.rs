@@ -265,3 +265,31 @@ fn a_key_is_not_renamed_onto_one_that_the_save_has() {
     assert_eq!((get(&world, called(&world, "new")), count::<Damage>(&world)), (Damage(1), 1));
     assert_eq!(restored.unmatched()[0].key.as_deref(), Some("old"));
 }
+
+#[test]
+fn a_reference_to_a_transient_part_in_a_stored_scene_follows_new_names_and_keys() {
+    let version = |[lamp, glow, post]: [&'static str; 3]| {
+        Game::new()
+            .prefab(lamp, move |build| _ = build.spawn(glow, (name("Glow"), Transient)))
+            .prefab(post, move |build| _ = build.prefab("top", lamp, ()).unwrap())
+            .scene("street", |_| {})
+    };
+    let (old, mut new) = (version(["lamp", "glow", "post"]), version(["torch", "fire", "pole"]));
+    let step = Migration::save(1, "lamps are torches", |save| {
+        save.rename_prefab("lamp", "torch")?;
+        save.rename_prefab("post", "pole")?;
+        Ok(save.rename_prefab_key("torch", "glow", "fire")?)
+    });
+    new.0.add_migration(step).unwrap();
+    for prefab in ["lamp", "post"] {
+        let mut world = World::new();
+        old.enter(&mut world, "street");
+        world.spawn_prefab_with(prefab, (InScene::new("street"),), old.options()).unwrap();
+        world.spawn((name("Moth"), Follows(called(&world, "Glow"))));
+        old.leave(&mut world, "street");
+
+        let (mut world, _) = new.load(&old.save(&world)).unwrap();
+        assert_eq!(new.enter(&mut world, "street").unresolved(), [], "{prefab}");
+        assert_eq!(get::<Follows>(&world, called(&world, "Moth")).0, called(&world, "Glow"));
+    }
+}

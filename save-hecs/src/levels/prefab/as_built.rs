@@ -3,15 +3,16 @@
 //! An entity that was left alone comes straight from the builder, with what that put in the fields
 //! that serde skips. It must not lose those because another of its components has changed.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use save_core::baseline::{Baseline, Link, Member, Members, Rows, Template};
+use save_core::baseline::{Baseline, Link, Rows, Template};
 use save_core::codec::Value;
 use save_core::snapshot::Section;
 
 use super::instances::SavedInstances;
 use super::scratch::{Placement, ScratchWorld};
-use crate::registry::Registry;
+use super::view::RestoreView;
 use crate::{Result, Threads};
 
 /// Notes in `scratch` which of its components are what `section` has for their entities.
@@ -20,7 +21,7 @@ pub(super) fn note(
     save: &SavedInstances,
     section: &Section,
     today: &Baseline,
-    registry: &Registry,
+    view: &RestoreView<'_>,
 ) -> Result<()> {
     // No instance of a prefab comes straight from its builder, so all are alike in this.
     if !matches!(scratch.template, Template::Scene(_)) {
@@ -35,6 +36,13 @@ pub(super) fn note(
     rows.sort_unstable();
     let saved = copy_rows(section, &rows)?;
 
+    // The builder was given whoever has a name now, and a saved reference may follow another.
+    let mut named = HashMap::new();
+    // After a copy these are of its run, and may not be those of the first.
+    if scratch.instances.len() == 1 {
+        named.extend(scratch.named.iter().map(|(given, name)| (name.clone(), *given)));
+    }
+
     for part in scratch.instances[0].iter_mut().filter(|it| it.placement == Placement::Saved) {
         let row = instance.rows[&part.key];
         let (Some(mine), Some(built), Some(member)) =
@@ -44,12 +52,20 @@ pub(super) fn note(
         };
         for (info, built) in &built.0 {
             // Shared data and saved forms are tied to more than their value.
-            let Some((_, entry)) = registry.by_key(&info.key) else { continue };
+            let Some((_, entry)) = view.registry.by_key(&info.key) else { continue };
             if entry.is_built_in() || entry.feature.is_some() || entry.conversions().is_some() {
                 continue;
             }
             let Some(mine) = mine.get(&info.key) else { continue };
-            if is_same(mine, built, today, &save.members, member) {
+            let reference = |bits| {
+                let link = today.link(bits);
+                let stored = save.members.resolve(member, link)?;
+                match link {
+                    Link::Named(name) if view.handle_of(stored)? != *named.get(name)? => None,
+                    _ => Some(stored),
+                }
+            };
+            if is_same(mine, built, &reference) {
                 part.as_saved.push(entry.component_id());
             }
         }
@@ -75,24 +91,14 @@ fn copy_rows(section: &Section, rows: &[u32]) -> Result<Rows> {
     Ok(copies)
 }
 
-/// Whether `built`, a component of `baseline`, is for `member` what it has saved.
-fn is_same(
-    mine: &Value,
-    built: &Value,
-    baseline: &Baseline,
-    members: &Members,
-    member: Member,
-) -> bool {
+/// Whether `built`, a component of a baseline, is `mine` once it has the section's `reference`s.
+fn is_same(mine: &Value, built: &Value, reference: &dyn Fn(u64) -> Option<u64>) -> bool {
     let mut has_references = false;
     built.visit_refs(&mut |_| has_references = true);
     if !has_references {
         return built.is_same(mine);
     }
     let mut built = built.clone();
-    built.map_refs(|bits| match baseline.link(bits) {
-        // The builder was given whoever has the name now, and the saved reference may follow another.
-        Link::Named(_) => 0,
-        link => members.resolve(member, link).unwrap_or(0),
-    });
+    built.map_refs(|bits| reference(bits).unwrap_or(0));
     built.is_same(mine)
 }

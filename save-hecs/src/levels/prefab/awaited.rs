@@ -1,16 +1,21 @@
-//! References that a patch makes to a scene's entity which is nowhere to be seen: it is in a scene
-//! that was left, or was destroyed. They wait for a name that is made of its scene and its key.
+//! References that a patch makes to a part which is nowhere to be seen. A scene's may be in a scene
+//! that was left, so they wait for a name that is made of its scene and its key. A prefab's has been
+//! destroyed, or it would be among the strays.
 
 use std::collections::HashSet;
 
 use hecs::{Entity, World};
 use save_core::baseline::{Baseline, Link, Template};
+use save_core::codec::Name;
 
 use super::scratch::{Placement, ScratchWorld};
 use super::spawn::Named;
+use crate::context::Context;
 use crate::levels::components::{AUTHORED_PREFIX, Part, authored_name, take_component};
 use crate::levels::dormant::Dormant;
 use crate::markers::{Lasting, StableId};
+use crate::registry::Registry;
+use crate::report::{Missing, Unresolved};
 use crate::world::ledger::Ledger;
 
 /// Makes the references wait that lead from the new parts in `scratch` to such an entity.
@@ -34,6 +39,50 @@ pub(super) fn wait_for_absent_parts(scratch: &ScratchWorld, today: &Baseline, na
             }
         }
     }
+}
+
+/// Lists the references that lead from the new parts of prefab instances to destroyed ones, and
+/// applies `drop_if_lost` to them.
+pub(super) fn lose_destroyed_parts(
+    scratch: &mut ScratchWorld,
+    today: &Baseline,
+    registry: &Registry,
+    mut context: Option<&mut dyn Context>,
+) -> Vec<Unresolved> {
+    let (mut unresolved, mut dropped) = (Vec::new(), Vec::new());
+    if !matches!(scratch.template, Template::Prefab(_)) {
+        return unresolved;
+    }
+    for parts in &scratch.instances {
+        let destroyed = parts.iter().filter(|part| part.placement == Placement::Unwanted);
+        let destroyed: HashSet<&Name> = destroyed.map(|part| &part.key).collect();
+        if destroyed.is_empty() {
+            continue;
+        }
+        for part in parts.iter().filter(|part| part.placement == Placement::New) {
+            for (info, value) in today.parts().get(&part.key).iter().flat_map(|row| &row.0) {
+                let mut is_lost = false;
+                value.visit_refs(&mut |bits| {
+                    is_lost |=
+                        matches!(today.link(bits), Link::Part(key) if destroyed.contains(key));
+                });
+                let Some((_, entry)) = registry.by_key(&info.key).filter(|_| is_lost) else {
+                    continue;
+                };
+                let mut target = Missing::Lost;
+                if entry.drop_if_lost {
+                    dropped.push((part.holder, entry));
+                    target = Missing::ComponentDropped;
+                }
+                let component = entry.key.to_owned();
+                unresolved.push(Unresolved { owner: Some(part.entity), component, target });
+            }
+        }
+    }
+    for (holder, entry) in dropped {
+        scratch.leave_out(holder, entry, context.as_deref_mut());
+    }
+    unresolved
 }
 
 /// The entities that have been given such a name for a moment, with the lasting name of each.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use hecs::Entity;
-use save_core::baseline::{Baseline, Link, Member, Members, Row, Template};
+use save_core::baseline::{Baseline, Baselines, Link, Member, Members, Row, Template};
 use save_core::codec::Name;
 use save_core::snapshot::{Outside, Reference, Section, Target};
 
@@ -40,12 +40,20 @@ pub(super) struct Links<'a> {
     added: BTreeMap<u32, OutsideMatch>,
     next_position: u32,
     named: HashMap<Name, Option<Entity>>,
+    today: &'a Baselines,
+    /// What [`RestoreView::promise`] gave for each part that was not wanted.
+    promises: HashMap<Entity, Option<Entity>>,
     /// See [`RestoreView::parked_parts`].
     parked: std::collections::HashMap<String, u32>,
 }
 
 impl<'a> Links<'a> {
-    pub(super) fn new(members: &'a Members, view: &'a RestoreView<'a>, section: &Section) -> Self {
+    pub(super) fn new(
+        members: &'a Members,
+        view: &'a RestoreView<'a>,
+        section: &Section,
+        today: &'a Baselines,
+    ) -> Self {
         let mut positions = HashMap::default();
         let next_position = section.outside.len() as u32;
         for position in 0..next_position {
@@ -53,8 +61,18 @@ impl<'a> Links<'a> {
                 positions.entry(found.handle).or_insert(position);
             }
         }
-        let (added, named) = Default::default();
-        Self { members, view, positions, added, next_position, named, parked: view.parked_parts() }
+        let (added, named, promises) = Default::default();
+        Self {
+            members,
+            view,
+            positions,
+            added,
+            next_position,
+            named,
+            today,
+            promises,
+            parked: view.parked_parts(),
+        }
     }
 
     /// `base` of the saved `baseline`, as it was for `member`, whose components are now `mine`.
@@ -175,21 +193,33 @@ impl<'a> Links<'a> {
     }
 
     /// What a reference loads as that leads to a part which the section has no row for.
-    fn part_outside(&self, member: Member, key: &Name, parts: &PartHandles) -> OutsideMatch {
-        match parts.get(key) {
-            Some(&(handle, Placement::Unwanted)) => {
-                let missing = match &self.members.part(member).0 {
-                    Template::Scene(scene) => {
-                        Missing::Waiting(StableId::new(authored_name(scene, key)))
-                    }
-                    // Its instance has no name to find it by.
-                    Template::Prefab(_) => Missing::Lost,
-                };
-                OutsideMatch { handle, missing: Some(missing) }
+    fn part_outside(&mut self, member: Member, key: &Name, parts: &PartHandles) -> OutsideMatch {
+        let handle = match parts.get(key) {
+            Some(&(handle, Placement::Unwanted)) => handle,
+            Some(&(handle, _)) => return OutsideMatch::found(handle),
+            None => {
+                return OutsideMatch::found(
+                    self.elsewhere(member, key).unwrap_or(Entity::DANGLING),
+                );
             }
-            Some(&(handle, _)) => OutsideMatch::found(handle),
-            None => OutsideMatch::found(self.elsewhere(member, key).unwrap_or(Entity::DANGLING)),
+        };
+        let template = &self.members.part(member).0;
+        if let Template::Scene(scene) = template {
+            let name = StableId::new(authored_name(scene, key));
+            return OutsideMatch { handle, missing: Some(Missing::Waiting(name)) };
         }
+        let promise = || self.view.promise(template, member.root, key, self.today);
+        match *self.promises.entry(handle).or_insert_with(promise) {
+            Some(promised) => OutsideMatch::found(promised),
+            // It has been destroyed.
+            None => OutsideMatch { handle, missing: Some(Missing::Lost) },
+        }
+    }
+
+    /// Whether the reference with these bits is one that a patch has pointed at a destroyed part.
+    pub(super) fn leads_to_lost(&self, bits: u64) -> bool {
+        let Some(Reference::Outside(position)) = Reference::from_bits(bits) else { return false };
+        self.added.get(&position).is_some_and(|added| added.missing == Some(Missing::Lost))
     }
 
     fn named(&mut self, name: &Name) -> OutsideMatch {

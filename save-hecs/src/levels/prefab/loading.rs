@@ -10,6 +10,7 @@ use super::prepared::Prepared;
 use super::view::RestoreView;
 use crate::Result;
 use crate::context::Context;
+use crate::ecs::free_list;
 use crate::extension::capture::Capture;
 use crate::extension::commit::{Commit, Loaded, Matches};
 use crate::extension::incoming::Incoming;
@@ -71,6 +72,7 @@ impl Extension for Builders {
             entering,
             instances,
             prepared: Prepared::default(),
+            promised: Vec::new(),
         })))
     }
 }
@@ -82,6 +84,8 @@ struct InstanceRestore {
     entering: Option<Name>,
     instances: SavedInstances,
     prepared: Prepared,
+    /// The blank entities of the parts that are promised.
+    promised: Vec<Entity>,
 }
 
 impl RestoreSteps for InstanceRestore {
@@ -102,9 +106,15 @@ impl RestoreSteps for InstanceRestore {
         let mut section = save.section.clone();
         let context = game.context.as_deref_mut();
         let added = self.prepared.build(&self.instances, &mut section, &view, context);
+        let promised = view.into_promised();
         game.world.flush();
+        if !promised.0.is_empty() {
+            self.promised.extend(promised.0.iter().map(|stray| stray.entity));
+            save.settings.features.insert(promised);
+        }
         if let Some(added) = added? {
             matches.outside.extend(added);
+            save.report.lost.append(&mut self.prepared.take_lost());
             save.replace_section(section);
             commit.must_decode_again = true;
         }
@@ -113,6 +123,7 @@ impl RestoreSteps for InstanceRestore {
 
     fn abort(&mut self, game: &mut Game<'_>) {
         std::mem::take(&mut self.prepared).abandon(game);
+        free_list::despawn_all(game.world, &self.promised);
     }
 
     fn before_swap(&mut self, commit: &mut Commit<'_>, loaded: &mut Loaded) {

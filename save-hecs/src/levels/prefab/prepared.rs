@@ -25,7 +25,7 @@ use crate::extension::commit::OutsideMatch;
 use crate::levels::components::{InScene, Part};
 use crate::levels::dormant::{self, Dormant};
 use crate::levels::state::LevelState;
-use crate::report::{Restored, Warning, WarningKind};
+use crate::report::{Restored, Unresolved, Warning, WarningKind};
 use crate::world::game::Game;
 use crate::{Result, relink};
 
@@ -36,6 +36,8 @@ pub(crate) struct Prepared {
     today: Baselines,
     named: Named,
     rebased: Rebased,
+    /// What the new parts refer to in vain.
+    unresolved: Vec<Unresolved>,
 }
 
 impl Prepared {
@@ -62,7 +64,10 @@ impl Prepared {
             let today = &self.today[&scratch.template];
             self.rebased.gone.extend(scratch.new_optional_parts(today.varied()));
             awaited::wait_for_absent_parts(scratch, today, &mut self.named);
-            as_built::note(scratch, save, section, today, view.registry)?;
+            let context = context.as_deref_mut();
+            let lost = awaited::lose_destroyed_parts(scratch, today, view.registry, context);
+            self.unresolved.extend(lost);
+            as_built::note(scratch, save, section, today, view)?;
         }
         Ok(self.rebased.linked.take())
     }
@@ -121,6 +126,11 @@ impl Prepared {
         Ok(today)
     }
 
+    /// See [`Rebased::lost`].
+    pub(super) fn take_lost(&mut self) -> Vec<(Option<u32>, String)> {
+        std::mem::take(&mut self.rebased.lost)
+    }
+
     /// Undoes [`Prepared::build`].
     pub(crate) fn abandon(self, game: &mut Game<'_>) {
         for scratch in self.scratches {
@@ -165,6 +175,7 @@ impl Prepared {
         sort::by(&mut restored.unmatched, Ord::cmp);
         restored.unmatched.dedup();
         restored.spawned.append(&mut new);
+        restored.unresolved.append(&mut self.unresolved);
         if !gone.is_empty() || !restored.unmatched.is_empty() {
             let is_shown =
                 |entity: &Entity| world.entity(*entity).is_ok_and(|of| !of.has::<Dormant>());

@@ -34,6 +34,8 @@ pub(super) struct Rebased {
     pub gone: Vec<Entity>,
     /// The saved entities that have been given a name, or another one.
     pub renamed: Vec<Entity>,
+    /// The row and the key of each `drop_if_lost` component that has been left out.
+    pub lost: Vec<(Option<u32>, String)>,
     pub survey: Survey,
     pub warnings: Vec<Warning>,
     pub dropped: Vec<Dropped>,
@@ -62,7 +64,7 @@ pub(super) fn run(
         return Ok(Rebased { gone, survey, ..Rebased::default() });
     }
     let rebase = Rebase {
-        links: Links::new(&save.members, view, section),
+        links: Links::new(&save.members, view, section, today),
         mixer: Mixer::new(view.registry),
         part_handles: HashMap::default(),
         save,
@@ -110,10 +112,11 @@ impl Rebase<'_> {
         let removed: Vec<_> = removed.into_iter().map(|(row, run)| (row, run, take(row))).collect();
 
         let mut rewritten = Rows::new();
-        let mut renamed = Vec::new();
+        let (mut renamed, mut lost) = (Vec::new(), Vec::new());
         for (row, run, mine) in changed {
             let name = mine.get(NAME_KEY).cloned();
-            let patched = self.patched(row, run, mine)?;
+            let mut patched = self.patched(row, run, mine)?;
+            lost.extend(self.drop_lost(&mut patched).into_iter().map(|key| (Some(row), key)));
             if patched.get(NAME_KEY) != name.as_ref() {
                 renamed.push(self.view.handles[row as usize]);
             }
@@ -144,6 +147,7 @@ impl Rebase<'_> {
             linked: Some(self.links.finish(self.section)),
             gone: self.gone,
             renamed,
+            lost,
             survey: self.survey,
             warnings: self.mixer.warnings,
             dropped: self.mixer.dropped,
@@ -186,6 +190,19 @@ impl Rebase<'_> {
         let base = base.row;
         let entity = self.view.handles[row as usize];
         self.mixer.mix(entity, Versions { base, mine, today }, baseline.varied().within(&key))
+    }
+
+    /// Takes out the `drop_if_lost` components that a patch has pointed at a destroyed part, and
+    /// returns their keys.
+    fn drop_lost(&self, row: &mut Row) -> Vec<String> {
+        let dropped = row.0.extract_if(.., |(info, value)| {
+            let mut is_lost = false;
+            if self.view.registry.by_key(&info.key).is_some_and(|(_, entry)| entry.drop_if_lost) {
+                value.visit_refs(&mut |bits| is_lost |= self.links.leads_to_lost(bits));
+            }
+            is_lost
+        });
+        dropped.map(|(info, _)| info.key.clone()).collect()
     }
 
     /// The name of the scene that each row is in.

@@ -20,6 +20,7 @@ use crate::extension::capture::Purpose;
 use crate::levels::components::{InScene, Part, Prefab, Text, component, take_component};
 use crate::markers::{Persistent, Transient};
 use crate::registry::Registry;
+use crate::registry::registration::Registration;
 use crate::structure::relation::RelationFns;
 use crate::world::game::Game;
 use crate::world::scope::Scope;
@@ -46,7 +47,7 @@ pub(super) struct BuiltPart {
     /// The handle that the builder knows it by.
     pub entity: Entity,
     /// Its handle in the scratch world.
-    holder: Entity,
+    pub holder: Entity,
     pub placement: Placement,
     /// The saved types whose component equals the saved one, and takes its place.
     pub as_saved: Vec<TypeId>,
@@ -58,7 +59,7 @@ pub(super) struct ScratchWorld {
     /// The parts of each. A prefab's root comes first.
     pub instances: Vec<Vec<BuiltPart>>,
     /// The handles that the latest was given for entities outside.
-    named: Vec<(Entity, Name)>,
+    pub named: Vec<(Entity, Name)>,
     /// The [`BuildOutput::nested`] of the latest.
     nested: Vec<(Name, Name)>,
     held: World,
@@ -229,6 +230,21 @@ impl ScratchWorld {
             }
         }
         handles
+    }
+
+    /// Disposes of one component of the part in `holder`.
+    pub(super) fn leave_out(
+        &mut self,
+        holder: Entity,
+        entry: &Registration,
+        context: Option<&mut dyn Context>,
+    ) {
+        if let (Some(conversions), Some(context)) = (entry.conversions(), context) {
+            (conversions.release)(&self.held, holder, context);
+        }
+        let mut filter = ComponentFilter::default();
+        let others = filter.take(&mut self.held, holder, |id| id != entry.component_id());
+        self.held.spawn_at(holder, others.build());
     }
 
     /// Moves new entities into the world, adds unsaved components to restored ones, and drops the

@@ -1,21 +1,24 @@
 //! What the builders must know of a restore, and of the world that it goes into.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 
 use hecs::{Entity, World};
-use save_core::baseline::{Pins, Template};
+use save_core::baseline::{Baselines, Pins, Template};
 use save_core::snapshot::Reference;
 use save_core::sort;
 
 use super::scratch::Placement;
+use crate::ecs::handles::bits;
 use crate::extension::commit::{Matches, OutsideMatch};
 use crate::extension::incoming::Incoming;
 use crate::extension::settings::RestoreSettings;
 use crate::levels::components::{Part, Prefab};
-use crate::levels::dormant::Dormant;
-use crate::levels::marks::FixedParts;
+use crate::levels::dormant::{self, Dormant};
+use crate::levels::marks::{Entering, FixedParts, ParkedIds};
 use crate::levels::scene::away::Away;
+use crate::levels::scene::parked::PrefabPart;
+use crate::levels::scene::strays::{Promised, SavedStrays, Stray};
 use crate::levels::state::LevelState;
 use crate::registry::Registry;
 use crate::world::ledger::Ledger;
@@ -50,6 +53,10 @@ pub(super) struct RestoreView<'a> {
     save: &'a Incoming,
     /// The live parts that the restore leaves alone. Filled when one is first looked for.
     staying_parts: OnceCell<HashMap<PartId, Entity>>,
+    /// The same for the [`SavedStrays`], whose roots are stored references.
+    saved_strays: OnceCell<HashMap<PartId, Entity>>,
+    /// See [`RestoreView::promise`].
+    promised: RefCell<Promised>,
 }
 
 impl<'a> RestoreView<'a> {
@@ -72,6 +79,8 @@ impl<'a> RestoreView<'a> {
             world,
             save,
             staying_parts: OnceCell::new(),
+            saved_strays: OnceCell::new(),
+            promised: RefCell::default(),
         }
     }
 
@@ -103,7 +112,7 @@ impl<'a> RestoreView<'a> {
         fixed.unwrap_or_else(|| self.world.reserve_entity())
     }
 
-    /// The entity that stays in the world and is the part `key` of an instance, as when the player
+    /// The part `key` of an instance, if it stays in the world or in a stored scene, as when the player
     /// has carried it out of the scene that is being entered. The empty key is the root itself.
     pub(super) fn part_elsewhere(
         &self,
@@ -114,11 +123,52 @@ impl<'a> RestoreView<'a> {
         if key.is_empty() {
             return self.handle_of(root);
         }
+        let strays = self.saved_strays.get_or_init(|| self.find_saved_strays());
+        if !strays.is_empty()
+            && let Template::Prefab(prefab) = template
+            && let Some(stray) =
+                strays.get(&(prefab.to_string(), Entity::from_bits(root), key.to_owned()))
+        {
+            return Some(*stray);
+        }
         let parts = self.staying_parts.get_or_init(|| self.find_staying_parts());
         if parts.is_empty() {
             return None;
         }
         parts.get(&self.part_id(template, root, key)?).copied()
+    }
+
+    /// A handle for the part `key` of a prefab instance, if its root is in a stored scene. A patch
+    /// may have added that part, which is then built when the scene is entered.
+    pub(super) fn promise(
+        &self,
+        prefab: &Template,
+        root: u64,
+        key: &str,
+        today: &Baselines,
+    ) -> Option<Entity> {
+        let Reference::Outside(index) = Reference::from_bits(root)? else { return None };
+        let root = self.outside.get(&index)?.handle;
+        let away = Away::of(self.world).filter(|_| !self.save.replaces_game());
+        let is_stored = self.is_leaving(root)
+            || away.is_some_and(|away| away.parked.scene_of(root).is_some())
+            || self.save.absent.contains(&index)
+            || self
+                .settings
+                .features
+                .get::<ParkedIds>()
+                .is_some_and(|it| it.0.contains(&bits(root)));
+        if !is_stored {
+            return None;
+        }
+        let entity = self.world.reserve_entity();
+        let part = PrefabPart::new(prefab, 0, key, today);
+        self.promised.borrow_mut().0.push(Stray { entity, root, part });
+        Some(entity)
+    }
+
+    pub(super) fn into_promised(self) -> Promised {
+        self.promised.into_inner()
     }
 
     /// References to the rows that something outside the section may refer to: a stored scene, or
@@ -150,12 +200,38 @@ impl<'a> RestoreView<'a> {
 
     fn find_staying_parts(&self) -> HashMap<PartId, Entity> {
         let mut parts = HashMap::new();
-        for (entity, part) in self.world.query::<(Entity, &Part)>().without::<&Dormant>().iter() {
+        for (entity, part, dormant) in
+            self.world.query::<(Entity, &Part, Option<&Dormant>)>().iter()
+        {
+            if dormant.is_some() && dormant::is_marker(self.world, entity) {
+                continue;
+            }
             if !self.save.replaces(self.world, entity) || self.is_leaving(entity) {
                 let id = (part.of.to_string(), part.root(), part.key().to_owned());
                 // Of a part and its copies, not the one that a query happens to give first.
                 let first: &mut Entity = parts.entry(id).or_insert(entity);
                 *first = entity.min(*first);
+            }
+        }
+        if let Some(away) = Away::of(self.world).filter(|_| !self.save.replaces_game()) {
+            let entering = self.settings.features.get::<Entering>().map(|scene| &scene.0);
+            for Stray { entity, root, part } in away.strays.iter() {
+                if away.parked.scene_of(*entity) != entering {
+                    let id = (part.prefab.to_string(), Some(*root), part.key.to_string());
+                    parts.entry(id).or_insert(*entity);
+                }
+            }
+        }
+        parts
+    }
+
+    fn find_saved_strays(&self) -> HashMap<PartId, Entity> {
+        let mut parts = HashMap::new();
+        let strays = self.settings.features.get::<SavedStrays>();
+        for Stray { entity, root, part } in strays.iter().flat_map(|strays| &strays.0) {
+            if let Some(entity) = self.handle_of(bits(*entity)) {
+                let id = (part.prefab.to_string(), Some(*root), part.key.to_string());
+                parts.entry(id).or_insert(entity);
             }
         }
         parts
@@ -170,7 +246,7 @@ impl<'a> RestoreView<'a> {
     }
 
     /// What the reference with these bits loads as, if that is known yet.
-    fn handle_of(&self, bits: u64) -> Option<Entity> {
+    pub(super) fn handle_of(&self, bits: u64) -> Option<Entity> {
         match Reference::from_bits(bits)? {
             Reference::Row(row) => self.handles.get(row as usize).copied(),
             Reference::Outside(index) => self.outside.get(&index).map(|found| found.handle),

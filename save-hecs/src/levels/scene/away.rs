@@ -1,9 +1,12 @@
 //! What a world remembers of the entities that are away with their scenes.
 
+use std::sync::Arc;
+
 use hecs::{Entity, World};
 
 use super::links::Links;
 use super::parked::Parked;
+use super::strays::Stray;
 use crate::registry::Registry;
 use crate::world::ledger::Ledger;
 
@@ -14,6 +17,8 @@ pub(crate) struct Away {
     pub parked: Parked,
     /// For those that lead out of them.
     pub(super) links: Links,
+    /// For those that builders and patches make. Each is parked.
+    pub(in crate::levels) strays: Arc<Vec<Stray>>,
 }
 
 impl Away {
@@ -47,9 +52,30 @@ impl Away {
         world.contains(entity) || self.parked.find(entity).is_some()
     }
 
+    /// The id after the highest that a stray has.
+    #[cfg(feature = "rollback")]
+    pub(crate) fn past_strays(&self) -> u32 {
+        self.strays.iter().map(|stray| stray.entity.id().saturating_add(1)).max().unwrap_or(0)
+    }
+
+    pub(super) fn add_strays(&mut self, strays: Vec<Stray>) {
+        if !strays.is_empty() {
+            Arc::make_mut(&mut self.strays).extend(strays);
+        }
+    }
+
+    /// Forgets the strays that are no longer parked.
+    pub(super) fn forget_returned_strays(&mut self) {
+        if !self.strays.is_empty() {
+            let parked = &self.parked;
+            Arc::make_mut(&mut self.strays).retain(|stray| parked.find(stray.entity).is_some());
+        }
+    }
+
     /// Forgets the stored scenes. Their handles stay dead.
     pub(super) fn clear(&mut self) {
         self.parked.release_all();
         self.links = Links::default();
+        self.strays = Arc::default();
     }
 }

@@ -16,15 +16,17 @@ use super::leave::Leaving;
 use super::parked::ParkedEntity;
 use super::record::{EXITS_KEY, Exit};
 use super::returning::Returning;
+use super::strays::Promised;
 use crate::context::Context;
 use crate::ecs::free_list;
+use crate::ecs::handles::bits;
 use crate::extension::commit::{Commit, Loaded, Matches, OutsideMatch};
 use crate::extension::incoming::Incoming;
 use crate::extension::settings::{OnDuplicate, RestoreSettings};
 use crate::extension::{Extension, Order, RestoreSteps};
 use crate::levels::marks::Entering;
 use crate::registry::Registry;
-use crate::report::Restored;
+use crate::report::{Missing, Restored};
 use crate::structure::relation::ChildrenBehind;
 use crate::world::ledger::Ledger;
 use crate::{Error, Result, Snapshot, relink, restore, values};
@@ -77,7 +79,7 @@ struct Arrival {
     /// The lasting names that the record uses.
     links: Vec<Name>,
     /// The entity that each of those leads to, by its index among the record's outside entities.
-    targets: Vec<(u32, Entity)>,
+    targets: Vec<(u32, OutsideMatch)>,
     leaving: Vec<Leaving>,
 }
 
@@ -87,12 +89,24 @@ impl Arrival {
         let exits: Vec<Exit> = values::take_own(record, EXITS_KEY)?.unwrap_or_default();
         let exits: HashMap<u64, Name> = exits.into_iter().map(|it| (it.handle, it.link)).collect();
         let away = Away::of(world).unwrap_or_default();
+        let mut stray_roots = HashMap::new();
+        for stray in away.strays.iter() {
+            if away.parked.scene_of(stray.entity) == Some(&self.scene) {
+                stray_roots.insert(stray.part.root, bits(stray.root));
+            }
+        }
         for (index, outside) in (0..).zip(&mut record.outside) {
+            let root = stray_roots.get(&outside.handle).copied().and_then(Entity::from_bits);
+            if let Some(handle) = root.filter(|root| !away.exists(world, *root)) {
+                // Parts know each other by their root, so all have one handle for a dead one too.
+                let missing = exits.contains_key(&outside.handle).then_some(Missing::Lost);
+                self.targets.push((index, OutsideMatch { handle, missing }));
+            }
             let Some(name) = exits.get(&outside.handle) else { continue };
             self.links.push(name.clone());
             let target = away.links.target(name).unwrap_or(Entity::DANGLING);
             if away.exists(world, target) {
-                self.targets.push((index, target));
+                self.targets.push((index, OutsideMatch::found(target)));
                 continue;
             }
             // It has been destroyed, or it was not saved and a load has left its `StableId`.
@@ -134,7 +148,7 @@ struct Steps {
     /// The rows that have a parked handle.
     rows: Vec<(u32, Entity)>,
     links: Vec<Name>,
-    targets: Vec<(u32, Entity)>,
+    targets: Vec<(u32, OutsideMatch)>,
     leaving: Vec<Leaving>,
     behind: ChildrenBehind,
 }
@@ -144,9 +158,7 @@ impl RestoreSteps for Steps {
         // Who keeps a name is settled once patches have given and taken theirs.
         matches.unnamed.clear();
         matches.returning.clone_from(&self.rows);
-        for &(index, target) in &self.targets {
-            matches.outside.insert(index, OutsideMatch::found(target));
-        }
+        matches.outside.extend(self.targets.iter().cloned());
     }
 
     fn prepare(&mut self, commit: &mut Commit<'_>) -> Result<()> {
@@ -176,6 +188,7 @@ impl RestoreSteps for Steps {
     }
 
     fn after_swap(&mut self, commit: &mut Commit<'_>, restored: &mut Restored) {
+        let promised: Promised = commit.save.settings.features.take();
         let game = &mut commit.game;
         let returning = std::mem::take(&mut self.returning);
         let mut lost = returning.without_row(&self.rows);
@@ -188,6 +201,8 @@ impl RestoreSteps for Steps {
                 away.parked.release(handle);
             }
             lost = returning.finish(world, &mut away.parked, restored);
+            away.forget_returned_strays();
+            promised.park(world, away);
         });
         relink::report_lost(game, &lost, restored);
     }

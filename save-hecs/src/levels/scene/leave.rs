@@ -12,8 +12,9 @@ use save_core::sort;
 
 use super::away::Away;
 use super::links::Link;
-use super::parked::{BuiltAs, ParkedEntity, Place, TransientPart};
+use super::parked::{BuiltAs, ParkedEntity, Place, PrefabPart};
 use super::record::{self, EXITS_KEY, Exit};
+use super::strays::{self, Stray};
 use crate::capture::options::SnapshotOptions;
 use crate::context::Context;
 use crate::ecs::handles::bits;
@@ -38,6 +39,7 @@ pub(super) struct Leaving {
     /// The members that will come back, by handle.
     parked: Vec<ParkedEntity>,
     links: Vec<Link>,
+    strays: Vec<Stray>,
 }
 
 impl Leaving {
@@ -86,8 +88,9 @@ impl Leaving {
                 parked.push(ParkedEntity { handle: bits(member), place, name, built_as });
             }
         }
+        let strays = strays::among(world, &name, &parked, &baselines);
         let record = StoredSection::new(&record, &WriteOptions { threads, ..Default::default() })?;
-        Ok(Self { name, marks, members, record, parked, links })
+        Ok(Self { name, marks, members, record, parked, links, strays })
     }
 
     /// The children that `scenes` leave behind, which get their parents back with those.
@@ -108,7 +111,7 @@ impl Leaving {
 
     /// Makes the world remember the scene, after [`Leaving::park`].
     pub(super) fn remember(self, world: &mut World, registry: &Registry) {
-        let Self { name, marks, record, mut parked, links, .. } = self;
+        let Self { name, marks, record, mut parked, links, strays, .. } = self;
         LevelState::edit(world, registry, |levels, ledger| {
             ledger.registry = registry.clone();
             Arc::make_mut(&mut ledger.stored).insert(name.to_string(), record);
@@ -118,6 +121,7 @@ impl Leaving {
             for link in links {
                 away.links.add(link);
             }
+            away.add_strays(strays);
             // These wait for keys that the scene's builder did not have.
             for earlier in away.parked.take(&name) {
                 if parked.iter().any(|entity| entity.place == earlier.place) {
@@ -216,7 +220,7 @@ impl Places<'_> {
         match part.root().map(bits) {
             None => (template.name() == self.scene).then_some(Place::Authored(key)),
             Some(root) => self.recorded.contains(&root).then(|| {
-                Place::Part(Box::new(TransientPart { prefab: template.name().clone(), root, key }))
+                Place::Part(Box::new(PrefabPart::new(&template, root, &key, self.baselines)))
             }),
         }
     }

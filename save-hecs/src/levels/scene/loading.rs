@@ -10,7 +10,8 @@ use super::away::Away;
 use super::links::Link;
 use super::record::EXITS_KEY;
 use super::returning::Returning;
-use super::saved::{self, LABEL_PREFIX, SavedParked};
+use super::saved::{self, LABEL_PREFIX, LINKS_KEY, SavedParked};
+use super::strays::{Promised, SavedStrays, Stray};
 use crate::ecs::handles::bits;
 use crate::extension::capture::Capture;
 use crate::extension::commit::{Commit, Loaded, Matches, OutsideMatch};
@@ -18,7 +19,7 @@ use crate::extension::incoming::Incoming;
 use crate::extension::{self, Extension, Order, RestoreSteps};
 use crate::levels::marks::ParkedIds;
 use crate::levels::prefab::view::{ParkedParts, StoredReferences};
-use crate::levels::state::LevelState;
+use crate::levels::state::{LevelState, STRAYS_KEY};
 use crate::registry::Registry;
 use crate::relink::Replacements;
 use crate::report::Restored;
@@ -44,7 +45,11 @@ impl Extension for Parking {
     fn stage(&self, save: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
         // A record that is loaded on its own, as in a test of old saves, has no world to link to.
         save.section.columns.retain(|column| column.info.key != EXITS_KEY);
-        let links = saved::take_links(&mut save.section)?;
+        let links: Vec<Link> = saved::take_list(&mut save.section, LINKS_KEY)?;
+        let strays: Vec<Stray> = saved::take_list(&mut save.section, STRAYS_KEY)?;
+        if !strays.is_empty() {
+            save.settings.features.insert(SavedStrays(strays.clone()));
+        }
         let mut parked = saved::take_parked(&mut save.section)?;
         let referred = find_referred(save, &parked);
         if !links.is_empty() {
@@ -61,7 +66,7 @@ impl Extension for Parking {
             parked.released.clear();
         }
         let returning = Vec::new();
-        Ok(Some(Box::new(ParkingRestore { links, parked, referred, returning })))
+        Ok(Some(Box::new(ParkingRestore { links, strays, parked, referred, returning })))
     }
 
     fn after_relink(&self, world: &mut World, registry: &Registry, replaced: &Replacements) {
@@ -111,9 +116,20 @@ fn parked_parts(parked: &SavedParked, referred: &[(u32, u64)]) -> ParkedParts {
     parts
 }
 
+/// The handle for a `stored` reference.
+fn loaded_as(stored: Entity, loaded: &Loaded) -> Entity {
+    match Reference::from_bits(bits(stored)) {
+        Some(Reference::Row(row)) => loaded.handles[row as usize],
+        Some(Reference::Outside(index)) => loaded.outside[index as usize],
+        Some(Reference::Dangling) | None => Entity::DANGLING,
+    }
+}
+
 struct ParkingRestore {
     /// Their targets are stored references until the swap.
     links: Vec<Link>,
+    /// And so are the handles in these.
+    strays: Vec<Stray>,
     /// With the saved world's handles until the commit.
     parked: SavedParked,
     /// See [`find_referred`].
@@ -140,10 +156,12 @@ impl RestoreSteps for ParkingRestore {
             return Ok(());
         }
         commit.hold_ids();
-        let Commit { save, ids, .. } = commit;
+        let Commit { save, ids, matches, .. } = commit;
         let mut new_handles = HashMap::new();
-        for ((_, saved), new) in self.referred.iter().zip(Matches::absent_handles(save, ids)) {
+        for ((index, saved), new) in self.referred.iter().zip(Matches::absent_handles(save, ids)) {
             new_handles.insert(*saved, bits(new));
+            // For the builders, which run before the references are decoded.
+            matches.outside.insert(*index, OutsideMatch::found(new));
         }
         for mut scene in std::mem::take(&mut self.parked.scenes) {
             scene.counts = false;
@@ -164,11 +182,11 @@ impl RestoreSteps for ParkingRestore {
 
     fn before_swap(&mut self, commit: &mut Commit<'_>, loaded: &mut Loaded) {
         for link in &mut self.links {
-            link.target = match Reference::from_bits(bits(link.target)) {
-                Some(Reference::Row(row)) => loaded.handles[row as usize],
-                Some(Reference::Outside(index)) => loaded.outside[index as usize],
-                Some(Reference::Dangling) | None => Entity::DANGLING,
-            };
+            link.target = loaded_as(link.target, loaded);
+        }
+        for stray in &mut self.strays {
+            stray.entity = loaded_as(stray.entity, loaded);
+            stray.root = loaded_as(stray.root, loaded);
         }
         for returning in &self.returning {
             returning.spawn_for_builders(commit.game.world);
@@ -183,6 +201,7 @@ impl RestoreSteps for ParkingRestore {
         if brings_nothing && Ledger::entity(game.world).is_none() {
             return;
         }
+        let promised: Promised = save.settings.features.take();
         let has_scenes = LevelState::read(game.world, |levels| !levels.scenes.is_empty());
         Away::edit(game.world, &save.registry, |away, world| {
             if save.keeps_outside_handles {
@@ -207,6 +226,10 @@ impl RestoreSteps for ParkingRestore {
                 }
                 returning.finish(world, &mut away.parked, restored);
             }
+            away.add_strays(std::mem::take(&mut self.strays));
+            // An edit of the save may have taken a parked entity's entry away.
+            away.forget_returned_strays();
+            promised.park(world, away);
             if !save.keeps_outside_handles {
                 // A game without scenes has no later occasion to hand the ids over.
                 away.parked.refill(world, if has_scenes == Some(true) { 0 } else { usize::MAX });

@@ -10,7 +10,8 @@
 //! | out of one | [`links`] hold the handle for each name that records use | those handles, as references |
 //!
 //! [`saved`] writes those two, and [`loading`] parks a new handle for each place. [`bound`] lets go
-//! of handles in very long play.
+//! of handles in very long play. [`strays`] lets builders and patches find the parts of a prefab
+//! instance that is spread over several scenes.
 
 pub(crate) mod away;
 mod bound;
@@ -23,4 +24,5 @@ mod record;
 mod returning;
 mod saved;
 mod shared_map;
+pub(super) mod strays;
 pub(crate) mod transition;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hecs::{Entity, World};
+use save_core::baseline::{Baselines, Template};
 use save_core::codec::Name;
 use save_core::sort;
 use serde::{Deserialize, Serialize};
@@ -24,16 +25,32 @@ pub(super) enum Place {
     Row(u64),
     /// What the scene's builder makes under this key. The record has no row for it.
     Authored(Name),
-    Part(Box<TransientPart>),
+    /// What the builder of a prefab makes anew for an instance in the record.
+    Part(Box<PrefabPart>),
 }
 
-/// What the builder of a prefab makes anew for an instance in the record.
+/// Which part of a prefab instance an entity of a stored scene is.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct TransientPart {
+pub(in crate::levels) struct PrefabPart {
     pub prefab: Name,
-    /// The handle that its root was recorded with.
+    /// The handle that its root has in the record.
     pub root: u64,
     pub key: Name,
+    /// As [`BuiltAs::prefabs`].
+    #[serde(default)]
+    pub prefabs: Vec<(Name, Name)>,
+}
+
+impl PrefabPart {
+    pub(in crate::levels) fn new(
+        prefab: &Template,
+        root: u64,
+        key: &str,
+        baselines: &Baselines,
+    ) -> Self {
+        let prefabs = baselines.get(prefab).map(|it| it.prefabs_around(key)).unwrap_or_default();
+        Self { prefab: prefab.name().clone(), root, key: key.into(), prefabs }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -115,6 +132,11 @@ impl Parked {
         let position = scene.entities.binary_search_by_key(&handle.id(), |it| it.entity().id());
         let found = &scene.entities[position.ok()?];
         (found.handle == bits(handle)).then_some((scene, found))
+    }
+
+    /// The scene that `handle` will come back with.
+    pub(in crate::levels) fn scene_of(&self, handle: Entity) -> Option<&Name> {
+        self.find(handle).map(|(scene, _)| &scene.name)
     }
 
     /// The [`authored_name`] of the entity that will come back under `handle`, if a scene built it.

@@ -7,18 +7,18 @@ use save_core::baseline::own_column;
 use save_core::codec::Name;
 use save_core::snapshot::{Column, Role, RowSet, ScopeKind, Section, Target};
 use save_core::sort;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::away::Away;
-use super::links::Link;
 use super::parked::{Parked, ParkedEntity};
 use crate::ecs::handles::{bits, split};
 use crate::extension::capture::{Capture, Purpose};
-use crate::levels::state::PARKED_KEY;
+use crate::levels::state::{PARKED_KEY, STRAYS_KEY};
 use crate::markers::LASTING_KEY;
 use crate::{Error, ErrorKind, Result, Threads, values};
 
-const LINKS_KEY: &str = "$links";
+pub(super) const LINKS_KEY: &str = "$links";
 /// What the name starts with by which a save refers to a parked entity.
 pub(super) const LABEL_PREFIX: &str = "$parked:";
 
@@ -46,9 +46,21 @@ pub(super) fn label(handle: u64) -> String {
 
 /// Adds to a capture what it takes to link the stored scenes with the world again.
 pub(super) fn capture(capture: &mut Capture<'_>) -> Result<()> {
-    let Some(Away { parked, links }) = Away::of(capture.world) else { return Ok(()) };
+    let Some(Away { parked, links, strays }) = Away::of(capture.world) else { return Ok(()) };
     let is_whole = capture.scope != ScopeKind::Custom;
     let has_links = is_whole && !links.is_empty();
+    if is_whole && !strays.is_empty() {
+        match capture.purpose {
+            Purpose::Compare => capture.add_own(STRAYS_KEY, values::encode_one(&*strays)?),
+            Purpose::Save => {
+                let version = capture.registry.data_version();
+                let info = own_column(Role::Resource, STRAYS_KEY.to_owned(), version);
+                let encode = Box::new(move || values::encode_one(&*strays));
+                capture.finishing.resources.push((info, encode));
+            }
+            Purpose::Entities => {}
+        }
+    }
     match capture.purpose {
         Purpose::Compare if has_links => {
             capture.add_own(LINKS_KEY, values::encode_one(&links.to_vec())?);
@@ -136,21 +148,23 @@ fn treat_parked_as_unsaved(section: &mut Section, parked: &Parked) {
     }
 }
 
-/// Takes the links out of `section`. Their targets are still stored references.
-pub(super) fn take_links(section: &mut Section) -> Result<Vec<Link>> {
-    let Some(position) = section.columns.iter().position(|column| column.info.key == LINKS_KEY)
-    else {
+/// Takes the links or the strays out of `section`. Their handles are still stored references.
+pub(super) fn take_list<T>(section: &mut Section, key: &str) -> Result<Vec<T>>
+where
+    T: Serialize + DeserializeOwned + Send + Sync + 'static,
+{
+    let Some(position) = section.columns.iter().position(|column| column.info.key == key) else {
         return Ok(Vec::new());
     };
     let column = section.columns.remove(position);
-    let mut links = Vec::new();
+    let mut list = Vec::new();
     for block in &column.blocks {
         let if_valid = |bits| section.is_valid(bits).then_some(bits);
-        let decoded: Result<Vec<Link>> =
+        let decoded: Result<Vec<T>> =
             block.open(Threads::ONE).and_then(|columns| values::decode_one(&columns, &if_valid));
-        links.append(&mut decoded.map_err(|error| error.in_component(LINKS_KEY))?);
+        list.append(&mut decoded.map_err(|error| error.in_component(key))?);
     }
-    Ok(links)
+    Ok(list)
 }
 
 /// Takes the parked handles out of `section`.
