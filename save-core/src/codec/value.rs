@@ -149,6 +149,11 @@ impl Value {
                     value.visit_refs(visit);
                 }
             }
+            Self::Seq(items) | Self::Tuple(items) => {
+                for item in items.iter().filter(|item| !matches!(item, Self::Number(_))) {
+                    item.visit_refs(visit);
+                }
+            }
             Self::Number(_) => {}
             _ => {
                 for child in self.children() {

@@ -238,8 +238,9 @@ impl Section {
 
     /// [`Section::take_rows`], compiled once for all its callers.
     fn take_rows_where(&mut self, wanted: &dyn Fn(u32) -> bool) -> Result<Rows> {
-        let mut rows = Rows::new();
-        let room = self.columns.len().min(8);
+        // Each row is looked up once for each column, which is much faster than in `Rows`.
+        let mut rows: HashMap<u32, Row> = HashMap::default();
+        let room = self.columns.len().min(10);
         for column in &mut self.columns {
             let info = Arc::new(column.info.clone());
             let owners: Vec<u32> = column.owners.iter().collect();
@@ -263,7 +264,9 @@ impl Section {
         }
         self.columns
             .retain(|column| column.info.role != Role::Component || !column.owners.is_empty());
-        Ok(rows)
+        let mut sorted = Rows::new();
+        sorted.extend(rows);
+        Ok(sorted)
     }
 
     /// Gives rows, which must ascend, these components, which they must not have yet.

@@ -10,7 +10,7 @@ use super::recent::Recent;
 use super::save::{check_admission, check_replace, highest_order};
 use super::session::Session;
 use super::{Archived, Replace, Shelf, in_slot, info, log_untidy, marks, not_found, shelves};
-use crate::file::{self, Lineage, Meta, Playthrough};
+use crate::file::{self, Compression, Lineage, Meta, Playthrough};
 use crate::storage::Expect;
 use crate::{Result, Snapshot};
 
@@ -115,6 +115,12 @@ pub(super) async fn import(
         return Err(info::copy_of_a_run());
     }
     folder.judge_import(&snapshot)?;
+    // Placing a file does not unpack it, so another compression than the usual one comes first.
+    let writing = &folder.options.write;
+    let file = match writing.compression {
+        Compression::Default => file,
+        Compression::None | Compression::Smallest => snapshot.to_bytes_with(writing)?.into(),
+    };
     place(folder, session, slot, file, replace, Source::Imported).await
 }
 

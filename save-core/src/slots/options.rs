@@ -16,8 +16,7 @@ pub struct SlotOptions {
     pub archive_bytes: u64,
     /// The most slots, not counting those of automatic saves. The default is no limit.
     pub max_slots: Option<usize>,
-    /// How saves are written. Its key is also tried when reading. A copied or imported file gets its
-    /// format and key, and stays compressed as it was.
+    /// How saves are written. Its key is also tried when reading.
     pub write: WriteOptions,
     /// How saves are read. Its first key is used for writing when `write` has none, and its limits
     /// bind writing too.

@@ -172,6 +172,24 @@ fn one_thread_means_that_no_other_runs_the_games_code() {
 }
 
 #[test]
+fn an_import_is_compressed_as_the_slots_are_told_to() {
+    let mut world = World::new();
+    world.extend((0..1_000).map(|_| ("the same line ".repeat(5),)));
+    let types = registry_of::<String>();
+    let snapshot = world.snapshot_with(SnapshotOptions::new().registry(&types)).unwrap();
+
+    let size_with = |compression| {
+        let mut options = SlotOptions { loadable: types.loadable(), ..Default::default() };
+        options.write.compression = compression;
+        let slots = Slots::new(MemoryStorage::new()).with_options(options);
+        slots.import("slot", snapshot.to_bytes().unwrap(), Replace::Nothing).unwrap();
+        slots.export("slot").unwrap().len()
+    };
+    assert!(size_with(Compression::Default) < 5_000);
+    assert!(size_with(Compression::None) > 70_000);
+}
+
+#[test]
 fn a_value_that_is_too_deep_to_read_is_not_written() {
     let mut world = World::new();
     world.spawn((vec![vec![vec![vec![7u8]]]],));

@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use std::net::{IpAddr, Ipv4Addr};
 use std::time::Duration;
 
+use save_hecs::prelude::*;
 use save_tests::{Saved, reload};
 use serde::{Deserialize, Serialize};
 
@@ -218,4 +219,51 @@ fn a_visitor_that_swallows_an_error_does_not_shift_later_values() {
         loaded,
         [Some((1, "1".into())), None, Some((2, "2".into())), None, Some((3, "3".into()))]
     );
+}
+
+/// An optimised build may have several copies of a type's code, each with its own list of fields.
+#[test]
+fn a_struct_is_read_by_position_again_when_another_copy_of_its_code_takes_over() {
+    use std::cell::Cell;
+
+    use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
+
+    static LISTS: [[&str; 1]; 2] = [["x"], ["x"]];
+    thread_local!(static READ_BY_NAME: Cell<usize> = const { Cell::new(0) });
+
+    #[derive(Serialize)]
+    struct Point {
+        x: u8,
+    }
+    /// Named as serde's derive names it.
+    struct __Visitor;
+    impl<'de> Visitor<'de> for __Visitor {
+        type Value = Point;
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a point")
+        }
+        fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Point, A::Error> {
+            Ok(Point { x: items.next_element()?.unwrap() })
+        }
+        fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Point, A::Error> {
+            READ_BY_NAME.set(READ_BY_NAME.get() + 1);
+            Ok(Point { x: fields.next_entry::<String, _>()?.unwrap().1 })
+        }
+    }
+    impl<'de> Deserialize<'de> for Point {
+        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            deserializer.deserialize_struct("Point", &LISTS[READ_BY_NAME.get().min(1)], __Visitor)
+        }
+    }
+
+    let types = save_tests::registry_of::<Point>();
+    let mut world = hecs::World::new();
+    world.extend((0..100).map(|x| (Point { x },)));
+    let snapshot = world.snapshot_with(SnapshotOptions::new().registry(&types)).unwrap();
+    let snapshot = save_tests::through_bytes(&snapshot);
+
+    READ_BY_NAME.set(0);
+    world.restore_with(&snapshot, RestoreOptions::new().registry(&types)).unwrap();
+    assert!(world.query_mut::<&Point>().into_iter().map(|point| point.x).eq(0..100));
+    assert_eq!(READ_BY_NAME.get(), 2);
 }
