@@ -1,21 +1,10 @@
-//! [`Error`] as serde's error, and a way to see the errors that serde swallows.
+//! [`Error`] as serde's error.
 
-use std::cell::RefCell;
 use std::fmt::Display;
 
+use super::sightings;
 use crate::serde_facts::MISSING;
 use crate::{Error, ErrorKind};
-
-thread_local! {
-    static WATCHED: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
-}
-
-/// Runs `load`, and returns the message of every error that a `Deserialize` raised meanwhile.
-pub(super) fn watch<R>(load: impl FnOnce() -> R) -> (R, Vec<String>) {
-    let outer = WATCHED.replace(Some(Vec::new()));
-    let result = load();
-    (result, WATCHED.replace(outer).unwrap_or_default())
-}
 
 impl serde::ser::Error for Error {
     fn custom<T: Display>(message: T) -> Self {
@@ -39,10 +28,6 @@ impl serde::de::Error for Error {
 #[cold]
 pub(super) fn mismatch(message: &dyn Display) -> Error {
     let error = Error::new(ErrorKind::Mismatch, message);
-    WATCHED.with_borrow_mut(|watched| {
-        if let Some(messages) = watched {
-            messages.push(error.message().to_owned());
-        }
-    });
+    sightings::tell_error(error.message());
     error
 }

@@ -1,7 +1,8 @@
-//! A way to see which types read and write a value.
+//! A way to see what serde hides: which types read and write a value, and the errors it swallows.
 //!
 //! The encoder and the decoder learn a type's name only on their slow paths, which the first value
-//! of each column takes. They tell it here, and nothing comes of that unless someone is looking.
+//! of each column takes. They tell it here, as each error tells its message, and nothing comes of
+//! that unless someone is looking.
 
 use std::cell::RefCell;
 
@@ -20,13 +21,21 @@ pub(super) enum Sighting {
     Value,
 }
 
-thread_local! {
-    static SEEN: RefCell<Option<Vec<Sighting>>> = const { RefCell::new(None) };
+/// All that was told during one [`look`], in order.
+#[derive(Default)]
+pub(super) struct Seen {
+    pub types: Vec<Sighting>,
+    /// The message of every error that a `Deserialize` raised, swallowed or not.
+    pub errors: Vec<String>,
 }
 
-/// Runs `work`, and returns what was told meanwhile.
-pub(super) fn look<R>(work: impl FnOnce() -> R) -> (R, Vec<Sighting>) {
-    let outer = SEEN.replace(Some(Vec::new()));
+thread_local! {
+    static SEEN: RefCell<Option<Seen>> = const { RefCell::new(None) };
+}
+
+/// Runs `work`, and returns what was told meanwhile. An outer look sees none of that.
+pub(super) fn look<R>(work: impl FnOnce() -> R) -> (R, Seen) {
+    let outer = SEEN.replace(Some(Seen::default()));
     let result = work();
     (result, SEEN.replace(outer).unwrap_or_default())
 }
@@ -39,7 +48,15 @@ pub(super) fn is_looking() -> bool {
 pub(super) fn tell(sighting: Sighting) {
     SEEN.with_borrow_mut(|seen| {
         if let Some(seen) = seen {
-            seen.push(sighting);
+            seen.types.push(sighting);
+        }
+    });
+}
+
+pub(super) fn tell_error(message: &str) {
+    SEEN.with_borrow_mut(|seen| {
+        if let Some(seen) = seen {
+            seen.errors.push(message.to_owned());
         }
     });
 }

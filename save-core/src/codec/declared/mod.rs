@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::codec::serde_error::watch;
+use crate::codec::sightings;
 use crate::codec::{Handles, ValueType};
 use crate::serde_facts::{drops_repeats, known_variants, missing_field};
 use tracer::{ATTEMPTS, Asked, Gift, Question, Reply, Task, Turn};
@@ -117,9 +117,9 @@ impl Subject<'_> {
     fn trace<'q>(&self, path: &'q [Turn<'q>], question: &'q Question<'q>) -> Vec<String> {
         // The outcome says nothing: the tracer ends every trace with an error of its own, and a
         // type may refuse a made-up value or panic at it. The question tells how far it got.
-        let (_outcome, heard) =
-            watch(|| Error::catch_panic(|| self.of.trace(Tracer::new(path, question))));
-        heard
+        let (_outcome, seen) =
+            sightings::look(|| Error::catch_panic(|| self.of.trace(Tracer::new(path, question))));
+        seen.errors
     }
 
     /// What the type asks for at `path`; `None` if there is no getting there.

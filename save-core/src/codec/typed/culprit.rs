@@ -5,7 +5,6 @@
 
 use super::ValueType;
 use super::inquiry::spoiled;
-use crate::codec::serde_error::watch;
 use crate::codec::{Columns, Decoder, Value, dotted, path};
 use crate::serde_facts::{fits_no_variant, missing_field};
 use crate::{Error, ErrorKind, Result, field_path};
@@ -69,8 +68,11 @@ impl Search<'_> {
     fn with(&self, path: &[usize], new: Value) -> (bool, String) {
         let mut changed = self.root.clone();
         path::replace(&mut changed, path, new);
-        let (outcome, heard) = watch(|| self.of.try_load(&changed));
-        (heard != self.heard, outcome.err().and_then(|error| error.field()).unwrap_or_default())
+        let (outcome, seen) = self.of.watch_load(&changed);
+        (
+            seen.errors != self.heard,
+            outcome.err().and_then(|error| error.field()).unwrap_or_default(),
+        )
     }
 
     /// The last child of the value at `path` that was read before the error.

@@ -144,7 +144,7 @@ impl<'a> Locator<'a> {
         });
         let mut may_find = !matches!(buffered, Ok(false));
         let mut own_columns = 0;
-        for sighting in seen {
+        for sighting in seen.types {
             let (Sighting::Column(name) | Sighting::Probe(name, _)) = sighting else { continue };
             let sought = self.signatures.iter().position(|it| is_same_type(name, it.sought.name));
             own_columns += usize::from(sought.is_some() && sought == self.own);

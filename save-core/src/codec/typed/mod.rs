@@ -36,7 +36,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use super::decode::Notes;
 use super::encode::Recogniser;
-use super::serde_error::watch;
+use super::sightings::{self, Seen};
 use super::{Columns, Decoder, Encoder, Handles, Kind, Remap, Value};
 #[cfg(feature = "compat")]
 use crate::codec::declared::Tracer;
@@ -402,7 +402,12 @@ impl ValueType {
 
     /// The message of every error, swallowed or not, of loading `value`.
     fn hear(&self, value: &Value) -> Vec<String> {
-        watch(|| self.try_load(value)).1
+        self.watch_load(value).1.errors
+    }
+
+    /// [`ValueType::try_load`], and what was seen meanwhile.
+    fn watch_load(&self, value: &Value) -> (Result<()>, Seen) {
+        sightings::look(|| self.try_load(value))
     }
 
     /// Whether the type can read `value`. What its check says of a made-up value is no matter.

@@ -10,7 +10,6 @@ use std::sync::{LazyLock, PoisonError, RwLock};
 use super::sample::{PlaceHash, pruned};
 use super::{ValueType, unloadable};
 use crate::codec::encode::{DOUBT, Recogniser, ViaType};
-use crate::codec::serde_error::watch;
 use crate::codec::{Columns, Decoder, Handles, Value, path};
 use crate::serde_facts::{fits_no_variant, is_erased};
 use crate::{Error, ErrorKind, Result};
@@ -96,22 +95,23 @@ fn find_doubts(
 fn probe(of: &ValueType, handles: &Handles, value: &Value, path: &[usize]) -> Result<bool> {
     // Leaving out the other elements keeps a probe from costing as much as the whole value.
     let mut attempt = pruned(value, path);
-    let (mut outcome, mut usual) = watch(|| of.try_load(&attempt.0));
+    let (mut outcome, mut usual) = of.watch_load(&attempt.0);
     if outcome.is_err() {
         attempt = (value.clone(), path.to_vec());
-        (outcome, usual) = watch(|| of.try_load(value));
+        (outcome, usual) = of.watch_load(value);
     }
     outcome.map_err(unloadable)?;
 
     let (mut value, path) = attempt;
     let mut load_with = |bits: u64| {
         path::replace(&mut value, &path, Value::Number(bits.into()));
-        watch(|| of.try_load(&value))
+        of.watch_load(&value)
     };
-    let (outcome, heard) = load_with(handles.invalid);
+    let (outcome, seen) = load_with(handles.invalid);
+    let heard = seen.errors;
     if heard.iter().any(|message| message.contains(&handles.refusal)) {
         // An untagged enum may have tried a variant that was never the right one.
-        return Ok(outcome.is_err() || heard.len() > usual.len());
+        return Ok(outcome.is_err() || heard.len() > usual.errors.len());
     }
     // Inside a trait object, an untagged enum swallows errors that are not ours to hear.
     let unheard =

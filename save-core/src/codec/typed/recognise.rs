@@ -67,16 +67,16 @@ fn unknown_variant() -> Value {
 
 /// The errors of loading `value`, and the types that ask for the probe within `depth` `Some`s.
 fn listen(of: &ValueType, value: &Value, depth: usize) -> (Vec<String>, Vec<&'static str>) {
-    let (heard, seen) = sightings::look(|| of.hear(value));
+    let (_, seen) = of.watch_load(value);
     let mut readers = Vec::new();
-    for sighting in seen {
+    for sighting in seen.types {
         if let Sighting::Probe(name, found) = sighting
             && found == depth
         {
             readers.push(name);
         }
     }
-    (heard, readers)
+    (seen.errors, readers)
 }
 
 impl Signature {
@@ -341,7 +341,7 @@ impl Recognition<'_> {
         }
         skip_new_options(self.stored, &mut new, &mut before);
         let mut writers = Vec::new();
-        for sighting in seen.split(|it| *it == Sighting::Value).nth(before)? {
+        for sighting in seen.types.split(|it| *it == Sighting::Value).nth(before)? {
             if let Sighting::Writer(name) = sighting {
                 writers.push(*name);
             }
