@@ -134,3 +134,40 @@ fn a_marker_that_is_wrapped_in_an_option_is_never_none() {
         assert_eq!(outcome.ok(), (!is_buffered).then_some((true, Vec::new())), "{place}");
     }
 }
+
+#[test]
+fn a_loss_behind_thousands_of_names() {
+    types! {
+        enum Old { Axe, Sling }
+        enum New { #[serde(alias = "Axe")] Hatchet, #[serde(other)] Junk }
+        struct Monster<W> { name: String, weapon: W }
+    }
+    // Each name could be a tag, and there are more than a load has tests for.
+    let weapons = std::iter::repeat_n(Old::Axe, 4200).chain([Old::Sling]);
+    let horde = weapons.enumerate().map(|(at, weapon)| Monster { name: at.to_string(), weapon });
+    assert_eq!(lost::<_, Vec<Monster<New>>>([Vec::from_iter(horde)]), ["[].weapon.Sling"]);
+}
+
+#[test]
+fn a_tag_that_falls_to_other_in_a_set() {
+    types! {
+        #[derive(Eq, PartialOrd, Ord)] #[serde(tag = "is")] enum Old { Axe, Sling }
+        #[derive(Eq, PartialOrd, Ord)] #[serde(tag = "is")]
+        enum New { #[serde(alias = "Axe")] Hatchet, #[serde(other)] Junk }
+    }
+    assert_eq!(lost::<_, BTreeSet<New>>([BTreeSet::from([Old::Axe, Old::Sling])]), ["[].is.Sling"]);
+}
+
+#[test]
+fn a_loss_behind_hundreds_of_declared_ones() {
+    types! {
+        struct Old { perks: Vec<String>, class: String }
+        enum Known { Stealth, #[serde(other)] Gone }
+        struct New { perks: Vec<Known>, class: Known }
+    }
+    let old = Old { perks: (0..300).map(|at| format!("p{at}")).collect(), class: "Bard".into() };
+    let bytes = save(&World::from_iter([(old,)]), &registry_of::<Old>()).unwrap();
+    let mut today = registry_of::<New>();
+    today.declare_dropped("value", &["perks"]);
+    assert!(!load(&bytes, &today).unwrap().1.is_lossless());
+}

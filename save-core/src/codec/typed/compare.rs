@@ -5,12 +5,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::inquiry::{EntryUse, Inquiry};
+use super::inquiry::{EntryUse, Inquiry, MAX_TESTS};
 use crate::codec::{Columns, Kind, Number, Value, path};
 use crate::{Error, ErrorKind, Result, field_path};
 
 /// How many dropped paths are listed for one block.
 const MAX_DROPPED: usize = 256;
+/// Stands for the paths past those, which the game's declarations may not cover as they do the listed
+/// ones, and for a change that could not be tested.
+const MORE_DROPPED: &str = "..";
 /// A map with more entries than this is a collection, not a flattened struct.
 const MAX_FIELDS: usize = 256;
 
@@ -56,10 +59,12 @@ impl<'a> Comparison<'a> {
 
     /// Compares a whole stored value with what has become of it.
     pub(super) fn compare_roots(&mut self, old: &Value, new: &Value) -> Result<()> {
-        match self.compare(old, old, new) {
-            Ok(_) => Ok(()),
-            Err(error) => Err(path::locate(error, old, &self.path)),
+        self.compare(old, old, new).map_err(|error| path::locate(error, old, &self.path))?;
+        // What could not be tested must not pass for lossless.
+        if self.inquiry.take_doubt() {
+            self.list(MORE_DROPPED.to_owned());
         }
+        Ok(())
     }
 
     fn is_strict(&self) -> bool {
@@ -201,14 +206,21 @@ impl<'a> Comparison<'a> {
 
     /// Lists the current place, or the step `below` it.
     fn note_drop(&mut self, root: &Value, below: Option<&str>) {
-        if self.purpose != Purpose::Load || self.dropped.len() >= MAX_DROPPED {
+        if self.purpose != Purpose::Load || self.dropped.len() > MAX_DROPPED {
             return;
         }
         let mut name = self.inquiry.describe(root, &self.path);
         if let Some(step) = below {
             field_path::push(&mut name, step);
         }
-        if !self.dropped.contains(&name) {
+        self.list(name);
+    }
+
+    fn list(&mut self, mut name: String) {
+        if self.dropped.len() >= MAX_DROPPED && !self.dropped.contains(&name) {
+            name = MORE_DROPPED.to_owned();
+        }
+        if self.purpose == Purpose::Load && !self.dropped.contains(&name) {
             self.dropped.push(name);
         }
     }
@@ -265,17 +277,39 @@ impl<'a> Comparison<'a> {
             changed = true;
             match new {
                 [only] if old.len() == 1 => _ = self.compare_at(root, index, item, only)?,
-                _ => self.compare_alone(root, Value::Seq(vec![item.clone()]), old.len())?,
+                _ => self.compare_alone(root, index, Value::Seq(vec![item.clone()]), old.len())?,
             }
         }
         Ok(changed)
     }
 
     /// An element that changed and was sorted or rehashed cannot be found among the new ones. So
-    /// one of each shape is loaded again, `alone` in its collection of `len`.
-    fn compare_alone(&mut self, root: &Value, alone: Value, len: usize) -> Result<()> {
+    /// one of each shape is loaded again, `alone` in its collection of `len`. It starts at the child
+    /// `index` of that.
+    fn compare_alone(
+        &mut self,
+        root: &Value,
+        index: usize,
+        alone: Value,
+        len: usize,
+    ) -> Result<()> {
+        if len == 1 {
+            return Ok(());
+        }
+        // A shape has the names of plain variants, and not the strings that are tags.
+        let mut names = Vec::new();
+        if self.purpose == Purpose::Load {
+            for (index, part) in (index..).zip(alone.children()) {
+                let path = &mut [&self.path[..], &[index]].concat();
+                self.inquiry.names_in(root, path, part, &mut names);
+            }
+        }
         let place = self.inquiry.describe(root, &self.path);
-        if len == 1 || !self.isolated.insert(Columns::from_values([&alone])?.outline_hash(place)) {
+        if !self.isolated.insert(Columns::from_values([&alone])?.outline_hash((place, names))) {
+            return Ok(());
+        }
+        if self.purpose == Purpose::Load && self.isolated.len() > MAX_TESTS {
+            self.list(MORE_DROPPED.to_owned());
             return Ok(());
         }
         // It keeps the kind of its collection, which a save compares too.
@@ -286,8 +320,11 @@ impl<'a> Comparison<'a> {
         };
         let mut root = root.clone();
         path::replace(&mut root, &self.path, alone);
-        // The type's check may refuse the cut value, which is no fault of the save.
-        let Ok(new) = self.inquiry.reload(&root) else { return Ok(()) };
+        // The type may refuse the cut value. That is no fault of the save, but leaves it untested.
+        let Ok(new) = self.inquiry.reload(&root) else {
+            self.list(MORE_DROPPED.to_owned());
+            return Ok(());
+        };
         let path = std::mem::take(&mut self.path);
         let compared = self.compare(&root, &root, &new);
         self.path = path;
@@ -306,14 +343,15 @@ impl<'a> Comparison<'a> {
                 (Some(new_value), key) => {
                     if self.compare_at(root, index, value, new_value)? {
                         changed.push((value, *new_value));
-                        if matches!(key, EntryKey::Name(_)) && len <= MAX_FIELDS {
+                        let has_fields = len <= MAX_FIELDS || matches!(old, Value::Struct(_));
+                        if matches!(key, EntryKey::Name(_)) && has_fields {
                             self.differs(root, index, new)?;
                         }
                     }
                 }
                 (None, EntryKey::Other(key)) => {
                     unmatched += 1;
-                    self.compare_rekeyed(root, (key, value), len, new)?;
+                    self.compare_rekeyed(root, index - 1, (key, value), len, new)?;
                 }
                 (None, EntryKey::Name(_)) => match self.lacks(root, index, new)? {
                     EntryUse::Field(name) => {
@@ -338,10 +376,12 @@ impl<'a> Comparison<'a> {
         Ok(!changed.is_empty() || unmatched > 0 || new_len != len)
     }
 
-    /// Compares an entry of a map of `len`, whose key is not among those of `new`.
+    /// Compares an entry of a map of `len`, whose key is the child at `index` and is not among
+    /// those of `new`.
     fn compare_rekeyed(
         &mut self,
         root: &Value,
+        index: usize,
         (key, value): (&Value, &Value),
         len: usize,
         new: &Value,
@@ -351,7 +391,9 @@ impl<'a> Comparison<'a> {
                 self.compare_at(root, 0, key, new_key)?;
                 self.compare_at(root, 1, value, new_value).map(drop)
             }
-            _ => self.compare_alone(root, Value::Map(vec![(key.clone(), value.clone())]), len),
+            _ => {
+                self.compare_alone(root, index, Value::Map(vec![(key.clone(), value.clone())]), len)
+            }
         }
     }
 

@@ -3,17 +3,19 @@
 use std::collections::{HashMap, HashSet};
 
 use super::ValueType;
-use super::sample::{PlaceHash, pruned};
+use super::sample::{PlaceHash, pruned, unit_variant};
 use crate::codec::path::{self, Step};
 use crate::codec::{Handles, Value, dotted};
 use crate::serde_facts::{self, Wanted};
 use crate::{Result, field_path};
 
-/// How many places of one block are tested.
-const MAX_TESTS: usize = 4096;
+/// How many places of one block are tested. Each test reads a whole value, so a large one with a
+/// test for each of its parts would take quadratic time. Past this, answers are in doubt.
+pub(super) const MAX_TESTS: usize = 4096;
 
 /// The name of a variant that no enum has.
 pub(super) const UNKNOWN_NAME: &str = "$save::Unknown";
+const OTHER_UNKNOWN_NAME: &str = "$save::Another";
 /// A map with more entries than this is not told apart by its keys.
 const MAX_SIBLINGS: usize = 256;
 
@@ -27,7 +29,7 @@ pub(super) enum EntryUse {
     Other,
 }
 
-/// A place's description, and any leading string on the way to it, which may be an enum's tag.
+/// A place's description, and the tags of the enums on the way to it.
 type PlaceKey = (String, Vec<String>);
 
 /// The questions whose answer is yes or no.
@@ -38,6 +40,7 @@ enum Question {
     IsCatchAll,
     IsUnread,
     TakesMoreElements,
+    IsName,
 }
 
 pub(super) struct Inquiry<'a> {
@@ -49,6 +52,8 @@ pub(super) struct Inquiry<'a> {
     /// The descriptions of maps whose string keys are data, and of entries that are fields.
     collections: HashSet<String>,
     fields: HashSet<(String, String)>,
+    /// Whether a question has gone unanswered for lack of tests, since the last time of asking.
+    is_in_doubt: bool,
 }
 
 /// A value that only a byte string takes, and that serde's messages tell from any other.
@@ -78,6 +83,7 @@ impl<'a> Inquiry<'a> {
             answers: HashMap::new(),
             collections: HashSet::new(),
             fields: HashSet::new(),
+            is_in_doubt: false,
         }
     }
 
@@ -116,13 +122,62 @@ impl<'a> Inquiry<'a> {
         is_field
     }
 
+    /// A leading string that is no tag, such as a monster's own name, makes no new place.
     fn place(&mut self, root: &Value, path: &[usize]) -> PlaceKey {
-        let tag = |(value, _): (&Value, usize)| match value {
-            Value::Struct(fields) => fields.first()?.1.as_str().map(String::from),
-            Value::Map(pairs) => pairs.first()?.1.as_str().map(String::from),
-            _ => None,
-        };
-        (self.describe(root, path), path::walk(root, path).filter_map(tag).collect())
+        let mut tags = Vec::new();
+        for (depth, (value, _)) in path::walk(root, path).enumerate() {
+            let index = match value {
+                Value::Struct(_) => 0,
+                Value::Map(_) => 1,
+                _ => continue,
+            };
+            let Some(first) = value.child(index) else { continue };
+            if let Some(name) = unit_variant(first) {
+                tags.push(name.to_owned());
+            } else if let Some(text) = first.as_str()
+                && self.is_name(root, &[&path[..depth], &[index]].concat(), &tags)
+            {
+                tags.push(text.to_owned());
+            }
+        }
+        (self.describe(root, path), tags)
+    }
+
+    /// Whether the string at `path`, which lies under these `tags`, may be read as the name of a variant.
+    fn is_name(&mut self, root: &Value, path: &[usize], tags: &[String]) -> bool {
+        let key = (Question::IsName, (self.describe(root, path), tags.to_vec()));
+        // Taking it for one only makes more places.
+        self.remembered(key, root, path).unwrap_or(true)
+    }
+
+    /// Adds to `names` the strings in `value`, which is at `path`, that are read as names.
+    pub(super) fn names_in(
+        &mut self,
+        root: &Value,
+        path: &mut Vec<usize>,
+        value: &Value,
+        names: &mut Vec<String>,
+    ) {
+        if let Some(text) = value.as_str() {
+            let (_, tags) = self.place(root, path);
+            if self.is_name(root, path, &tags) && !names.iter().any(|name| name == text) {
+                names.push(text.to_owned());
+            }
+        }
+        let is_map = matches!(value, Value::Map(_) | Value::OrderedMap(_));
+        for (index, child) in value.children().enumerate() {
+            // Each string key is a place of its own, and is compared as a field is.
+            if !(is_map && index % 2 == 0 && child.as_str().is_some()) {
+                path.push(index);
+                self.names_in(root, path, child, names);
+                path.pop();
+            }
+        }
+    }
+
+    /// Whether an answer since the last call was only a guess, which may hide a loss.
+    pub(super) fn take_doubt(&mut self) -> bool {
+        std::mem::take(&mut self.is_in_doubt)
     }
 
     /// What the type writes after loading `root`.
@@ -143,14 +198,12 @@ impl<'a> Inquiry<'a> {
     /// What becomes of the entry or payload at `path`, which the type does not write back as it
     /// is. `new_parent` is what has become of the value that holds it.
     pub(super) fn use_of(&mut self, root: &Value, path: &[usize], new_parent: &Value) -> EntryUse {
+        let is_collection = new_parent.child(2 * MAX_SIBLINGS).is_some();
         let mut key = (self.place(root, path), PlaceHash::ROOT);
-        if self.uses.len() >= MAX_TESTS {
-            // The leading strings are evidently no tags.
-            key.0.1.clear();
-        } else if new_parent.child(2 * MAX_SIBLINGS).is_none() {
-            key.1 = key.1.holding(new_parent);
+        if !is_collection {
+            key.1 = key.1.holding_any_tag(new_parent);
         }
-        if self.uses.len() < 2 * MAX_TESTS && !self.uses.contains_key(&key) {
+        if self.uses.len() < MAX_TESTS && !self.uses.contains_key(&key) {
             let found = match self.field_of(root, path) {
                 Some(name) => EntryUse::Field(name),
                 None if self.of.try_load(&replaced(root, path, nonsense())).is_ok() => {
@@ -160,7 +213,11 @@ impl<'a> Inquiry<'a> {
             };
             self.uses.insert(key.clone(), found);
         }
-        let found = self.uses.get(&key).cloned().unwrap_or(EntryUse::Other);
+        let Some(found) = self.uses.get(&key).cloned() else {
+            // A collection that has lost an entry is shorter, which takes no test to see.
+            self.is_in_doubt |= !is_collection;
+            return EntryUse::Other;
+        };
         // That depends on the value, so it is asked each time until it is so.
         if let EntryUse::Field(name) = &found
             && dotted::find(new_parent, name).is_none()
@@ -240,21 +297,37 @@ impl<'a> Inquiry<'a> {
     }
 
     fn ask(&mut self, question: Question, root: &Value, path: &[usize]) -> bool {
-        let mut key = (question, self.place(root, path));
-        if self.answers.len() >= MAX_TESTS {
-            key.1.1.clear();
-        } else if question == Question::IsCatchAll {
+        let (description, mut tags) = self.place(root, path);
+        if question == Question::IsCatchAll {
             // One variant may have an alias, and the next be gone.
-            key.1.1.extend(match path::get(root, path) {
-                Some(Value::Variant(name, _)) => Some(name.to_string()),
-                other => other.and_then(Value::as_str).map(String::from),
-            });
+            match path::get(root, path) {
+                Some(Value::Variant(name, _)) => tags.push(name.to_string()),
+                Some(Value::Str(_)) if !self.is_name(root, path, &tags) => {
+                    return false;
+                }
+                Some(Value::Str(name)) => tags.push(name.clone()),
+                _ => {}
+            }
         }
-        if self.answers.len() < 2 * MAX_TESTS && !self.answers.contains_key(&key) {
-            let answer = self.answer(question, root, path);
-            self.answers.insert(key.clone(), answer);
+        let answer = self.remembered((question, (description, tags)), root, path);
+        self.is_in_doubt |= answer.is_none();
+        answer.unwrap_or(false)
+    }
+
+    /// The answer that `key` has had, or gets now if a test is left.
+    fn remembered(
+        &mut self,
+        key: (Question, PlaceKey),
+        root: &Value,
+        path: &[usize],
+    ) -> Option<bool> {
+        let known = self.answers.get(&key).copied();
+        if known.is_some() || self.answers.len() >= MAX_TESTS {
+            return known;
         }
-        self.answers.get(&key).copied().unwrap_or(false)
+        let answer = self.answer(key.0, root, path);
+        self.answers.insert(key, answer);
+        Some(answer)
     }
 
     fn answer(&self, question: Question, root: &Value, path: &[usize]) -> bool {
@@ -287,6 +360,14 @@ impl<'a> Inquiry<'a> {
                 self.of.try_load(&replaced(root, path, Value::Tuple(longer))).is_ok()
             }
             (Question::TakesMoreElements, _) => false,
+            // An enum refuses an unknown name, or else takes all unknown names for one.
+            (Question::IsName, _) => {
+                let unknown = replaced(root, path, Value::Str(UNKNOWN_NAME.into()));
+                let other = replaced(root, path, Value::Str(OTHER_UNKNOWN_NAME.into()));
+                self.of.hear(&unknown) != self.of.hear(root)
+                    || self.load_alike(&unknown, &other)
+                        && !self.answer(Question::IsUnread, root, path)
+            }
         }
     }
 

@@ -31,6 +31,17 @@ impl PlaceHash {
 
     /// This place, told apart by what an enum in it could go by: the kind, names and tag of `value`.
     pub(super) fn holding(self, value: &Value) -> Self {
+        let leading_string = match value {
+            Value::Struct(fields) => fields.first().and_then(|(_, first)| first.as_str()),
+            Value::Map(pairs) if has_names(pairs) => pairs[0].1.as_str(),
+            _ => None,
+        };
+        let place = self.holding_any_tag(value);
+        if leading_string.is_some() { place.with(leading_string) } else { place }
+    }
+
+    /// [`PlaceHash::holding`] without a leading string, which may be a name that no two values share.
+    pub(super) fn holding_any_tag(self, value: &Value) -> Self {
         let mut hasher = DefaultHasher::new();
         (self.0, value.kind()).hash(&mut hasher);
         match value {
@@ -39,16 +50,12 @@ impl PlaceHash {
                 for (name, _) in fields {
                     name.hash(&mut hasher);
                 }
-                fields
-                    .first()
-                    .and_then(|(_, tag)| tag.as_str().or(unit_variant(tag)))
-                    .hash(&mut hasher);
+                fields.first().and_then(|(_, tag)| unit_variant(tag)).hash(&mut hasher);
             }
             Value::Map(pairs) if has_names(pairs) => {
                 for (key, _) in pairs {
                     key.as_str().hash(&mut hasher);
                 }
-                pairs[0].1.as_str().hash(&mut hasher);
             }
             _ => {}
         }
@@ -57,17 +64,22 @@ impl PlaceHash {
 
     /// The places inside `value`, which is at this one.
     pub(super) fn children_of(self, value: &Value) -> ChildPlaces {
+        ChildPlaces::new(self.holding(value), value)
+    }
+}
+
+impl ChildPlaces {
+    /// The places inside `value`, given the hash of its own place when holding it.
+    pub(super) fn new(parent: PlaceHash, value: &Value) -> Self {
         let period = match value {
             Value::Map(pairs) if has_names(pairs) => usize::MAX,
             Value::Map(_) | Value::OrderedMap(_) => 2,
             Value::Seq(_) | Value::Set(_) => 1,
             _ => usize::MAX,
         };
-        ChildPlaces { parent: self.holding(value), period }
+        Self { parent, period }
     }
-}
 
-impl ChildPlaces {
     /// The place of the [`Value::child`] at `index`.
     pub(super) fn at(&self, index: usize) -> PlaceHash {
         PlaceHash(self.parent.0.wrapping_add((index % self.period) as u64))

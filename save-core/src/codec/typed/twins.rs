@@ -8,13 +8,14 @@ use std::collections::HashSet;
 
 use super::compare::altered;
 use super::inquiry::{replaced, spoiled};
-use super::sample::{PlaceHash, pruned};
+use super::sample::{ChildPlaces, PlaceHash, pruned};
 use super::{Report, ValueType};
 use crate::Result;
 use crate::codec::{Columns, Decoder, Value, path};
 use crate::serde_facts::{self, fits_no_variant};
 
-/// How many places of one block are tested.
+/// How many places of one block are told apart by their leading strings. Past that those are
+/// evidently no tags, and as many places again are tested without them.
 const MAX_TESTS: usize = 1024;
 
 /// Fails if a value in `columns` could have been written by either of two variants.
@@ -42,11 +43,14 @@ struct Search<'a> {
 impl Search<'_> {
     fn finds_twins(&mut self, root: &Value, value: &Value, place: PlaceHash) -> bool {
         if let Some(type_name) = scalar_type(value) {
-            return self.tested.len() < MAX_TESTS
+            return self.tested.len() < 2 * MAX_TESTS
                 && self.tested.insert(place.holding(value))
                 && self.has_twins(root, type_name);
         }
-        let children = place.children_of(value);
+        let children = match self.tested.len() < MAX_TESTS {
+            true => place.children_of(value),
+            false => ChildPlaces::new(place.holding_any_tag(value), value),
+        };
         for (index, child) in value.children().enumerate() {
             self.path.push(index);
             if self.finds_twins(root, child, children.at(index)) {
