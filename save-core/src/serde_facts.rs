@@ -69,6 +69,29 @@ pub(crate) fn without_pointers(mut name: &str) -> &str {
     }
 }
 
+/// The name of `T`, given that of a standard type which serde writes as the `T` in it.
+pub(crate) fn without_wrappers(mut name: &str) -> &str {
+    const WRAPPERS: [&str; 9] =
+        ["Rc", "Cow", "Cell", "RefCell", "Mutex", "RwLock", "Reverse", "Wrapping", "Saturating"];
+    loop {
+        name = without_pointers(name);
+        let Some((outer, inside)) = name.split_once('<') else { return name };
+        if !is_standard_type(outer) || !WRAPPERS.contains(&short_name(outer)) {
+            return name;
+        }
+        let Some(inner) = inside.strip_suffix('>') else { return name };
+        name = inner.trim_start_matches("'_, ");
+    }
+}
+
+/// Whether a type of this name could write a value of one of the game's types as its own, as one
+/// that is `transparent` does. A primitive, a tuple or a `Vec` cannot, nor can an `Entity`.
+pub(crate) fn may_wrap_games_type(type_name: &str) -> bool {
+    let name = without_wrappers(type_name);
+    let outer = name.split(['<', '(', '[']).next().unwrap_or_default();
+    !is_standard_type(outer) && !matches!(crate_of(outer), "hecs" | "save_hecs")
+}
+
 /// A number for a type's name that is the same for `T`, `&T` and a smart pointer to `T`.
 pub(crate) fn type_mark(name: &str) -> u64 {
     XxHash3_64::oneshot(without_pointers(name).as_bytes())

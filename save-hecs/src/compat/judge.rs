@@ -171,7 +171,7 @@ impl<'a> Judge<'a> {
             .map(|(key, (version, _))| (registry.canonical(key).to_owned(), *version));
         let mut migrated = nesting::outdated(registry, &NestedVersions::new(then.collect()));
         migrated.retain(|nested| nested.key != key);
-        let migrated: Vec<_> = migrated.iter().map(|nested| nested.type_name()).collect();
+        let migrated: Vec<_> = migrated.iter().map(|nested| nested.saved_type_name()).collect();
         let today = Today {
             reader: &reader,
             handles: &HANDLES,

@@ -112,7 +112,7 @@ impl NestedSteps<'_, '_> {
                 Some(Migration { work: Work::Typed(conversion), .. }) => conversion.old,
                 _ => entry.value,
             };
-            sought.push(Sought { name: entry.type_name(), today: entry.value, stored });
+            sought.push(Sought { name: entry.saved_type_name(), today: entry.value, stored });
         }
         let own = search.sought.iter().position(|entry| entry.key == search.key);
         Locator::new(&search.reader, &HANDLES, &sought, own)

@@ -100,7 +100,7 @@ pub(super) fn pass_step(
 
 /// Whether `step` runs on nested values of `entry`, its type.
 pub(super) fn reaches(step: &Migration, entry: &Registration) -> Result<bool> {
-    let (name, type_name) = (&step.name, entry.type_name());
+    let (name, type_name) = (&step.name, entry.saved_type_name());
     let message = match (step.nesting.reaches, &step.work) {
         (Some(reaches), _) => return Ok(reaches),
         (None, Work::Typed(_)) if crate_of(type_name) == step.nesting.home => return Ok(true),
@@ -138,7 +138,9 @@ pub(super) fn uncertain(holder: &str, entry: &Registration) -> Error {
     let (key, version) = (entry.key, entry.version);
     let message = format!(
         "this may be an old {key:?}, and serde hides whether it is; give {holder:?} a step that \
-         converts any that it has, with `converts = ({key:?}, {version})`"
+         converts any that it has, with `converts = ({key:?}, {version})`; or, if `{}` is \
+         `transparent`, make it a plain newtype, which is saved alike and can be seen",
+        entry.saved_type_name()
     );
     Error::new(ErrorKind::MigrationGap, message)
 }

@@ -20,9 +20,11 @@ pub(super) const UNKNOWN: u32 = NestedVersions::UNKNOWN;
 pub(super) struct Declared(pub Vec<(String, u32)>);
 
 /// Whether a value of this type is one of this key wherever it is. A `u64` in a struct is not gold
-/// only because `u64` is registered as "gold".
+/// only because `u64` is registered as "gold". Nor can a game put the derive's mirror of a
+/// component in another value, since it cannot name that.
 pub(super) fn can_nest(entry: &Registration) -> bool {
-    !is_standard_type(entry.type_name())
+    let name = entry.saved_type_name();
+    !is_standard_type(name) && !name.ends_with("::__SavedForm")
 }
 
 /// Gives each column the nested versions that can be known of it, under today's keys.

@@ -37,6 +37,8 @@ pub(crate) struct Direct {
 /// The functions of a [`SavedForm`](crate::SavedForm), without its types.
 #[derive(Clone, Copy)]
 pub(crate) struct Conversions {
+    /// The name of the type that is saved.
+    pub type_name: fn() -> &'static str,
     /// Fails unless the context has the type that the others need.
     pub check_context: fn(Option<&dyn Context>) -> Result<()>,
     /// A `Vec` of what is saved for the components in the spans.

@@ -179,6 +179,11 @@ impl Registration {
         (self.type_name)()
     }
 
+    /// The name of the type that serde writes: the component's, or its saved form's.
+    pub(crate) fn saved_type_name(&self) -> &'static str {
+        self.conversions().map_or(self.type_name, |conversions| conversions.type_name)()
+    }
+
     pub(crate) const fn persistent(self) -> Self {
         Self { is_persistent: true, ..self }
     }

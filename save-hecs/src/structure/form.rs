@@ -168,6 +168,7 @@ impl Registration {
     #[doc(hidden)]
     pub const fn converted<F: Form<Value: SavedForm>>(key: &'static str) -> Self {
         let access = Access::Converted(Conversions {
+            type_name: std::any::type_name::<F::Value>,
             check_context: check_context::<F::Value>,
             save: save::<F::Value>,
             load: load::<F::Value>,

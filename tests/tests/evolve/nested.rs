@@ -347,6 +347,115 @@ fn a_struct_that_is_flattened_is_not_guessed() {
 }
 
 #[test]
+fn a_type_that_leaves_no_trace_is_not_passed_over() {
+    types! {
+        #[serde(transparent)] struct Ticks(u32);
+        #[serde(transparent)] struct Timer<T>(T);
+        #[serde(untagged)] enum Delay<T> { Until(String), For(T) }
+        struct Spell<T> { lasts: T, level: u32, caster: StableId }
+        struct Plain(u32);
+    }
+    let step = || Migration::component("pos", 2, "", |old: Ticks| Ok(Ticks(old.0 * 60)));
+    let today = |outer| game([of::<Ticks>("pos").version(2), outer], [step()]);
+    fn spell<T>(lasts: T) -> Spell<T> {
+        Spell { lasts, level: 2, caster: StableId::new("hero") }
+    }
+    macro_rules! is_refused {
+        ($type:ty, $value:expr) => {
+            let bytes = saved::<Ticks, $type>($value);
+            asks_for(load(&bytes, &today(of::<$type>("outer"))).map(drop), "serde hides");
+        };
+    }
+    is_refused!(Delay<Ticks>, Delay::For(Ticks(1)));
+    is_refused!(Vec<Delay<Ticks>>, vec![Delay::Until("dawn".into()), Delay::For(Ticks(1))]);
+    is_refused!(Timer<Ticks>, Timer(Ticks(1)));
+    is_refused!(Spell<Timer<Ticks>>, spell(Timer(Ticks(1))));
+
+    // What cannot be one is left alone, and what can be seen is reached.
+    let others = (Delay::<Ticks>::Until("dawn".into()), Timer(0.5f32), Plain(1));
+    let with = |ticks| (others.clone(), spell(std::cmp::Reverse(Ticks(ticks))));
+    becomes::<Ticks, Ticks, _, _>(with(1), step(), with(60));
+    let with = |ticks| spell(std::num::Wrapping(Ticks(ticks)));
+    becomes::<Ticks, Ticks, _, _>(with(1), step(), with(60));
+
+    // The two cures.
+    let plain = Migration::component("pos", 2, "", |old: Plain| Ok(Plain(old.0 * 60)));
+    let old = (Delay::For(Ticks(1)), Timer(Ticks(2)), Delay::For(3u32), Timer(4u32));
+    let new = (Delay::For(Plain(60)), Timer(Plain(120)), Delay::For(3u32), Timer(4u32));
+    becomes::<Ticks, Plain, _, _>(old, plain, new);
+    let by_hand =
+        Migration::component("outer", 2, "", |old: Timer<Ticks>| Ok(Timer(Ticks(old.0.0 * 60))));
+    let mut cured = today(of::<Timer<Ticks>>("outer").version(2));
+    cured.add_migration(by_hand.converts("pos", 2)).unwrap();
+    let (world, _) = load(&saved::<Ticks, _>(Timer(Ticks(1))), &cured).unwrap();
+    assert_eq!(only::<Timer<Ticks>>(&world), Timer(Ticks(60)));
+}
+
+#[test]
+fn other_bare_types_in_an_untagged_variant_are_not_passed_over() {
+    types! {
+        #[serde(untagged)] enum Aim<P> { Named(String), At(P) }
+        #[serde(rename = "Coins")] struct Gold(u32);
+    }
+    fn refuses<P: Saved>(value: P) {
+        let step = Migration::component("pos", 2, "", |old: P| Ok(old)).nested(true);
+        let today = game([of::<P>("pos").version(2), of::<Aim<P>>("outer")], [step]);
+        asks_for(load(&saved::<P, _>(Aim::At(value)), &today).map(drop), "serde hides");
+    }
+    refuses(glam::Vec2::ONE);
+    refuses(Gold(1));
+}
+
+#[test]
+fn a_step_reaches_a_saved_form_in_other_values() {
+    use save_hecs::{Context, SavedForm, registration};
+    struct Atlas;
+    impl Context for Atlas {}
+    types! {
+        struct Frame { index: u32 }
+        struct Reel { frames: Vec<Frame>, speed: Speed }
+    }
+    impl SavedForm for Frame {
+        type Component = u32;
+        type Context = Atlas;
+        fn save(index: &u32, _: &Atlas) -> Self {
+            Self { index: *index }
+        }
+        fn load(self, _: Entity, _: &mut Atlas) -> u32 {
+            self.index
+        }
+    }
+    #[derive(Saveable, Clone, Debug, PartialEq)]
+    #[saveable("button", manual)]
+    struct Button {
+        #[saveable(saved_form = Frame)]
+        face: u32,
+        layer: u32,
+    }
+    let types = |version| {
+        let frame = registration!(Frame, "frame", saved_form).version(version);
+        [frame, of::<Reel>("reel"), Button::REGISTRATION]
+    };
+    let reel = |index| Reel { frames: vec![Frame { index }], speed: SPEED };
+    let world = World::from_iter([(1u32, reel(2), Button { face: 3, layer: 4 })]);
+    let then = SnapshotOptions::new().registry(&registry(types(1))).context(&Atlas);
+    let mut snapshot = world.snapshot_with(then).unwrap();
+
+    let step =
+        Migration::component("frame", 2, "", |old: Frame| Ok(Frame { index: old.index + 10 }));
+    let today = game(types(2), [step]);
+    for _ in 0..2 {
+        let (mut world, mut atlas) = (World::new(), Atlas);
+        let options = RestoreOptions::new().registry(&today).context(&mut atlas);
+        world.restore_with(&snapshot, options).unwrap();
+        assert_eq!((only::<u32>(&world), only::<Reel>(&world)), (11, reel(12)));
+        assert_eq!(only::<Button>(&world), Button { face: 13, layer: 4 });
+        let options = SnapshotOptions::new().registry(&today).context(&Atlas);
+        snapshot = world.snapshot_with(options).unwrap();
+    }
+}
+
+#[test]
 fn a_type_that_holds_itself() {
     types! {
         struct Sack { pounds: u32, holds: Vec<Sack> }

@@ -12,10 +12,10 @@ use std::collections::HashMap;
 use super::recognise::{Identity, Recognition, Signature, Verdict};
 use super::sample::{ChildPlaces, PlaceHash, unit_variant};
 use super::{Report, ValueType, cleared};
-use crate::codec::sightings::{self, Sighting};
+use crate::codec::sightings::{self, Seen, Sighting};
 use crate::codec::{Block, Columns, Handles, Kind, Value, path};
 use crate::parallel::Threads;
-use crate::serde_facts::{is_erased, is_map, is_same_type};
+use crate::serde_facts::{is_erased, is_map, is_same_type, may_wrap_games_type};
 use crate::{Error, ErrorKind, Result};
 
 /// A type to look for.
@@ -136,19 +136,27 @@ impl<'a> Locator<'a> {
         if columns.root.any(&|node| matches!(node.kind, Kind::Union | Kind::Rows)) {
             return true;
         }
-        let (buffered, seen) = sightings::look(|| {
-            let report = &mut Report::default();
-            let (values, notes) = self.reader.load(columns, report)?;
-            let write = |encoder: &mut _| self.reader.write(&*values, encoder);
-            self.reader.encode(self.handles, columns.len(), report, &write).map(|_| notes.buffered)
-        });
-        let mut may_find = !matches!(buffered, Ok(false));
+        let report = &mut Report::default();
+        let (loaded, read) = sightings::look(|| self.reader.load(columns, report));
+        // Values that do not load may hold an old form, and the load reports any other cause.
+        let Ok((values, notes)) = loaded else { return true };
+        let write = |encoder: &mut _| self.reader.write(&*values, encoder);
+        let (encoded, written) =
+            sightings::look(|| self.reader.encode(self.handles, columns.len(), report, &write));
+        let (read, written) = (column_types(&read), column_types(&written));
+
+        let mut may_find = notes.buffered || encoded.is_err();
         let mut own_columns = 0;
-        for sighting in seen.types {
-            let (Sighting::Column(name) | Sighting::Probe(name, _)) = sighting else { continue };
-            let sought = self.signatures.iter().position(|it| is_same_type(name, it.sought.name));
+        let has_silent = self.signatures.iter().any(Signature::is_silent);
+        for name in read.iter().chain(&written) {
+            let sought = self.signatures.iter().position(|it| it.is(name));
             own_columns += usize::from(sought.is_some() && sought == self.own);
             may_find |= is_erased(name) || sought.is_some() && sought != self.own;
+            // A type that writes a column and is not seen to read one may have a silent type in it.
+            may_find |= has_silent
+                && sought.is_none()
+                && may_wrap_games_type(name)
+                && !read.iter().any(|reader| is_same_type(reader, name));
         }
         // The reader's own type has read one column and written one, and any more are nested.
         may_find || own_columns > 2
@@ -246,6 +254,17 @@ impl<'a> Locator<'a> {
         }
         verdict
     }
+}
+
+/// The types that have begun a column.
+fn column_types(seen: &Seen) -> Vec<&'static str> {
+    let mut names = Vec::new();
+    for sighting in &seen.types {
+        if let Sighting::Column(name) | Sighting::Probe(name, _) = sighting {
+            names.push(*name);
+        }
+    }
+    names
 }
 
 /// The places inside one value.

@@ -9,7 +9,8 @@
 //! | the encoder, when the value is written again | the exact type of each field and element | the data of a tagged or untagged variant; what does not load yet |
 //! | the refusal of the probe | the short name of a struct or enum | newtypes |
 //!
-//! None of them sees a struct that is flattened into another, which can only be suspected.
+//! None of them sees a struct that is flattened into another, or a type that is written as a bare
+//! value inside a type that is written as its content. Those can only be suspected.
 
 use super::inquiry::{Inquiry, UNKNOWN_NAME, replaced};
 use super::locate::{Converter, Sought};
@@ -17,7 +18,7 @@ use super::sample::pruned;
 use super::{Report, ValueType};
 use crate::codec::sightings::{self, PROBE, Sighting};
 use crate::codec::{Columns, Encoder, Handles, Value, dotted, path};
-use crate::serde_facts::{self, Refuser, is_erased, is_same_type, short_name};
+use crate::serde_facts::{self, Refuser, is_erased, is_same_type, short_name, without_wrappers};
 use crate::{Error, Result};
 
 /// A map with more entries than this is a collection, not a flattened struct.
@@ -95,8 +96,14 @@ impl Signature {
         }
     }
 
-    fn is(&self, name: &str) -> bool {
+    /// Whether it gives no sign of itself to the decoder, even outside serde's buffer.
+    pub(super) fn is_silent(&self) -> bool {
+        !self.is_read_openly && self.refuser.is_none()
+    }
+
+    pub(super) fn is(&self, name: &str) -> bool {
         is_same_type(name, self.sought.name)
+            || is_same_type(without_wrappers(name), self.sought.name)
     }
 
     /// The fields of `value` that the stored type takes, if it loads it as a struct.
@@ -107,12 +114,18 @@ impl Signature {
         Some(fields).filter(|fields| !fields.is_empty())
     }
 
+    /// What the stored type drops of `value`, if it loads it.
+    fn losses(&self, handles: &'static Handles, value: &Value) -> Option<Vec<String>> {
+        let mut report = Report::default();
+        let columns = Columns::from_values([value]);
+        let loaded =
+            columns.and_then(|it| self.sought.stored.decode(handles, &it, &Some, &mut report));
+        loaded.is_ok().then_some(report.dropped)
+    }
+
     /// Whether the stored type loads `value`, and has a place for each of its fields.
     fn fits(&self, handles: &'static Handles, value: &Value) -> bool {
-        let report = &mut Report::default();
-        let columns = Columns::from_values([value]);
-        columns.and_then(|it| self.sought.stored.decode(handles, &it, &Some, report)).is_ok()
-            && report.dropped.is_empty()
+        self.losses(handles, value).is_some_and(|dropped| dropped.is_empty())
     }
 }
 
@@ -242,7 +255,9 @@ impl Recognition<'_> {
         }
         let Some(own) = &signature.refuser else {
             // Only the encoder could have seen it.
-            return (Identity::Other, writers.is_some());
+            let Some(writers) = writers else { return (Identity::Other, false) };
+            let may_be = self.may_be_wrapped(sample, at, &writers, &refusers, convert);
+            return (if may_be { Identity::MayBe(at) } else { Identity::Other }, true);
         };
         let written_as = writers.as_ref().and_then(|it| it.last()).map(|name| short_name(name));
         let rivals = refusers.iter().filter(|it| *it != own);
@@ -270,6 +285,50 @@ impl Recognition<'_> {
             return (Identity::MayBe(at), true);
         }
         (Identity::Is(at), true)
+    }
+
+    /// Whether the sought type `at`, which has no name in a refusal, may lie unseen inside one of
+    /// `writers`. An untagged enum or a `transparent` struct writes what it holds as itself, so
+    /// `At(Ticks)` cannot be told from `At(u32)` if `Ticks` is `transparent` too.
+    fn may_be_wrapped(
+        &self,
+        sample: &Sample,
+        at: usize,
+        writers: &[&'static str],
+        refusers: &[Refuser],
+        convert: Converter<'_>,
+    ) -> bool {
+        let signature = &self.signatures[at];
+        let Some((&innermost, outer)) = writers.split_last() else { return false };
+        let is_own_refusal = |it: &Refuser| {
+            it.name == short_name(innermost) && !it.is_untagged() && !it.is_internally_tagged()
+        };
+        // The data of a variant has a reader without a name.
+        let is_own_reader = |name: &&str| name.is_empty() || is_same_type(name, innermost);
+        let hides_content = serde_facts::may_wrap_games_type(innermost)
+            && !refusers.iter().any(is_own_refusal)
+            && (is_erased(innermost) || !sample.readers.iter().any(is_own_reader));
+        // The encoder tells serde's name of a newtype where it has not seen the type itself.
+        let is_serdes_name = |name: &str| !name.contains("::");
+        if !hides_content && !outer.iter().any(|name| is_serdes_name(name)) {
+            return false;
+        }
+        let lacks_wrapped = |it: &Refuser| !it.is_plain_enum() && !refusers.contains(it);
+        if signature.wrapped.as_ref().is_some_and(lacks_wrapped)
+            || signature.losses(self.handles, self.stored).is_none()
+        {
+            return false;
+        }
+
+        let today = convert(at, self.stored).unwrap_or_else(|| self.stored.clone());
+        let alone = Recognition { reader: &signature.sought.today, stored: &today, ..*self };
+        match alone.writers(&today, &[]).as_deref() {
+            // It is renamed for serde, or is `transparent` around a newtype.
+            Some([_, name, _, ..]) if is_serdes_name(name) => outer.contains(name),
+            // It is a newtype, whose name would be among the writers.
+            Some([_, _, ..]) => false,
+            _ => hides_content,
+        }
     }
 
     /// Whether the place has an enum with a tag, whose variant holds nothing but the struct `own`.
