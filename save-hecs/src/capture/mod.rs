@@ -25,6 +25,7 @@ use crate::ecs::index::{self, EntityIndex, Span};
 use crate::extension::capture::{Capture, ColumnSource, Finishing, PendingColumn, Purpose};
 use crate::markers::{Lasting, StableId, UnknownValue};
 use crate::registry::{Registry, TypeStatus};
+use crate::untaken::Untaken;
 use crate::world::extents::{self, Extent};
 use crate::world::ledger::Ledger;
 use crate::world::{PARALLEL_ENTITIES, unknown};
@@ -97,7 +98,9 @@ pub(crate) fn capture(
     let remembered = add_remembered(&mut capture)?;
     // Two worlds are the same game whether or not one has taken its resources out of a report.
     if purpose == Purpose::Save {
-        Ledger::read(world, |ledger| add_untaken(&mut capture, ledger)).transpose()?;
+        Ledger::read(world, |ledger| add_untaken(&mut capture, &ledger.untaken)).transpose()?;
+        #[cfg(feature = "service")]
+        add_untaken(&mut capture, &crate::untaken::carried::lent_to(world))?;
     }
 
     let Capture { scope, extents, columns: others, finishing, entity_index, .. } = capture;
@@ -157,8 +160,8 @@ fn add_resource(capture: &mut Capture<'_>, resource: &Resource<'_>) -> Result<()
 }
 
 /// Adds the resources that earlier restores have brought, and that the game has not taken.
-fn add_untaken(capture: &mut Capture<'_>, ledger: &Ledger) -> Result<()> {
-    for resource in &ledger.untaken {
+fn add_untaken(capture: &mut Capture<'_>, untaken: &[Untaken]) -> Result<()> {
+    for resource in untaken {
         if resource.custom != (capture.scope == ScopeKind::Custom) {
             continue;
         }

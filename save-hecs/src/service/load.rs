@@ -6,6 +6,7 @@ use save_core::service::{Host, Load, Stage};
 
 use super::SaveGame;
 use crate::file::Meta;
+use crate::untaken::carried::Carried;
 use crate::world::ledger::Ledger;
 use crate::{Decoded, Reserved, RestoreOptions, Restored, Result, SaveWorld, Snapshot, Staged};
 
@@ -45,11 +46,12 @@ impl Load for WorldLoad {
     }
 }
 
-pub(super) struct Hosted<'a, G>(pub &'a mut G);
+pub(super) struct Hosted<'a, G>(pub &'a mut G, pub &'a mut Carried);
 
 impl<G: SaveGame> Host<WorldLoad> for Hosted<'_, G> {
     fn capture(&mut self) -> Result<Snapshot> {
         self.0.world().learn_type_names();
+        let _loan = self.1.lend_to(self.0.world());
         self.0.capture()
     }
 
@@ -71,7 +73,8 @@ impl<G: SaveGame> Host<WorldLoad> for Hosted<'_, G> {
             Step::Staged(staged) => Step::Reserved(staged.reserve(self.0.world())?),
             Step::Decoded(decoded) => {
                 let may_be_exact = decoded.may_be_exact();
-                let restored = self.0.commit(decoded)?;
+                let mut restored = self.0.commit(decoded)?;
+                *self.1 = Carried::of(restored.uncarried.take());
                 // After an exact load the ledger's entity must stay, as it did in the saved game.
                 if !may_be_exact {
                     Ledger::forget_taken(self.0.world());

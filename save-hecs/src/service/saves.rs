@@ -15,6 +15,7 @@ use crate::cloud::{Cloud, CloudState, Conflict};
 use crate::file::Playthrough;
 use crate::levels::state::LevelState;
 use crate::store::{AsyncSlots, SlotInfo};
+use crate::untaken::carried::Carried;
 use crate::{Restored, Result, Slots};
 
 /// What [`Saves::update`] tells the game.
@@ -57,6 +58,7 @@ pub struct Saves {
     service: Service<WorldLoad>,
     /// The world's count of scene changes at the last update.
     scene_changes: u64,
+    carried: Carried,
 }
 
 /// Starting, the frame, and saving.
@@ -77,7 +79,11 @@ impl Saves {
     /// Lets a test take the place of the threads, and choose the order of their steps.
     #[doc(hidden)]
     pub fn with_runtime(slots: Slots, options: ServiceOptions, runtime: Arc<dyn Runtime>) -> Self {
-        Self { service: Service::new(slots, options, runtime), scene_changes: 0 }
+        Self {
+            service: Service::new(slots, options, runtime),
+            scene_changes: 0,
+            carried: Carried::default(),
+        }
     }
 
     /// The settings in force.
@@ -101,7 +107,7 @@ impl Saves {
                 self.autosave(Trigger::new());
             }
         }
-        self.service.update(dt, &mut Hosted(game))
+        self.service.update(dt, &mut Hosted(game, &mut self.carried))
     }
 
     /// Captures the game now and saves it in `slot`. The save that was there becomes a backup.
@@ -116,13 +122,13 @@ impl Saves {
         game: &mut impl SaveGame,
         options: SaveAs,
     ) -> Request<SlotInfo> {
-        self.service.save(slot, &mut Hosted(game), options)
+        self.service.save(slot, &mut Hosted(game, &mut self.carried), options)
     }
 
     /// Captures the game now and saves it in the next quicksave slot, unless
     /// [`can_quicksave`](Self::can_quicksave) refuses.
     pub fn quicksave(&mut self, game: &mut impl SaveGame) -> Request<SlotInfo> {
-        self.service.quicksave(&mut Hosted(game))
+        self.service.quicksave(&mut Hosted(game, &mut self.carried))
     }
 
     /// Captures an autosave now, whatever the interval and the blockers say: for when
@@ -131,14 +137,14 @@ impl Saves {
     /// Refused outside a game, during a load, and when autosaves are off, except in a
     /// permadeath run, which would be lost without it.
     pub fn autosave_now(&mut self, game: &mut impl SaveGame) -> Request<SlotInfo> {
-        self.service.autosave_now(&mut Hosted(game))
+        self.service.autosave_now(&mut Hosted(game, &mut self.carried))
     }
 
     /// Save and quit: captures the game now, and leaves it once the save is written.
     ///
     /// A game that is no permadeath run is saved as an autosave, even when autosaves are off.
     pub fn suspend(&mut self, game: &mut impl SaveGame) -> Request<SlotInfo> {
-        self.service.suspend(&mut Hosted(game))
+        self.service.suspend(&mut Hosted(game, &mut self.carried))
     }
 
     /// Asks for an autosave, which the first `update` that the interval and the blockers
@@ -200,6 +206,7 @@ impl Saves {
     ///
     /// It gets slots of its own to rotate in, and calls off any load under way.
     pub fn new_game(&mut self) -> Request<Playthrough> {
+        self.carried = Carried::default();
         self.service.new_game()
     }
 

@@ -112,6 +112,52 @@ fn that_of_a_part_of_a_world_stays_out_of_whole_saves() {
 }
 
 #[test]
+fn saves_carries_it_after_an_exact_load_and_no_handle_changes() {
+    struct Exact(World);
+    impl SaveGame for Exact {
+        fn world(&mut self) -> &mut World {
+            &mut self.0
+        }
+        fn capture(&mut self) -> save_hecs::Result<Snapshot> {
+            self.0.snapshot_with(SnapshotOptions::new().exact())
+        }
+        fn restore_options(&mut self) -> RestoreOptions {
+            RestoreOptions::new().exact()
+        }
+    }
+    let slots = Slots::new(MemoryStorage::new());
+    let mut world = World::new();
+    let follows = Follows(world.spawn((health(1),)));
+    let options = SnapshotOptions::new().exact().resource(&follows);
+    slots.save("a", &world.snapshot_with(options).unwrap()).unwrap();
+    let saved = |slot| {
+        let snapshot = slots.read(slot).unwrap().snapshot;
+        let restored = World::new().restore_with(&snapshot, RestoreOptions::new().exact());
+        restored.unwrap().take_resource::<Follows>().map(|it| it.0)
+    };
+
+    let (mut saves, mut game) = (Saves::new(slots.clone()), Exact(World::new()));
+    for points in 2..5 {
+        saves.load("a");
+        while saves.is_loading() {
+            saves.update(Duration::ZERO, &mut game);
+            std::thread::yield_now();
+        }
+        assert_eq!(game.0.spawn((health(points),)), world.spawn((health(points),)));
+        saves.save("a", &mut game);
+        saves.flush().unwrap();
+        assert_eq!((saved("a"), game.0.len()), (Some(follows.0), world.len()));
+    }
+    assert!(slots.archived(Shelf::Kept).unwrap().is_empty());
+
+    saves.new_game();
+    game.0.clear();
+    saves.save("b", &mut game);
+    saves.flush().unwrap();
+    assert_eq!(saved("b"), None);
+}
+
+#[test]
 fn an_exact_load_keeps_its_future_handles_and_the_file_of_what_it_cannot_carry() {
     for is_taken in [true, false] {
         let slots = Slots::new(MemoryStorage::new());

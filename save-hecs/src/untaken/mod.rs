@@ -4,6 +4,9 @@
 //! save. So the world's ledger holds each as it was saved, and snapshots write it back. `Restored`
 //! shares the value with the ledger, and so can release it without having the world.
 
+#[cfg(feature = "service")]
+pub(crate) mod carried;
+
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -58,7 +61,8 @@ impl Untaken {
 }
 
 /// The resources of an exact restore into a world without a ledger. Spawning one would change the
-/// handles of all later spawns, so their file is kept if the game drops them untaken.
+/// handles of all later spawns. So the service carries them beside the world, and
+/// without that their file is kept if the game drops them untaken.
 pub(crate) struct Uncarried {
     pub resources: Vec<Untaken>,
     pub origin: Origin,
