@@ -86,7 +86,7 @@ pub(crate) fn transfer<T: Component + Clone>(buffer: &mut Values, transfer: Tran
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn push<T>(writer: &mut BatchWriter<'_, T>, value: T) {
+pub(crate) fn push<T>(writer: &mut BatchWriter<'_, T>, value: T) {
     if writer.push(value).is_err() {
         batch_is_full();
     }

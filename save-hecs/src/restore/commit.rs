@@ -18,6 +18,7 @@ use crate::extension::incoming::Incoming;
 use crate::markers::{RestoredFrom, StableId, Transient, Unknown};
 use crate::report::{Restored, Retained};
 use crate::untaken::{Uncarried, Untaken};
+use crate::world::edit::{insert_if_alive, take_if_present};
 use crate::world::game::Game;
 use crate::world::layout::Batch;
 use crate::world::ledger::{Ledger, UnknownResource};
@@ -124,7 +125,7 @@ fn swap_entities(commit: &mut Commit<'_>, loaded: &mut Loaded) {
         (a.entity, &a.component).cmp(&(b.entity, &b.component))
     });
     for &row in &matches.unnamed {
-        game.world.remove_one::<StableId>(handles[row as usize]).ok();
+        take_if_present::<StableId>(game.world, handles[row as usize]);
     }
 }
 
@@ -154,6 +155,7 @@ fn overwrite(
 ) {
     let mut filter = ComponentFilter::default();
     batch::for_each_row(components, entities, |entity, new, coming| {
+        // A relation's `detach` may have despawned it.
         let Ok(live) = world.entity(entity) else { return };
         for entry in live.component_types().filter_map(|id| save.registry.by_type(id)) {
             if !save.knew(entry.key) {
@@ -161,7 +163,7 @@ fn overwrite(
             }
         }
         if live.component_types().all(|id| stays(save, coming, id)) {
-            world.insert(entity, new).ok();
+            insert_if_alive(world, entity, new);
         } else {
             // `spawn_at` searches the free list, which holds only this entity during the swap.
             let staying = filter.take(world, entity, |id| stays(save, coming, id));
@@ -285,7 +287,7 @@ fn mark_out_of_scope(commit: &mut Commit<'_>, restored: &Restored) {
     let Some(fingerprint) = commit.save.fingerprint else { return };
     for &entity in &restored.spawned {
         if !commit.save.replaces(commit.game.world, entity) {
-            commit.game.world.insert_one(entity, RestoredFrom(fingerprint)).ok();
+            insert_if_alive(commit.game.world, entity, (RestoredFrom(fingerprint),));
         }
     }
 }

@@ -15,6 +15,7 @@ use crate::ecs::handles::{self, bits, placeholder};
 use crate::extension::commit::{Loaded, Matches};
 use crate::extension::incoming::Incoming;
 use crate::markers::{StableId, Unknown};
+use crate::registry::per_type;
 use crate::report::{Missing, Restored, Skipped, Unresolved, Warning, WarningKind};
 use crate::world::layout::Layout;
 use crate::{Error, Result, Threads};
@@ -268,7 +269,7 @@ fn place_unknown(layout: &Layout, mut unknown: BTreeMap<u32, Unknown>) {
     for batch in layout.batches.iter().filter(|batch| batch.has_unknown) {
         let Some(mut writer) = batch.builder.writer() else { continue };
         for row in batch.rows.iter().flatten() {
-            writer.push(unknown.remove(&row).unwrap_or_default()).ok();
+            per_type::push(&mut writer, unknown.remove(&row).unwrap_or_default());
         }
     }
 }

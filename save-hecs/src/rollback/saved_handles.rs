@@ -15,6 +15,7 @@ use crate::ecs::{free_list, trace};
 use crate::levels::marks::FixedParts;
 use crate::markers::StableId;
 use crate::registry::Registry;
+use crate::world::edit::take_if_present;
 use crate::world::ledger::Ledger;
 use crate::{Error, ErrorKind, Result};
 
@@ -159,12 +160,10 @@ impl SavedHandles {
             }
         }
         if let Some((_, stand_in)) = ledger {
-            world.despawn(stand_in).ok();
+            free_list::despawn_all(world, &[stand_in]);
         }
         for (holder, to) in returns {
-            if let Ok(components) = aside.take(holder) {
-                free_list::spawn_as(world, to, components);
-            }
+            free_list::spawn_as(world, to, aside.take(holder).expect("it has just stepped aside"));
         }
         for part in self.parts.handles.values() {
             free_list::spawn_as(world, *part, ());
@@ -186,7 +185,7 @@ impl SavedHandles {
         for &part in self.parts.handles.values() {
             // A patch has removed the part that this handle was kept for.
             if world.entity(part).is_ok_and(|unbuilt| unbuilt.is_empty()) {
-                world.despawn(part).ok();
+                free_list::despawn_all(world, &[part]);
             }
         }
         // The parts that a patch has added have ids which the saved world never used.
@@ -263,7 +262,7 @@ impl SavedHandles {
 
 fn take_ledger(world: &mut World) -> Option<Ledger> {
     let entity = Ledger::entity(world)?;
-    let ledger = world.remove_one::<Ledger>(entity).ok();
-    world.despawn(entity).ok();
+    let ledger = take_if_present(world, entity);
+    free_list::despawn_all(world, &[entity]);
     ledger
 }

@@ -11,9 +11,9 @@ use crate::extension::capture::{Capture, ColumnSource, PendingBlock, PendingColu
 use crate::extension::commit::{Commit, Loaded};
 use crate::extension::incoming::Incoming;
 use crate::extension::{self, Extension, Order, RestoreSteps};
-use crate::registry::Registry;
 use crate::registry::access::{Access, Conversions, Targets};
 use crate::registry::registration::{Registration, TypeFeature};
+use crate::registry::{Registry, per_type};
 use crate::world::layout::Layout;
 
 /// What is saved in place of a component that needs the game: a texture, a physics body,
@@ -210,12 +210,13 @@ fn load<S: SavedForm + Component>(
         if let Some((entity, batch)) = target
             && let Some(mut writer) = batch.writer()
         {
-            writer.push(saved.load(entity, context)).ok();
+            per_type::push(&mut writer, saved.load(entity, context));
         }
     }
 }
 
 fn release<S: SavedForm>(world: &World, entity: Entity, context: &mut dyn Context) {
+    // A context of another type has made nothing for this component, so it has nothing to free.
     if let Ok(component) = world.get::<&S::Component>(entity)
         && let Ok(context) = context::downcast_mut(Some(context))
     {

@@ -19,6 +19,7 @@ use crate::extension::{self, Extension, Order, RestoreSteps};
 use crate::registry::Registry;
 use crate::registry::registration::{Registration, TypeFeature};
 use crate::report::Restored;
+use crate::world::edit::{insert_if_alive, take_if_present};
 use crate::world::scope::Scope;
 
 /// A parent-child relation that is reached only through functions, as in a hierarchy crate
@@ -151,16 +152,16 @@ fn add_pending<R: Relation>(world: &mut World, child: Child, is_saved: bool) {
     let pending = PendingParent::<R> { parent, place, relation: PhantomData };
     remove_pending::<R>(world, entity);
     // A child that the other crate has despawned with its parent has nothing to wait for.
-    _ = match is_saved {
-        true => world.insert_one(entity, pending),
-        false => world.insert_one(entity, UnsavedPendingParent(pending)),
-    };
+    match is_saved {
+        true => insert_if_alive(world, entity, (pending,)),
+        false => insert_if_alive(world, entity, (UnsavedPendingParent(pending),)),
+    }
 }
 
 fn remove_pending<R: Relation>(world: &mut World, child: Entity) {
     // It has at most one of the two.
-    _ = world.remove_one::<PendingParent<R>>(child);
-    _ = world.remove_one::<UnsavedPendingParent<R>>(child);
+    take_if_present::<PendingParent<R>>(world, child);
+    take_if_present::<UnsavedPendingParent<R>>(world, child);
 }
 
 /// The children that stay in the world while their parents are away.

@@ -22,6 +22,7 @@ use crate::extension::{self, Extension, Follower, Order, RestoreSteps};
 use crate::registry::Registry;
 use crate::registry::registration::{Companion, Registration, TypeFeature};
 use crate::report::Restored;
+use crate::world::edit::{insert_if_alive, take_if_present};
 use crate::world::extents::Extent;
 
 /// On a loaded entity until it has been given the other's `T`.
@@ -75,7 +76,7 @@ fn address<T: Component + Deref>(world: &World, entity: Entity) -> usize {
 
 fn share<T: Component + Clone>(world: &mut World, holder: Entity, entity: Entity) {
     if let Ok(pointer) = world.get::<&T>(holder).map(|pointer| T::clone(&pointer)) {
-        world.insert_one(entity, pointer).ok();
+        insert_if_alive(world, entity, (pointer,));
     }
 }
 
@@ -85,7 +86,7 @@ fn share_pending<T: Component + Clone>(world: &mut World) {
     let pending: Vec<_> = pending.map(|(entity, same)| (entity, same.entity)).collect();
     for (entity, holder) in pending {
         share::<T>(world, holder, entity);
-        world.remove_one::<SameAs<T>>(entity).ok();
+        take_if_present::<SameAs<T>>(world, entity);
     }
 }
 

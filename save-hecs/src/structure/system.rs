@@ -114,10 +114,8 @@ fn restore<S: SavedSystem>(states: &mut [Values], context: Option<&mut dyn Conte
 }
 
 fn restored<S: SavedSystem>(world: &mut World, context: Option<&mut dyn Context>) {
-    // `restore` has had the same context.
-    if let Ok(context) = context::downcast_mut(context) {
-        S::restored(world, context);
-    }
+    let context = context::downcast_mut(context).expect("`restore` has had the same context");
+    S::restored(world, context);
 }
 
 impl TypeFeature for SystemFns {

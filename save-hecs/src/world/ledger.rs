@@ -92,6 +92,8 @@ impl Ledger {
     /// The world's ledger, for a caller that is sure to leave a scene in it.
     pub(crate) fn for_scenes(world: &mut World) -> &mut Self {
         if Self::entity(world).is_none() {
+            // A game with a registry of its own may have a faulty program-wide one. A game that
+            // uses the faulty one gets its error from every snapshot, restore and scene change.
             let ledger = Self::new(Registry::global().unwrap_or_default());
             world.spawn((Self { has_lost_scenes: Self::was_despawned(world), ..ledger },));
         }

@@ -5,6 +5,7 @@
 //! the batches that become archetypes, and [`refill`] builds components for entities that stay.
 //! Between calls a world remembers things in its [`ledger`], and carries [`unknown`] data along.
 
+pub(crate) mod edit;
 pub(crate) mod encode;
 pub(crate) mod extents;
 pub(crate) mod game;

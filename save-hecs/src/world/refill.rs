@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use hecs::{ColumnBatch, ColumnBatchBuilder, Entity, TypeInfo, World};
 use save_core::codec::{Columns, Remap, Report, Values};
 
+use super::edit::insert_if_alive;
 use crate::context::Context;
 use crate::ecs::batch;
 use crate::ecs::handles::HANDLES;
@@ -80,7 +81,7 @@ impl<'a> Refill<'a> {
     pub(crate) fn insert(self, world: &mut World, context: Option<&mut dyn Context>) {
         let (entities, built) = self.build(context);
         batch::for_each_row(built, &entities, |entity, components, _| {
-            world.insert(entity, components).ok();
+            insert_if_alive(world, entity, components);
         });
     }
 }

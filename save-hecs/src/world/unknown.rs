@@ -9,6 +9,7 @@ use save_core::codec::Value;
 use save_core::snapshot::{ColumnInfo, RowSet};
 
 use super::ledger::Ledger;
+use crate::ecs::free_list;
 use crate::ecs::index::Span;
 use crate::markers::{Unknown, UnknownValue};
 use crate::registry::Registry;
@@ -53,7 +54,7 @@ pub(crate) fn purge(world: &mut World, registry: &Registry) -> usize {
         purged += world.remove_one::<Unknown>(entity).map_or(0, |unknown| unknown.0.len());
         // Nothing of an entity that was the mod's alone is left, so it goes too.
         if world.entity(entity).is_ok_and(|entity| entity.is_empty()) {
-            world.despawn(entity).ok();
+            free_list::despawn_all(world, &[entity]);
         }
     }
     purged + Ledger::edit(world, registry, |ledger| std::mem::take(&mut ledger.resources).len())

@@ -134,7 +134,7 @@ impl Checkpoint {
         free_list::withhold_all(world);
         // All at once, since an entity or its id may be wanted in another archetype.
         for placed in changes.present.iter().rev() {
-            world.despawn(placed.entity).ok();
+            free_list::despawn_all(world, &[placed.entity]);
         }
         let layout = self.layout.clone();
         for past in by_archetype(&changes.past) {
