@@ -205,6 +205,14 @@ impl Error {
         Err(first)
     }
 
+    /// The reverse of [`Error::all_of`].
+    #[doc(hidden)]
+    pub fn into_all(mut self) -> Vec<Self> {
+        let mut all = std::mem::take(&mut self.0.others);
+        all.insert(0, self);
+        all
+    }
+
     /// The underlying error, if it is an `E`.
     ///
     /// [`source`](std::error::Error::source) leaves out an error whose text is already in the

@@ -26,6 +26,9 @@ pub struct Meta {
     pub data_version: u32,
     /// The key and version of each saved component and resource.
     pub component_versions: Vec<(String, u32)>,
+    /// The version that each type has inside other values, unless that is 1. Saves of version 0.1
+    /// list none.
+    pub nested_versions: Vec<(String, u32)>,
     /// The prefabs and scenes that a load builds. Scenes that were left are not among them, and
     /// saves of version 0.1 list none.
     pub needs: Vec<Content>,
@@ -42,6 +45,9 @@ pub struct Meta {
 /// How many bytes of names a file lists of [`Meta::needs`]. The metadata has a limit, and no save
 /// must fail for the sake of the menu.
 const ROOM_FOR_NEEDS: usize = 256 << 10;
+
+/// What each of [`Meta::nested_versions`] starts with, in a file's list of component versions.
+const NESTED_PREFIX: &str = "$nested:";
 
 /// The part of [`Meta`] that has no place in the header, in the order of the file.
 type Record = (String, String, String, Vec<(String, u32)>, Fields, Lineage);
@@ -76,6 +82,9 @@ impl Meta {
         let Self { name, scene, game_version, fields, lineage, .. } = self;
         // Version 0.1 refuses a longer record, and passes over keys that it does not know.
         let mut keys = self.component_versions.clone();
+        for (key, version) in &self.nested_versions {
+            keys.push((format!("{NESTED_PREFIX}{key}"), *version));
+        }
         let mut room = ROOM_FOR_NEEDS;
         for key in self.needs.iter().map(Content::to_key) {
             let Some(left) = room.checked_sub(key.len()) else { break };
@@ -90,20 +99,24 @@ impl Meta {
         let Ok((record, [])) = postcard::take_from_bytes::<Record>(bytes) else {
             return Err(Error::new(ErrorKind::Corrupt, "the metadata is malformed"));
         };
-        let (name, scene, game_version, mut component_versions, fields, lineage) = record;
+        let (name, scene, game_version, keys, fields, lineage) = record;
+        let (mut component_versions, mut nested_versions) = (Vec::new(), Vec::new());
         let mut needs = Vec::new();
-        component_versions.retain(|(key, _)| match Content::from_key(key) {
-            Some(content) => {
+        for (key, version) in keys {
+            if let Some(content) = Content::from_key(&key) {
                 needs.push(content);
-                false
+            } else if let Some(key) = key.strip_prefix(NESTED_PREFIX) {
+                nested_versions.push((key.to_owned(), version));
+            } else {
+                component_versions.push((key, version));
             }
-            None => true,
-        });
+        }
         Ok(Self {
             name,
             scene,
             game_version,
             component_versions,
+            nested_versions,
             needs,
             fields,
             lineage,

@@ -13,6 +13,7 @@ use crate::codec::corrupt;
 use crate::envelope::{Content, Fields, Lineage, Meta, Playthrough, Revision};
 use crate::json_text as json;
 use crate::section::ColumnInfo;
+use crate::section::nested::Usual;
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -29,6 +30,9 @@ pub(super) struct MetaText<'a> {
     /// Only if they are not those of the world's types.
     #[serde(skip_serializing_if = "Option::is_none")]
     component_versions: Option<Vec<(String, Whole<u32>)>>,
+    /// Only if they are not those that the world states for all its types.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    nested_versions: Option<Vec<(String, Whole<u32>)>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     needs: Vec<Content>,
     #[serde(borrow)]
@@ -55,10 +59,16 @@ struct LineageText {
 pub(super) struct Implied {
     data_version: u32,
     component_versions: Vec<(String, u32)>,
+    /// `None` if the world's types differ in them.
+    nested_versions: Option<Vec<(String, u32)>>,
 }
 
 impl Implied {
-    pub(super) fn new<'a>(data_version: u32, types: impl Iterator<Item = (&'a str, u32)>) -> Self {
+    pub(super) fn new<'a>(
+        data_version: u32,
+        types: impl Iterator<Item = (&'a str, u32)>,
+        nested: Option<&Usual>,
+    ) -> Self {
         let listed = |&(key, version): &(&str, u32)| {
             !key.starts_with('$') && version != ColumnInfo::AS_REGISTERED
         };
@@ -67,8 +77,17 @@ impl Implied {
         types.dedup();
         let component_versions =
             types.into_iter().map(|(key, version)| (key.into(), version)).collect();
-        Self { data_version, component_versions }
+        let nested_versions = nested.map(|usual| usual.listed().to_vec());
+        Self { data_version, component_versions, nested_versions }
     }
+}
+
+fn versions_as_text(versions: &[(String, u32)]) -> Vec<(String, Whole<u32>)> {
+    versions.iter().map(|(key, version)| (key.clone(), Whole(*version))).collect()
+}
+
+fn versions_from_text(versions: Vec<(String, Whole<u32>)>) -> Vec<(String, u32)> {
+    versions.into_iter().map(|(key, version)| (key, version.0)).collect()
 }
 
 impl<'a> MetaText<'a> {
@@ -81,6 +100,7 @@ impl<'a> MetaText<'a> {
             game_version,
             data_version,
             component_versions,
+            nested_versions,
             needs,
             fields,
             thumbnail,
@@ -94,8 +114,6 @@ impl<'a> MetaText<'a> {
         let longest = Duration::from_nanos(u64::MAX);
         let since_epoch = saved_at.and_then(|at| at.duration_since(UNIX_EPOCH).ok());
         let saved_at = since_epoch.map(|span| UNIX_EPOCH + span.min(longest));
-        let versions =
-            component_versions.iter().map(|(key, version)| (key.clone(), Whole(*version)));
         Ok(Self {
             name: name.clone(),
             scene: scene.clone(),
@@ -104,7 +122,9 @@ impl<'a> MetaText<'a> {
             play_time: Some(humantime::format_duration(longest.min(*play_time)).to_string()),
             data_version: (*data_version != implied.data_version).then_some(Whole(*data_version)),
             component_versions: (*component_versions != implied.component_versions)
-                .then(|| versions.collect()),
+                .then(|| versions_as_text(component_versions)),
+            nested_versions: (implied.nested_versions.as_ref() != Some(nested_versions))
+                .then(|| versions_as_text(nested_versions)),
             needs: needs.clone(),
             fields: Members(fields.iter().map(field).collect::<Result<_>>()?),
             lineage: (*lineage != Lineage::default()).then(|| LineageText::new(lineage)),
@@ -130,9 +150,8 @@ impl<'a> MetaText<'a> {
                 .parse()
                 .ok_or_else(|| expected("ids in hexadecimal, as exported").in_field("lineage"))
         });
-        let versions = self
-            .component_versions
-            .map(|versions| versions.into_iter().map(|(key, version)| (key, version.0)).collect());
+        let versions = self.component_versions.map(versions_from_text);
+        let nested_versions = self.nested_versions.map(versions_from_text);
         Ok(Meta {
             name: self.name,
             saved_at: saved_at?,
@@ -141,6 +160,7 @@ impl<'a> MetaText<'a> {
             game_version: self.game_version,
             data_version: self.data_version.map_or(implied.data_version, |version| version.0),
             component_versions: versions.unwrap_or(implied.component_versions),
+            nested_versions: nested_versions.or(implied.nested_versions).unwrap_or_default(),
             needs: self.needs,
             fields,
             thumbnail: thumbnail?.map(Into::into),

@@ -125,6 +125,12 @@ impl Usual {
         if key.starts_with('$') { NestedVersions::default() } else { self.0.clone() }
     }
 
+    /// As [`NestedVersions::listed`].
+    #[cfg(feature = "json")]
+    pub(crate) fn listed(&self) -> &[(String, u32)] {
+        self.0.listed()
+    }
+
     /// Whether the column must state its own.
     pub(crate) fn differs_from(&self, info: &ColumnInfo) -> bool {
         self.for_key(&info.key) != info.nested

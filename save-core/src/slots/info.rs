@@ -37,7 +37,7 @@ pub enum SlotStatus {
     TooNew,
     /// The keys do not fit it.
     Locked,
-    /// The storage fails on it, or the game has no way to migrate it.
+    /// The storage fails on it, or the game has no way to migrate it or refuses one of its keys.
     Unreadable,
     /// The file is good, and a restore will refuse it for lack of [`SlotInfo::missing`].
     MissingContent,
@@ -68,6 +68,9 @@ impl SlotInfo {
     /// such a save is loaded, replaced and synced like any other.
     pub(super) fn note_missing_content(&mut self, judge: &dyn Judge) {
         let (Some(meta), None) = (&self.meta, &self.problem) else { return };
+        if let Err(problem) = judge.can_restore(meta) {
+            self.problem = Some(problem.in_slot(&self.slot));
+        }
         if meta.needs.is_empty() {
             return;
         }

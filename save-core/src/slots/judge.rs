@@ -16,6 +16,16 @@ pub trait Judge: Send + Sync {
     /// Why the game cannot load the save.
     fn can_load(&self, meta: &Meta) -> Result<()>;
 
+    /// Judges whether a restore with the usual options will take the save. It is asked for each save
+    /// that is listed, and stops no load: a restore can be told to salvage.
+    ///
+    /// # Errors
+    ///
+    /// Why such a restore will refuse it.
+    fn can_restore(&self, _meta: &Meta) -> Result<()> {
+        Ok(())
+    }
+
     /// Those of [`Meta::needs`] that the game lacks. It is asked for each save that is listed, and
     /// stops no load: the restore decides, since it can be told to do without them.
     fn missing_content(&self, _meta: &Meta) -> Vec<Content> {
@@ -61,6 +71,10 @@ impl AskProgram {
 impl Judge for AskProgram {
     fn can_load(&self, meta: &Meta) -> Result<()> {
         Self::judge().map_or(Ok(()), |judge| judge.can_load(meta))
+    }
+
+    fn can_restore(&self, meta: &Meta) -> Result<()> {
+        Self::judge().map_or(Ok(()), |judge| judge.can_restore(meta))
     }
 
     fn missing_content(&self, meta: &Meta) -> Vec<Content> {

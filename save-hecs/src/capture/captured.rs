@@ -70,7 +70,14 @@ impl Captured {
         sort::by(&mut component_versions, Ord::cmp);
         component_versions.dedup();
         let (data_version, needs) = (self.registry.data_version(), self.finishing.needs.clone());
-        Meta { data_version, component_versions, needs, ..Meta::default() }
+        let mut nested_versions = Vec::new();
+        for (key, version) in self.registry.versions().listed() {
+            let can_nest = self.registry.by_key(key).is_some_and(|(_, entry)| entry.can_nest());
+            if can_nest && !component_versions.is_empty() {
+                nested_versions.push((key.clone(), *version));
+            }
+        }
+        Meta { data_version, component_versions, nested_versions, needs, ..Meta::default() }
     }
 
     /// Makes the section. It compresses as it goes if it is told how.

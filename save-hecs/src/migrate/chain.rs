@@ -45,6 +45,17 @@ impl Registry {
     /// [`ErrorKind::NewerGame`] if the save or one of its components is from a newer game, and
     /// [`ErrorKind::MigrationGap`] if a step is missing.
     pub fn can_load(&self, meta: &Meta) -> Result<Loadability> {
+        // The game may be newer only in a type that lies inside other values.
+        if meta.component_versions.iter().any(|(key, _)| self.by_key(key).is_some()) {
+            for (key, saved) in &meta.nested_versions {
+                if let Some((_, entry)) = self.by_key(key)
+                    && *saved > entry.version
+                    && entry.can_nest()
+                {
+                    check_component(self, key, *saved, entry.version)?;
+                }
+            }
+        }
         let versions = meta.component_versions.iter().map(|(key, version)| (&**key, *version));
         judge(self, meta.data_version, versions)
     }
@@ -67,6 +78,21 @@ pub(crate) fn step_to<'r>(
     registry.features().get::<Chain>()?.0.iter().find(|step| {
         step.to == to && step.component.as_deref().map(|own| registry.canonical(own)) == key
     })
+}
+
+/// Whether `key` at version `saved` is due a step that may change any other key.
+#[cfg(feature = "migrations")]
+pub(super) fn lacks_untyped_step(registry: &Registry, key: &str, saved: u32) -> bool {
+    let Some((_, entry)) = registry.by_key(key) else { return false };
+    (saved..entry.version).any(|from| {
+        let step = super::Migration::find(registry, Some(entry.key), from + 1);
+        step.is_some_and(|step| matches!(step.work, super::step::Work::Untyped(_)))
+    })
+}
+
+#[cfg(all(feature = "slots", not(feature = "migrations")))]
+pub(super) fn lacks_untyped_step(_: &Registry, _: &str, _: u32) -> bool {
+    false
 }
 
 /// Whether there is a way from this data version and these versions of components to today's.

@@ -12,6 +12,7 @@ use save_core::snapshot::{
 };
 
 use super::editor::{OpenKey, Owner, SectionEditor};
+use super::failures;
 use super::nested::{Holder, NestedSteps};
 use super::step::{Migration, StepResult, Work, step_error};
 use super::typed::Conversion;
@@ -522,7 +523,10 @@ impl<'a> SaveData<'a> {
             .prepare(&key, (step, conversion), &mut Holder::Column(position), &mut nested)
             .map_err(|(_, error)| error)?;
         typed::convert_column(&mut self.editor, position, step, conversion, self.run, self.done)
-            .map_err(|error| step.blame(error))?;
+            .map_err(|error| {
+                let place = (&*self.editor.section, &self.editor.section.columns[position]);
+                failures::of_step(step, &conversion.old, error, place, self.run)
+            })?;
         self.editor.section.columns[position].info.nested = nested;
         Ok(())
     }

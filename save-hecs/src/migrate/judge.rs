@@ -3,15 +3,17 @@
 use save_core::file::{Content, Meta};
 use save_core::store::{Judge, ProgramJudge};
 
+use super::chain;
 use crate::registry::Registry;
+use crate::restore::misfits;
 use crate::{Error, ErrorKind, Result, Snapshot, Threads, restore};
 
 /// Goes by a registry of the game's own, or with `None` by the program-wide one.
 pub(super) struct RegistryJudge(pub Option<Registry>);
 
 impl RegistryJudge {
-    /// A program without types of its own, or with a fault in them, cannot judge a save. Its
-    /// first snapshot or restore reports that.
+    /// `None` for a program without types of its own, such as a tool, which cannot judge a save.
+    /// A fault in the program's types is not the save's: its first snapshot or restore returns that.
     fn registry(&self) -> Option<Registry> {
         self.0.clone().or_else(|| Registry::or_global(None).ok())
     }
@@ -20,6 +22,26 @@ impl RegistryJudge {
 impl Judge for RegistryJudge {
     fn can_load(&self, meta: &Meta) -> Result<()> {
         self.registry().map_or(Ok(()), |registry| registry.can_load(meta).map(drop))
+    }
+
+    fn can_restore(&self, meta: &Meta) -> Result<()> {
+        let Some(registry) = self.registry().filter(Registry::refuses_unknown_keys) else {
+            return Ok(());
+        };
+        let saved = &meta.component_versions;
+        // An untyped step may rename or remove any key, so only a load can tell.
+        if meta.data_version < registry.data_version()
+            || saved
+                .iter()
+                .any(|(key, version)| chain::lacks_untyped_step(&registry, key, *version))
+        {
+            return Ok(());
+        }
+        let keys = saved.iter().map(|(key, _)| &**key);
+        misfits::refuse_unknown_keys(
+            &registry,
+            &mut keys.filter(|key| !registry.is_dropped(key, "")),
+        )
     }
 
     fn missing_content(&self, meta: &Meta) -> Vec<Content> {

@@ -34,6 +34,8 @@ mod data;
 #[cfg(feature = "migrations")]
 mod editor;
 #[cfg(feature = "migrations")]
+mod failures;
+#[cfg(feature = "migrations")]
 mod keys;
 #[cfg(feature = "migrations")]
 mod nested;

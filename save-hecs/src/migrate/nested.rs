@@ -4,10 +4,11 @@
 //! together, as a column would, and are put back. Then the same is done for what is nested in them.
 
 use save_core::codec::{Columns, Found, Locator, Report, Sought, Value, ValueType};
-use save_core::snapshot::NestedVersions;
+use save_core::snapshot::{Column, NestedVersions, Role, RowSet};
 
 use super::chain;
 use super::editor::SectionEditor;
+use super::failures::{self, Failures, is_about_a_value};
 use super::nesting::{self, Effect};
 use super::step::{Migration, Work};
 use super::typed::{self, Conversion};
@@ -15,15 +16,10 @@ use super::upgrade::{Migrated, Run};
 use super::versions::UNKNOWN;
 use crate::ecs::handles::HANDLES;
 use crate::registry::registration::Registration;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// An error, with the index of the value that it is about.
 type Failure = (Option<usize>, Error);
-
-/// Whether a step has failed on a value, as opposed to being missing or unclear.
-fn is_about_a_value(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Migration | ErrorKind::Mismatch | ErrorKind::Panic)
-}
 
 /// One search: for which types, in which values.
 struct Search<'s> {
@@ -51,7 +47,8 @@ pub(super) struct NestedSteps<'e, 'a> {
 
 impl NestedSteps<'_, '_> {
     /// Brings all that is nested in the section's columns up to date, which they themselves are.
-    pub(super) fn finish_columns(&mut self) -> Result<()> {
+    /// A column on which a step fails is removed, and its error goes to `failures`.
+    pub(super) fn finish_columns(&mut self, failures: &mut Failures) -> Result<()> {
         let registry = self.run.registry;
         for position in 0..self.editor.section.columns.len() {
             let info = self.editor.section.columns[position].info.clone();
@@ -62,7 +59,10 @@ impl NestedSteps<'_, '_> {
             let sought = nesting::outdated(registry, &info.nested);
             let search =
                 Search { key: entry.key, reader: entry.value, sought, nested: &info.nested };
-            self.update(&search, &mut Holder::Column(position)).map_err(|(_, error)| error)?;
+            if let Err((_, error)) = self.update(&search, &mut Holder::Column(position)) {
+                failures.add(error)?;
+                self.editor.section.columns[position].blocks.clear();
+            }
         }
         self.editor.section.columns.retain(|column| !column.blocks.is_empty());
         Ok(())
@@ -231,6 +231,25 @@ impl NestedSteps<'_, '_> {
         Ok(found_any)
     }
 
+    /// The error of a step that has failed with `first` on these nested `values` of `entry`.
+    fn failure_of(
+        &self,
+        (step, conversion): (&Migration, &Conversion),
+        entry: &Registration,
+        values: &[Value],
+        first: Error,
+    ) -> Error {
+        let info = self.run.registry.column_info(entry, Role::Resource);
+        match Column::from_values(info, RowSet::default(), values) {
+            Ok(column) => {
+                let place = (&*self.editor.section, &column);
+                failures::of_step(step, &conversion.old, first, place, self.run)
+            }
+            // The step began by making a column of them, so this is what it has failed on.
+            Err(error) => step.blame(error),
+        }
+    }
+
     /// Gives `values` of the type `entry`, which `outer` has found, all the steps that they lack.
     fn convert(
         &mut self,
@@ -256,14 +275,16 @@ impl NestedSteps<'_, '_> {
                 check(self.run.context).map_err(|error| (None, error))?;
             }
             let mut report = Report::default();
-            values = typed::convert_values(
+            let converted = typed::convert_values(
                 self.editor,
                 conversion,
                 &values,
                 &mut report,
                 self.run.context,
-            )
-            .map_err(|error| (report.failed, step.blame(error)))?;
+            );
+            values = converted.map_err(|error| {
+                (report.failed, self.failure_of((step, conversion), entry, &values, error))
+            })?;
             for field in report.dropped {
                 let dropped = registry.dropped(key, field);
                 if !self.done.dropped.contains(&dropped) {

@@ -8,7 +8,7 @@ use save_core::snapshot::NestedVersions;
 
 use super::step::{Migration, Work};
 use super::upgrade::Migrated;
-use super::versions::{UNKNOWN, can_nest};
+use super::versions::UNKNOWN;
 use crate::registry::Registry;
 use crate::registry::registration::Registration;
 use crate::{Error, ErrorKind, Result};
@@ -64,7 +64,7 @@ pub(crate) fn outdated<'r>(
             Migration::find(registry, Some(entry.key), to)
                 .is_none_or(|step| step.nesting.reaches != Some(false))
         };
-        if lacking.any(may_reach) && can_nest(entry) {
+        if lacking.any(may_reach) && entry.can_nest() {
             outdated.push(entry);
         }
     }

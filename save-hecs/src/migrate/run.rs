@@ -4,6 +4,7 @@ use save_core::snapshot::{Column, Section, StoredSections};
 use save_core::sort;
 
 use super::data::SaveData;
+use super::failures::Failures;
 use super::nested::NestedSteps;
 use super::step::Migration;
 use super::upgrade::{Migrated, Run, oldest_data_version};
@@ -21,12 +22,27 @@ pub(crate) fn run_steps(
 ) -> Result<()> {
     run_save_steps(section, stored, run, run.registry.data_version(), done)?;
     let mut save = SaveData::new(section, None, run, done);
+    let mut failures = Failures::default();
     while let Some((key, version)) = first_outdated(save.editor.section, run.registry) {
-        save.raise(&key, version)?;
+        // A typed step sees only its own key, so the others can go on without one that has failed.
+        let can_go_on = lacks_only_typed_steps(save.editor.section, run.registry);
+        if let Err(error) = save.raise(&key, version) {
+            failures.add(error)?;
+            if !can_go_on {
+                return failures.stop();
+            }
+            save.editor.section.columns.retain(|column| column.info.key != key);
+        }
     }
-    NestedSteps { editor: &mut save.editor, run, done: save.done }.finish_columns()?;
+    NestedSteps { editor: &mut save.editor, run, done: save.done }.finish_columns(&mut failures)?;
+    failures.finish(save.editor.section, run)?;
     save.finish()?;
     section.join_alike(run.threads)
+}
+
+fn lacks_only_typed_steps(section: &Section, registry: &Registry) -> bool {
+    let mut columns = section.columns.iter();
+    !columns.any(|Column { info, .. }| chain::lacks_untyped_step(registry, &info.key, info.version))
 }
 
 /// A registered key that is behind its type, and the version of that type.

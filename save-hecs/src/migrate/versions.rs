@@ -4,13 +4,11 @@
 //! it follows from the other columns that the same game wrote.
 
 use save_core::baseline::BASELINE_PREFIX;
-use save_core::codec::is_standard_type;
 use save_core::snapshot::{Column, ColumnInfo, NestedVersions, Section};
 
 use super::chain;
 use crate::Result;
 use crate::registry::Registry;
-use crate::registry::registration::Registration;
 
 pub(super) const UNKNOWN: u32 = NestedVersions::UNKNOWN;
 
@@ -18,14 +16,6 @@ pub(super) const UNKNOWN: u32 = NestedVersions::UNKNOWN;
 #[cfg(feature = "migrations")]
 #[derive(Clone, Default)]
 pub(super) struct Declared(pub Vec<(String, u32)>);
-
-/// Whether a value of this type is one of this key wherever it is. A `u64` in a struct is not gold
-/// only because `u64` is registered as "gold". Nor can a game put the derive's mirror of a
-/// component in another value, since it cannot name that.
-pub(super) fn can_nest(entry: &Registration) -> bool {
-    let name = entry.saved_type_name();
-    !is_standard_type(name) && !name.ends_with("::__SavedForm")
-}
 
 /// Gives each column the nested versions that can be known of it, under today's keys.
 pub(super) fn complete(section: &mut Section, registry: &Registry) {
@@ -134,7 +124,7 @@ pub(super) fn are_behind(section: &Section, registry: &Registry, has_steps: bool
         judged = &info.nested;
         for entry in registry.game_entries() {
             let saved = info.nested.get(entry.key);
-            if saved == entry.version || !can_nest(entry) {
+            if saved == entry.version || !entry.can_nest() {
                 continue;
             }
             // With steps, one that is missing matters only if such a value is found.

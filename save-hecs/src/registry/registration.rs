@@ -4,7 +4,7 @@ use std::any::{Any, TypeId, type_name};
 use std::fmt;
 
 use hecs::{Component, TypeInfo};
-use save_core::codec::{Form, Plain, ValueType};
+use save_core::codec::{Form, Plain, ValueType, is_standard_type};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -182,6 +182,14 @@ impl Registration {
     /// The name of the type that serde writes: the component's, or its saved form's.
     pub(crate) fn saved_type_name(&self) -> &'static str {
         self.conversions().map_or(self.type_name, |conversions| conversions.type_name)()
+    }
+
+    /// Whether a value of this type is one of this key wherever it is. A `u64` in a struct is not gold
+    /// only because `u64` is registered as "gold". Nor can a game put the derive's mirror of a
+    /// component in another value, since it cannot name that.
+    pub(crate) fn can_nest(&self) -> bool {
+        let name = self.saved_type_name();
+        !is_standard_type(name) && !name.ends_with("::__SavedForm")
     }
 
     pub(crate) const fn persistent(self) -> Self {

@@ -11,7 +11,8 @@ use save_core::snapshot::{Column, Reference, Section};
 
 use crate::ecs::handles::HANDLES;
 use crate::extension::incoming::Incoming;
-use crate::{Error, ErrorKind, Result};
+use crate::registry::Registry;
+use crate::{Error, ErrorKind, Result, Threads};
 
 /// How many bytes of single values are read for one column. A million values with the same misfit
 /// would otherwise keep the player waiting for the error.
@@ -25,13 +26,15 @@ const CAUSES_PER_FIELD: usize = 8;
 /// An enum that refuses this variant says which ones it has.
 const NO_VARIANT: &str = "$";
 
-/// Fails if `save` has keys that are not registered, and lists them.
-pub(super) fn refuse_unknown_keys(save: &Incoming) -> Result<()> {
+/// Fails if some of `keys` are not registered, and lists them.
+pub(crate) fn refuse_unknown_keys(
+    registry: &Registry,
+    keys: &mut dyn Iterator<Item = &str>,
+) -> Result<()> {
     let mut errors: Vec<Error> = Vec::new();
-    for column in &save.section.columns {
-        let key = column.info.key.as_str();
+    for key in keys {
         let is_listed = errors.iter().any(|error| error.component() == Some(key));
-        if save.entry(column).is_none() && !key.starts_with('$') && !is_listed {
+        if registry.by_key(key).is_none() && !key.starts_with('$') && !is_listed {
             let message = "no type has this key; make it an `alias`, or name it in `dropped!`";
             errors.push(Error::new(ErrorKind::Mismatch, message).in_component(key));
         }
@@ -48,24 +51,30 @@ pub(super) fn list_all(save: &Incoming, first: Error) -> Error {
     let mut found = vec![first.clone()];
     for column in &save.section.columns {
         let Some(entry) = save.entry(column) else { continue };
-        let mut search = Search {
-            section: &save.section,
-            column,
-            of: &entry.value,
-            found: &mut found,
-            bytes_left: BYTES_PER_COLUMN,
-            bytes_per_read: 0,
-        };
-        for (start, block) in column.numbered_blocks() {
-            if let Err(damage) = search.block(start, block, save) {
-                search.note(damage, None);
-            }
-        }
+        search(&save.section, column, &entry.value, save.settings.threads, &mut found);
     }
     Error::all_of(found).err().unwrap_or(first)
 }
 
-fn is_misfit(error: &Error) -> bool {
+/// Adds to `found` one example of each misfit that `column` has for the type `of`, unless it is there.
+#[cold]
+pub(crate) fn search(
+    section: &Section,
+    column: &Column,
+    of: &ValueType,
+    threads: Threads,
+    found: &mut Vec<Error>,
+) {
+    let mut search =
+        Search { section, column, of, found, bytes_left: BYTES_PER_COLUMN, bytes_per_read: 0 };
+    for (start, block) in column.numbered_blocks() {
+        if let Err(damage) = search.block(start, block, threads) {
+            search.note(damage, None);
+        }
+    }
+}
+
+pub(crate) fn is_misfit(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Mismatch | ErrorKind::Validation)
 }
 
@@ -81,8 +90,8 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// `start` is the index of the block's first value in the column.
-    fn block(&mut self, start: usize, block: &Block, save: &Incoming) -> Result<()> {
-        let columns = block.open(save.settings.threads)?;
+    fn block(&mut self, start: usize, block: &Block, threads: Threads) -> Result<()> {
+        let columns = block.open(threads)?;
         let mut report = Report::default();
         let Err(error) = self.read(&columns, &mut report) else { return Ok(()) };
         self.note(error, report.failed.map(|index| start + index));

@@ -15,7 +15,7 @@ mod commit;
 mod decode;
 pub(crate) mod decoded;
 mod matching;
-mod misfits;
+pub(crate) mod misfits;
 pub(crate) mod options;
 mod prune;
 mod removals;

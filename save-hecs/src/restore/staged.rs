@@ -102,7 +102,8 @@ impl Staged {
         }
 
         if save.registry.refuses_unknown_keys() && !save.settings.salvage {
-            misfits::refuse_unknown_keys(&save)?;
+            let keys = &mut save.section.columns.iter().map(|column| &*column.info.key);
+            misfits::refuse_unknown_keys(&save.registry, keys)?;
         }
         prune::unwanted_values(&mut save)?;
         for (row, name) in save.section.names()? {

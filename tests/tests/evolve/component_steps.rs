@@ -167,3 +167,46 @@ fn the_last_step_writes_a_type_the_way_it_is_saved() {
         game([registration!(u32, "gold", version = 2, with = halved)], [times("gold", 2, 8)]);
     assert_eq!(only::<u32>(&load(&gold_at(1), &today).unwrap().0), 8);
 }
+
+#[test]
+fn all_misfits_are_listed_in_old_types_and_beside_them() {
+    types! {
+        struct Wide { a: i32, b: i32 }
+        struct Narrow { a: u8, b: u8 }
+        struct Part<T> { a: T, b: T }
+        struct Crate<T> { parts: Vec<Part<T>> }
+    }
+    let parts = vec![Part { a: -1, b: 1 }, Part { a: 1, b: -1 }];
+    let world = World::from_iter([(Wide { a: -1, b: -1 }, Crate { parts }, -1i64, -1i16, -1i8)]);
+    let then = registry([
+        of::<Wide>("pair"),
+        of::<Part<i32>>("part"),
+        of::<Crate<i32>>("crate"),
+        of::<i64>("fails before"),
+        of::<i16>("has no step"),
+        of::<i8>("fits"),
+    ]);
+    let types = [
+        of::<Narrow>("pair").version(2),
+        of::<Part<u8>>("part").version(2),
+        of::<Crate<u8>>("crate"),
+        of::<u64>("fails before").version(2),
+        of::<u16>("has no step"),
+        of::<u8>("fits").version(2),
+    ];
+    let steps = [
+        Migration::component("pair", 2, "", |old: Narrow| Ok(old)),
+        Migration::component("part", 2, "", |old: Part<u8>| Ok(old)),
+        Migration::component("fails before", 2, "", |old: u64| Ok(old)),
+        Migration::component("fits", 2, "", |old: i8| Ok(old.unsigned_abs())),
+    ];
+    let error = refusal(&save(&world, &then).unwrap(), &game(types, steps));
+    assert_eq!(error.kind(), ErrorKind::Migration);
+    let place =
+        |it: &Error| format!("{}/{}", it.component().unwrap(), it.field().unwrap_or_default());
+    let mut places: Vec<_> = error.others().iter().chain([&error]).map(place).collect();
+    places.sort();
+    let expected =
+        ["crate/parts[0].a", "fails before/", "has no step/", "pair/a", "pair/b", "part/b"];
+    assert_eq!(places, expected, "{error}");
+}

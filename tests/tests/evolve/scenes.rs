@@ -153,6 +153,60 @@ fn the_menu_knows_which_content_a_save_lacks() {
     assert!(slots.archived(Shelf::Kept).unwrap().is_empty());
 }
 
+/// How the menu lists a save of `then` in the game `today`, which must be what a restore does.
+#[track_caller]
+fn listed(then: &Registry, today: &Registry) -> SlotStatus {
+    let world = World::from_iter([(health(1), Marker)]);
+    let snapshot = world.snapshot_with(SnapshotOptions::new().registry(then)).unwrap();
+    assert_eq!(through_json(&snapshot).meta(), snapshot.meta());
+    let storage = MemoryStorage::new();
+    slots_of(then, &storage).save("a", &snapshot).unwrap();
+    let info = slots_of(today, &storage).list().unwrap().remove(0);
+    let refusal = load(&snapshot.to_bytes().unwrap(), today).err();
+    assert_eq!(info.problem.as_ref().map(Error::kind), refusal.map(|error| error.kind()));
+    info.status()
+}
+
+#[test]
+fn the_menu_knows_of_a_newer_type_that_has_no_component() {
+    let release =
+        |version| registry([of::<Health>("health"), of::<Follows>("pet").version(version)]);
+    assert_eq!(listed(&release(2), &release(2)), SlotStatus::Good);
+    assert_eq!(listed(&release(3), &release(2)), SlotStatus::TooNew);
+    assert_eq!(listed(&release(3), &registry([of::<Health>("health")])), SlotStatus::Good);
+}
+
+#[test]
+fn the_menu_knows_which_keys_are_refused() {
+    let then = registry([of::<Health>("health"), of::<Marker>("marker")]);
+    let strict = |version, steps: Option<Migration>| {
+        let mut today = game([of::<Health>("health").version(version)], steps);
+        today.refuse_unknown_keys();
+        today
+    };
+    let typed = Migration::component("health", 2, "", |old: Health| Ok(old));
+    assert_eq!(listed(&then, &strict(1, None)), SlotStatus::Unreadable);
+    assert_eq!(listed(&then, &strict(2, Some(typed))), SlotStatus::Unreadable);
+
+    let remove = |save: &mut save_hecs::migrate::SaveData| {
+        save.remove_all("marker");
+        Ok(())
+    };
+    let untyped = Migration::component_untyped("health", 2, "", remove);
+    assert_eq!(listed(&then, &strict(2, Some(untyped))), SlotStatus::Good);
+    assert_eq!(listed(&then, &strict(1, Some(Migration::save(1, "", remove)))), SlotStatus::Good);
+    let mut declared = strict(1, None);
+    declared.declare_dropped("marker", &[]);
+    assert_eq!(listed(&then, &declared), SlotStatus::Good);
+
+    // The file still loads, for a restore that salvages.
+    let storage = MemoryStorage::new();
+    let world = World::from_iter([(Marker,)]);
+    let snapshot = world.snapshot_with(SnapshotOptions::new().registry(&then)).unwrap();
+    slots_of(&then, &storage).save("a", &snapshot).unwrap();
+    slots_of(&strict(1, None), &storage).load("a").unwrap();
+}
+
 #[test]
 fn content_that_a_step_renames_is_not_missing() {
     let step = Migration::save(1, "", |save| Ok(save.rename_scene("cave", "mine")?));

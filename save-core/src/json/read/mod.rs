@@ -20,6 +20,7 @@ use super::VERSION;
 use super::meta::Implied;
 use crate::body::{Body, StoredSection};
 use crate::envelope::{Meta, ReadOptions, WriteOptions};
+use crate::section::nested::Usual;
 use crate::text::{self, Position};
 use crate::{Error, ErrorKind, Result, json_text};
 
@@ -84,7 +85,9 @@ fn has_marker(text: &str) -> bool {
 fn read_outline(text: &str) -> Result<(Meta, Outline<'_>)> {
     let mut outline: Outline<'_> = serde_json::from_str(text).map_err(|it| explain(text, &it))?;
     check_marker(outline.marker.take().map(|marker| marker.0))?;
-    let implied = Implied::new(outline.data_version.0, outline.types.versions());
+    let usual = Usual::take_from(&mut outline.known_keys.clone())
+        .map_err(|error| error.with_kind(ErrorKind::Mismatch))?;
+    let implied = Implied::new(outline.data_version.0, outline.types.versions(), Some(&usual));
     let meta = outline.meta.take().unwrap_or_default().into_meta(implied);
     Ok((meta.map_err(|error| error.in_field("meta"))?, outline))
 }

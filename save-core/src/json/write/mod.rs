@@ -16,6 +16,7 @@ use super::VERSION;
 use super::meta::{Implied, MetaText};
 use crate::body::Body;
 use crate::envelope::{Meta, WriteOptions};
+use crate::section::nested::Usual;
 use crate::{Error, ErrorKind, Result};
 
 pub(super) const IN_MEMORY: &str = "writing to memory cannot fail";
@@ -28,8 +29,13 @@ pub(crate) fn write(meta: &Meta, body: &Body, options: &WriteOptions) -> Result<
         return Err(Error::new(ErrorKind::NotEncrypted, message));
     }
     let columns = body.world.columns.iter().filter(|column| !column.blocks.is_empty());
+    let usual = Usual::of(columns.clone());
+    // Otherwise the order of the types in the text decides which versions are the usual ones.
+    let all_agree =
+        columns.clone().all(|it| !it.info.nested.is_recorded() || !usual.differs_from(&it.info));
     let types = columns.map(|column| (&*column.info.key, column.info.version));
-    let meta = MetaText::new(meta, Implied::new(body.world.data_version, types))?;
+    let implied = Implied::new(body.world.data_version, types, all_agree.then_some(&usual));
+    let meta = MetaText::new(meta, implied)?;
     let meta = pretty(&meta).replace('\n', "\n  ");
     let mut out = Lines::default();
     out.open(b'{');
