@@ -145,6 +145,16 @@ pub(crate) fn is_standard_visitor(type_name: &str) -> bool {
     type_name.starts_with("serde_core::de::impls::")
 }
 
+/// Whether a type that asks for a number, a string, a list or a map does so with a visitor of its
+/// own, which may refuse some values. The standard types and the collections refuse none.
+pub(crate) fn has_own_visitor(type_name: &str) -> bool {
+    let outer = type_name.split(['<', '(', '[']).next().unwrap_or_default();
+    outer.contains("::")
+        && !matches!(crate_of(outer), "core" | "alloc" | "std" | "save_hecs")
+        && !(outer.len() < type_name.len()
+            && (is_list(outer) || is_unordered(outer) || keeps_order(outer)))
+}
+
 // Messages.
 
 /// How the message for a missing field starts. The name follows.

@@ -53,6 +53,30 @@ fn a_value_that_its_own_type_refuses() {
 }
 
 #[test]
+fn a_value_that_a_hand_written_visitor_refuses_in_a_later_save() {
+    #[derive(Serialize)]
+    #[serde(transparent)]
+    struct Callsign(String);
+    impl serde::de::Visitor<'_> for Callsign {
+        type Value = Self;
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a callsign")
+        }
+        fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<Self, E> {
+            if text.is_empty() { Err(E::custom("empty")) } else { Ok(Self(text.into())) }
+        }
+    }
+    impl<'de> Deserialize<'de> for Callsign {
+        fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            deserializer.deserialize_str(Self(String::new()))
+        }
+    }
+    try_save([(1u8, Callsign("Viper".into()))]).unwrap();
+    let error = try_save([(1u8, Callsign(String::new()))]).unwrap_err();
+    assert_eq!((error.kind(), error.field().as_deref()), (ErrorKind::Unsavable, Some("[1]")));
+}
+
+#[test]
 fn what_serdes_buffer_cannot_carry() {
     #[derive(Serialize, Deserialize)]
     #[serde(tag = "type")]

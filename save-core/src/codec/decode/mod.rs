@@ -51,6 +51,7 @@ struct Context<'de> {
     unknown_variant: Cell<bool>,
     may_drop_repeats: Cell<bool>,
     misaligned: Cell<bool>,
+    hand_written: Cell<bool>,
     suspects: RefCell<Vec<usize>>,
 }
 
@@ -69,6 +70,8 @@ pub(super) struct Notes {
     pub enum_keys: bool,
     /// A tuple was too short, or a struct had an unknown field and lacked another.
     pub misaligned: bool,
+    /// A visitor that is neither derived nor standard read some values, and may refuse others.
+    pub hand_written: bool,
     /// Other types read the values than wrote them, so a conversion can refuse some.
     pub converted: bool,
     /// The values in which data was first skipped, or a `u64` or reference first read.
@@ -101,6 +104,7 @@ impl<'de> Decoder<'de> {
             unknown_variant: Cell::new(false),
             may_drop_repeats: Cell::new(false),
             misaligned: Cell::new(false),
+            hand_written: Cell::new(false),
             suspects: RefCell::default(),
         };
         Ok(Self { root: Reader::new(&columns.root)?, context, may_be_dense: Cell::new(true) })
@@ -148,6 +152,7 @@ impl<'de> Decoder<'de> {
                 || self.root.any_in_keys(&Reader::may_lose_distinctions),
             enum_keys: self.root.any_in_keys(&|reader| reader.kind == Kind::Enum),
             misaligned: self.context.misaligned.get(),
+            hand_written: self.context.hand_written.get(),
             converted: self.root.any(&Reader::was_converted),
             suspects: self.context.suspects.into_inner(),
         })

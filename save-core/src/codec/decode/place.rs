@@ -9,7 +9,7 @@ use super::{Context, Head, Items, Reader};
 use crate::codec::serde_error::mismatch;
 use crate::codec::varint::{self, take_array};
 use crate::codec::{Kind, MAX_DEPTH, corrupt};
-use crate::serde_facts::{is_list, is_unordered};
+use crate::serde_facts::{has_own_visitor, is_list, is_unordered};
 use crate::{Error, ErrorKind, Result};
 
 /// Where the next value comes from.
@@ -49,6 +49,15 @@ impl<'a, 'de> Place<'a, 'de> {
         if node.bound.get() == Kind::Empty {
             node.note_type(reading);
             node.bound.set(node.kind);
+            // A derived visitor asks only for these. `Named::finish` looks at those of structs.
+            let may_be_derived = matches!(
+                node.kind,
+                Kind::Unit | Kind::Tuple | Kind::Struct | Kind::Sparse | Kind::Enum
+            );
+            // Only columns that were just encoded are on trial, and only they know their writers.
+            if !may_be_derived && node.knows_writer() && has_own_visitor(reading) {
+                self.context.hand_written.set(true);
+            }
         }
         node.head()
     }

@@ -121,6 +121,10 @@ impl<'de> Reader<'de> {
         self.data.get().is_empty() && self.text.get().is_empty()
     }
 
+    pub(super) fn knows_writer(&self) -> bool {
+        self.node.is_some_and(|node| node.memo.types != 0)
+    }
+
     pub(super) fn was_converted(&self) -> bool {
         let written = self.node.map_or(0, |node| node.memo.types);
         match self.kind {

@@ -12,6 +12,7 @@ use super::label::Label;
 use super::place::{Place, Slow};
 use super::{Context, Fields, Items, Reader};
 use crate::codec::Kind;
+use crate::serde_facts::{is_derived_visitor, is_standard_visitor};
 use crate::{Error, Result};
 
 /// One value from each of some columns. Unlike [`Items`], it fits in registers.
@@ -120,6 +121,12 @@ impl Named<'_, '_> {
         self.entries.finish()?;
         if let Some(column) = self.first {
             column.allow_positions(fields, visitor);
+            if column.knows_writer()
+                && !is_derived_visitor(visitor)
+                && !is_standard_visitor(visitor)
+            {
+                self.entries.context.hand_written.set(true);
+            }
             if column.is_misnamed(fields) {
                 self.entries.context.misaligned.set(true);
             }

@@ -317,8 +317,8 @@ impl ValueType {
 
     /// Makes sure that `columns`, just encoded, load again as they are.
     ///
-    /// A shape that loaded once is trusted from then on, unless the type converts, buffers
-    /// or checks its values and so might refuse or change only some.
+    /// A shape that loaded once is trusted from then on, unless the type converts, buffers,
+    /// checks or visits its values by hand, and so might refuse or change only some.
     ///
     /// # Errors
     ///
@@ -363,7 +363,8 @@ impl ValueType {
             twins::check(self, columns, report).map_err(unloadable)?;
         }
 
-        let depends_on_values = notes.buffered || notes.converted || is_irregular || self.checked;
+        let depends_on_values =
+            notes.buffered || notes.converted || notes.hand_written || is_irregular || self.checked;
         cleared().insert(if depends_on_values { seen } else { trusted });
         Ok(())
     }
