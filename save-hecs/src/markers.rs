@@ -14,6 +14,8 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) const PERSISTENT_KEY: &str = "$persistent";
 pub(crate) const EMPTIED_KEY: &str = "$emptied";
 pub(crate) const LASTING_KEY: &str = "$lasting";
+/// What the derive appends to a shared type's key, for the entities that only share.
+pub(crate) const SAME_AS: &str = "/same-as";
 
 /// A name that identifies an entity across saves, loads and processes.
 ///

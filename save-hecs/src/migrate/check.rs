@@ -1,6 +1,7 @@
 //! Checks over a whole save.
 
 use std::any::{Any, TypeId, type_name};
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -14,9 +15,11 @@ use super::upgrade::Run;
 use crate::ecs::handles::HANDLES;
 use crate::extension::incoming::Incoming;
 use crate::extension::{self, Extension, Order, RestoreSteps};
-use crate::markers::StableId;
+use crate::markers::{SAME_AS, StableId};
 use crate::registry::Registry;
 use crate::report::{Warning, WarningKind};
+use crate::structure::shared::SharedFns;
+use crate::structure::shared_check::holder_in;
 use crate::{Error, ErrorKind, Findings, Result};
 
 type Check = Arc<dyn Fn(&SaveView<'_>, &mut Findings) -> Result<()> + Send + Sync>;
@@ -56,7 +59,9 @@ impl SaveView<'_> {
 
     /// Whether `entity` has the component with this key.
     pub fn has(&self, entity: Entity, key: &str) -> bool {
-        let mut columns = self.columns(key, Role::Component);
+        let same_as = format!("{key}{SAME_AS}");
+        let mut columns =
+            self.columns(key, Role::Component).chain(self.columns(&same_as, Role::Component));
         self.stand_ins.row(entity).is_some_and(|row| columns.any(|it| it.owners.contains(row)))
     }
 
@@ -70,7 +75,27 @@ impl SaveView<'_> {
         for (column, values) in self.decode(Role::Component)? {
             all.extend(column.owners.iter().map(|row| self.stand_ins.entity(row)).zip(values));
         }
+        self.add_followers(&mut all)?;
         Ok(all)
+    }
+
+    /// If `T` is shared, adds the entities that share the values in `all`.
+    fn add_followers<T: Any>(&self, all: &mut Vec<(Entity, T)>) -> Result<()> {
+        let Some(entry) = self.run.registry.by_type(TypeId::of::<T>()) else { return Ok(()) };
+        let (Some(shared), Some(same_as)) = (entry.feature::<SharedFns>(), entry.companion) else {
+            return Ok(());
+        };
+        let positions: HashMap<Entity, usize> = all.iter().map(|(it, _)| *it).zip(0..).collect();
+        for column in self.columns(same_as.key, Role::Component) {
+            for (row, link) in column.owners.iter().zip(column.values(self.run.threads)?) {
+                let holder = holder_in(&link).map(|holder| self.stand_ins.entity(holder));
+                // A link that leads nowhere has failed the load before any check runs.
+                let Some(&at) = holder.and_then(|holder| positions.get(&holder)) else { continue };
+                let pointer = (shared.clone)(&all[at].1).downcast().expect("it is a `T`");
+                all.push((self.stand_ins.entity(row), *pointer));
+            }
+        }
+        Ok(())
     }
 
     /// The resource of type `T`.

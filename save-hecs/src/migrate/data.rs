@@ -196,7 +196,10 @@ impl<'a> SaveData<'a> {
     /// A copy of a component of `entity`.
     pub fn get(&mut self, entity: Entity, key: Versioned<'_>) -> Result<Option<SavedValue>> {
         let Ok(row) = self.editor.row(entity) else { return Ok(None) };
-        Ok(self.open(key)?.values.get(&(Role::Component, row)).cloned())
+        // First, since that may run a step which changes who shares what.
+        self.open(key)?;
+        let holder = self.editor.holder_of(key.0, row);
+        Ok(self.open(key)?.values.get(&(Role::Component, holder)).cloned())
     }
 
     /// Adds a component to `entity`, or replaces it.
@@ -208,7 +211,8 @@ impl<'a> SaveData<'a> {
     /// Removes a component from `entity`, and returns it.
     pub fn take(&mut self, entity: Entity, key: Versioned<'_>) -> Result<Option<SavedValue>> {
         let Ok(row) = self.editor.row(entity) else { return Ok(None) };
-        Ok(self.change(key)?.remove(&(Role::Component, row)))
+        let owner = (Role::Component, row);
+        Ok(self.change_one(key, owner)?.remove(&owner))
     }
 
     /// Lets `edit` change every value under `key`: components, a resource, a system's state.
@@ -242,6 +246,7 @@ impl<'a> SaveData<'a> {
         let key = self.run.registry.canonical(key);
         self.done.changed.insert(key.to_owned());
         self.editor.open.remove(key);
+        self.editor.sharing.0.remove(key);
         self.editor.section.columns.retain(|column| column.info.key != key);
     }
 
@@ -264,6 +269,7 @@ impl<'a> SaveData<'a> {
                     to.0.clone_into(key);
                 }
             }
+            self.editor.sharing.rename(from.0, to.0);
             self.editor.succeed(from.0, to.0);
             self.editor.section.known.retain(|known| known != from.0);
         }
@@ -279,7 +285,7 @@ impl<'a> SaveData<'a> {
     /// Moves `fields` out of every value under `from`, into a value under `to` with the same
     /// owner. A field that a value lacks is passed over.
     pub fn split(&mut self, from: Versioned<'_>, to: Versioned<'_>, fields: &[&str]) -> Result<()> {
-        let mut parts = Vec::new();
+        let mut parts = BTreeMap::new();
         self.visit_values(from, |owner, value| {
             let mut part = SavedValue::empty();
             for field in fields {
@@ -287,9 +293,10 @@ impl<'a> SaveData<'a> {
                     part.put(path::split(field).1, moved)?;
                 }
             }
-            parts.push((owner, part));
+            parts.insert(owner, part);
             Ok(())
         })?;
+        self.copy_for_followers(from.0, &mut parts);
         self.editor.succeed(from.0, to.0);
         self.add_fields(parts, to)
     }
@@ -297,7 +304,9 @@ impl<'a> SaveData<'a> {
     /// Moves the fields of every value under `from` into the value under `into` with the same
     /// owner, which is made if there is none. It is an error if both have a field of one name.
     pub fn merge(&mut self, from: Versioned<'_>, into: Versioned<'_>) -> Result<()> {
-        let parts = std::mem::take(self.change(from)?);
+        let mut parts = std::mem::take(self.change(from)?);
+        self.copy_for_followers(from.0, &mut parts);
+        self.editor.sharing.0.remove(self.run.registry.canonical(from.0));
         self.editor.succeed(from.0, into.0);
         self.add_fields(parts, into)
     }
@@ -375,7 +384,7 @@ impl<'a> SaveData<'a> {
         value: SavedValue,
     ) -> Result<()> {
         self.note_rewritten(key.0);
-        let values = self.change(key)?;
+        let values = self.change_one(key, owner)?;
         values.insert(owner, value);
         if values.len() == 1 {
             self.editor.learn(key.0);
@@ -419,8 +428,9 @@ impl<'a> SaveData<'a> {
         parts: impl IntoIterator<Item = (Owner, SavedValue)>,
         into: Versioned<'_>,
     ) -> Result<()> {
-        let values = self.change(into)?;
+        self.change(into)?;
         for (owner, part) in parts {
+            let values = self.change_one(into, owner)?;
             let Some(value) = values.get_mut(&owner) else {
                 values.insert(owner, part);
                 continue;
@@ -453,6 +463,26 @@ impl<'a> SaveData<'a> {
         let open = self.open(key)?;
         open.changed = true;
         Ok(&mut open.values)
+    }
+
+    /// [`SaveData::change`], for the value of `owner` alone.
+    fn change_one(
+        &mut self,
+        key: Versioned<'_>,
+        owner: Owner,
+    ) -> Result<&mut BTreeMap<Owner, SavedValue>> {
+        self.change(key)?;
+        self.editor.unshare(key.0, owner);
+        self.change(key)
+    }
+
+    /// Adds to `parts`, which were taken from the values of `key`, those of the entities that share them.
+    fn copy_for_followers(&self, key: &str, parts: &mut BTreeMap<Owner, SavedValue>) {
+        for (follower, holder) in self.editor.followers(key) {
+            if let Some(part) = parts.get(&(Role::Component, holder)).cloned() {
+                parts.insert((Role::Component, follower), part);
+            }
+        }
     }
 
     /// Leaves the values of `key` in the section's columns, at `version`.
@@ -546,6 +576,7 @@ impl<'a> SaveData<'a> {
         let outer = std::mem::take(&mut self.rewritten);
         let hidden: Vec<_> =
             self.editor.section.columns.extract_if(.., |column| hide(column)).collect();
+        self.editor.sharing.take_from(self.editor.section, self.run.threads)?;
         Error::catch_panic(|| work(self).map_err(step_error))
             .and_then(|()| self.editor.flush())
             .map_err(|error| step.blame(error))?;

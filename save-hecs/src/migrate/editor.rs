@@ -7,6 +7,7 @@ use save_core::baseline::own_column;
 use save_core::codec::Value;
 use save_core::snapshot::{Column, ColumnInfo, NestedVersions, Role, RowSet, Section};
 
+use super::sharing::Sharing;
 use super::standins::StandIns;
 use super::upgrade::{Migrated, Run};
 use super::value::SavedValue;
@@ -39,6 +40,8 @@ pub(super) struct SectionEditor<'a> {
     pub open: BTreeMap<String, OpenKey>,
     /// The versions of the types inside all values that were decoded. A new key gets those.
     decoded: Option<NestedVersions>,
+    pub sharing: Sharing,
+    /// A holder of shared data among them keeps its value until the next flush.
     despawned: BTreeSet<u32>,
     /// How many rows were added since the last flush.
     spawned: u32,
@@ -56,6 +59,7 @@ impl<'a> SectionEditor<'a> {
             stand_ins: StandIns::new(),
             open: BTreeMap::new(),
             decoded: None,
+            sharing: Sharing::default(),
             despawned: BTreeSet::new(),
             spawned: 0,
             rows_by_name: None,
@@ -115,7 +119,10 @@ impl<'a> SectionEditor<'a> {
             let owners = column.owners.iter().chain([0]).map(|row| (column.info.role, row));
             all.extend(owners.zip(values.into_iter().map(SavedValue)));
         }
-        all.retain(|((role, row), _)| !(*role == Role::Component && self.despawned.contains(row)));
+        let is_holder = |row| self.sharing.0.get(key).is_some_and(|links| links.is_holder(row));
+        all.retain(|((role, row), _)| {
+            *role != Role::Component || !self.despawned.contains(row) || is_holder(*row)
+        });
         let count = all.len();
         let all = BTreeMap::from_iter(all);
         if all.len() < count {
@@ -164,12 +171,14 @@ impl<'a> SectionEditor<'a> {
                 self.section.columns.push(Column::from_values(info, owners, &values)?);
             }
         }
+        self.sharing.hand_on(self.section, &self.despawned, self.threads)?;
         self.section.clear_rows(&self.despawned, self.threads)
     }
 
     /// Writes all changes to the section, and closes the gaps that despawned entities left.
     pub(super) fn finish(mut self, done: &mut Migrated) -> Result<()> {
         self.flush()?;
+        self.sharing.write_to(self.section)?;
         let gone: Vec<u32> = self.despawned.iter().copied().collect();
         // The rows in the report move up with the others.
         done.skipped.retain_mut(|(row, ..)| {
@@ -218,23 +227,54 @@ impl<'a> SectionEditor<'a> {
             }
             None => self.section.component(key).flat_map(|column| column.owners.iter()).collect(),
         };
+        rows.extend(self.followers(key).into_iter().map(|(follower, _)| follower));
         rows.sort_unstable();
         self.alive(rows)
     }
 
     pub(super) fn has(&self, entity: Entity, key: &str) -> bool {
         let key = self.registry.canonical(key);
-        self.row(entity).is_ok_and(|row| match self.open.get(key) {
+        let Ok(row) = self.row(entity).map(|row| self.holder_of(key, row)) else { return false };
+        match self.open.get(key) {
             Some(open) => open.values.contains_key(&(Role::Component, row)),
             None => self.section.component(key).any(|column| column.owners.contains(row)),
-        })
+        }
+    }
+
+    /// The row that has `row`'s value of `key`, which is another if they share it.
+    pub(super) fn holder_of(&self, key: &str, row: u32) -> u32 {
+        let links = self.sharing.0.get(self.registry.canonical(key));
+        links.and_then(|links| links.holder_of(row)).unwrap_or(row)
+    }
+
+    /// Each row that shares another's value of `key`, with that other.
+    pub(super) fn followers(&self, key: &str) -> Vec<(u32, u32)> {
+        let links = self.sharing.0.get(self.registry.canonical(key));
+        links.map_or_else(Vec::new, |links| links.pairs().collect())
+    }
+
+    /// Lets `owner` have a value of the open `key` that no other entity shares.
+    pub(super) fn unshare(&mut self, key: &str, (role, row): Owner) {
+        let key = self.registry.canonical(key);
+        if role == Role::Component
+            && let Some(open) = self.open.get_mut(key)
+            && let Some((copy, holder)) = self.sharing.0.get_mut(key).and_then(|it| it.detach(row))
+            && let Some(value) = open.values.get(&(role, holder)).cloned()
+        {
+            open.values.insert((role, copy), value);
+        }
     }
 
     pub(super) fn despawn(&mut self, entity: Entity) {
         let Ok(row) = self.row(entity) else { return };
         self.despawned.insert(row);
-        for open in self.open.values_mut() {
-            open.values.remove(&(Role::Component, row));
+        for links in self.sharing.0.values_mut().filter(|links| !links.is_holder(row)) {
+            links.detach(row);
+        }
+        for (key, open) in &mut self.open {
+            if !self.sharing.0.get(key).is_some_and(|links| links.is_holder(row)) {
+                open.values.remove(&(Role::Component, row));
+            }
         }
     }
 

@@ -44,6 +44,8 @@ pub(crate) mod nesting;
 #[cfg(feature = "migrations")]
 pub(crate) mod run;
 #[cfg(feature = "migrations")]
+mod sharing;
+#[cfg(feature = "migrations")]
 mod standins;
 #[cfg(feature = "migrations")]
 pub(crate) mod step;

@@ -99,6 +99,7 @@ impl WholeSave<'_, '_> {
         with_dormant_exposed(&mut section, |section| {
             run_save_steps(section, None, run, last, self.done)?;
             let mut save = SaveData::new(section, None, run, self.done);
+            save.editor.sharing.take_from(save.editor.section, run.threads)?;
             edit(&mut save).map_err(step_error)?;
             save.finish()?;
             section.join_alike(run.threads)

@@ -11,6 +11,7 @@ use save_core::snapshot::{Column, Reference, Section};
 
 use crate::ecs::handles::HANDLES;
 use crate::extension::incoming::Incoming;
+use crate::markers::SAME_AS;
 use crate::registry::Registry;
 use crate::{Error, ErrorKind, Result, Threads};
 
@@ -34,7 +35,9 @@ pub(crate) fn refuse_unknown_keys(
     let mut errors: Vec<Error> = Vec::new();
     for key in keys {
         let is_listed = errors.iter().any(|error| error.component() == Some(key));
-        if registry.by_key(key).is_none() && !key.starts_with('$') && !is_listed {
+        // Those who share a value go by the key of the one who holds it.
+        let is_games = !key.starts_with('$') && !key.ends_with(SAME_AS);
+        if registry.by_key(key).is_none() && is_games && !is_listed {
             let message = "no type has this key; make it an `alias`, or name it in `dropped!`";
             errors.push(Error::new(ErrorKind::Mismatch, message).in_component(key));
         }

@@ -41,6 +41,9 @@ pub(crate) struct SharedFns {
     /// Gives the second entity the pointer that the first has.
     pub share: fn(&mut World, Entity, Entity),
     share_pending: fn(&mut World),
+    /// Another pointer to the data of the component that is given.
+    #[cfg(feature = "migrations")]
+    pub clone: fn(&dyn std::any::Any) -> Box<dyn std::any::Any>,
 }
 
 impl Registration {
@@ -63,6 +66,8 @@ impl Registration {
                 address: address::<T>,
                 share: share::<T>,
                 share_pending: share_pending::<T>,
+                #[cfg(feature = "migrations")]
+                clone: |it| Box::new(it.downcast_ref::<T>().expect("it is a `T`").clone()),
             }
         };
         let companion = Companion { key, aliases, registration: Self::of::<SameAs<T>> };

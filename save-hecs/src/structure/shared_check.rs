@@ -10,11 +10,9 @@ use save_core::snapshot::{Column, NAME_KEY, Reference, RowSet, Section};
 
 use crate::extension::incoming::Incoming;
 use crate::extension::{self, Extension, Order, RestoreSteps};
+use crate::markers::SAME_AS;
 use crate::registry::Registry;
 use crate::{Error, ErrorKind, Result, Threads};
-
-/// What the derive appends to a shared type's key, for the entities that only share.
-const SAME_AS: &str = "/same-as";
 
 /// What stands in for shared data until a type needs that.
 pub(crate) fn install_default(registry: &mut Registry) {
@@ -45,7 +43,11 @@ pub(super) fn secure_followers(save: &mut Incoming) -> Result<()> {
     for position in 0..save.section.columns.len() {
         if let Some(key) = save.section.columns[position].info.key.strip_suffix(SAME_AS) {
             let key = key.to_owned();
-            secure_column(save, position, &key)?;
+            if save.registry.by_key(&key).is_none() && save.registry.is_dropped(&key, "") {
+                save.section.columns[position].blocks.clear();
+            } else {
+                secure_column(save, position, &key)?;
+            }
         }
     }
     save.section.columns.retain(|column| !column.blocks.is_empty());
@@ -60,13 +62,12 @@ fn secure_column(save: &mut Incoming, position: usize, key: &str) -> Result<()> 
     let mut leaving = Vec::new();
     let values = followers.values(settings.threads)?;
     for (index, (row, value)) in followers.owners.iter().zip(values).enumerate() {
-        if let Some(Value::Ref(bits)) = value.child(0)
-            && let Some(Reference::Row(holder)) = Reference::from_bits(*bits)
+        if let Some(holder) = holder_in(&value)
             && has(section, key, holder)
         {
-            // While the type is unknown, the holder may die before anything is shared again. And
-            // a merge that keeps live entities may never load a named holder's value.
-            let is_reliable = registry.by_key(key).is_some()
+            // While the type is unknown or not `shared`, the holder may die before anything is shared
+            // again. And a merge that keeps live entities may never load a named holder's value.
+            let is_reliable = registry.by_key(&followers.info.key).is_some()
                 && !(settings.keeps_live() && has(section, NAME_KEY, holder));
             if is_reliable {
                 continue;
@@ -93,12 +94,25 @@ fn secure_column(save: &mut Incoming, position: usize, key: &str) -> Result<()> 
     Ok(())
 }
 
+/// The row whose data is shared, given what is saved for an entity that shares it.
+pub(crate) fn holder_in(value: &Value) -> Option<u32> {
+    let Some(Value::Ref(bits)) = value.child(0) else { return None };
+    match Reference::from_bits(*bits) {
+        Some(Reference::Row(holder)) => Some(holder),
+        _ => None,
+    }
+}
+
 fn has(section: &Section, key: &str, row: u32) -> bool {
     section.component(key).any(|column| column.owners.contains(row))
 }
 
 /// Gives each row of `copies` whose holder is in `column` a value of its own, equal to the holder's.
-fn add_copies(column: &mut Column, copies: &[(u32, u32)], threads: Threads) -> Result<()> {
+pub(crate) fn add_copies(
+    column: &mut Column,
+    copies: &[(u32, u32)],
+    threads: Threads,
+) -> Result<()> {
     let held: HashMap<u32, Value> = column.owners.iter().zip(column.values(threads)?).collect();
     let mut owners = RowSet::default();
     let mut values = Vec::new();

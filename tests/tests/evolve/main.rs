@@ -12,6 +12,7 @@ mod nested;
 mod no_code;
 mod save_steps;
 mod scenes;
+mod shared;
 mod validation;
 
 use hecs::{Entity, World};
