@@ -103,7 +103,7 @@ pub(crate) fn is_same_type(one: &str, other: &str) -> bool {
 }
 
 /// The name of a type as its declaration has it, without its module and its parameters.
-pub(crate) fn short_name(type_name: &str) -> &str {
+pub fn short_name(type_name: &str) -> &str {
     let outer = without_pointers(type_name).split('<').next().unwrap_or_default();
     outer.rsplit("::").next().unwrap_or_default()
 }
@@ -120,9 +120,14 @@ pub fn is_standard_type(type_name: &str) -> bool {
     paths.all(|path| !path.contains("::") || matches!(crate_of(path), "core" | "alloc" | "std"))
 }
 
-/// Whether the type is a map. A wrong `false` only costs time.
+/// Whether the type is a map. A wrong `false` costs time, or keeps a patch from some of its entries.
 pub(crate) fn is_map(type_name: &str) -> bool {
     type_name.contains('<') && short_name(type_name).ends_with("Map")
+}
+
+/// Whether the type is `serde_json`'s value, whose objects are maps.
+pub(crate) fn is_json_value(type_name: &str) -> bool {
+    crate_of(type_name) == "serde_json"
 }
 
 /// Whether values of many types may arrive under this one's name: a trait object, or a buffer of
@@ -132,6 +137,12 @@ pub(crate) fn is_erased(type_name: &str) -> bool {
     let own_crate = without_pointers(type_name).split("::").next().unwrap_or_default();
     matches!(own_crate, "serde" | "serde_core" | "typetag")
         || ["dyn ", "erased_serde::", "::Content"].iter().any(|mark| type_name.contains(mark))
+}
+
+/// Whether a field or an entry whose value has this type says which variant of a `#[serde(tag)]` enum
+/// the others belong to. serde writes that as a bare `str`, which no field can be, or as its own type.
+pub(crate) fn is_tag(type_name: &str) -> bool {
+    type_name == "str" || matches!(crate_of(type_name), "serde" | "serde_core")
 }
 
 /// Whether the visitor is a derived one. This only opens a faster path.
@@ -480,6 +491,14 @@ pub(crate) mod tests {
             [None; 3]
         );
         assert!(!fits_no_variant(&other));
+    }
+
+    #[cfg(feature = "json")]
+    #[test]
+    fn a_tag_is_told_from_other_text() {
+        assert!(is_tag(type_name::<str>()));
+        assert!(!is_tag(type_name::<&str>()) && !is_tag(type_name::<String>()));
+        assert!(is_json_value(type_name::<serde_json::Value>()));
     }
 
     #[test]

@@ -13,7 +13,16 @@ pub(super) enum EntryName<'a> {
     Key(&'a Value),
 }
 
-impl EntryName<'_> {
+impl<'a> EntryName<'a> {
+    /// The name of a field, also of one that is flattened into a map.
+    pub(super) fn text(self) -> Option<&'a str> {
+        match self {
+            Self::Field(name) => Some(name),
+            Self::Key(key) => key.as_str(),
+            Self::Position(_) => None,
+        }
+    }
+
     /// Its step in the path of a pin.
     pub(super) fn step(self) -> String {
         match self {
@@ -74,6 +83,11 @@ impl<'a> Entries<'a> {
 
     pub(super) fn get(&self, name: EntryName<'a>) -> Option<&'a Value> {
         self.by_name.get(&name).copied()
+    }
+
+    /// Whether it has an entry that `other` lacks.
+    pub(super) fn has_more_than(&self, other: &Self) -> bool {
+        self.in_order.iter().any(|(name, _)| other.get(*name).is_none())
     }
 
     /// Whether the entries that both have are in the same order.

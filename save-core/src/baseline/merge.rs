@@ -5,7 +5,7 @@
 
 use super::Pins;
 use super::entries::{Entries, are_pairable, are_same, assemble, names_in};
-use super::whole::{WholeTypes, has_whole_shape};
+use super::whole::WholeTypes;
 use crate::codec::Value;
 
 /// What a value is after a patch.
@@ -40,11 +40,12 @@ pub fn merge(values: [Option<&Value>; 3], pins: &Pins, whole: WholeTypes<'_>) ->
     let mut would_be_split = false;
     if let (Some(mine), Some(today)) = (mine, today)
         && are_pairable(mine, today)
-        && !whole.is_here()
-        && !has_whole_shape(today)
+        && !whole.is_whole(today)
+        && !whole.are_other_variants(mine, today)
     {
         would_be_split = true;
         if let Some(base) = base.filter(|base| are_pairable(base, mine))
+            && !whole.are_other_variants(base, mine)
             && let Some(merged) = merge_entries([base, mine, today], pins, whole)
         {
             return merged;
@@ -68,13 +69,24 @@ fn merge_entries(values: [&Value; 3], pins: &Pins, whole: WholeTypes<'_>) -> Opt
         names_in(&[&mine, &today, &base])
     };
 
+    // Where the player has changed one field of a whole value, its other fields are theirs too.
+    let mut held = whole.spilled(&today);
+    held.retain(|set| {
+        set.iter().any(|&name| {
+            !are_same(base.get(name), mine.get(name)) || !pins.within(&name.step()).is_empty()
+        })
+    });
+    let all = Pins::all();
+
     let mut entries = Vec::new();
     let mut new_pins = Pins::default();
     let mut unused_pins = pins.clone();
     for name in names {
         let step = name.step();
         let versions = [base.get(name), mine.get(name), today.get(name)];
-        let merged = merge(versions, pins.within(&step), whole.within(name));
+        let is_held = held.iter().any(|set| set.contains(&name));
+        let own_pins = if is_held { &all } else { pins.within(&step) };
+        let merged = merge(versions, own_pins, whole.within(name));
         if let Some(value) = merged.value {
             entries.push((name, value));
         }

@@ -23,7 +23,7 @@ pub use parts::Baseline;
 pub use pins::Pins;
 pub(crate) use stored::read_all;
 pub use stored::sections_in;
-pub use whole::{WholeTypes, is_whole_type};
+pub use whole::{FieldList, WholeTypes, is_whole_type};
 
 pub use crate::section::{Row, Rows};
 

@@ -1,9 +1,10 @@
 //! Which values a merge must not take apart. Half of one rotation and half of another is no
-//! rotation, and the seconds of one duration with the nanoseconds of another are neither.
+//! rotation, and the seconds of one duration with the nanoseconds of another are neither. Nor do
+//! the fields of two variants mix, though serde writes a tagged or untagged enum as a plain struct.
 //!
 //! `docs/levels.md` lists these types and shapes for users.
 
-use super::entries::EntryName;
+use super::entries::{Entries, EntryName, are_same};
 use crate::codec::{Kind, Node, Value};
 
 /// A struct of two or more fields is whole if one of these lists has all their names.
@@ -68,14 +69,21 @@ fn is_width(text: &str) -> bool {
     matches!(text, "8" | "16" | "32" | "64" | "128" | "size")
 }
 
+/// The fields of a struct that the game has declared whole.
+pub type FieldList = &'static [&'static str];
+
+/// Each list of fields that belong together, and how many of them a value must have to count.
+fn field_lists(declared: &[FieldList]) -> impl Iterator<Item = (FieldList, usize)> {
+    let others = FIELD_NAMES.iter().chain(declared).map(|list| (*list, 2));
+    others.chain(COLOUR_NAMES.iter().map(|list| (*list, 3)))
+}
+
 /// Whether `value` is whole by its looks, whatever its type.
-pub(super) fn has_whole_shape(value: &Value) -> bool {
+fn has_whole_shape(value: &Value, declared: &[FieldList]) -> bool {
     match value {
-        Value::Struct(fields) => {
-            let has_all = |names: &&[&str]| fields.iter().all(|(name, _)| names.contains(&&**name));
-            fields.len() >= 2 && FIELD_NAMES.iter().any(has_all)
-                || fields.len() >= 3 && COLOUR_NAMES.iter().any(has_all)
-        }
+        Value::Struct(fields) => field_lists(declared).any(|(list, least)| {
+            fields.len() >= least && fields.iter().all(|(name, _)| list.contains(&&**name))
+        }),
         Value::Tuple(items) => is_vector(items) || is_matrix(items),
         _ => false,
     }
@@ -108,39 +116,89 @@ pub struct WholeTypes<'a> {
     /// In a recursive type, the shapes of the levels further down.
     deeper: &'a [Node],
     is_all: bool,
+    /// These find a whole struct where serde hides its type.
+    declared: &'a [FieldList],
 }
 
 impl<'a> WholeTypes<'a> {
     /// For a value that is whole itself.
-    pub const ALL: Self = Self { node: None, deeper: &[], is_all: true };
+    pub const ALL: Self = Self { node: None, deeper: &[], is_all: true, declared: &[] };
 
-    /// The root of `shape`.
-    pub fn new(shape: &'a Node) -> Self {
-        match shape.kind() {
-            Kind::Levels => Self::first_of(shape.children()),
-            _ => Self { node: Some(shape), ..Self::default() },
-        }
+    /// The root of `shape`, in a game that has `declared` structs of these fields whole.
+    pub fn new(shape: &'a Node, declared: &'a [FieldList]) -> Self {
+        let root = Self { node: Some(shape), declared, ..Self::default() };
+        if shape.kind() == Kind::Levels { root.first_of(shape.children()) } else { root }
     }
 
-    fn first_of(levels: &'a [Node]) -> Self {
-        Self { node: levels.first(), deeper: levels.get(1..).unwrap_or_default(), is_all: false }
+    fn first_of(self, levels: &'a [Node]) -> Self {
+        Self { node: levels.first(), deeper: levels.get(1..).unwrap_or_default(), ..self }
     }
 
-    /// Whether the value here is not to be taken apart.
-    pub(super) fn is_here(self) -> bool {
+    /// Whether `test` holds for the node here, or for one of its alternatives.
+    fn any(self, test: impl Fn(&Node) -> bool) -> bool {
+        let Some(node) = self.node else { return false };
+        test(node) || node.kind() == Kind::Union && node.children().iter().any(test)
+    }
+
+    /// Whether `value`, which lies here, is not to be taken apart.
+    pub(super) fn is_whole(self, value: &Value) -> bool {
         // Rows keep no types, so one that is whole could be anywhere in them.
-        let is_whole = |node: &Node| node.is_marked() || node.kind() == Kind::Rows;
-        match self.node {
-            Some(node) if node.kind() == Kind::Union => node.children().iter().any(is_whole),
-            Some(node) => is_whole(node),
-            None => self.is_all,
+        self.is_all
+            || self.any(|node| node.is_marked() || node.kind() == Kind::Rows)
+            || has_whole_shape(value, self.declared)
+    }
+
+    /// Whether two structs or maps here are different variants of an enum.
+    pub(super) fn are_other_variants(self, one: &Value, other: &Value) -> bool {
+        let is_flattened = self.any(Node::is_flattened);
+        if self.node.is_none() || !(is_flattened || matches!(one, Value::Struct(_))) {
+            return false;
         }
+        let [one, other] = [one, other].map(Entries::of);
+        for &(name, value) in one.in_order.iter().chain(&other.in_order) {
+            if self.is_tag(name, value) && !are_same(one.get(name), other.get(name)) {
+                return true;
+            }
+        }
+        // An untagged variant shows only by its fields. Those of one struct are all in its shape,
+        // even if it skips them, unless it is flattened.
+        let mut names = one.in_order.iter().chain(&other.in_order).map(|(name, _)| *name);
+        let is_one_struct = !is_flattened && names.all(|name| self.within(name).node.is_some());
+        !is_one_struct && one.has_more_than(&other) && other.has_more_than(&one)
+    }
+
+    /// In a flattened struct, any text may be the tag that the column of its values has seen.
+    fn is_tag(self, name: EntryName<'_>, value: &Value) -> bool {
+        matches!(value, Value::Str(_) | Value::Variant(_, None))
+            && self.within(name).any(Node::is_tag)
+    }
+
+    /// The sets of `entries` that each stand for one whole value. serde spills the fields of a
+    /// flattened struct, and of a struct in a tagged variant, among those of the outer type.
+    pub(super) fn spilled<'v>(self, entries: &Entries<'v>) -> Vec<Vec<EntryName<'v>>> {
+        let has_tag = entries.in_order.iter().any(|&(name, value)| self.is_tag(name, value));
+        if !has_tag && !self.any(Node::is_flattened) {
+            return Vec::new();
+        }
+        let mut sets = Vec::new();
+        for (list, least) in field_lists(self.declared) {
+            let mut set = Vec::new();
+            for &(name, _) in &entries.in_order {
+                if name.text().is_some_and(|text| list.contains(&text)) {
+                    set.push(name);
+                }
+            }
+            if set.len() >= least {
+                sets.push(set);
+            }
+        }
+        sets
     }
 
     /// The place of the entry `name` of the value here.
     pub(super) fn within(self, name: EntryName<'_>) -> Self {
         match self.node.and_then(|node| child(node, name)) {
-            Some(node) if node.kind() == Kind::Link => Self::first_of(self.deeper),
+            Some(node) if node.kind() == Kind::Link => self.first_of(self.deeper),
             node => Self { node, ..self },
         }
     }

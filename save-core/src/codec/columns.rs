@@ -44,6 +44,16 @@ impl Node {
         self.memo.is_marked
     }
 
+    /// Whether that encoder wrote the tag of a `#[serde(tag)]` enum here.
+    pub(crate) fn is_tag(&self) -> bool {
+        self.memo.is_tag
+    }
+
+    /// Whether the map here stands for a struct with a flattened field.
+    pub(crate) fn is_flattened(&self) -> bool {
+        self.memo.is_flattened
+    }
+
     /// Whether `test` holds for this node or one below.
     pub fn any(&self, test: &impl Fn(&Node) -> bool) -> bool {
         test(self) || self.children.iter().any(|child| child.any(test))

@@ -51,5 +51,5 @@ pub use typed::{Findings, Form, Plain, Report, ValueType, Values, WriteAll, read
 pub use value::{Name, Value};
 
 pub(crate) use crate::error::corrupt;
-pub use crate::serde_facts::{crate_of, is_standard_type};
+pub use crate::serde_facts::{crate_of, is_standard_type, short_name};
 pub use crate::serde_facts::{known_variants, missing_field, unknown_variant};

@@ -15,6 +15,8 @@ pub(super) enum Sighting {
     Column(&'static str),
     /// A type has begun to read the [`PROBE`], which lies within so many `Some`s.
     Probe(&'static str, usize),
+    /// A struct that has these fields, with their aliases, has begun to read a column.
+    Fields(&'static [&'static str]),
     /// A type has begun to write the next value of a watched encoder.
     Writer(&'static str),
     /// That value itself is written.

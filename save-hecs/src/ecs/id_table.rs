@@ -1,7 +1,8 @@
 //! A look at hecs's table of entity ids, through items that hecs leaves out of its docs.
 //!
 //! An exact snapshot has only `&World`, and must know two things that no public method tells then:
-//! the next id that was never used, and whether a used id has been reserved again.
+//! the next id that was never used, and whether a used id has been reserved again. And only the
+//! table shows the generation of an id that is reserved or held back.
 #![allow(unsafe_code)]
 
 use hecs::{Entity, EntityMeta, Query, World};
@@ -44,4 +45,15 @@ pub(super) fn live_handle(world: &World, id: u32) -> Option<Entity> {
     // Each word is tried as the generation and hecs judges the result, so their order is no matter.
     let words = slots(world)?.get(id as usize)?;
     words.iter().map(|&word| handle(id, word)).find(|&entity| world.contains(entity))
+}
+
+/// Whether an id other than `except` has a generation that passes `test`. That must be one which no
+/// number of an archetype or a row passes.
+pub(super) fn has_generation(world: &World, except: Option<u32>, test: fn(u32) -> bool) -> bool {
+    for (id, words) in (0..).zip(slots(world).unwrap_or_default()) {
+        if Some(id) != except && words.iter().any(|word| test(*word)) {
+            return true;
+        }
+    }
+    false
 }

@@ -6,15 +6,19 @@
 
 use hecs::{Entity, World};
 
-use super::free_list;
 use super::handles::{bits, handle, split};
+use super::{free_list, id_table};
 
 /// The highest bits of a marked generation. One id would have to be reused 3.7 billion times.
 const MARK: u32 = 0xe000_0000;
 const MARK_MASK: u32 = 0xf000_0000;
 
 pub(crate) fn is_marked(entity: Entity) -> bool {
-    split(bits(entity)).1 & MARK_MASK == MARK
+    has_mark(split(bits(entity)).1)
+}
+
+fn has_mark(generation: u32) -> bool {
+    generation & MARK_MASK == MARK
 }
 
 /// Moves the components of `entity` to a handle with the same id that has the mark, or has none.
@@ -35,6 +39,7 @@ pub(crate) fn set_mark(world: &mut World, entity: Entity, is_wanted: bool) {
 
 /// Whether an id other than that of `except` has the mark. It looks at every id in use.
 pub(crate) fn is_found(world: &World, except: Option<Entity>) -> bool {
-    let mut live = world.query::<Entity>();
-    world.freelist().chain(&mut live).any(|entity| is_marked(entity) && Some(entity) != except)
+    // A world without entities does not show its table.
+    world.freelist().any(is_marked)
+        || id_table::has_generation(world, except.map(Entity::id), has_mark)
 }

@@ -128,6 +128,8 @@ impl Ledger {
             }
             return result;
         }
+        // An entity that is only reserved may have the id of the lost ledger.
+        world.flush();
         let has_lost_scenes = Self::was_despawned(world);
         let mut ledger = Self { has_lost_scenes, ..Self::new(registry.clone()) };
         let result = edit(&mut ledger);

@@ -59,6 +59,25 @@ fn without_the_ledger_every_call_that_needs_it_fails_and_names_the_cure() {
 }
 
 #[test]
+fn the_loss_is_noticed_whoever_takes_the_ledgers_id_next() {
+    let takers: [&dyn Fn(&mut World); 3] = [
+        &|world| _ = world.spawn_prefab("goblin", ()).unwrap(),
+        &|world| _ = world.reserve_entities(9).count(),
+        &|world| {
+            let mut other = World::new();
+            other.extend((0..9).map(|n| (Damage(n),)));
+            world.merge(&other.snapshot().unwrap()).unwrap();
+        },
+    ];
+    for take in takers {
+        let mut world = played();
+        despawn_all::<AllButThePlayer>(&mut world);
+        take(&mut world);
+        assert_eq!(world.snapshot().unwrap_err().kind(), ErrorKind::NotFound);
+    }
+}
+
+#[test]
 fn a_game_can_begin_afresh_with_or_without_its_ledger() {
     let new_game = World::new().snapshot().unwrap();
     let ways: [&dyn Fn(&mut World); 3] =

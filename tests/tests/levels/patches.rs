@@ -339,6 +339,89 @@ fn a_type_that_the_game_marks_is_one_value_wherever_it_is() {
     });
 }
 
+macro_rules! values {
+    ($($item:item)*) => { $(#[derive(Serialize, Deserialize, Clone, Debug, PartialEq)] $item)* };
+}
+
+values! {
+    #[serde(transparent)]
+    struct Transparent<T>(T);
+
+    #[serde(untagged)]
+    enum Untagged<T> { Only(T) }
+
+    #[serde(tag = "kind")]
+    enum Tagged<T> { Only(T) }
+
+    struct Flattened<T> { name: String, #[serde(flatten)] inner: T, level: u8 }
+
+    enum Bet { On { horse: u8, stake: u8 } }
+}
+save_hecs::whole!(Bet);
+
+fn flattened<T>(inner: T, level: u8) -> Flattened<T> {
+    Flattened { name: "Orc".into(), inner, level }
+}
+
+#[test]
+fn a_whole_value_stays_whole_where_serde_hides_its_type() {
+    let dice = |count, sides| Dice { count, sides };
+    assert_whole(|a, b| Transparent(dice(a, b)));
+    assert_whole(|a, b| Transparent(Price(a, b)));
+    assert_whole(|horse, stake| Transparent(Bet::On { horse, stake }));
+    assert_whole(|a, b| Untagged::Only(dice(a, b)));
+    assert_whole(|a, b| Untagged::Only(Price(a, b)));
+    assert_whole(|a, b| Tagged::Only(dice(a, b)));
+    assert_whole(|a, b| Tagged::Only(a..b));
+    assert_whole(|a, b| flattened(a..b, 0));
+    assert_whole(|a, b| flattened(dice(a, b), 0));
+
+    // A patch still reaches the fields beside it, and those of other structs in such places.
+    let merged = mixed(flattened(1..10, 1), flattened(8..10, 1), flattened(1..7, 2));
+    assert_eq!(merged, flattened(8..10, 2));
+    let [before, mine, after, merged] = [(1, 5), (2, 5), (1, 9), (2, 9)].map(|(a, b)| health(a, b));
+    let flat = |health| flattened(health, 0);
+    assert_eq!(mixed(flat(before), flat(mine), flat(after)), flat(merged));
+    let tagged = Tagged::Only;
+    assert_eq!(mixed(tagged(before), tagged(mine), tagged(after)), tagged(merged));
+}
+
+/// `gold` and `gems` make two variants of an enum, each from two numbers.
+#[track_caller]
+fn assert_variants_do_not_mix<T>(gold: impl Fn(u8, u8) -> T, gems: impl Fn(u8, u8) -> T)
+where
+    T: Component + Clone + Serialize + serde::de::DeserializeOwned + PartialEq + std::fmt::Debug,
+{
+    assert_eq!(mixed(gold(1, 1), gold(9, 1), gems(1, 2)), gold(9, 1));
+    assert_eq!(mixed(gold(1, 1), gems(1, 1), gold(1, 5)), gems(1, 1));
+    assert_eq!(mixed(gold(1, 1), gems(9, 1), gems(1, 2)), gems(9, 1));
+    assert_eq!(mixed(gold(1, 1), gold(1, 1), gems(1, 2)), gems(1, 2));
+    assert_eq!(mixed(gold(1, 1), gold(9, 1), gold(1, 2)), gold(9, 2));
+}
+
+#[test]
+fn the_fields_of_two_variants_never_mix_however_the_enum_is_tagged() {
+    macro_rules! check {
+        ($own_field:ident, $($attribute:tt)*) => {{
+            values! {
+                $($attribute)*
+                enum Loot { Gold { amount: u8, cost: u8 }, Gems { $own_field: u8, cost: u8 } }
+            }
+            let gold = |amount, cost| Loot::Gold { amount, cost };
+            let gems = |amount, cost| Loot::Gems { $own_field: amount, cost };
+            assert_variants_do_not_mix(gold, gems);
+            assert_variants_do_not_mix(
+                |a, b| flattened(gold(a, b), 0),
+                |a, b| flattened(gems(a, b), 0),
+            );
+        }};
+    }
+    check!(amount,);
+    check!(amount, #[serde(tag = "kind")]);
+    check!(amount, #[serde(tag = "kind", content = "data")]);
+    check!(carats, #[serde(untagged)]);
+}
+
 #[test]
 fn a_change_stays_the_players_after_a_patch_has_made_the_same_one() {
     let (mut game, mut world) = (orc((health(9, 9), Damage(1))), World::new());

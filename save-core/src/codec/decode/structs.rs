@@ -12,6 +12,7 @@ use super::label::Label;
 use super::place::{Place, Slow};
 use super::{Context, Fields, Items, Reader};
 use crate::codec::Kind;
+use crate::codec::sightings::{self, Sighting};
 use crate::serde_facts::{is_derived_visitor, is_standard_visitor};
 use crate::{Error, Result};
 
@@ -91,7 +92,7 @@ impl<'a, 'de> Place<'a, 'de> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<Slow<V::Value>> {
-        let mut named = self.named(type_name::<V::Value>(), &visitor)?;
+        let mut named = self.named(type_name::<V::Value>(), fields, &visitor)?;
         match visitor.visit_map(&mut named) {
             Ok(value) => {
                 named.finish(fields, type_name::<V>())?;
@@ -102,11 +103,19 @@ impl<'a, 'de> Place<'a, 'de> {
     }
 
     #[inline(never)]
-    fn named(self, reading: &'static str, expected: &dyn de::Expected) -> Result<Named<'a, 'de>> {
+    fn named(
+        self,
+        reading: &'static str,
+        fields: &'static [&'static str],
+        expected: &dyn de::Expected,
+    ) -> Result<Named<'a, 'de>> {
         // The compiler may make several copies of a type's code, each with its own list of fields.
         // Positions that were allowed for one copy are then allowed anew for the one that reads now.
         let is_first = self.node.bound.get() == Kind::Empty || self.node.allows_positions();
         let first = is_first.then_some(self.node);
+        if is_first {
+            sightings::tell(Sighting::Fields(fields));
+        }
         let entries = match self.node.bound.get() {
             Kind::Struct | Kind::Sparse => Entries::fields(Fields::new(self.node), self.context),
             _ => self.entries(reading, expected, true)?,

@@ -1,11 +1,14 @@
 //! The insides of collections, tuples and structs while they are written.
 
+use std::any::type_name;
+
 use serde::ser::{self, Serialize};
 
 use super::Context;
 use super::grow::OFF_PATH;
 use super::place::{put, put_linked};
 use crate::codec::{Kind, Node};
+use crate::serde_facts::is_tag;
 use crate::{Error, Result};
 
 /// An open sequence or map.
@@ -39,7 +42,11 @@ pub(super) struct Payload<T> {
 
 impl Elements<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn put_at<T: Serialize + ?Sized>(&mut self, position: usize, value: &T) -> Result<()> {
+    pub(super) fn put_at<T: Serialize + ?Sized>(
+        &mut self,
+        position: usize,
+        value: &T,
+    ) -> Result<()> {
         match put(self.node.inside(position), self.context, value) {
             Ok(()) => Ok(()),
             Err(error) => Err(error.in_element(self.len)),
@@ -47,7 +54,7 @@ impl Elements<'_> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn push<T: Serialize + ?Sized>(&mut self, position: usize, value: &T) -> Result<()> {
+    pub(super) fn push<T: Serialize + ?Sized>(&mut self, position: usize, value: &T) -> Result<()> {
         self.put_at(position, value)?;
         self.len += 1;
         Ok(())
@@ -95,7 +102,12 @@ impl ser::SerializeMap for Elements<'_> {
 
     #[inline]
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
-        self.push(1, value)
+        self.push(1, value)?;
+        // The values of a flattened struct share a column, which learns the type of only the first.
+        if self.context.marked_types.is_some() {
+            self.node.inside(1).memo.is_tag |= is_tag(type_name::<T>());
+        }
+        Ok(())
     }
 
     #[inline]

@@ -6,7 +6,10 @@ use std::collections::HashMap;
 use super::Context;
 use crate::codec::sightings::{self, Sighting};
 use crate::codec::{Kind, Node, rows, varint};
-use crate::serde_facts::{is_unordered, keeps_order, short_name, type_mark, without_pointers};
+use crate::serde_facts::{
+    is_json_value, is_map, is_tag, is_unordered, keeps_order, short_name, type_mark,
+    without_pointers,
+};
 use crate::{Error, ErrorKind, Result};
 
 /// How deeply a value may nest. Every struct, collection, enum and `Option` is one level.
@@ -37,6 +40,10 @@ pub(in crate::codec) struct Memo {
     pub(super) knows_wrappers: bool,
     /// Whether one of them passed the test of [`Encoder::mark_types`](super::Encoder::mark_types).
     pub is_marked: bool,
+    /// Whether an enum's tag was written here. Only an encoder that marks types notes that.
+    pub is_tag: bool,
+    /// Whether the map here was written by a type that is no map, as with `#[serde(flatten)]`.
+    pub is_flattened: bool,
     /// In a sparse struct: one past the last field written.
     written: usize,
     /// The position of each variant, by serde's index.
@@ -105,6 +112,7 @@ impl Node {
     /// Notes a newtype, which has no column of its own.
     #[cold]
     pub(super) fn note_wrapper(&mut self, name: &'static str, context: &mut Context) {
+        self.note_serde_name(name, context);
         if self.kind == Kind::Empty {
             self.note_type(context);
         } else if context.is_watched {
@@ -119,12 +127,23 @@ impl Node {
         }
     }
 
+    /// Notes a type by the name that it gives serde. Within a `transparent` struct or an untagged
+    /// variant, no other name shows.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn note_serde_name(&mut self, name: &str, context: &Context) {
+        if let Some(test) = &context.marked_types {
+            self.memo.is_marked |= test(name);
+        }
+    }
+
     #[cold]
     fn note_type(&mut self, context: &mut Context) {
         let name = (context.via)().name;
         sightings::tell(Sighting::Column(name));
         if let Some(test) = &context.marked_types {
             self.memo.is_marked |= test(without_pointers(name));
+            self.memo.is_tag |= is_tag(name);
         }
         let mark = type_mark(name);
         self.memo.types = self.memo.types.wrapping_add(mark);
@@ -163,6 +182,7 @@ impl Node {
     pub(super) fn map_kind(&mut self, name: &'static str) -> Kind {
         if self.memo.collection.0 != name.as_ptr().addr() {
             let kind = if keeps_order(name) { Kind::OrderedMap } else { Kind::Map };
+            self.memo.is_flattened |= !is_map(name) && !is_json_value(name);
             self.memo.collection = (name.as_ptr().addr(), kind);
         }
         self.memo.collection.1

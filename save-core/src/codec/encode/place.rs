@@ -2,7 +2,7 @@
 
 use std::any::{TypeId, type_name};
 
-use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde::ser::{Serialize, Serializer};
 
 use super::Context;
 use super::compound::{Elements, Members, Payload, Positions};
@@ -86,7 +86,12 @@ impl<'a> Place<'a> {
 
     /// Writes which variant the enum holds. Returns the enum's place and the payload's position.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn variant(self, index: u32, name: &'static str) -> Result<(Place<'a>, usize)> {
+    fn variant(
+        self,
+        of: &'static str,
+        index: u32,
+        name: &'static str,
+    ) -> Result<(Place<'a>, usize)> {
         let Self { node, context } = self;
         let node = node.enter(Kind::Enum, context)?;
         let known = node.memo.variants.get(index as usize).map(|&at| at as usize);
@@ -97,7 +102,7 @@ impl<'a> Place<'a> {
                 varint::push(&mut node.data, at);
                 at
             }
-            _ => learn_variant(node, index as usize, name, context)?,
+            _ => learn_variant(node, of, index as usize, name, context)?,
         };
         Ok((Place { node, context }, position))
     }
@@ -105,11 +110,12 @@ impl<'a> Place<'a> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn payload<T>(
         self,
+        of: &'static str,
         index: u32,
         variant: &'static str,
         open: impl FnOnce(Self) -> Result<T>,
     ) -> Result<Payload<T>> {
-        let (Place { node, context }, position) = self.variant(index, variant)?;
+        let (Place { node, context }, position) = self.variant(of, index, variant)?;
         let in_rows = node.kind == Kind::Rows;
         Ok(Payload {
             inner: open(Place { node: node.inside(position), context })?,
@@ -127,10 +133,12 @@ impl<'a> Place<'a> {
 #[inline(never)]
 fn learn_variant(
     node: &mut Node,
+    of: &'static str,
     index: usize,
     name: &'static str,
     context: &mut Context,
 ) -> Result<usize> {
+    node.note_serde_name(of, context);
     let position = node.variant(Label::Static(name), context)?;
     // A hand-written `Serialize` can give any index.
     if node.kind == Kind::Enum && index < 4096 {
@@ -256,8 +264,13 @@ impl<'a> Serializer for Place<'a> {
     }
 
     #[inline]
-    fn serialize_unit_variant(self, _: &'static str, index: u32, name: &'static str) -> Result<()> {
-        let (Place { node, context }, position) = self.variant(index, name)?;
+    fn serialize_unit_variant(
+        self,
+        of: &'static str,
+        index: u32,
+        name: &'static str,
+    ) -> Result<()> {
+        let (Place { node, context }, position) = self.variant(of, index, name)?;
         Place { node: node.inside(position), context }.unit(Kind::Bare)?;
         node.close(context);
         Ok(())
@@ -266,12 +279,12 @@ impl<'a> Serializer for Place<'a> {
     #[inline]
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
         self,
-        _: &'static str,
+        of: &'static str,
         index: u32,
         name: &'static str,
         value: &T,
     ) -> Result<()> {
-        let (Place { node, context }, position) = self.variant(index, name)?;
+        let (Place { node, context }, position) = self.variant(of, index, name)?;
         put(node.inside(position), context, value).map_err(|error| error.in_field(name))?;
         node.close(context);
         Ok(())
@@ -313,19 +326,22 @@ impl<'a> Serializer for Place<'a> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn serialize_tuple_struct(self, _: &'static str, len: usize) -> Result<Positions<'a>> {
+    fn serialize_tuple_struct(self, name: &'static str, len: usize) -> Result<Positions<'a>> {
+        if self.node.kind != Kind::Tuple {
+            self.node.note_serde_name(name, self.context);
+        }
         self.serialize_tuple(len)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_tuple_variant(
         self,
-        _: &'static str,
+        of: &'static str,
         index: u32,
         name: &'static str,
         len: usize,
     ) -> Result<Self::SerializeTupleVariant> {
-        self.payload(index, name, |place| place.serialize_tuple(len))
+        self.payload(of, index, name, |place| place.serialize_tuple(len))
     }
 
     #[inline]
@@ -342,7 +358,8 @@ impl<'a> Serializer for Place<'a> {
         let kind = self.node.collection_kind(type_name::<I>(), Kind::OrderedMap, Kind::Map);
         let mut elements = self.collection(kind)?;
         for (key, value) in pairs {
-            elements.serialize_entry(&key, &value)?;
+            elements.put_at(0, &key)?;
+            elements.push(1, &value)?;
         }
         elements.close()
     }
@@ -357,11 +374,11 @@ impl<'a> Serializer for Place<'a> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_struct_variant(
         self,
-        _: &'static str,
+        of: &'static str,
         index: u32,
         name: &'static str,
         len: usize,
     ) -> Result<Self::SerializeStructVariant> {
-        self.payload(index, name, |place| place.serialize_struct(name, len))
+        self.payload(of, index, name, |place| place.serialize_struct(name, len))
     }
 }

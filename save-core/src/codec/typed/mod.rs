@@ -36,7 +36,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use super::decode::Notes;
 use super::encode::Recogniser;
-use super::sightings::{self, Seen};
+use super::sightings::{self, Seen, Sighting};
 use super::{Columns, Decoder, Encoder, Handles, Kind, Remap, Value};
 #[cfg(feature = "compat")]
 use crate::codec::declared::Tracer;
@@ -186,6 +186,23 @@ impl ValueType {
     #[must_use]
     pub const fn lossy(self) -> Self {
         Self { lossy: true, ..self }
+    }
+
+    /// The names of its fields and their aliases. It has none unless it is a struct.
+    ///
+    /// # Errors
+    ///
+    /// If the codec cannot write an empty struct.
+    pub fn field_names(&self) -> Result<&'static [&'static str]> {
+        let empty = Columns::from_values([&Value::Struct(Vec::new())])?;
+        // Most types refuse it, but only after they have said what they want.
+        let (_refusal, seen) = sightings::look(|| self.load(&empty, &mut Report::default()));
+        for sighting in seen.types {
+            if let Sighting::Fields(names) = sighting {
+                return Ok(names);
+            }
+        }
+        Ok(&[])
     }
 
     /// Adds `values`, one of this type or a `Vec` of them, to `encoder`.

@@ -76,13 +76,24 @@ impl Search<'_> {
         let holder = (0..path.len())
             .rfind(|&depth| !matches!(path::get(&sample, &path[..depth]), Some(Value::Option(_))));
         let around = holder.map_or(0, |depth| confounded(&self.hear(&sample, &path[..depth])));
-        confounded(&heard) > around
+        // A flattened enum has no value of its own to spoil. It shows by missing the field.
+        let lacking = holder.and_then(|depth| without_entry(&sample, &path[..depth], path[depth]));
+        let flattened = lacking.map_or(0, |lacking| confounded(&self.of.hear(&lacking)));
+        confounded(&heard) > around.max(flattened)
     }
 
     /// Every error, swallowed or not, of loading `sample` with `path` spoiled.
     fn hear(&self, sample: &Value, path: &[usize]) -> Vec<String> {
         self.of.hear(&replaced(sample, path, spoiled()))
     }
+}
+
+/// `root` without the entry whose value is the child `index` of the map at `path`, if that is one.
+fn without_entry(root: &Value, path: &[usize], index: usize) -> Option<Value> {
+    let Value::Map(entries) = path::get(root, path)? else { return None };
+    let mut entries = entries.clone();
+    entries.remove(index / 2);
+    Some(replaced(root, path, Value::Map(entries)))
 }
 
 /// The Rust type of a value without parts.

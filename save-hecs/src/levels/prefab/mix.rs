@@ -6,10 +6,10 @@ use std::sync::Arc;
 use hecs::Entity;
 use save_core::baseline::{Merged, PINS_KEY, Pins, Row, WholeTypes};
 use save_core::baseline::{are_same, merge, merge_one_sided, own_column};
-use save_core::codec::{Columns, Report, TypeTest, Value};
+use save_core::codec::{Columns, Report, Value};
 use save_core::snapshot::{ColumnInfo, Role};
 
-use super::whole;
+use super::whole::WholeInGame;
 use crate::Result;
 use crate::ecs::handles::HANDLES;
 use crate::registry::Registry;
@@ -28,15 +28,15 @@ pub(super) struct Versions {
 
 pub(super) struct Mixer<'a> {
     registry: &'a Registry,
-    is_whole_type: TypeTest,
+    whole: WholeInGame,
     pub warnings: Vec<Warning>,
     pub dropped: Vec<Dropped>,
 }
 
 impl<'a> Mixer<'a> {
-    pub(super) fn new(registry: &'a Registry) -> Self {
-        let is_whole_type = whole::test_for(registry);
-        Self { registry, is_whole_type, warnings: Vec::new(), dropped: Vec::new() }
+    pub(super) fn new(registry: &'a Registry) -> Result<Self> {
+        let whole = WholeInGame::of(registry)?;
+        Ok(Self { registry, whole, warnings: Vec::new(), dropped: Vec::new() })
     }
 
     /// What `entity` is after the patch. Its builder is known to vary in the places `varied`.
@@ -128,7 +128,10 @@ impl<'a> Mixer<'a> {
         // An old value can fail today's check, and the merge may be what makes it pass.
         let (base, mine) = reread.as_ref().map_or((base, mine), |(base, mine)| (base, mine));
 
-        let whole = if entry.is_whole { WholeTypes::ALL } else { WholeTypes::new(shape.shape()) };
+        let whole = match entry.is_whole {
+            true => WholeTypes::ALL,
+            false => WholeTypes::new(shape.shape(), &self.whole.fields),
+        };
         let merged = merge([base, mine, today].map(Some), pins, whole);
         if let Some(value) = &merged.value {
             self.reread(entry, value, &mut Report::default())?;
@@ -146,7 +149,7 @@ impl<'a> Mixer<'a> {
     fn reread(&self, entry: &Registration, value: &Value, report: &mut Report) -> Result<Columns> {
         let typed = entry.value.decode(&HANDLES, &Columns::from_values([value])?, &Some, report)?;
         entry.value.encode(&HANDLES, 1, &mut Report::default(), &|encoder| {
-            encoder.mark_types(self.is_whole_type.clone());
+            encoder.mark_types(self.whole.test.clone());
             entry.value.write(&*typed, encoder)
         })
     }

@@ -65,7 +65,7 @@ pub(super) fn run(
     }
     let rebase = Rebase {
         links: Links::new(&save.members, view, section, today),
-        mixer: Mixer::new(view.registry),
+        mixer: Mixer::new(view.registry)?,
         part_handles: HashMap::default(),
         save,
         section,

@@ -3,9 +3,12 @@
 use std::any::type_name;
 use std::sync::Arc;
 
-use save_core::baseline::is_whole_type;
-use save_core::codec::TypeTest;
+use save_core::baseline::{FieldList, is_whole_type};
+use save_core::codec::{Plain, TypeTest, ValueType, short_name};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
+use crate::Result;
 use crate::registry::Registry;
 
 /// Declares that the fields of some types belong together, wherever they are nested.
@@ -31,22 +34,38 @@ macro_rules! whole {
     )+};
 }
 
-/// The names of the types that were declared whole.
+/// The types that were declared whole, with their names.
 #[derive(Clone, Default)]
-struct DeclaredWhole(Vec<&'static str>);
+struct DeclaredWhole(Vec<(&'static str, ValueType)>);
 
 impl Registry {
     /// Does what [`whole!`](crate::whole) does, for this registry.
-    pub fn declare_whole<T: ?Sized>(&mut self) {
-        self.features_mut().get_mut::<DeclaredWhole>().0.push(type_name::<T>());
+    pub fn declare_whole<T: Serialize + DeserializeOwned + Send + Sync + 'static>(&mut self) {
+        let declared = (type_name::<T>(), ValueType::of::<Plain<T>>());
+        self.features_mut().get_mut::<DeclaredWhole>().0.push(declared);
     }
 }
 
-/// Tells by its name whether a type is whole in the game of `registry`.
-pub(super) fn test_for(registry: &Registry) -> TypeTest {
-    let mut names = registry.features().get::<DeclaredWhole>().cloned().unwrap_or_default().0;
-    for entry in registry.entries().iter().filter(|entry| entry.is_whole) {
-        names.push(entry.type_name());
+/// How to recognise the whole types of one game.
+pub(super) struct WholeInGame {
+    /// By the name of a Rust type, or the shorter one that it gives serde.
+    pub test: TypeTest,
+    pub fields: Vec<FieldList>,
+}
+
+impl WholeInGame {
+    pub(super) fn of(registry: &Registry) -> Result<Self> {
+        let mut types = registry.features().get::<DeclaredWhole>().cloned().unwrap_or_default().0;
+        for entry in registry.entries().iter().filter(|entry| entry.is_whole) {
+            types.push((entry.type_name(), entry.value));
+        }
+        let mut names = Vec::new();
+        let mut fields = Vec::new();
+        for (name, value_type) in types {
+            names.extend([name, short_name(name)]);
+            fields.push(value_type.field_names()?);
+        }
+        let test = Arc::new(move |name: &str| is_whole_type(name) || names.contains(&name));
+        Ok(Self { test, fields })
     }
-    Arc::new(move |name| is_whole_type(name) || names.contains(&name))
 }
