@@ -6,7 +6,7 @@ use syn::DeriveInput;
 use syn::spanned::Spanned;
 
 use crate::attr::Options;
-use crate::mirror;
+use crate::{kept, mirror};
 
 pub fn derive(input: &DeriveInput) -> TokenStream {
     let name = &input.ident;
@@ -31,7 +31,9 @@ pub fn derive(input: &DeriveInput) -> TokenStream {
 /// The registration of the type itself, or of its mirror if a field has a saved form.
 fn derived(input: &DeriveInput, mut options: Options) -> syn::Result<(TokenStream, Options)> {
     let Some(mirror) = mirror::of(input, &options)? else {
-        return Ok((registration(&input.ident, &options), options));
+        let registration = registration(&input.ident, &options);
+        let kept = options.role.is_none().then(|| kept::call(input));
+        return Ok((quote!(#registration #kept), options));
     };
     options.role = Some(format_ident!("saved_form"));
     let registration = registration(&mirror::name(), &options);

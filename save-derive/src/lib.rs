@@ -3,6 +3,7 @@
 mod attr;
 mod expand;
 mod function;
+mod kept;
 mod mirror;
 mod state;
 

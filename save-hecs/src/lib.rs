@@ -161,6 +161,7 @@ pub mod __private {
 
     pub use crate::registry::copy::{Copier, NotCopy};
     pub use crate::registry::macros::{Declaration, Unsaved};
+    pub use crate::registry::per_type::with_both;
     pub use crate::state::{Keyed, StateField, declare_required};
 
     /// Stands in for a registration that has a compile error.

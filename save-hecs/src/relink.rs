@@ -1,6 +1,7 @@
 //! Finding and changing the references in live components.
 //!
-//! Only serde can reach inside a component, so one that changes is written and read back.
+//! Only serde can reach inside a component, so one that changes is written and read back. It then
+//! takes over from the old one the fields that its derive has listed, which that would change.
 
 use std::collections::{HashMap, HashSet};
 
@@ -171,7 +172,9 @@ fn relink(
     let (found, followers) = search(game, registry, &all, &|bits| links.contains_key(&bits));
     let mut refills = Vec::new();
     for found in found {
-        let refill = found.and_then(|found| found.relinked(&entity_index, links, game.context()));
+        let refill = found.and_then(|found| {
+            Ok((found.entry, found.relinked(&entity_index, links, game.context())?))
+        });
         match (refill, &mut failures) {
             (Ok(refill), _) => refills.push(refill),
             (Err(error), Some(failures)) => failures.push(error),
@@ -181,8 +184,12 @@ fn relink(
 
     let Game { world, context, .. } = game;
     let mut changed = Vec::new();
-    for refill in refills {
+    for (entry, refill) in refills {
         changed.extend_from_slice(&refill.entities);
+        if !entry.kept_fields.is_empty() {
+            insert_keeping_fields(world, entry, refill, links);
+            continue;
+        }
         refill.release(world, context.as_deref_mut());
         refill.insert(world, context.as_deref_mut());
     }
@@ -206,6 +213,49 @@ fn relink(
     sort::by(&mut changed, Ord::cmp);
     changed.dedup();
     Ok(changed)
+}
+
+/// Gives live entities their new components, with those of the old ones'
+/// [kept fields](Registration::kept_fields) that hold none of the replaced handles.
+fn insert_keeping_fields(
+    world: &mut World,
+    entry: &Registration,
+    refill: Refill<'_>,
+    links: &Replacements,
+) {
+    let (owners, batch) = refill.build(None);
+    let mut new = World::new();
+    let holders: Vec<Entity> = new.spawn_column_batch(batch).collect();
+    for swap_field in entry.kept_fields {
+        let swap = |index: usize| {
+            let old = world.entity(owners[index]).expect("it has just been searched");
+            swap_field(old, new.entity(holders[index]).expect("it has just been spawned"));
+        };
+        for index in 0..owners.len() {
+            swap(index);
+        }
+        // Only writing the component again tells whether the field held such a handle.
+        let is_replaced = &|bits| links.contains_key(&bits);
+        let mut unlinked = Vec::new();
+        match search_block(&new, entry, index::everything(&new), is_replaced, None) {
+            Ok(None) => {}
+            Ok(Some(found)) => unlinked.extend(found.hits.into_iter().map(|(index, _)| index)),
+            Err(error) => {
+                log::warn!("linking a reference has reset a field: {error}");
+                unlinked.extend(0..owners.len());
+            }
+        }
+        let mut is_unlinked = vec![false; owners.len()];
+        for index in unlinked {
+            if !std::mem::replace(&mut is_unlinked[index], true) {
+                swap(index);
+            }
+        }
+    }
+    for (&owner, holder) in owners.iter().zip(holders) {
+        let component = new.take(holder).expect("it has just been spawned");
+        world.insert(owner, component).expect("it has just been searched");
+    }
 }
 
 /// Calls `visit` with each name that a reference can wait for, and its entity.

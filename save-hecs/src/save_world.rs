@@ -119,8 +119,9 @@ pub trait SaveWorld {
     /// Links the references that wait for a name which is now in the world, and returns the
     /// entities that held them. While no such name has appeared it only looks at the names.
     ///
-    /// A component that changes is written and read back, so its `#[serde(skip)]` fields
-    /// are reset as by a load.
+    /// A component that changes is written and read back, as by a load. A struct that derives
+    /// [`Saveable`](crate::Saveable) keeps its own `#[serde(skip)]` fields, and its `Arc`s that hold
+    /// no such reference.
     ///
     /// # Errors
     ///

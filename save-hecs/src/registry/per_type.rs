@@ -57,6 +57,17 @@ fn write<F: Form>(archetype: &Archetype, rows: Range<usize>, encoder: &mut Encod
     }
 }
 
+/// Calls `change` with the components of two entities, which are in different worlds.
+pub fn with_both<T: Component>(
+    one: hecs::EntityRef<'_>,
+    other: hecs::EntityRef<'_>,
+    change: fn(&mut T, &mut T),
+) {
+    if let (Some(mut one), Some(mut other)) = (one.get::<&mut T>(), other.get::<&mut T>()) {
+        change(&mut one, &mut other);
+    }
+}
+
 /// A [`CopyFn`].
 pub(crate) fn transfer<T: Component + Clone>(buffer: &mut Values, transfer: Transfer<'_>) {
     let values = vec_in::<T>(buffer);

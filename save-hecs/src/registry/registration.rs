@@ -3,7 +3,7 @@
 use std::any::{Any, TypeId, type_name};
 use std::fmt;
 
-use hecs::{Component, TypeInfo};
+use hecs::{Component, EntityRef, TypeInfo};
 use save_core::codec::{Form, Plain, ValueType, is_standard_type};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -72,7 +72,12 @@ pub struct Registration {
     pub(crate) is_persistent: bool,
     pub(crate) feature: Option<&'static dyn TypeFeature>,
     pub(crate) companion: Option<Companion>,
+    /// For each field that a component keeps when one of its references is linked.
+    pub(crate) kept_fields: &'static [SwapField],
 }
+
+/// Swaps one field between the components of one type that two entities have.
+pub(crate) type SwapField = fn(EntityRef<'_>, EntityRef<'_>);
 
 /// What a feature knows about a type that is more than a plain component.
 ///
@@ -124,6 +129,7 @@ impl Registration {
             is_persistent: false,
             feature: None,
             companion: None,
+            kept_fields: &[],
         }
     }
 
@@ -156,6 +162,12 @@ impl Registration {
     #[must_use]
     pub const fn whole(self) -> Self {
         Self { is_whole: true, ..self }
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn keeping(self, kept_fields: &'static [SwapField]) -> Self {
+        Self { kept_fields, ..self }
     }
 
     /// The key that files hold.

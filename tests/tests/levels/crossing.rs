@@ -370,3 +370,47 @@ fn a_scenes_component_that_refers_to_a_name_keeps_the_builders_skipped_fields() 
         assert_eq!(get::<Route>(world, called(world, "Scout")), Route { to, steps: 5 });
     }
 }
+
+#[test]
+fn linking_a_waiting_reference_keeps_skipped_fields_and_shared_data() {
+    use std::sync::Arc;
+
+    #[derive(Saveable, Serialize, Deserialize, Clone)]
+    #[saveable("fan")]
+    struct Fan {
+        idol: Entity,
+        #[serde(skip)]
+        cheers: u32,
+        song: Arc<String>,
+        rival: Option<Arc<Entity>>,
+    }
+
+    let game = Game::new()
+        .prefab("ticket", |build| {
+            let star = build.named("star");
+            build.root((name("Ticket"), Follows(star)));
+        })
+        .scene("stage", |build| _ = build.spawn("star", (StableId::new("star"),)));
+    for is_built in [false, true] {
+        let mut world = World::new();
+        let ticket = game.spawn(&mut world, "ticket", "ticket");
+        let (idol, song) = (followed(&world, "Ticket"), Arc::new("la".to_owned()));
+        let rivals = [Arc::new(idol), Arc::new(ticket)];
+        let fans = [0, 1].map(|n| {
+            let rival = Some(rivals[n].clone());
+            world.spawn((Fan { idol, cheers: 5 + n as u32, song: song.clone(), rival },))
+        });
+        if is_built {
+            game.enter(&mut world, "stage");
+        } else {
+            world.spawn((StableId::new("star"),));
+            world.resolve_references().unwrap();
+        }
+        let star = world.find_stable("star").unwrap();
+        let [first, second] = fans.map(|fan| get::<Fan>(&world, fan));
+        assert_eq!([first.idol, second.idol, *first.rival.unwrap()], [star; 3]);
+        assert_eq!([first.cheers, second.cheers], [5, 6]);
+        assert!(Arc::ptr_eq(&first.song, &song) && Arc::ptr_eq(&second.song, &song));
+        assert!(Arc::ptr_eq(&second.rival.unwrap(), &rivals[1]));
+    }
+}
