@@ -12,6 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::context::Context;
+use crate::ecs::filter::ComponentFilter;
 use crate::ecs::handles::{bits, placeholder};
 use crate::ecs::index::{self, EntityIndex, Span};
 use crate::extension::{self, Follower};
@@ -128,23 +129,30 @@ impl Found<'_> {
     }
 }
 
-/// Lists the components that refer to one of the `lost` entities in a restore's report.
-pub(crate) fn report_lost(game: &Game<'_>, lost: &[Entity], restored: &mut Restored) {
+/// Lists the components that refer to one of the `lost` entities in a restore's report, and
+/// removes those that are `drop_if_lost`.
+pub(crate) fn report_lost(game: &mut Game<'_>, lost: &[Entity], restored: &mut Restored) {
     if lost.is_empty() {
         return;
     }
     let lost: HashSet<u64> = lost.iter().copied().map(bits).collect();
     let entity_index = EntityIndex::take(game.world);
     let all = index::everything(game.world);
-    for found in search(game, &game.registry, &all, &|bits| lost.contains(&bits)).0 {
+    let registry = game.registry.clone();
+    for found in search(game, &registry, &all, &|bits| lost.contains(&bits)).0 {
         match found {
             Ok(Found { entry, spans, hits, .. }) => {
                 let owners: Vec<Entity> = entity_index.spans(&spans).collect();
-                restored.unresolved.extend(hits.into_iter().map(|(index, _)| Unresolved {
-                    owner: Some(owners[index]),
-                    component: entry.key.to_owned(),
-                    target: Missing::Lost,
-                }));
+                for (index, _) in hits {
+                    let mut target = Missing::Lost;
+                    if entry.drop_if_lost {
+                        let context = game.context.as_deref_mut();
+                        remove_component(game.world, owners[index], entry, context);
+                        target = Missing::ComponentDropped;
+                    }
+                    let (owner, component) = (Some(owners[index]), entry.key.to_owned());
+                    restored.unresolved.push(Unresolved { owner, component, target });
+                }
             }
             Err(error) => {
                 let message = format!("a component may refer to an entity that is gone: {error}");
@@ -155,6 +163,25 @@ pub(crate) fn report_lost(game: &Game<'_>, lost: &[Entity], restored: &mut Resto
     // A resource or a stored scene can hold the handle too, and those cannot be searched.
     let message = format!("{} entities that may be referred to have been removed", lost.len());
     restored.warnings.push(Warning::general(WarningKind::Reference, message));
+}
+
+/// Disposes of the component of this type, if `entity` has one.
+pub(crate) fn remove_component(
+    world: &mut World,
+    entity: Entity,
+    entry: &Registration,
+    context: Option<&mut dyn Context>,
+) {
+    let unwanted = entry.component_id();
+    if !world.entity(entity).is_ok_and(|of| of.component_types().any(|id| id == unwanted)) {
+        return;
+    }
+    if let (Some(conversions), Some(context)) = (entry.conversions(), context) {
+        (conversions.release)(world, entity, context);
+    }
+    let mut filter = ComponentFilter::default();
+    let others = filter.take(world, entity, |id| id != unwanted);
+    world.spawn_at(entity, others.build());
 }
 
 /// Replaces handles in every saveable component of the world, and returns the entities that changed.

@@ -38,6 +38,8 @@ use crate::section::{ColumnInfo, Role};
 pub const PREFAB_KEY: &str = "$prefab";
 /// The key of the component that says which part of a template an entity is.
 pub const PART_KEY: &str = "$part";
+/// The key of the component that holds a part's own key in the section of a baseline.
+pub const BUILT_KEY: &str = "$key";
 /// What the keys of the resources that hold baselines start with.
 pub const BASELINE_PREFIX: &str = "$baseline:";
 /// The key of the component that holds an entity's [`Pins`].

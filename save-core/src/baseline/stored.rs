@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::parts::unstamped;
-use super::{Baseline, Baselines, Link, Pins, Template, own_column};
+use super::{BUILT_KEY, Baseline, Baselines, Link, Pins, Template, own_column};
 use crate::Result;
 use crate::codec::{Compression, Name, Value};
 use crate::error::corrupt;
@@ -12,8 +12,6 @@ use crate::parallel::Threads;
 use crate::section::{Column, Limits, Outside, Reference, Role, RowSet};
 use crate::section::{ScopeKind, Section, Target, layout};
 
-/// The component that holds a part's key.
-const KEY: &str = "$key";
 /// The component that holds the key and the stamp of a part which a patch has removed.
 const RETIRED_KEY: &str = "$retired";
 /// The resource that lists where the builder varies.
@@ -39,7 +37,7 @@ impl Baseline {
         let mut keys: HashMap<u32, Name> = HashMap::new();
         let (mut parts, mut retired) = (Vec::new(), Vec::new());
         for (number, mut row) in section.take_rows(|_| true)? {
-            if let Some((_, Value::Str(key))) = row.take(KEY) {
+            if let Some((_, Value::Str(key))) = row.take(BUILT_KEY) {
                 let key = Name::from(key);
                 keys.insert(number, key.clone());
                 parts.push((key, row));
@@ -99,7 +97,7 @@ impl Baseline {
             section.outside.push(Outside { handle: 0, target });
         }
         let mut rows = Vec::with_capacity(self.parts.len() + self.retired.len());
-        for (column, parts) in [(KEY, &self.parts), (RETIRED_KEY, &self.retired)] {
+        for (column, parts) in [(BUILT_KEY, &self.parts), (RETIRED_KEY, &self.retired)] {
             let info = Arc::new(own_column(Role::Component, column.into(), data_version));
             for (key, row) in parts {
                 let mut row = row.clone().map_refs(|bits| match self.link(bits) {

@@ -1,15 +1,17 @@
-//! Steps that give a part of a scene or prefab another key.
+//! Steps that give a part of a scene or prefab another key, or a prefab another part.
 //!
 //! A key is in the `$part` of its entities, in the baseline of whatever built them, and in the
 //! references into scenes that were left, which are parked or wait.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use save_core::baseline::{Baseline, PART_KEY, PREFAB_KEY, Template};
+use hecs::Entity;
+use save_core::baseline::{BUILT_KEY, Baseline, PART_KEY, PREFAB_KEY, Template};
 use save_core::codec::{Name, Value, dotted as path};
 use save_core::snapshot::Target;
 
 use super::data::SaveData;
+use super::value::SavedValue;
 use crate::levels::components::authored_name;
 use crate::levels::state::{PARKED_KEY, STRAYS_KEY};
 use crate::{Error, ErrorKind, Result};
@@ -44,6 +46,39 @@ impl SaveData<'_> {
     /// If a key is empty.
     pub fn rename_prefab_key(&mut self, prefab: &str, old: &str, new: &str) -> Result<()> {
         rename_key(self, &Template::Prefab(prefab.into()), old, new)
+    }
+
+    /// Does what [`SaveData::spawn_beside`] does, and if `root` is that of a prefab, makes the new
+    /// entity its part `key`. Use it when the prefab's builder gains that part with the same release,
+    /// or each instance would have both.
+    ///
+    /// # Errors
+    ///
+    /// If `key` is empty, or `root` is not in this part of the save.
+    pub fn spawn_part(&mut self, root: Entity, key: &str) -> Result<Entity> {
+        if key.is_empty() {
+            return Err(Error::new(ErrorKind::Migration, "the key of a part cannot be empty"));
+        }
+        let part = self.spawn_beside(root)?;
+        let prefab = self.get(root, (PREFAB_KEY, 1))?;
+        if let Some(SavedValue(Value::Str(outer))) = self.get(root, (BUILT_KEY, 1))? {
+            // This is a baseline, where only the root of a nested prefab names that.
+            if outer.is_empty() || prefab.is_some() {
+                let key = if outer.is_empty() { key.to_owned() } else { format!("{outer}/{key}") };
+                self.insert(part, (BUILT_KEY, 1), SavedValue(Value::Str(key)))?;
+            }
+        } else if let Some(prefab) = prefab {
+            let mut mark = SavedValue::empty();
+            if let Some(nested) = self.get(root, (PART_KEY, 1))? {
+                let outer: String = nested.get("key")?;
+                mark = nested.with("key", format!("{outer}/{key}"))?;
+            } else {
+                mark.put("of", prefab)?;
+                mark = mark.with("key", key.to_owned())?.with("root", Some(root))?;
+            }
+            self.insert(part, (PART_KEY, 1), mark)?;
+        }
+        Ok(part)
     }
 }
 
@@ -118,7 +153,8 @@ fn rename_key(save: &mut SaveData<'_>, template: &Template, old: &str, new: &str
 fn edit_strays(save: &mut SaveData<'_>, edit: &mut dyn FnMut(&mut Value)) -> Result<()> {
     save.edit((STRAYS_KEY, 1), |strays| {
         if let Value::Seq(strays) = &mut strays.0 {
-            for part in strays.iter_mut().filter_map(|stray| path::find_mut(stray, "part")) {
+            for part in strays.iter_mut().filter_map(|stray| path::find_mut(stray, "instance.part"))
+            {
                 edit(part);
             }
         }

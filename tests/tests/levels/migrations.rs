@@ -293,3 +293,69 @@ fn a_reference_to_a_transient_part_in_a_stored_scene_follows_new_names_and_keys(
         assert_eq!(get::<Follows>(&world, called(&world, "Moth")).0, called(&world, "Glow"));
     }
 }
+
+#[test]
+fn a_step_moves_a_component_onto_a_part_that_the_builder_has_gained() {
+    let camp = |build: &mut Builder| {
+        for key in ["armed", "stock"] {
+            build.prefab(key, "orc", (StableId::new(key),)).unwrap();
+        }
+    };
+    let old =
+        Game::new().prefab("orc", |build| _ = build.root((health(1, 1),))).scene("camp", camp);
+    let mut new = Game::new().scene("camp", camp).prefab("orc", |build| {
+        build.spawn("armour", (health(2, 2), Sprite(1)));
+    });
+    let step = Migration::save(1, "armour takes the blows", |save| {
+        for orc in save.entities_with("health") {
+            let (armour, health) =
+                (save.spawn_part(orc, "armour")?, save.take(orc, ("health", 1))?);
+            save.insert(armour, ("health", 1), health.unwrap())?;
+        }
+        Ok(())
+    });
+    new.0.add_migration(step).unwrap();
+    for is_left in [false, true] {
+        let mut world = World::new();
+        old.enter(&mut world, "camp");
+        for orc in [world.find_stable("armed").unwrap(), old.spawn(&mut world, "orc", "free")] {
+            set(&mut world, orc, health(7, 1));
+        }
+        if is_left {
+            old.leave(&mut world, "camp");
+        }
+        let (mut world, _) = new.load(&old.save(&world)).unwrap();
+        if is_left {
+            new.enter(&mut world, "camp");
+        }
+        for (id, current) in [("armed", 7), ("free", 7), ("stock", 2)] {
+            let armour = world.find_part(world.find_stable(id).unwrap(), "armour").unwrap();
+            assert_eq!(get::<Health>(&world, armour), health(current, 2), "{id}");
+        }
+        assert_eq!((count::<Health>(&world), count::<Sprite>(&world)), (3, 3));
+    }
+}
+
+#[test]
+fn drop_if_lost_applies_when_a_step_takes_the_target_out_of_a_stored_scene() {
+    let (old, mut new) = (Game::new(), Game::new());
+    let step = Migration::save(1, "nothing does damage", |save| {
+        for entity in save.entities_with("damage") {
+            save.despawn(entity);
+        }
+        Ok(())
+    });
+    new.0.add_migration(step).unwrap();
+    let mut world = World::new();
+    old.enter(&mut world, "field/1");
+    let wolf = world.spawn((Damage(1), InScene::new("field/1")));
+    world.spawn((name("Farmer"), crossing::Grudge(wolf), Follows(wolf)));
+    old.leave(&mut world, "field/1");
+
+    let (mut world, _) = new.load(&old.save(&world)).unwrap();
+    let farmer = called(&world, "Farmer");
+    let restored = new.enter(&mut world, "field/1");
+    assert_eq!((count::<crossing::Grudge>(&world), called(&world, "Farmer")), (0, farmer));
+    let targets = Vec::from_iter(restored.unresolved().iter().map(|it| it.target.clone()));
+    assert!(targets.len() == 2 && targets.contains(&save_hecs::Missing::ComponentDropped));
+}

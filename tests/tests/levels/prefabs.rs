@@ -381,15 +381,17 @@ fn an_instance_in_a_scene_that_was_left_keeps_what_its_builder_gave_then() {
 
 #[test]
 fn dice_that_happened_to_agree_at_the_spawns_are_noticed_at_the_load() {
-    let rolls = std::sync::Mutex::new(vec![6, 5, 1, 1]);
-    let game = Game::new().prefab("orc", move |build| {
-        _ = build.root((health(rolls.lock().unwrap().pop().unwrap(), 9),))
-    });
-    let mut world = World::new();
-    for id in ["a", "b"] {
-        game.spawn(&mut world, "orc", id);
+    for ids in [&["a"][..], &["a", "b"]] {
+        let rolls = std::sync::Mutex::new([vec![6, 5, 5, 5], vec![1; ids.len()]].concat());
+        let game = Game::new().prefab("orc", move |build| {
+            _ = build.root((health(rolls.lock().unwrap().pop().unwrap(), 9),))
+        });
+        let mut world = World::new();
+        for id in ids {
+            game.spawn(&mut world, "orc", id);
+        }
+        assert_eq!(orcs(&game.load(&game.save(&world)).unwrap().0), vec![(1, 9, 0); ids.len()]);
     }
-    assert_eq!(orcs(&game.load(&game.save(&world)).unwrap().0), [(1, 9, 0); 2]);
 }
 
 /// Written entry by entry, as the maps of `hashlink` and `linked-hash-map` are.

@@ -1,4 +1,4 @@
-//! Patches to the references within a prefab instance that is spread over several scenes.
+//! References between the parts of a prefab instance or a scene that are spread over several scenes.
 
 use save_hecs::Missing;
 use save_hecs::migrate::Migration;
@@ -145,5 +145,31 @@ fn an_exact_load_keeps_the_strays_and_the_handle_of_a_part_that_is_yet_to_be_bui
         assert!((0..8).all(|_| world.spawn((Damage(0),)).id() != followed.id()), "{target}");
         new.enter(&mut world, "field/1");
         assert_eq!(called(&world, target), followed);
+    }
+}
+
+#[test]
+fn a_scenes_builder_gets_the_handle_of_its_entity_that_is_stored_with_another_scene() {
+    let game = Game::new().scene("hall", |build| {
+        let crown = build.spawn("crown", (name("crown"),));
+        build.spawn("guard", (name("guard"), Wields(crown)));
+    });
+    for (is_left, is_loaded) in [(true, false), (false, true), (true, true)] {
+        let mut world = World::new();
+        game.enter(&mut world, "hall");
+        game.enter(&mut world, "field/1");
+        world.move_to_scene(called(&world, "crown"), Some("field/1"));
+        game.leave(&mut world, "field/1");
+        if is_left {
+            game.leave(&mut world, "hall");
+        }
+        if is_loaded {
+            world = restarted(&game, &world, &game);
+        }
+        if is_left {
+            game.enter(&mut world, "hall");
+        }
+        game.enter(&mut world, "field/1");
+        assert_eq!(get::<Wields>(&world, called(&world, "guard")).0, called(&world, "crown"));
     }
 }

@@ -144,10 +144,14 @@ impl<'a> Links<'a> {
     fn is_lost(&self, member: Member, link: &Link, parts: &PartHandles) -> bool {
         match link {
             Link::Part(key) => {
-                let is_elsewhere = match parts.get(key) {
-                    Some((_, placement)) => *placement == Placement::Live,
-                    None => self.elsewhere(member, key).is_some(),
+                let elsewhere = match parts.get(key) {
+                    Some(&(handle, placement)) => (placement == Placement::Live).then_some(handle),
+                    None => self.elsewhere(member, key),
                 };
+                // A reference to a scene's part that is parked may still wait for its name.
+                let is_of_prefab = matches!(self.members.part(member).0, Template::Prefab(_));
+                let is_elsewhere =
+                    elsewhere.is_some_and(|part| is_of_prefab || self.view.world.contains(part));
                 self.members.resolve(member, link).is_none() && !is_elsewhere
             }
             Link::Named(_) | Link::Dangling => false,

@@ -109,7 +109,7 @@ impl RestoreSteps for InstanceRestore {
         let promised = view.into_promised();
         game.world.flush();
         if !promised.0.is_empty() {
-            self.promised.extend(promised.0.iter().map(|stray| stray.entity));
+            self.promised.extend(promised.0.iter().map(|(entity, _)| *entity));
             save.settings.features.insert(promised);
         }
         if let Some(added) = added? {

@@ -33,6 +33,8 @@ use crate::{Result, relink};
 #[derive(Default)]
 pub(crate) struct Prepared {
     scratches: Vec<ScratchWorld>,
+    /// What builders made only to be compared. None of it is wanted.
+    trials: Vec<ScratchWorld>,
     today: Baselines,
     named: Named,
     rebased: Rebased,
@@ -123,7 +125,32 @@ impl Prepared {
                 today.add_varied(&today.differences(&sample));
             }
         }
+        if looks_patched {
+            self.run_trials(template, instances.len(), &mut today, view, context)?;
+        }
         Ok(today)
+    }
+
+    /// Runs a prefab's builder a few more times if it has had too few `runs` to show that it rolls
+    /// dice, and notes in `today` where it does.
+    fn run_trials(
+        &mut self,
+        template: &Template,
+        runs: usize,
+        today: &mut Baseline,
+        view: &RestoreView<'_>,
+        mut context: Option<&mut dyn Context>,
+    ) -> Result<()> {
+        for _ in runs..variation::FEWEST_RUNS {
+            self.trials.push(ScratchWorld::new(template.clone()));
+            let trial = self.trials.last_mut().expect("it has just been added");
+            let named = &mut |name: &str| self.named.get(name, view.find);
+            trial.build(view.registry, context.as_deref_mut(), &mut |_| None, named)?;
+            let sample =
+                trial.baseline(view.registry, context.as_deref(), view.settings.threads)?;
+            today.add_varied(&today.differences(&sample));
+        }
+        Ok(())
     }
 
     /// See [`Rebased::lost`].
@@ -133,7 +160,7 @@ impl Prepared {
 
     /// Undoes [`Prepared::build`].
     pub(crate) fn abandon(self, game: &mut Game<'_>) {
-        for scratch in self.scratches {
+        for scratch in self.scratches.into_iter().chain(self.trials) {
             scratch.abandon(game);
         }
     }
@@ -148,7 +175,7 @@ impl Prepared {
     ) {
         let Rebased { mut gone, renamed, survey, mut warnings, dropped, .. } = self.rebased;
         let mut new = Vec::new();
-        for scratch in self.scratches {
+        for scratch in self.scratches.into_iter().chain(self.trials) {
             if let Err(error) = scratch.deliver(game, &mut new) {
                 warnings.push(Warning::general(WarningKind::Prefab, error.to_string()));
             }

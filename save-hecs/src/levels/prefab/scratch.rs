@@ -24,7 +24,7 @@ use crate::registry::registration::Registration;
 use crate::structure::relation::RelationFns;
 use crate::world::game::Game;
 use crate::world::scope::Scope;
-use crate::{Error, ErrorKind, Result, Threads, capture};
+use crate::{Error, ErrorKind, Result, Threads, capture, relink};
 
 /// Why the holder of a part is in the scratch world.
 const HELD: &str = "each part has a holder of its own, which is taken out only once";
@@ -239,12 +239,7 @@ impl ScratchWorld {
         entry: &Registration,
         context: Option<&mut dyn Context>,
     ) {
-        if let (Some(conversions), Some(context)) = (entry.conversions(), context) {
-            (conversions.release)(&self.held, holder, context);
-        }
-        let mut filter = ComponentFilter::default();
-        let others = filter.take(&mut self.held, holder, |id| id != entry.component_id());
-        self.held.spawn_at(holder, others.build());
+        relink::remove_component(&mut self.held, holder, entry, context);
     }
 
     /// Moves new entities into the world, adds unsaved components to restored ones, and drops the

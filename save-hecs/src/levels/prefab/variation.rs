@@ -17,6 +17,9 @@ use crate::structure::relation::RelationFns;
 use crate::world::encode;
 use crate::world::game::Game;
 
+/// How many runs of a builder a load compares at least, before it takes a difference for a patch.
+pub(super) const FEWEST_RUNS: usize = 4;
+
 /// Whether a load compares the instance at `index` of `count` with the first. Comparing all would
 /// take longer than the rest of the load.
 pub(super) fn is_sampled(index: usize, count: usize) -> bool {

@@ -13,12 +13,12 @@ use crate::ecs::handles::bits;
 use crate::extension::commit::{Matches, OutsideMatch};
 use crate::extension::incoming::Incoming;
 use crate::extension::settings::RestoreSettings;
-use crate::levels::components::{Part, Prefab};
+use crate::levels::components::{Part, Prefab, authored_name};
 use crate::levels::dormant::{self, Dormant};
 use crate::levels::marks::{Entering, FixedParts, ParkedIds};
 use crate::levels::scene::away::Away;
 use crate::levels::scene::parked::PrefabPart;
-use crate::levels::scene::strays::{Promised, SavedStrays, Stray};
+use crate::levels::scene::strays::{InInstance, Promised, SavedStrays, Stray};
 use crate::levels::state::LevelState;
 use crate::registry::Registry;
 use crate::world::ledger::Ledger;
@@ -26,8 +26,13 @@ use crate::world::ledger::Ledger;
 /// The name of a part's template, its root if that is a prefab, and its key.
 type PartId = (String, Option<Entity>, String);
 
+/// The id of a scene's part that is in a stored scene. No other has an empty key.
+fn by_authored_name(name: String) -> PartId {
+    (name, None, String::new())
+}
+
 /// In the options of a load, the outside entities that a scene built and that are in one which was
-/// left: the position of each, and its [`authored_name`](crate::levels::components::authored_name).
+/// left: the position of each, and its [`authored_name`].
 #[derive(Clone, Default)]
 pub(in crate::levels) struct ParkedParts(pub Vec<(u32, String)>);
 
@@ -123,19 +128,22 @@ impl<'a> RestoreView<'a> {
         if key.is_empty() {
             return self.handle_of(root);
         }
-        let strays = self.saved_strays.get_or_init(|| self.find_saved_strays());
-        if !strays.is_empty()
-            && let Template::Prefab(prefab) = template
-            && let Some(stray) =
-                strays.get(&(prefab.to_string(), Entity::from_bits(root), key.to_owned()))
-        {
-            return Some(*stray);
-        }
-        let parts = self.staying_parts.get_or_init(|| self.find_staying_parts());
-        if parts.is_empty() {
+        let saved = self.saved_strays.get_or_init(|| self.find_saved_strays());
+        let staying = self.staying_parts.get_or_init(|| self.find_staying_parts());
+        if saved.is_empty() && staying.is_empty() {
             return None;
         }
-        parts.get(&self.part_id(template, root, key)?).copied()
+        let live = self.part_id(template, root, key).and_then(|id| staying.get(&id));
+        let stored = || match template {
+            Template::Prefab(name) => {
+                saved.get(&(name.to_string(), Entity::from_bits(root), key.to_owned()))
+            }
+            Template::Scene(name) => {
+                let id = by_authored_name(authored_name(name, key));
+                saved.get(&id).or_else(|| staying.get(&id))
+            }
+        };
+        live.or_else(stored).copied()
     }
 
     /// A handle for the part `key` of a prefab instance, if its root is in a stored scene. A patch
@@ -163,7 +171,7 @@ impl<'a> RestoreView<'a> {
         }
         let entity = self.world.reserve_entity();
         let part = PrefabPart::new(prefab, 0, key, today);
-        self.promised.borrow_mut().0.push(Stray { entity, root, part });
+        self.promised.borrow_mut().0.push((entity, InInstance { root, part }));
         Some(entity)
     }
 
@@ -215,9 +223,12 @@ impl<'a> RestoreView<'a> {
         }
         if let Some(away) = Away::of(self.world).filter(|_| !self.save.replaces_game()) {
             let entering = self.settings.features.get::<Entering>().map(|scene| &scene.0);
-            for Stray { entity, root, part } in away.strays.iter() {
-                if away.parked.scene_of(*entity) != entering {
-                    let id = (part.prefab.to_string(), Some(*root), part.key.to_string());
+            for Stray { entity, instance } in away.strays.iter() {
+                let id = match instance {
+                    Some(instance) => Some(instance.part_id()),
+                    None => away.parked.authored_name(*entity).map(by_authored_name),
+                };
+                if let Some(id) = id.filter(|_| away.parked.scene_of(*entity) != entering) {
                     parts.entry(id).or_insert(*entity);
                 }
             }
@@ -228,10 +239,16 @@ impl<'a> RestoreView<'a> {
     fn find_saved_strays(&self) -> HashMap<PartId, Entity> {
         let mut parts = HashMap::new();
         let strays = self.settings.features.get::<SavedStrays>();
-        for Stray { entity, root, part } in strays.iter().flat_map(|strays| &strays.0) {
-            if let Some(entity) = self.handle_of(bits(*entity)) {
-                let id = (part.prefab.to_string(), Some(*root), part.key.to_string());
-                parts.entry(id).or_insert(entity);
+        for Stray { entity, instance } in strays.iter().flat_map(|strays| &strays.0) {
+            if let (Some(entity), Some(instance)) = (self.handle_of(bits(*entity)), instance) {
+                parts.entry(instance.part_id()).or_insert(entity);
+            }
+        }
+        // These include the strays that scenes built, since the save refers to each.
+        for (index, name) in self.settings.features.get::<ParkedParts>().iter().flat_map(|it| &it.0)
+        {
+            if let Some(found) = self.outside.get(index) {
+                parts.entry(by_authored_name(name.clone())).or_insert(found.handle);
             }
         }
         parts

@@ -91,8 +91,10 @@ impl Arrival {
         let away = Away::of(world).unwrap_or_default();
         let mut stray_roots = HashMap::new();
         for stray in away.strays.iter() {
-            if away.parked.scene_of(stray.entity) == Some(&self.scene) {
-                stray_roots.insert(stray.part.root, bits(stray.root));
+            if let Some(instance) = &stray.instance
+                && away.parked.scene_of(stray.entity) == Some(&self.scene)
+            {
+                stray_roots.insert(instance.part.root, bits(instance.root));
             }
         }
         for (index, outside) in (0..).zip(&mut record.outside) {

@@ -186,7 +186,9 @@ impl RestoreSteps for ParkingRestore {
         }
         for stray in &mut self.strays {
             stray.entity = loaded_as(stray.entity, loaded);
-            stray.root = loaded_as(stray.root, loaded);
+            if let Some(instance) = &mut stray.instance {
+                instance.root = loaded_as(instance.root, loaded);
+            }
         }
         for returning in &self.returning {
             returning.spawn_for_builders(commit.game.world);
