@@ -100,6 +100,9 @@ pub(crate) struct FixedParts {
     pub handles: BTreeMap<(String, Option<Entity>, String), Entity>,
     /// Whether they are those of the saved world, so that saved references to them stay right.
     pub are_exact: bool,
+    /// Once the builders have run, those of the handles that they have made a part for, ascending.
+    /// Only these are spawned: a child would be attached to any other, though it is not to stay.
+    pub built: Vec<Entity>,
 }
 
 /// In the options of an exact restore, the bits of the handles that stored scenes keep.

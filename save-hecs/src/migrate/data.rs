@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use hecs::Entity;
-use save_core::baseline::{PART_KEY, PREFAB_KEY, Template};
+use save_core::baseline::{PREFAB_KEY, Template};
 use save_core::codec::{Value, dotted as path};
 use save_core::snapshot::{
     Column, ColumnInfo, NAME_KEY, Outside, Reference, Role, Section, StoredSections, Target,
@@ -364,14 +364,13 @@ impl<'a> SaveData<'a> {
             replace(&mut name.0, old.name(), new.name());
             Ok(())
         })?;
-        self.edit((PART_KEY, 1), |part| {
-            let is_of_scene = path::find(&part.0, "root") == Some(&Value::Option(None));
+        super::keys::edit_parts(self, &mut |part| {
+            let is_of_scene = path::find(part, "root") == Some(&Value::Option(None));
             if is_of_scene == matches!(old, Template::Scene(_))
-                && let Some(name) = path::find_mut(&mut part.0, "of")
+                && let Some(name) = path::find_mut(part, "of")
             {
                 replace(name, old.name(), new.name());
             }
-            Ok(())
         })?;
         super::keys::rename_template(self, &old, &new)?;
         self.rename((&old.baseline_key(), 1), (&new.baseline_key(), 1))

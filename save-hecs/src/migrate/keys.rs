@@ -13,7 +13,7 @@ use save_core::snapshot::Target;
 use super::data::SaveData;
 use super::value::SavedValue;
 use crate::levels::components::authored_name;
-use crate::levels::state::{PARKED_KEY, STRAYS_KEY};
+use crate::levels::state::{PARKED_KEY, STRAYS_KEY, TRANSIENT_PARTS_KEY};
 use crate::{Error, ErrorKind, Result};
 
 impl SaveData<'_> {
@@ -134,11 +134,10 @@ fn rename_key(save: &mut SaveData<'_>, template: &Template, old: &str, new: &str
             None => _ = renaming.roots.remove(template),
         }
     }
-    save.edit((PART_KEY, 1), |part| {
-        if let Some(new) = part_of(&part.0).and_then(|(of, key)| renaming.apply(&of, key)) {
-            set_text(&mut part.0, "key", &new);
+    edit_parts(save, &mut |part| {
+        if let Some(new) = part_of(part).and_then(|(of, key)| renaming.apply(&of, key)) {
+            set_text(part, "key", &new);
         }
-        Ok(())
     })?;
     for template in renaming.roots.keys() {
         if let Template::Scene(scene) = template {
@@ -157,6 +156,20 @@ fn edit_strays(save: &mut SaveData<'_>, edit: &mut dyn FnMut(&mut Value)) -> Res
             {
                 edit(part);
             }
+        }
+        Ok(())
+    })
+}
+
+/// Calls `edit` with each `Part`, also those of the `Transient` entities that an exact save lists.
+pub(super) fn edit_parts(save: &mut SaveData<'_>, edit: &mut dyn FnMut(&mut Value)) -> Result<()> {
+    save.edit((PART_KEY, 1), |part| {
+        edit(&mut part.0);
+        Ok(())
+    })?;
+    save.edit((TRANSIENT_PARTS_KEY, 1), |parts| {
+        if let Value::Seq(parts) = &mut parts.0 {
+            parts.iter_mut().for_each(&mut *edit);
         }
         Ok(())
     })

@@ -157,8 +157,11 @@ fn overwrite(
     batch::for_each_row(components, entities, |entity, new, coming| {
         // A relation's `detach` may have despawned it.
         let Ok(live) = world.entity(entity) else { return };
-        for entry in live.component_types().filter_map(|id| save.registry.by_type(id)) {
-            if !save.knew(entry.key) {
+        // A patch can bring a component that the saving game did not know.
+        for id in live.component_types().filter(|id| !coming.contains(id)) {
+            if let Some(entry) = save.registry.by_type(id)
+                && !save.knew(entry.key)
+            {
                 retained.push(Retained { entity, component: entry.key.to_owned() });
             }
         }

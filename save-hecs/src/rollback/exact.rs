@@ -20,7 +20,8 @@ use crate::extension::capture::{Capture, Purpose};
 use crate::extension::commit::{Commit, Loaded, Matches, OutsideMatch};
 use crate::extension::incoming::Incoming;
 use crate::extension::{Extension, Order, RestoreSteps};
-use crate::levels::marks::{ParkedIds, replaced_transients};
+use crate::levels::marks::{FixedParts, ParkedIds, replaced_transients};
+use crate::levels::state::TRANSIENT_PARTS_KEY;
 use crate::markers::StableId;
 use crate::report::{Missing, Restored, Warning, WarningKind};
 use crate::restore::options::{OptionalContext, RestoreOptions};
@@ -100,6 +101,11 @@ impl Extension for ExactLoad {
         require_whole_world(save.section.scope)?;
         save.forbids_ledger = record.ledger.is_none();
         save.keeps_outside_handles = true;
+        // A step that renames a prefab, a scene or a key must reach these too.
+        if save.section.data_version < save.registry.data_version() && !record.built.is_empty() {
+            let parts = values::encode_one(&record.built)?;
+            values::put_own(&mut save.section, TRANSIENT_PARTS_KEY, parts)?;
+        }
         Ok(Some(Box::new(ExactRestore { record, ..ExactRestore::default() })))
     }
 }
@@ -116,6 +122,9 @@ struct ExactRestore {
 
 impl RestoreSteps for ExactRestore {
     fn review(&mut self, save: &mut Incoming, _: &Meta) -> Result<()> {
+        if let Some(renamed) = values::take_own(&mut save.section, TRANSIENT_PARTS_KEY)? {
+            self.record.built = renamed;
+        }
         let parked = save.settings.features.get::<ParkedIds>().map_or(&[][..], |ids| &ids.0);
         self.saved = SavedHandles::new(std::mem::take(&mut self.record), &save.section, parked)?;
         save.fixed_handles = Some(self.saved.rows.clone());
@@ -186,10 +195,11 @@ impl RestoreSteps for ExactRestore {
 
     fn before_swap(&mut self, commit: &mut Commit<'_>, loaded: &mut Loaded) {
         commit.hold_ids();
-        let Commit { game, matches, removed, .. } = commit;
+        let Commit { game, save, matches, removed, .. } = commit;
         // Here and not in the swap, since a kept entity may be about to move to one of these handles.
         free_list::despawn_all(game.world, &std::mem::take(removed));
-        self.saved.make_room(game.world, &matches.kept);
+        let parts = save.settings.features.get::<FixedParts>().map_or(&[][..], |it| &it.built);
+        self.saved.make_room(game.world, &matches.kept, parts);
         loaded.restored.kept =
             matches.kept.iter().map(|(row, _)| self.saved.rows[*row as usize]).collect();
         self.waiting = std::mem::take(&mut loaded.waiting);

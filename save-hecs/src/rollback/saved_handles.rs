@@ -139,9 +139,9 @@ impl SavedHandles {
     }
 
     /// Once the replaced entities are gone, moves each of `kept` to the handle of its row and the
-    /// ledger out of the way, and spawns the parts' handles for the builders to fill. No id below the
+    /// ledger out of the way, and spawns the handles of `parts` for the builders to fill. No id below the
     /// saved world's next one may be fresh in `world`.
-    pub(super) fn make_room(&self, world: &mut World, kept: &[(u32, Entity)]) {
+    pub(super) fn make_room(&self, world: &mut World, kept: &[(u32, Entity)], parts: &[Entity]) {
         free_list::withhold_all(world);
         let mut moves: Vec<_> =
             kept.iter().map(|&(row, live)| (live, self.rows[row as usize])).collect();
@@ -165,7 +165,7 @@ impl SavedHandles {
         for (holder, to) in returns {
             free_list::spawn_as(world, to, aside.take(holder).expect("it has just stepped aside"));
         }
-        for part in self.parts.handles.values() {
+        for part in parts {
             free_list::spawn_as(world, *part, ());
         }
     }
@@ -182,12 +182,6 @@ impl SavedHandles {
             ledger.wait(self.waiting.clone().into_iter().chain(waiting))
         });
         let ledger = take_ledger(world).filter(|ledger| !ledger.is_empty());
-        for &part in self.parts.handles.values() {
-            // A patch has removed the part that this handle was kept for.
-            if world.entity(part).is_ok_and(|unbuilt| unbuilt.is_empty()) {
-                free_list::despawn_all(world, &[part]);
-            }
-        }
         // The parts that a patch has added have ids which the saved world never used.
         let live = EntityIndex::take(world);
         let mut allocator = self.allocator.clone();

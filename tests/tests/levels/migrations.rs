@@ -359,3 +359,28 @@ fn drop_if_lost_applies_when_a_step_takes_the_target_out_of_a_stored_scene() {
     let targets = Vec::from_iter(restored.unresolved().iter().map(|it| it.target.clone()));
     assert!(targets.len() == 2 && targets.contains(&save_hecs::Missing::ComponentDropped));
 }
+
+#[test]
+fn an_exact_save_keeps_its_transient_parts_through_new_names_and_keys() {
+    let version = |[street, lamp, glow]: [&'static str; 3]| {
+        Game::new()
+            .prefab(lamp, move |build| _ = build.spawn(glow, (Transient,)))
+            .scene(street, move |build| _ = build.prefab("corner", lamp, ()).unwrap())
+    };
+    let (old, mut new) = (version(["street", "lamp", "glow"]), version(["road", "torch", "fire"]));
+    let step = Migration::save(1, "lamps are torches", |save| {
+        save.rename_scene("street", "road")?;
+        save.rename_prefab("lamp", "torch")?;
+        Ok(save.rename_prefab_key("torch", "glow", "fire")?)
+    });
+    new.0.add_migration(step).unwrap();
+    let mut world = World::new();
+    old.enter(&mut world, "street");
+    let lamp = old.spawn(&mut world, "lamp", "lamp");
+    let glows = [world.find_part(lamp, "glow"), world.find_authored("street", "corner/glow")];
+    let save = world.snapshot_with(SnapshotOptions::new().registry(&old.0).exact()).unwrap();
+
+    let mut world = World::new();
+    world.restore_with(&save, RestoreOptions::new().registry(&new.0).exact()).unwrap();
+    assert_eq!([world.find_part(lamp, "fire"), world.find_authored("road", "corner/fire")], glows);
+}

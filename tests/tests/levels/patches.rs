@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use save_hecs::{Findings, WarningKind};
 
+use save_hecs::{Registration, Relation};
+
 use super::*;
+use crate::structure::Parent;
 
 fn orc(components: impl hecs::DynamicBundle + Clone + Send + Sync + 'static) -> Game {
     Game::new().prefab("orc", move |build| _ = build.root(components.clone()))
@@ -548,4 +551,85 @@ fn what_the_player_took_from_a_mod_is_not_built_a_second_time() {
     with.enter(&mut world, "hall");
     assert_eq!(world.find_authored("hall", "gem"), Some(called(&world, "gem")));
     assert_eq!(count::<Name>(&world), 2);
+}
+
+#[test]
+fn a_destroyed_part_of_a_mod_stays_gone_though_its_prefab_is_taken_out_of_the_scene() {
+    let version = |keys: &'static [&str]| {
+        let cart = move |build: &mut Builder| {
+            build.root((name("Cart"),));
+            keys.iter().for_each(|key| _ = build.spawn(key, (name(key), Damage(1))));
+        };
+        let hall = |build: &mut Builder| _ = build.prefab("cart", "cart", ()).unwrap();
+        Game::new().prefab("cart", cart).scene("hall", hall)
+    };
+    let (with, without) = (version(&["gem"]), version(&[]));
+    let mut world = World::new();
+    with.enter(&mut world, "hall");
+    world.despawn(called(&world, "gem")).unwrap();
+    let save = with.save(&world);
+
+    let carry_off = |world: &mut World, cart| world.move_to_scene(cart, None);
+    for take in [carry_off, World::despawn_prefab] {
+        let (mut world, _) = without.load(&save).unwrap();
+        let cart = called(&world, "Cart");
+        take(&mut world, cart);
+        without.leave(&mut world, "hall");
+        let (mut world, _) = with.load(&without.save(&world)).unwrap();
+        with.enter(&mut world, "hall");
+        assert_eq!(count::<Damage>(&world), 0);
+    }
+}
+
+#[test]
+fn a_destroyed_part_whose_key_returns_while_its_scene_is_stored_is_no_loss() {
+    let (with, without) = (armed(&["door", "pet"]), armed(&["door"]));
+    let mut world = World::new();
+    with.enter(&mut world, "hall");
+    world.despawn(called(&world, "pet")).unwrap();
+    let (mut world, _) = without.load(&with.save(&world)).unwrap();
+    without.leave(&mut world, "hall");
+    assert_eq!(with.enter(&mut world, "hall").warnings(), []);
+    assert_eq!(count::<Name>(&world), 1);
+}
+
+#[test]
+fn references_and_children_wait_for_a_parked_entity_until_its_key_returns() {
+    let [with, without] = [&["door", "pet"][..], &["door"]].map(|keys| {
+        let mut game = armed(keys);
+        game.0.register(Registration::relation::<Parent>("parent")).unwrap();
+        game
+    });
+    let mut world = World::new();
+    with.enter(&mut world, "hall");
+    let pet = called(&world, "pet");
+    let flea = world.spawn((name("Flea"), Follows(pet)));
+    Parent::attach(&mut world, pet, flea);
+    with.leave(&mut world, "hall");
+    without.enter(&mut world, "hall");
+    assert_eq!(Parent::links(&world), []);
+
+    let save = world.snapshot_with(SnapshotOptions::new().registry(&without.0).exact()).unwrap();
+    for options in [RestoreOptions::new(), RestoreOptions::new().exact()] {
+        let mut world = World::new();
+        world.restore_with(&save, options.registry(&with.0)).unwrap();
+        let [pet, flea] = ["pet", "Flea"].map(|text| called(&world, text));
+        assert_eq!((get(&world, flea), Parent::links(&world)), (Follows(pet), vec![(pet, flea)]));
+    }
+}
+
+#[test]
+fn a_component_that_a_patch_gives_a_kept_entity_is_not_listed_as_retained() {
+    let old = Game::new().prefab("mage", |build| _ = build.root((Damage(1),)));
+    let mut new = Game::new().prefab("mage", |build| _ = build.root((Damage(1), 5u16)));
+    new.0.register(Registration::of::<u16>("mana")).unwrap();
+    let mut world = World::new();
+    old.spawn(&mut world, "mage", "mage");
+    let save = old.save(&world);
+
+    let (mut world, _) = new.load(&save).unwrap();
+    let mage = world.find_stable("mage").unwrap();
+    set(&mut world, mage, 0u16);
+    let restored = world.restore_with(&save, RestoreOptions::new().registry(&new.0)).unwrap();
+    assert_eq!((restored.retained(), get::<u16>(&world, mage)), (&[][..], 5));
 }

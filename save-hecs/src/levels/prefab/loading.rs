@@ -15,7 +15,7 @@ use crate::extension::capture::Capture;
 use crate::extension::commit::{Commit, Loaded, Matches};
 use crate::extension::incoming::Incoming;
 use crate::extension::{Extension, Order, RestoreSteps};
-use crate::levels::marks::{self, Entering, MarkRestore};
+use crate::levels::marks::{self, Entering, FixedParts, MarkRestore};
 use crate::levels::state::LevelState;
 use crate::markers::StableId;
 use crate::report::Restored;
@@ -108,6 +108,9 @@ impl RestoreSteps for InstanceRestore {
         let added = self.prepared.build(&self.instances, &mut section, &view, context);
         let promised = view.into_promised();
         game.world.flush();
+        if save.settings.features.get::<FixedParts>().is_some() {
+            self.prepared.note_built(save.settings.features.get_mut());
+        }
         if !promised.0.is_empty() {
             self.promised.extend(promised.0.iter().map(|(entity, _)| *entity));
             save.settings.features.insert(promised);

@@ -24,6 +24,7 @@ use crate::ecs::handles::placeholder;
 use crate::extension::commit::OutsideMatch;
 use crate::levels::components::{InScene, Part};
 use crate::levels::dormant::{self, Dormant};
+use crate::levels::marks::FixedParts;
 use crate::levels::state::LevelState;
 use crate::report::{Restored, Unresolved, Warning, WarningKind};
 use crate::world::game::Game;
@@ -156,6 +157,20 @@ impl Prepared {
     /// See [`Rebased::lost`].
     pub(super) fn take_lost(&mut self) -> Vec<(Option<u32>, String)> {
         std::mem::take(&mut self.rebased.lost)
+    }
+
+    /// Notes which of the `fixed` handles the builders have made a part for.
+    pub(super) fn note_built(&self, fixed: &mut FixedParts) {
+        let mut new = Vec::new();
+        for part in self.scratches.iter().flat_map(|scratch| scratch.instances.iter().flatten()) {
+            if part.placement == Placement::New {
+                new.push(part.entity);
+            }
+        }
+        sort::by(&mut new, Ord::cmp);
+        fixed.built = fixed.handles.values().copied().collect();
+        fixed.built.retain(|handle| new.binary_search(handle).is_ok());
+        sort::by(&mut fixed.built, Ord::cmp);
     }
 
     /// Undoes [`Prepared::build`].

@@ -149,10 +149,16 @@ pub(crate) fn parts(world: &World, entity: Entity) -> Vec<(Entity, String)> {
         Some(outer) => (&outer.of, outer.root, format!("{}/", outer.key())),
         None => (&prefab.0, Some(entity), String::new()),
     };
-    let mut all = world.query::<(Entity, &Part)>();
-    let own = all.iter().filter(|(_, part)| part.root == root && part.of == *of);
-    own.filter_map(|(entity, part)| Some((entity, part.key().strip_prefix(&start)?.into())))
-        .collect()
+    let mut parts = Vec::new();
+    for (entity, part, dormant) in world.query::<(Entity, &Part, Option<&Dormant>)>().iter() {
+        // What is remembered of a removed key belongs to the outermost template, which would build
+        // the key anew without it. So it must not be moved or despawned with a nested prefab.
+        if part.root != root || part.of != *of || dormant.is_some() && outer.is_some() {
+            continue;
+        }
+        parts.extend(part.key().strip_prefix(&start).map(|key| (entity, key.into())));
+    }
+    parts
 }
 
 /// Gives `entities`, which have come back with only their saved components, the others that

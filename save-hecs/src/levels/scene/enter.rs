@@ -186,7 +186,7 @@ impl RestoreSteps for Steps {
             scene.remember(world, &commit.game.registry);
         }
         std::mem::take(&mut self.behind).wait(world);
-        self.returning.spawn_for_builders(world);
+        self.returning.spawn_for_builders(&commit.save, world);
     }
 
     fn after_swap(&mut self, commit: &mut Commit<'_>, restored: &mut Restored) {

@@ -21,6 +21,7 @@ use crate::ecs::handles::bits;
 use crate::ecs::parking;
 use crate::extension::capture::Purpose;
 use crate::levels::components::{InScene, Part};
+use crate::levels::dormant;
 use crate::levels::state::{LevelState, Scene};
 use crate::markers::StableId;
 use crate::registry::Registry;
@@ -202,8 +203,12 @@ impl Places<'_> {
         Some(Box::new(BuiltAs { scene, key: part.key().into(), prefabs }))
     }
 
-    /// `None` for a `Transient` entity that no builder makes again.
+    /// `None` for a `Transient` entity that no builder makes again, and for a marker, which nothing
+    /// refers to and which goes when its key returns.
     fn of(&self, member: Entity) -> Option<Place> {
+        if dormant::is_marker(self.world, member) {
+            return None;
+        }
         if self.recorded.contains(&bits(member)) {
             return Some(Place::Row(bits(member)));
         }

@@ -152,23 +152,11 @@ impl RestoreSteps for ParkingRestore {
         if !commit.save.replaces_game() {
             self.check_merge(commit.game.world)?;
         }
-        if commit.save.keeps_outside_handles || self.parked.scenes.is_empty() {
-            return Ok(());
+        if !commit.save.keeps_outside_handles && !self.parked.scenes.is_empty() {
+            self.give_new_handles(commit);
         }
-        commit.hold_ids();
-        let Commit { save, ids, matches, .. } = commit;
-        let mut new_handles = HashMap::new();
-        for ((index, saved), new) in self.referred.iter().zip(Matches::absent_handles(save, ids)) {
-            new_handles.insert(*saved, bits(new));
-            // For the builders, which run before the references are decoded.
-            matches.outside.insert(*index, OutsideMatch::found(new));
-        }
-        for mut scene in std::mem::take(&mut self.parked.scenes) {
-            scene.counts = false;
-            scene.entities.retain(|entity| new_handles.contains_key(&entity.handle));
-            for entity in &mut scene.entities {
-                entity.handle = new_handles[&entity.handle];
-            }
+        let save = &mut commit.save;
+        for scene in std::mem::take(&mut self.parked.scenes) {
             if save.stored.contains_key(&*scene.scene) {
                 self.parked.scenes.push(scene);
             } else {
@@ -190,8 +178,8 @@ impl RestoreSteps for ParkingRestore {
                 instance.root = loaded_as(instance.root, loaded);
             }
         }
-        for returning in &self.returning {
-            returning.spawn_for_builders(commit.game.world);
+        for returning in &mut self.returning {
+            returning.spawn_for_builders(&commit.save, commit.game.world);
         }
     }
 
@@ -241,6 +229,25 @@ impl RestoreSteps for ParkingRestore {
 }
 
 impl ParkingRestore {
+    /// Gives each parked entity that the save refers to a handle of this world, and forgets the rest.
+    fn give_new_handles(&mut self, commit: &mut Commit<'_>) {
+        commit.hold_ids();
+        let Commit { save, ids, matches, .. } = commit;
+        let mut new_handles = HashMap::new();
+        for ((index, saved), new) in self.referred.iter().zip(Matches::absent_handles(save, ids)) {
+            new_handles.insert(*saved, bits(new));
+            // For the builders, which run before the references are decoded.
+            matches.outside.insert(*index, OutsideMatch::found(new));
+        }
+        for scene in &mut self.parked.scenes {
+            scene.counts = false;
+            scene.entities.retain(|entity| new_handles.contains_key(&entity.handle));
+            for entity in &mut scene.entities {
+                entity.handle = new_handles[&entity.handle];
+            }
+        }
+    }
+
     /// Refuses to give a lasting name of this world to another's entity. Names begin with that of
     /// a scene, so two worlds have the same only if one of them has renamed that scene.
     fn check_merge(&self, world: &World) -> Result<()> {

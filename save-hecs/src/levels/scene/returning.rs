@@ -7,7 +7,7 @@ use save_core::codec::Name;
 use save_core::sort;
 
 use super::parked::{Parked, ParkedEntity, Place};
-use crate::ecs::{free_list, parking};
+use crate::ecs::parking;
 use crate::extension::incoming::Incoming;
 use crate::levels::marks::FixedParts;
 use crate::report::{Restored, Unmatched};
@@ -17,11 +17,13 @@ use crate::report::{Restored, Unmatched};
 pub(super) struct Returning {
     scene: Name,
     entities: Vec<ParkedEntity>,
+    /// Those that were offered to the builders, and that no builder has made a part for.
+    unbuilt: Vec<ParkedEntity>,
 }
 
 impl Returning {
     pub(super) fn new(scene: Name, entities: Vec<ParkedEntity>) -> Self {
-        Self { scene, entities }
+        Self { scene, entities, unbuilt: Vec::new() }
     }
 
     /// The rows that have a parked handle, in order. `recorded` has the handle in the record of each.
@@ -63,10 +65,24 @@ impl Returning {
         }
     }
 
-    /// Spawns those handles without components, for the builders to fill.
-    pub(super) fn spawn_for_builders(&self, world: &mut World) {
-        let built = self.entities.iter().filter(|entity| !matches!(entity.place, Place::Row(_)));
-        parking::spawn_blank(world, &Vec::from_iter(built.map(ParkedEntity::entity)));
+    /// Spawns those that the builders have used, without components, for them to fill.
+    pub(super) fn spawn_for_builders(&mut self, save: &Incoming, world: &mut World) {
+        let built = save.settings.features.get::<FixedParts>().map_or(&[][..], |it| &it.built);
+        let mut blank = Vec::new();
+        for entity in std::mem::take(&mut self.entities) {
+            if matches!(entity.place, Place::Row(_)) {
+                self.entities.push(entity);
+            } else if built.binary_search(&entity.entity()).is_ok() {
+                blank.push(entity.entity());
+                self.entities.push(entity);
+            } else {
+                self.unbuilt.push(entity);
+            }
+        }
+        // An exact restore spawns them itself, once the entities that have their ids now are gone.
+        if !save.keeps_outside_handles {
+            parking::spawn_blank(world, &blank);
+        }
     }
 
     /// Deals with the handles that nothing has claimed, and returns those that are lost for good.
@@ -75,38 +91,26 @@ impl Returning {
     /// patch or a missing mod does.
     pub(super) fn finish(
         self,
-        world: &mut World,
+        world: &World,
         parked: &mut Parked,
         restored: &mut Restored,
     ) -> Vec<Entity> {
-        let mut unbuilt = Vec::new();
         let mut waiting = parked.take(&self.scene);
-        let mut lost = Vec::new();
-        for entity in self.entities {
-            let handle = entity.entity();
-            match (world.entity(handle).map(|live| live.is_empty()), &entity.place) {
-                (Ok(false), _) | (Ok(true), Place::Row(_)) => {}
-                // A step has removed its row, or a patch its key.
-                (Err(_), _) => lost.push(handle),
-                (Ok(true), Place::Authored(key)) => {
-                    let name = self.scene.to_string();
-                    restored.unmatched.push(Unmatched { name, key: Some(key.to_string()) });
-                    unbuilt.push(handle);
-                    waiting.push(entity);
-                }
-                (Ok(true), Place::Part(_)) => {
-                    free_list::despawn_all(world, &[handle]);
-                    lost.push(handle);
-                }
+        // A step has removed the row of such a one, or a patch its key.
+        let mut lost = Vec::from_iter(self.entities.iter().map(ParkedEntity::entity));
+        lost.retain(|handle| !world.contains(*handle));
+        for entity in self.unbuilt {
+            if let Place::Authored(key) = &entity.place {
+                let name = self.scene.to_string();
+                restored.unmatched.push(Unmatched { name, key: Some(key.to_string()) });
+                waiting.push(entity);
+            } else {
+                parked.release(entity.entity());
+                lost.push(entity.entity());
             }
         }
-        if !unbuilt.is_empty() {
-            sort::by(&mut unbuilt, Ord::cmp);
-            free_list::despawn_all(world, &unbuilt);
-            parking::park(world, &unbuilt);
-            sort::by(&mut restored.unmatched, Ord::cmp);
-            restored.unmatched.dedup();
-        }
+        sort::by(&mut restored.unmatched, Ord::cmp);
+        restored.unmatched.dedup();
         parked.insert(self.scene, waiting, false);
         lost
     }
