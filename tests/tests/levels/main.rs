@@ -8,7 +8,6 @@ mod crossing;
 mod ledger;
 mod migrations;
 mod names;
-mod patched_play;
 mod patches;
 mod prefabs;
 mod scenes;

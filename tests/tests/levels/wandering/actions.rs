@@ -1,98 +1,179 @@
-//! What the player does, to the game and to the model alike.
-
-use std::collections::HashMap;
+//! What happens in a turn, to the game and to the model alike. An action that does not fit the
+//! moment does nothing.
 
 use save_hecs::Relation;
 
-use super::content::{LEADER, Physics, SCENES, Tether};
-use super::model::{HOLDERS, Holder, Known};
-use super::*;
+use super::game::LEADER;
+use super::model::{Holder, Id, Origin, Scene, target_of};
+use super::play::{Play, label};
+use super::types::{Haunts, Omen, Physics, Purse, Spot, Stats, Tether};
+use super::version::{Field, ROOT, SCENES, roll_values};
+use super::{checks, saving};
 use crate::crossing::{Grudge, Route};
 use crate::structure::Parent;
+use crate::*;
 
 type Action = fn(&mut Play);
 
 /// Each with how often it is chosen.
-const ACTIONS: [(usize, &str, Action); 15] = [
-    (3, "spawn", spawn),
-    (2, "despawn", despawn),
-    (3, "move", move_to_scene),
-    (1, "hurt", hurt),
-    (9, "refer", refer),
-    (1, "start a quest", start_quest),
-    (1, "pass the name on", pass_name_on),
-    (6, "enter or leave", enter_or_leave),
-    (3, "change the scene", change_scene),
-    (1, "load in another process", reload),
-    (1, "load exactly", reload_exactly),
-    (1, "quicksave", quicksave),
-    (1, "quickload", quickload),
-    (3, "take a checkpoint", checkpoint),
-    (2, "roll back", roll_back),
+const ACTIONS: [(u32, Action); 16] = [
+    (1, spawn_plain),
+    (3, spawn_camp),
+    (3, despawn),
+    (6, move_to_scene),
+    (5, change_field),
+    (11, refer),
+    (1, change_state),
+    (1, change_resource),
+    (1, pass_name_on),
+    (7, enter_or_leave),
+    (3, change_scene),
+    (8, saving::restart),
+    (1, saving::quicksave),
+    (2, saving::quickload),
+    (3, saving::checkpoint),
+    (3, saving::roll_back),
 ];
 
-pub fn choose(rng: &mut fastrand::Rng) -> (&'static str, Action) {
-    let all = ACTIONS.iter().flat_map(|&(weight, what, action)| vec![(what, action); weight]);
-    rng.choice(Vec::from_iter(all)).unwrap()
-}
-
-fn any_scene(play: &mut Play) -> &'static str {
-    play.rng.choice(SCENES).unwrap()
-}
-
-fn any_place(play: &mut Play) -> Option<&'static str> {
-    Some(any_scene(play)).filter(|_| play.rng.u8(..4) > 0)
-}
-
-fn spawn(play: &mut Play) {
-    let (id, scene, has_sprite) = (format!("new{}", play.turn), any_place(play), play.rng.bool());
-    let entity = if has_sprite {
-        play.world.spawn_prefab_with("imp", (name(&id),), play.game.options()).unwrap()
+pub fn take_one(play: &mut Play) {
+    // Little can happen before there is a scene.
+    if play.turn == 1 {
+        enter_or_leave(play);
+    } else if play.rng.u8(..9) < 2 {
+        // The running game does not see a patch, so there is nothing to check.
+        let (event, detail) = play.next_version.patch(&mut play.rng);
+        return play.note(event, detail);
     } else {
-        play.world.spawn((name(&id), Damage(0)))
-    };
-    if play.rng.u8(..4) == 0 {
-        set(&mut play.world, entity, StableId::new(&*id));
+        let all = ACTIONS.iter().flat_map(|&(weight, action)| (0..weight).map(move |_| action));
+        play.rng.choice(Vec::from_iter(all)).unwrap()(play);
     }
-    play.world.move_to_scene(entity, scene);
-    play.model.entities.insert(id, Known { scene, has_sprite, ..Known::default() });
+    for (event, id) in std::mem::take(&mut play.model.events) {
+        play.note(event, format_args!("({id:?})"));
+    }
+    play.find_all();
+    checks::all(play);
+}
+
+fn any_place(play: &mut Play) -> Option<Scene> {
+    play.rng.choice(SCENES).filter(|_| play.rng.u8(..3) > 0)
+}
+
+fn spawn_plain(play: &mut Play) {
+    let id = Id { origin: Origin::Plain(play.turn), key: ROOT };
+    let values = roll_values(&mut play.rng, play.version.has_mod);
+    let entity = play.world.spawn(Stats::new(&values, &play.version).into_components().build());
+    play.model.spawn_plain(id, values);
+    settle(play, "spawn", id, entity);
+}
+
+fn spawn_camp(play: &mut Play) {
+    let id = Id { origin: Origin::Camp(play.turn), key: ROOT };
+    let options = LevelOptions::new().registry(&play.registry);
+    let root = play.world.spawn_prefab_with(&play.spelled("camp"), (), options).unwrap();
+    play.model.build(id.origin, None, &play.version);
+    settle(play, "spawn a prefab", id, root);
+}
+
+/// Gives a new entity its label, a place, and perhaps a `StableId`.
+fn settle(play: &mut Play, event: &'static str, id: Id, entity: Entity) {
+    let (scene, is_named) = (any_place(play), play.rng.u8(..3) == 0);
+    play.note(event, format_args!("{id:?} in {scene:?}, with a StableId: {is_named}"));
+    set(&mut play.world, entity, label(id));
+    if is_named {
+        set(&mut play.world, entity, StableId::new(label(id).0));
+    }
+    put(play, id, entity, scene);
+}
+
+fn put(play: &mut Play, id: Id, entity: Entity, scene: Option<Scene>) {
+    let name = scene.map(|scene| play.spelled(scene));
+    play.world.move_to_scene(entity, name.as_deref());
+    play.model.move_to_scene(id, scene);
+}
+
+/// There must always be a leader, and it stays in no scene.
+fn has_leader(play: &Play, id: Id) -> bool {
+    play.model.with_parts(id).contains(&play.model.leader)
 }
 
 fn despawn(play: &mut Play) {
-    let (id, entity) = play.pick();
-    if id == play.model.leader {
+    let (mut id, mut entity) = play.pick();
+    // Few picks would otherwise make a component lose its target.
+    let mut grudges =
+        play.model.entities.values().filter_map(|it| it.targets.get(&Holder::DropIfLost));
+    if let Some((target, handle)) = grudges.find_map(|target| play.handles.get_key_value(target))
+        && play.rng.bool()
+    {
+        (id, entity) = (*target, *handle);
+    }
+    if has_leader(play, id) {
         return;
     }
+    let destroyed = play.model.with_parts(id);
+    if destroyed.len() == 1 && !play.world.satisfies::<&save_hecs::Prefab>(entity) {
+        play.note("despawn", format_args!("{id:?}"));
+        play.world.despawn(entity).unwrap();
+    } else {
+        play.note("despawn a prefab", format_args!("{id:?}"));
+        play.world.despawn_prefab(entity);
+    }
+    for id in destroyed {
+        play.model.destroy(id);
+    }
     for (parent, child) in Parent::links(&play.world) {
-        if parent == entity {
+        if !play.world.contains(parent) {
             Parent::detach(&mut play.world, child);
         }
     }
-    play.world.despawn(entity).unwrap();
-    play.model.destroy(&id);
+}
+
+fn is_part_of_camp(id: Id) -> bool {
+    matches!(id.origin, Origin::Camp(_)) && id.key != ROOT
 }
 
 fn move_to_scene(play: &mut Play) {
     let ((id, entity), scene) = (play.pick(), any_place(play));
-    if id != play.model.leader {
-        play.world.move_to_scene(entity, scene);
-        play.model.known(&id).scene = scene;
+    if has_leader(play, id) {
+        return;
     }
+    play.note("move", format_args!("{id:?} to {scene:?}"));
+    if is_part_of_camp(id) {
+        set(&mut play.world, entity, label(id));
+    }
+    put(play, id, entity, scene);
 }
 
-fn hurt(play: &mut Play) {
+fn change_field(play: &mut Play) {
     let (id, entity) = play.pick();
-    set(&mut play.world, entity, Damage(play.turn));
-    play.model.known(&id).damage = play.turn;
+    let field = play.rng.choice(Field::ALL).unwrap();
+    let value = field.roll(&mut play.rng);
+    let known = play.model.known(id);
+    // No save shows whether the player has set a pinned field back, or left it as it was.
+    let is_as_built =
+        known.built.as_ref().is_some_and(|it| it.values.get(&field) == value.as_ref());
+    if is_as_built && known.pinned.contains(&field)
+        || field == Field::Curse && !play.version.has_mod
+    {
+        return;
+    }
+    field.set(&mut known.values, value);
+    Stats::new(&known.values, &play.version).replace_those_of(&mut play.world, entity);
+    play.note("change a field", format_args!("{field:?} of {id:?} to {value:?}"));
 }
 
 fn refer(play: &mut Play) {
     let ((id, entity), (target_id, target)) = (play.pick(), play.pick());
-    let holder = play.rng.choice(HOLDERS).unwrap();
-    let world = &mut play.world;
-    let known = play.model.known(&id);
+    let holder = play
+        .rng
+        .choice([&Holder::ALL[..], &[Holder::Follows, Holder::DropIfLost]].concat())
+        .unwrap();
+    let (world, leader) = (&mut play.world, play.model.leader);
+    let known = play.model.known(id);
+    let built_target = known.built.as_ref().map(|built| target_of(id, built.follows, leader));
     match holder {
-        Holder::Component => set(world, entity, Follows(target)),
+        // As for a pinned field.
+        Holder::Follows if known.is_follows_pinned && built_target == Some(target_id) => return,
+        Holder::Follows => set(world, entity, Follows(target)),
         Holder::BesideSkipped => {
             set(world, entity, Route { to: target, steps: play.turn });
             known.skipped = play.turn;
@@ -101,140 +182,107 @@ fn refer(play: &mut Play) {
         Holder::SavedForm => set(world, entity, Tether(target)),
         Holder::Relation if known.targets.contains_key(&holder) => return,
         Holder::Relation => Parent::attach(world, target, entity),
+        Holder::ModComponent if !play.version.has_mod => return,
+        Holder::ModComponent => set(world, entity, Haunts(target)),
         Holder::Unsaved => set(world, entity, Wields(target)),
     }
     known.targets.insert(holder, target_id);
+    play.note("refer", format_args!("from {id:?} to {target_id:?} in {holder:?}"));
 }
 
-fn start_quest(play: &mut Play) {
-    (play.model.quest, play.quest.0) = play.pick();
+fn change_state(play: &mut Play) {
+    let (id, entity) = play.pick();
+    play.note("change the state", format_args!("to {id:?}"));
+    (play.model.quest, play.model.gold) = (id, play.turn);
+    play.progress.quest = entity;
+    play.progress.purse = Purse::new(play.turn, &play.version);
+    play.progress.waypoint = Spot::new(play.turn, &play.version);
+}
+
+fn change_resource(play: &mut Play) {
+    if play.version.has_mod {
+        let (id, entity) = play.pick();
+        play.note("change the resource", format_args!("to {id:?}"));
+        (play.model.omen, play.omen) = (Some(id), Some(Omen(entity)));
+    }
 }
 
 fn pass_name_on(play: &mut Play) {
     let (id, heir) = play.pick();
-    let leader = called(&play.world, &play.model.leader);
-    let name = play.world.remove_one::<StableId>(leader).unwrap();
+    // A patch could hide a camp's part, and there must always be a leader.
+    if is_part_of_camp(id) || has_leader(play, id) {
+        return;
+    }
+    play.note("pass the name on", format_args!("to {id:?}"));
+    let name = play.world.remove_one::<StableId>(play.handles[&play.model.leader]).unwrap();
     assert_eq!(name.as_str(), LEADER);
     set(&mut play.world, heir, name);
-    play.world.move_to_scene(heir, None);
-    play.model.known(&id).scene = None;
+    put(play, id, heir, None);
     play.model.leader = id;
 }
 
-/// Calls `change` with all that a game must pass. That is its resource only past the bound.
+/// Calls `change` with all that a game must pass. That includes its state only past the bound.
 fn with_options<R>(
     play: &mut Play,
+    entering: Option<Scene>,
     change: impl FnOnce(&mut World, LevelOptions<'_>) -> Result<R>,
 ) -> R {
     let mut physics = Physics;
-    let mut options = play.game.options().context(&mut physics);
+    let mut options = LevelOptions::new().registry(&play.registry).context(&mut physics);
     if let Some(most) = play.most_parked {
-        options = options.most_parked(most).resource(&mut play.quest);
+        options = options.most_parked(most).state(&play.progress);
+        if let Some(omen) = &mut play.omen {
+            options = options.resource(omen);
+        }
+    }
+    if entering.is_some() && !play.version.has_mod && play.model.needs_mod_scene(entering) {
+        options = options.keep_unknown_prefabs();
     }
     change(&mut play.world, options).unwrap()
 }
 
 fn enter_or_leave(play: &mut Play) {
-    let scene = any_scene(play);
+    let scene = play.rng.choice(SCENES).unwrap();
+    let name = play.spelled(scene);
     if play.model.live.contains(scene) {
-        with_options(play, |world, options| world.leave_scene_with(scene, options));
+        let is_bounded = play.most_parked.is_some();
+        play.note(if is_bounded { "leave with few parked handles" } else { "leave" }, scene);
+        with_options(play, None, |world, options| world.leave_scene_with(&name, options));
         play.model.leave(scene);
-    } else {
-        let restored = with_options(play, |world, options| world.enter_scene_with(scene, options));
-        assert_eq!((restored.warnings(), restored.unmatched()), (&[][..], &[][..]));
-        play.model.enter(scene);
+    } else if play.version.has_scene(scene) {
+        play.note("enter", scene);
+        let restored = with_options(play, Some(scene), |world, options| {
+            world.enter_scene_with(&name, options)
+        });
+        after_entering(play, scene, &restored);
     }
 }
 
-fn change_scene(play: &mut Play) {
-    let scene = any_scene(play);
-    let restored = with_options(play, |world, options| world.change_scene_with(scene, options));
-    assert_eq!((restored.warnings(), restored.unmatched()), (&[][..], &[][..]));
+pub fn change_scene(play: &mut Play) {
+    let scene = play.rng.choice(SCENES).unwrap();
+    if !play.version.has_scene(scene) {
+        return;
+    }
+    play.note("change the scene", scene);
+    let name = play.spelled(scene);
+    let restored =
+        with_options(play, Some(scene), |world, options| world.change_scene_with(&name, options));
     for other in play.model.live.clone().into_iter().filter(|other| *other != scene) {
         play.model.leave(other);
     }
-    play.model.enter(scene);
-}
-
-fn save(play: &mut Play, is_exact: bool) -> Snapshot {
-    let options = play.snapshot_options();
-    let save = play.world.snapshot_with(if is_exact { options.exact() } else { options }).unwrap();
-    if play.rng.u8(..8) == 0 { through_bytes(&save) } else { save_tests::through_bytes(&save) }
-}
-
-fn load(play: &mut Play, save: &Snapshot, is_exact: bool) {
-    let mut physics = Physics;
-    let options = RestoreOptions::new().registry(&play.game.0).context(&mut physics);
-    let options = if is_exact { options.exact() } else { options };
-    let mut restored = play.world.restore_with(save, options).unwrap();
-    assert!(restored.is_lossless() && restored.unknown().is_empty(), "{restored:?}");
-    play.quest = restored.take_resource().unwrap();
-    play.model.load(is_exact);
-    // The live entity of a saved name keeps its unsaved components, even if the name has moved.
-    let leader = called(&play.world, &play.model.leader);
-    if !play.model.entities[&play.model.leader].has_sprite {
-        _ = play.world.remove_one::<Sprite>(leader);
+    if !play.model.live.contains(scene) {
+        after_entering(play, scene, &restored);
     }
-    play.checkpoints.clear();
-    play.past.clear();
 }
 
-fn reload(play: &mut Play) {
-    let save = save(play, false);
-    play.world = World::new();
-    load(play, &save, false);
-}
-
-fn reload_exactly(play: &mut Play) {
-    let (save, hash) = (save(play, true), play.hash());
-    let free = Vec::from_iter(play.world.freelist());
-    if play.rng.bool() {
-        play.world = World::new();
-    } else {
-        let scene = any_scene(play);
-        with_options(play, |world, options| world.change_scene_with(scene, options));
+fn after_entering(play: &mut Play, scene: Scene, restored: &Restored) {
+    checks::report(play, restored);
+    if !restored.migrations().is_empty() {
+        play.note("a stored scene runs steps", "");
     }
-    load(play, &save, true);
-    assert_eq!((play.hash(), Vec::from_iter(play.world.freelist())), (hash, free));
-}
-
-fn quicksave(play: &mut Play) {
-    play.quicksave = Some((save(play, false), play.model.clone()));
-}
-
-fn quickload(play: &mut Play) {
-    let Some((save, model)) = play.quicksave.take() else { return };
-    play.model = model.clone();
-    load(play, &save, false);
-    play.quicksave = Some((save, model));
-}
-
-fn checkpoint(play: &mut Play) {
-    let options = SnapshotOptions::new().registry(&play.game.0).context(&Physics);
-    let tick = play.turn.into();
-    play.checkpoints.save_with(tick, &mut play.world, options.resource(&play.quest)).unwrap();
-    play.past.push((tick, play.model.clone(), play.hash()));
-}
-
-fn roll_back(play: &mut Play) {
-    let Some((tick, model, hash)) = play.rng.choice(&play.past).cloned() else { return };
-    let routes = play.world.query_mut::<(Entity, &Route)>().into_iter();
-    let routes: HashMap<Entity, Route> = routes.map(|(it, route)| (it, route.clone())).collect();
-    let mut physics = Physics;
-    let options = RestoreOptions::new().context(&mut physics);
-    let mut restored = play.checkpoints.rollback_with(tick, &mut play.world, options).unwrap();
-    play.quest = restored.take_resource().unwrap();
-    assert_eq!(play.hash(), hash);
-    // The game goes on from here, and will give the later checkpoints' handles to others.
-    play.past.retain(|(earlier, ..)| *earlier <= tick);
-
-    // What a checkpoint does not hold stays as it is now, on the components that have not changed.
-    play.model = model;
-    for (id, known) in play.model.entities.iter_mut().filter(|(_, known)| !known.is_away) {
-        let entity = called(&play.world, id);
-        let target = play.world.get::<&Route>(entity).map(|route| route.to).ok();
-        let unchanged = routes.get(&entity).filter(|route| Some(route.to) == target);
-        known.skipped = unchanged.map_or(0, |route| route.steps);
-        known.targets.remove(&Holder::Unsaved);
-    }
+    play.model.enter(scene, &play.version);
+    let visits = play.model.visits.entry(scene).or_default();
+    *visits += 1;
+    let (visits, name) = (*visits, play.spelled(scene));
+    play.world.scene_mut(&name).set_counter("visits", visits);
 }

@@ -1,69 +1,129 @@
 //! What must hold after every turn.
 
-use save_hecs::Relation;
+use hecs::EntityRef;
+use save_hecs::{Relation, WarningKind};
 
-use super::content::Tether;
-use super::model::{HOLDERS, Holder};
-use super::*;
+use super::game::LEADER;
+use super::model::{Holder, Id, Known, Origin, Presence};
+use super::play::Play;
+use super::types::{Haunts, Purse, Spot, Stats, Tether};
+use super::version::{ROOT, SCENES};
 use crate::crossing::{Grudge, Route};
 use crate::structure::Parent;
+use crate::*;
 
 pub fn all(play: &Play) {
-    let Play { world, model, .. } = play;
-    assert_eq!(world.live_scenes(), Vec::from_iter(model.live.iter().copied()));
-    assert_eq!(count::<Name>(world), model.present().count());
-    assert_eq!(count::<Transient>(world), model.live.len());
-    assert_eq!(name_of(world, play.quest.0), if_present(model, &model.quest), "the quest");
-    for (id, known) in model.present() {
-        let entity = world.entity(called(world, id)).unwrap();
-        assert_eq!(entity.get::<&InScene>().as_deref().map(InScene::name), known.scene, "{id}");
-        assert_eq!(entity.get::<&Damage>().unwrap().0, known.damage, "{id}");
-        assert_eq!(entity.has::<Sprite>(), known.has_sprite, "{id}");
-        assert_eq!(entity.get::<&Route>().map_or(0, |route| route.steps), known.skipped, "{id}");
-        for holder in HOLDERS {
-            reference(play, id, holder);
+    scenes(play);
+    state(play);
+    assert_eq!(count::<Health>(&play.world), play.handles.len(), "the number of entities");
+    assert_eq!(
+        play.world.find_stable(LEADER),
+        Some(play.handles[&play.model.leader]),
+        "the leader"
+    );
+    let relations = Parent::links(&play.world);
+    for (id, known) in play.model.present() {
+        let entity = play.world.entity(play.handles[&id]).unwrap();
+        values(play, id, known, entity);
+        for holder in Holder::ALL {
+            reference(play, id, holder, held(entity, holder, &relations));
         }
     }
 }
 
-/// `None` for a handle that is not alive.
-fn name_of(world: &World, entity: Entity) -> Option<Id> {
-    world.contains(entity).then(|| get::<Name>(world, entity).0)
-}
-
-fn if_present(model: &Model, id: &Id) -> Option<Id> {
-    model.is_present(id).then(|| id.clone())
-}
-
-fn held(world: &World, entity: Entity, holder: Holder) -> Option<Entity> {
-    let components = world.entity(entity).unwrap();
-    match holder {
-        Holder::Component => components.get::<&Follows>().map(|it| it.0),
-        Holder::BesideSkipped => components.get::<&Route>().map(|it| it.to),
-        Holder::DropIfLost => components.get::<&Grudge>().map(|it| it.0),
-        Holder::SavedForm => components.get::<&Tether>().map(|it| it.0),
-        Holder::Relation => Parent::links(world).iter().find(|it| it.1 == entity).map(|it| it.0),
-        Holder::Unsaved => components.get::<&Wields>().map(|it| it.0),
+/// Checks what a load, or entering a scene, says of itself.
+pub fn report(play: &Play, restored: &Restored) {
+    assert!(restored.dropped().is_empty() && restored.skipped().is_empty(), "{restored:?}");
+    let mut warnings = restored.warnings().iter();
+    assert!(warnings.all(|it| it.kind == WarningKind::Migrated), "{restored:?}");
+    let is_of_missing_mod = |key: &String| !play.version.has_mod && key.starts_with("mod/");
+    assert!(restored.unknown().iter().all(is_of_missing_mod), "{restored:?}");
+    if !play.is_patched {
+        assert!(restored.is_lossless() && restored.unmatched().is_empty(), "{restored:?}");
     }
 }
 
-/// Checks that a reference leads to its target while that is in the world, and else to nothing.
-fn reference(play: &Play, id: &Id, holder: Holder) {
+fn scenes(play: &Play) {
     let Play { world, model, .. } = play;
-    let target = model.entities[id].targets.get(&holder);
-    let found = held(world, called(world, id), holder);
-    let expected = target.map(|target| if_present(model, target));
-    // The model does not say what a load or a rollback leaves in an unsaved component.
-    if holder == Holder::Unsaved && target.is_none() {
-        return;
+    let live = Vec::from_iter(model.live.iter().map(|scene| play.spelled(scene)));
+    assert_eq!(world.live_scenes(), live);
+    for scene in SCENES {
+        let visits = model.visits.get(scene).copied().unwrap_or(0);
+        assert_eq!(
+            world.scene(&play.spelled(scene)).counter("visits"),
+            visits,
+            "visits to {scene}"
+        );
     }
-    let found = found.map(|handle| name_of(world, handle));
-    let expected = match holder {
-        // A child is detached while its parent is away.
-        Holder::Relation => expected.filter(Option::is_some),
+    // The builder of each scene and of each camp makes one.
+    let camps =
+        play.handles.keys().filter(|id| matches!(id.origin, Origin::Camp(_)) && id.key == ROOT);
+    assert_eq!(count::<Transient>(world), model.misty.len() + camps.count(), "transient entities");
+}
+
+fn state(play: &Play) {
+    let Play { progress, model, version, .. } = play;
+    assert_eq!(progress.purse, Purse::new(model.gold, version));
+    assert_eq!(progress.waypoint, Spot::new(model.gold, version));
+    assert!(leads_to(play, progress.quest, model.quest), "the quest is not {:?}", model.quest);
+    if let Some(omen) = play.omen {
+        assert!(leads_to(play, omen.0, model.omen.unwrap()), "the omen is not {:?}", model.omen);
+    }
+}
+
+fn values(play: &Play, id: Id, known: &Known, entity: EntityRef) {
+    assert_eq!(Stats::of(entity), Some(Stats::new(&known.values, &play.version)), "{id:?}");
+    let scene = entity.get::<&InScene>().map(|scene| scene.name().to_owned());
+    assert_eq!(scene, known.scene.map(|scene| play.spelled(scene)), "the scene of {id:?}");
+    let is_built = id.design(&play.version).is_some();
+    assert_eq!(entity.has::<Sprite>(), is_built, "whether {id:?} has its unsaved component");
+    let skipped = entity.get::<&Route>().map_or(0, |route| route.steps);
+    assert_eq!(skipped, known.skipped, "the skipped field of {id:?}");
+}
+
+fn held(entity: EntityRef, holder: Holder, relations: &[(Entity, Entity)]) -> Option<Entity> {
+    match holder {
+        Holder::Follows => entity.get::<&Follows>().map(|it| it.0),
+        Holder::BesideSkipped => entity.get::<&Route>().map(|it| it.to),
+        Holder::DropIfLost => entity.get::<&Grudge>().map(|it| it.0),
+        Holder::SavedForm => entity.get::<&Tether>().map(|it| it.0),
+        Holder::Relation => relations.iter().find(|it| it.1 == entity.entity()).map(|it| it.0),
+        Holder::ModComponent => entity.get::<&Haunts>().map(|it| it.0),
+        Holder::Unsaved => entity.get::<&Wields>().map(|it| it.0),
+    }
+}
+
+/// Whether `handle` is `target` while the game can see that, and otherwise nothing that it can see.
+fn leads_to(play: &Play, handle: Entity, target: Id) -> bool {
+    if let Some(entity) = play.handles.get(&target) {
+        return handle == *entity;
+    }
+    let known = play.model.entities.get(&target);
+    let may_be_alive = known.is_some_and(|it| it.is_hidden && it.presence == Presence::InWorld);
+    match play.world.entity(handle) {
+        Ok(entity) => may_be_alive && !entity.has::<Health>(),
+        Err(_) => true,
+    }
+}
+
+fn reference(play: &Play, id: Id, holder: Holder, found: Option<Entity>) {
+    let expected = play.model.entities[&id].targets.get(&holder).copied();
+    let is_right = match (holder, expected, found) {
+        // The model does not say what a load or a rollback leaves in an unsaved component.
+        (Holder::Unsaved, None, _) => true,
         // Past the bound it may be dead, though never a stranger's.
-        Holder::Unsaved if play.most_parked.is_some() && found == Some(None) => return,
-        _ => expected,
+        (Holder::Unsaved, _, Some(handle)) if !play.world.contains(handle) => {
+            play.most_parked.is_some() || leads_to(play, handle, expected.unwrap())
+        }
+        (Holder::ModComponent, _, _) if !play.version.has_mod => found.is_none(),
+        // A child is detached while its parent is away.
+        (Holder::Relation, Some(parent), None) => !play.handles.contains_key(&parent),
+        (Holder::Relation, _, Some(handle)) if !play.world.contains(handle) => false,
+        (_, Some(target), Some(handle)) => leads_to(play, handle, target),
+        (_, _, _) => expected.is_none() && found.is_none(),
     };
-    assert_eq!(found, expected, "{id} has {target:?} in {holder:?}");
+    if !is_right {
+        let seen = play.handles.iter().find(|(_, entity)| Some(**entity) == found).map(|it| it.0);
+        panic!("{holder:?} of {id:?} should be {expected:?}, and is {found:?}, which is {seen:?}");
+    }
 }

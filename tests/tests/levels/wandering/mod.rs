@@ -1,110 +1,105 @@
-//! Random play in a streamed world, against a model that never unloads anything.
+//! Random play through scenes, prefabs, patches, mods, steps, loads and rollbacks, against a model
+//! that predicts every value and every reference.
 //!
-//! `HISTORIES=50000` sets how many are run, and `SEED=17` the first.
+//! `HISTORIES=50000` sets how many are played, on all cores, and `SEED=17` the first. One that fails
+//! is cut down to the turns that it needs, and printed.
 //!
-//! | to add | change |
+//! | file | has |
 //! |---|---|
-//! | a type, a prefab or a scene | `content`, and what the `model` knows of it |
-//! | something that the player does | `actions`, and its table |
-//! | a patch, a mod or a step | an action that replaces `Play::game` before a load |
-//! | something that must always hold | `checks` |
+//! | `version` | what one version of the game builds, and the patches that make the next |
+//! | `model` | what the game should be like; it uses nothing of the library |
+//! | `types`, `steps`, `game` | a version as the library sees it: components, migrations and builders |
+//! | `play` | one history: a world beside its model |
+//! | `actions`, `saving` | what happens in a turn, to both alike |
+//! | `checks` | what must hold after every turn |
 
 mod actions;
 mod checks;
-mod content;
+mod game;
 mod model;
+mod play;
+mod saving;
+mod steps;
+mod types;
+mod version;
 
-use std::panic::catch_unwind;
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::thread;
 
-use super::*;
-use content::Physics;
-use model::{Id, Model};
+use play::Play;
 
-const TURNS: u32 = 80;
+const TURNS: u32 = 56;
+const HISTORIES_IN_CI: u64 = 24;
+/// A run stops when it has found this many.
+const MOST_FAILURES: usize = 6;
 
-/// One history: a game, and what it should be like.
-struct Play {
-    game: Game,
-    world: World,
-    /// A resource with a reference.
-    quest: Follows,
-    model: Model,
-    /// Set in the histories that go past the bound on parked handles.
-    most_parked: Option<usize>,
-    quicksave: Option<(Snapshot, Model)>,
-    checkpoints: Checkpoints,
-    /// For each checkpoint its tick, the model and the state hash.
-    past: Vec<(u64, Model, u64)>,
-    turn: u32,
-    rng: fastrand::Rng,
-}
-
-impl Play {
-    fn new(seed: u64) -> Self {
-        let mut rng = fastrand::Rng::with_seed(seed);
-        let mut world = World::new();
-        let hero = content::spawn_hero(&mut world);
-        Self {
-            game: content::game(),
-            world,
-            quest: Follows(hero),
-            model: content::model(),
-            most_parked: (rng.u8(..3) == 0).then(|| rng.usize(..6)),
-            quicksave: None,
-            checkpoints: Checkpoints::new(TURNS as usize),
-            past: Vec::new(),
-            turn: 0,
-            rng,
-        }
-    }
-
-    /// Any entity that is in the world.
-    fn pick(&mut self) -> (Id, Entity) {
-        let present = Vec::from_iter(self.model.present().map(|(id, _)| id));
-        let id = self.rng.choice(present).expect("the leader is always there");
-        (id.clone(), called(&self.world, id))
-    }
-
-    fn snapshot_options(&self) -> SnapshotOptions<'_> {
-        SnapshotOptions::new().registry(&self.game.0).context(&Physics).resource(&self.quest)
-    }
-
-    fn hash(&self) -> u64 {
-        self.world.state_hash_with(self.snapshot_options()).unwrap()
-    }
-}
-
-fn play(seed: u64, is_alone: bool) {
+/// Plays these `turns` of a history. Returns the kinds of event in it, or its log and what failed.
+fn run(seed: u64, turns: &[u32]) -> Result<BTreeSet<&'static str>, String> {
     let mut play = Play::new(seed);
-    for turn in 1..=TURNS {
-        play.turn = turn;
-        let (what, action) = actions::choose(&mut play.rng);
-        if is_alone {
-            println!("{turn}: {what}");
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        for &turn in turns {
+            play.begin_turn(turn);
+            actions::take_one(&mut play);
         }
-        action(&mut play);
-        checks::all(&play);
+    }));
+    let Err(panic) = outcome else { return Ok(play.events) };
+    let message = panic.downcast_ref::<String>().map(String::as_str);
+    let message = message.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
+    Err(format!("SEED={seed} HISTORIES=1\n{}\n{message}", play.log.join("\n")))
+}
+
+/// Leaves out each turn without which the history still fails, and returns the `failure` of the rest.
+fn shorten(seed: u64, mut turns: Vec<u32>, mut failure: String) -> String {
+    loop {
+        let count = turns.len();
+        for position in (0..count).rev() {
+            let mut fewer = turns.clone();
+            fewer.remove(position);
+            if let Err(shorter) = run(seed, &fewer) {
+                (turns, failure) = (fewer, shorter);
+            }
+        }
+        if turns.len() == count {
+            return failure;
+        }
     }
+}
+
+fn number_from_env(name: &str) -> Option<u64> {
+    std::env::var(name).ok().map(|text| text.parse().unwrap())
 }
 
 #[test]
-fn every_entity_exists_once_and_every_reference_holds_in_any_history() {
-    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let (first, count) = (number("SEED").unwrap_or(0), number("HISTORIES").unwrap_or(40));
+fn every_value_and_reference_is_as_the_model_says_in_any_history() {
+    let first = number_from_env("SEED").unwrap_or(0);
+    let count = number_from_env("HISTORIES").unwrap_or(HISTORIES_IN_CI);
+    let turns = Vec::from_iter(1..=TURNS);
     let seeds = Mutex::new(first..first + count);
-    let next = || seeds.lock().unwrap().next();
+    let (events, failures) = (Mutex::new(BTreeSet::new()), Mutex::new(Vec::new()));
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(|| {
-                while let Some(seed) = next() {
-                    if catch_unwind(|| play(seed, count == 1)).is_err() {
-                        *seeds.lock().unwrap() = 0..0;
-                        panic!("with SEED={seed} HISTORIES=1");
+                while failures.lock().unwrap().len() < MOST_FAILURES {
+                    let Some(seed) = seeds.lock().unwrap().next() else { break };
+                    match run(seed, &turns) {
+                        Ok(seen) => events.lock().unwrap().extend(seen),
+                        Err(failure) => {
+                            let failure = shorten(seed, turns.clone(), failure);
+                            failures.lock().unwrap().push(failure);
+                        }
                     }
                 }
             });
         }
     });
+    let failures = failures.into_inner().unwrap();
+    assert!(failures.is_empty(), "these histories fail:\n\n{}", failures.join("\n\n"));
+
+    if count >= HISTORIES_IN_CI {
+        let events = events.into_inner().unwrap();
+        let missing = Vec::from_iter(play::EVENTS.iter().filter(|it| !events.contains(*it)));
+        assert!(missing.is_empty(), "no history has any of {missing:?}");
+    }
 }
