@@ -133,7 +133,9 @@ impl SaveView<'_> {
                 );
                 values.map_err(|it| section.locate(it, column, report.failed.map(|at| first + at)))
             })?;
-            let values = blocks.into_iter().filter_map(|values| values.downcast::<Vec<T>>().ok());
+            let values = blocks
+                .into_iter()
+                .map(|values| values.downcast::<Vec<T>>().expect("they are of the entry's type"));
             decoded.push((column, values.flat_map(|values| *values).collect()));
         }
         Ok(decoded)

@@ -225,13 +225,14 @@ impl SystemRestore {
         }
         for (done, system) in systems.iter().enumerate() {
             let Err(error) = system.restore(&mut restored.resources, game) else { continue };
+            let mut errors = vec![error];
             // The one that failed may have changed half of its state.
             for system in &systems[..=done] {
                 if let Err(error) = system.restore(&mut before, game) {
-                    log::error!("{}", error.prefixed("it refused its own state"));
+                    errors.push(error.prefixed("it refused its own state"));
                 }
             }
-            return Err(error);
+            return Error::all_of(errors).map(|()| Self::default());
         }
         Ok(Self(systems))
     }

@@ -115,6 +115,15 @@ fn a_failure_leaves_every_system_and_the_world_as_they_were() {
 }
 
 #[test]
+fn a_system_that_also_refuses_the_state_it_had_is_in_the_error() {
+    let mut game = Game { gold: 666, ..running_game() };
+    let cursed = save(&both(), 6, 666).unwrap();
+    let error = restore(&mut World::new(), &mut game, &cursed, &both()).unwrap_err();
+    let others: Vec<_> = error.others().iter().map(|other| other.message()).collect();
+    assert_eq!(others, ["it refused its own state: cursed gold"]);
+}
+
+#[test]
 fn a_system_that_the_save_lacks_starts_anew_and_one_that_the_game_lacks_is_kept() {
     let (only_clock, mut world, mut game) =
         (registry([Clock::REGISTRATION]), World::new(), running_game());

@@ -376,3 +376,34 @@ impl<'a> Inquiry<'a> {
         self.of.hear(&replaced(root, path, new))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::compare::{Comparison, Purpose};
+    use super::*;
+    use crate::codec::Plain;
+
+    #[test]
+    fn a_change_that_no_test_is_left_for_does_not_pass_for_lossless() {
+        #[derive(serde::Serialize, serde::Deserialize)]
+        enum Weapon {
+            #[serde(other)]
+            Junk,
+        }
+        static HANDLES: Handles =
+            Handles { types: Vec::new(), lowest: u64::MAX, invalid: 0, refusal: String::new() };
+        let of = ValueType::of::<Plain<Weapon>>();
+        for (tests_used, listed) in [(0, "Sling"), (MAX_TESTS, "..")] {
+            let mut inquiry = Inquiry::new(&of, &HANDLES);
+            for place in 0..tests_used {
+                inquiry
+                    .answers
+                    .insert((Question::IsUnread, (place.to_string(), Vec::new())), false);
+            }
+            let [old, new] = ["Sling", "Junk"].map(|name| Value::Variant(name.into(), None));
+            let mut comparison = Comparison::new(inquiry, Purpose::Load);
+            comparison.compare_roots(&old, &new).unwrap();
+            assert_eq!(comparison.into_dropped(), [listed]);
+        }
+    }
+}

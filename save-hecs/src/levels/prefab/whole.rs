@@ -57,7 +57,7 @@ impl WholeInGame {
     pub(super) fn of(registry: &Registry) -> Result<Self> {
         let mut types = registry.features().get::<DeclaredWhole>().cloned().unwrap_or_default().0;
         for entry in registry.entries().iter().filter(|entry| entry.is_whole) {
-            types.push((entry.type_name(), entry.value));
+            types.push((entry.saved_type_name(), entry.value));
         }
         let mut names = Vec::new();
         let mut fields = Vec::new();
