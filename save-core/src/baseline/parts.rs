@@ -172,6 +172,19 @@ impl Baseline {
         }
     }
 
+    /// Takes over all that `other` has, in place of its own parts of the same keys.
+    pub fn overlay(&mut self, other: &Self) {
+        self.learn_from(other);
+        for (key, row) in &other.parts {
+            let row = self.adopt(row.clone(), &mut |bits| other.link(bits).clone());
+            self.parts.insert(key.clone(), row);
+        }
+        for (root, prefabs) in &other.nested {
+            self.nested.entry(root.clone()).or_default().extend(prefabs.iter().cloned());
+        }
+        self.column = OnceLock::new();
+    }
+
     /// The baseline of the parts that `keep` returns.
     #[must_use]
     pub fn filter_map(&self, mut keep: impl FnMut(&Name, &Row) -> Option<Row>) -> Self {
@@ -191,10 +204,17 @@ impl Baseline {
         kept
     }
 
-    /// Whether the key of some part begins with that of `root`.
+    /// Whether it has, has had or refers to a part whose key begins with that of `root`. A step that
+    /// renames a key of the prefab there must reach all of those.
     fn has_part_below(&self, root: &str) -> bool {
         let start = if root.is_empty() { Name::default() } else { format!("{root}/").into() };
-        self.parts.range(start.clone()..).next().is_some_and(|(key, _)| key.starts_with(&*start))
+        let is_below = |key: &Name| key.starts_with(&*start);
+        for parts in [&self.parts, &self.retired] {
+            if parts.range(start.clone()..).next().is_some_and(|(key, _)| is_below(key)) {
+                return true;
+            }
+        }
+        self.links.iter().any(|link| matches!(link, Link::Part(key) if is_below(key)))
     }
 
     /// Notes that `prefab` has added parts to it, with its root under the key `root`.

@@ -384,3 +384,27 @@ fn an_exact_save_keeps_its_transient_parts_through_new_names_and_keys() {
     world.restore_with(&save, RestoreOptions::new().registry(&new.0).exact()).unwrap();
     assert_eq!([world.find_part(lamp, "fire"), world.find_authored("road", "corner/fire")], glows);
 }
+
+#[test]
+fn a_nested_prefabs_key_is_renamed_where_only_a_carried_entity_refers_to_it() {
+    let version = |wheel: &'static str, target: &'static str| {
+        let cart = move |build: &mut Builder| _ = build.spawn(wheel, (name("Wheel"),));
+        Game::new().prefab("cart", cart).scene("yard", move |build| {
+            build.prefab("cart", "cart", ()).unwrap();
+            let target = build.entity(target);
+            build.spawn("dog", (name("Dog"), Follows(target)));
+        })
+    };
+    let (old, mut new) = (version("wheel", "cart/wheel"), version("tyre", "dog"));
+    let step = Migration::save(1, "", |save| Ok(save.rename_prefab_key("cart", "wheel", "tyre")?));
+    new.0.add_migration(step).unwrap();
+    let mut world = World::new();
+    old.enter(&mut world, "yard");
+    world.move_to_scene(called(&world, "Dog"), None);
+    old.leave(&mut world, "yard");
+
+    // The player has left the reference alone, so the patch turns it.
+    let (world, _) = new.load(&old.save(&world)).unwrap();
+    let dog = called(&world, "Dog");
+    assert_eq!(get::<Follows>(&world, dog).0, dog);
+}

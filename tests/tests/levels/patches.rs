@@ -633,3 +633,60 @@ fn a_component_that_a_patch_gives_a_kept_entity_is_not_listed_as_retained() {
     let restored = world.restore_with(&save, RestoreOptions::new().registry(&new.0)).unwrap();
     assert_eq!((restored.retained(), get::<u16>(&world, mage)), (&[][..], 5));
 }
+
+#[test]
+fn a_patch_that_refers_to_a_name_means_the_entity_that_has_it_now() {
+    let version = |is_patched: bool| {
+        let guard = move |build: &mut Builder| {
+            let root = build.root((Damage(1),));
+            let target = if is_patched { build.named("king") } else { root };
+            build.root((Follows(target),));
+        };
+        let hall = |build: &mut Builder| _ = build.prefab("guard", "guard", ()).unwrap();
+        Game::new().prefab("guard", guard).scene("hall", hall)
+    };
+    let (old, new) = (version(false), version(true));
+    let mut world = World::new();
+    let king = world.spawn((StableId::new("king"),));
+    old.enter(&mut world, "hall");
+    // The record knows the old king by that name.
+    let guard = world.find_authored("hall", "guard").unwrap();
+    set(&mut world, guard, crossing::Grudge(king));
+    old.leave(&mut world, "hall");
+    world.remove_one::<StableId>(king).unwrap();
+    // The new one is himself an instance, and not the first.
+    for id in ["first", "king"] {
+        old.spawn(&mut world, "guard", id);
+    }
+
+    let (mut world, _) = new.load(&old.save(&world)).unwrap();
+    new.enter(&mut world, "hall");
+    let king = world.find_stable("king").unwrap();
+    assert_eq!(Vec::from_iter(world.query_mut::<&Follows>()), [&Follows(king); 3]);
+}
+
+#[test]
+fn parts_of_a_missing_scene_that_meet_again_still_get_its_patches() {
+    let version = |damage: Option<u32>| match damage {
+        None => Game::new(),
+        Some(damage) => Game::new().scene("isle", move |build| {
+            ["oar", "net"].iter().for_each(|key| _ = build.spawn(key, (name(key), Damage(damage))));
+        }),
+    };
+    let (first, without, patched) = (version(Some(1)), version(None), version(Some(2)));
+    let mut world = World::new();
+    for scene in ["isle", "field/1"] {
+        first.enter(&mut world, scene);
+    }
+    world.move_to_scene(called(&world, "oar"), None);
+    world.move_to_scene(called(&world, "net"), Some("field/1"));
+    for scene in ["isle", "field/1"] {
+        first.leave(&mut world, scene);
+    }
+
+    let options = RestoreOptions::new().registry(&without.0).keep_unknown_prefabs();
+    world.restore_with(&first.save(&world), options).unwrap();
+    world.enter_scene_with("field/1", without.options().keep_unknown_prefabs()).unwrap();
+    let (mut world, _) = patched.load(&without.save(&world)).unwrap();
+    assert_eq!(Vec::from_iter(world.query_mut::<&Damage>()), [&Damage(2); 2]);
+}

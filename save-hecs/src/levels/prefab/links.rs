@@ -29,6 +29,8 @@ pub(super) struct Base {
     pub row: Row,
     /// The links whose target is dead, unsaved or waited for, with the saved reference for each.
     dead: HashMap<Link, u64>,
+    /// The `StableId`s that it was built to refer to.
+    names: Vec<Name>,
 }
 
 pub(super) struct Links<'a> {
@@ -85,8 +87,12 @@ impl<'a> Links<'a> {
     ) -> Base {
         // Each lost link stands for its position here. No stored reference is that small.
         let mut lost: Vec<&Link> = Vec::new();
+        let mut names = Vec::new();
         let mut row = base.clone().map_refs(|bits| {
             let link = baseline.link(bits);
+            if let Link::Named(name) = link {
+                names.push(name.clone());
+            }
             if !self.is_lost(member, link, parts) {
                 return self.reference(member, link, parts);
             }
@@ -118,7 +124,7 @@ impl<'a> Links<'a> {
             let link = usize::try_from(bits).ok().and_then(|position| lost.get(position));
             link.and_then(|link| self.in_section(member, link)).unwrap_or(bits)
         });
-        Base { row, dead }
+        Base { row, dead, names }
     }
 
     /// `row` of today's `baseline`, as it is for `member`.
@@ -131,6 +137,11 @@ impl<'a> Links<'a> {
     ) -> Row {
         row.clone().map_refs(|bits| {
             let link = baseline.link(bits);
+            if let Link::Named(name) = link
+                && !base.names.contains(name)
+            {
+                return self.reference_to_holder(member, name, parts);
+            }
             let is_made_anew = matches!(link, Link::Part(key)
                 if parts.get(key).is_some_and(|(_, placement)| *placement == Placement::New));
             match base.dead.get(link) {
@@ -138,6 +149,19 @@ impl<'a> Links<'a> {
                 _ => self.reference(member, link, parts),
             }
         })
+    }
+
+    /// The reference for a `name` that a patch has brought. It means the entity that has the name now,
+    /// and a scene's record may know another by it, which had it when the scene was left.
+    fn reference_to_holder(&mut self, member: Member, name: &Name, parts: &PartHandles) -> u64 {
+        let bits = self.reference(member, &Link::Named(name.clone()), parts);
+        let holder = *self.named.entry(name.clone()).or_insert_with(|| (self.view.find)(name));
+        match (Reference::from_bits(bits), holder) {
+            (Some(Reference::Outside(_)), Some(holder)) => {
+                self.outside(OutsideMatch::found(holder))
+            }
+            _ => bits,
+        }
     }
 
     /// Whether what `link` stood for when the save was made is neither a row nor in the world.
@@ -188,6 +212,11 @@ impl<'a> Links<'a> {
             Link::Named(name) => self.named(name),
             Link::Dangling | Link::Nothing => OutsideMatch::found(Entity::DANGLING),
         };
+        self.outside(found)
+    }
+
+    /// The reference that loads as `found`.
+    fn outside(&mut self, found: OutsideMatch) -> u64 {
         let position = *self.positions.entry(found.handle).or_insert_with(|| {
             self.added.insert(self.next_position, found);
             self.next_position += 1;

@@ -95,12 +95,14 @@ impl Prepared {
         for (index, instance) in instances.iter().enumerate() {
             let place = &mut |key: &str| place(view, template, saved, instance, key);
             let mut own_names: HashMap<Entity, bool> = HashMap::new();
+            let is_compared =
+                index == 0 || looks_patched && variation::is_sampled(index, instances.len());
             let named = &mut |name: &str| {
                 let holder = self.named.get(name, view.find);
                 // Given one of its own parts, the baseline would take the reference for one to that
                 // key, which looks like a patch. So it waits for the name, as on the first run.
                 let is_own = || is_part_of(view, template, instance, holder);
-                if index == 0 && *own_names.entry(holder).or_insert_with(is_own) {
+                if is_compared && *own_names.entry(holder).or_insert_with(is_own) {
                     self.named.add_waiting(placeholder(name), name);
                     return placeholder(name);
                 }
@@ -121,7 +123,7 @@ impl Prepared {
             }
             // What looks like a patch is none where today's runs differ among themselves too.
             today.add_varied(&scratch.keys_unlike_first());
-            if looks_patched && variation::is_sampled(index, instances.len()) {
+            if is_compared {
                 let sample = scratch.baseline(registry, context.as_deref(), settings.threads)?;
                 today.add_varied(&today.differences(&sample));
             }
@@ -247,8 +249,16 @@ impl Prepared {
         let mut brought = std::mem::take(&mut self.today);
         for (template, saved) in &save.baselines {
             if save.instances.contains_key(template) {
-                // Without a builder, its entities stay as they were built then.
-                brought.entry(template.clone()).or_insert_with(|| saved.clone());
+                if brought.contains_key(template) {
+                    continue;
+                }
+                // Without a builder, its entities stay as they were built then. A record has only
+                // those of a scene's parts that are in it, and the world's others keep theirs.
+                let is_partial = matches!(template, Template::Scene(_)) && !replaces_game;
+                match Arc::make_mut(&mut levels.baselines).get_mut(template) {
+                    Some(own) if is_partial => Arc::make_mut(own).overlay(saved),
+                    _ => _ = brought.insert(template.clone(), saved.clone()),
+                }
             } else if !saved.varied().is_empty() {
                 // The parts may be from before a patch, and the next spawn must not go by them.
                 brought.insert(template.clone(), saved.filter_map(|_, _| None).into());

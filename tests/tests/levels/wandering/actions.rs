@@ -276,7 +276,7 @@ pub fn change_scene(play: &mut Play) {
 }
 
 fn after_entering(play: &mut Play, scene: Scene, restored: &Restored) {
-    checks::report(play, restored);
+    checks::report(play, restored, Some(scene));
     if !restored.migrations().is_empty() {
         play.note("a stored scene runs steps", "");
     }

@@ -4,10 +4,10 @@ use hecs::EntityRef;
 use save_hecs::{Relation, WarningKind};
 
 use super::game::LEADER;
-use super::model::{Holder, Id, Known, Origin, Presence};
+use super::model::{Holder, Id, Known, Presence, Scene};
 use super::play::Play;
 use super::types::{Haunts, Purse, Spot, Stats, Tether};
-use super::version::{ROOT, SCENES};
+use super::version::SCENES;
 use crate::crossing::{Grudge, Route};
 use crate::structure::Parent;
 use crate::*;
@@ -32,10 +32,15 @@ pub fn all(play: &Play) {
 }
 
 /// Checks what a load, or entering a scene, says of itself.
-pub fn report(play: &Play, restored: &Restored) {
+pub fn report(play: &Play, restored: &Restored, entering: Option<Scene>) {
     assert!(restored.dropped().is_empty() && restored.skipped().is_empty(), "{restored:?}");
-    let mut warnings = restored.warnings().iter();
-    assert!(warnings.all(|it| it.kind == WarningKind::Migrated), "{restored:?}");
+    // One patch may have referred to a new part of a stored camp, and the next have removed that.
+    let may_lose_a_part =
+        entering.is_some() && play.model.brings_incomplete_camp(entering, &play.version);
+    for warning in restored.warnings() {
+        let is_loss = warning.kind == WarningKind::Reference && may_lose_a_part;
+        assert!(is_loss || warning.kind == WarningKind::Migrated, "{restored:?}");
+    }
     let is_of_missing_mod = |key: &String| !play.version.has_mod && key.starts_with("mod/");
     assert!(restored.unknown().iter().all(is_of_missing_mod), "{restored:?}");
     if !play.is_patched {
@@ -56,8 +61,7 @@ fn scenes(play: &Play) {
         );
     }
     // The builder of each scene and of each camp makes one.
-    let camps =
-        play.handles.keys().filter(|id| matches!(id.origin, Origin::Camp(_)) && id.key == ROOT);
+    let camps = play.handles.keys().filter(|id| id.is_root_of_camp());
     assert_eq!(count::<Transient>(world), model.misty.len() + camps.count(), "transient entities");
 }
 

@@ -32,6 +32,10 @@ impl Id {
         Self { key, ..self }
     }
 
+    pub fn is_root_of_camp(self) -> bool {
+        matches!(self.origin, Origin::Camp(_)) && self.key == ROOT
+    }
+
     /// The root of its prefab, if it is a part of one.
     pub fn root(self) -> Option<Self> {
         match self.origin {
@@ -194,6 +198,13 @@ impl Model {
         is_live || self.arriving(entering).iter().any(|id| id.origin == Origin::Scene(MOD_SCENE))
     }
 
+    /// Whether the record of that scene has a camp with a key that neither it nor `version` has had.
+    pub fn brings_incomplete_camp(&self, entering: Option<Scene>, version: &Version) -> bool {
+        let is_missing = |id: Id| !self.entities.contains_key(&id) && id.design(version).is_none();
+        let mut roots = self.arriving(entering).into_iter().filter(|id| id.is_root_of_camp());
+        roots.any(|root| PREFAB_KEYS.iter().any(|key| is_missing(root.sibling(key))))
+    }
+
     pub fn spawn_plain(&mut self, id: Id, values: Values) {
         self.entities.insert(id, Known { values, ..Known::default() });
     }
@@ -300,9 +311,7 @@ impl Model {
         for &scene in scenes {
             self.build(Origin::Scene(scene), Some(scene), version);
         }
-        for id in
-            arriving.iter().filter(|id| matches!(id.origin, Origin::Camp(_)) && id.key == ROOT)
-        {
+        for id in arriving.iter().filter(|id| id.is_root_of_camp()) {
             self.build(id.origin, self.entities[id].scene, version);
         }
     }

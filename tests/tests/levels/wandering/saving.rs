@@ -69,7 +69,7 @@ fn load(play: &mut Play, save: &Save) {
     let mut physics = Physics;
     let options = options.context(&mut physics).state(&mut play.progress);
     let mut restored = play.world.restore_with(&save.snapshot, options).unwrap();
-    checks::report(play, &restored);
+    checks::report(play, &restored, None);
     if !restored.migrations().is_empty() {
         play.note("a load runs steps", "");
     }
