@@ -241,8 +241,8 @@ impl Restored {
 
     /// Takes the saved resource of type `T`, with its references remapped.
     ///
-    /// One that is not taken goes into the world's later snapshots as it was, until one of those
-    /// is given a new value for it.
+    /// One that is not taken goes into the world's later snapshots as it was, unless the snapshot
+    /// is given another value for it.
     pub fn take_resource<T: Any>(&mut self) -> Option<T> {
         for (position, values) in self.resources.iter_mut().enumerate() {
             let Some(value) = values.downcast_mut::<Vec<T>>().and_then(Vec::pop) else { continue };

@@ -166,10 +166,10 @@ fn add_untaken(capture: &mut Capture<'_>, untaken: &[Untaken]) -> Result<()> {
             continue;
         }
         let key = &resource.info.key;
-        if capture.has_key(key, Role::Resource) || capture.has_key(key, Role::System) {
-            // The game has a value of its own. If it stops saving that, the old one must not return.
-            resource.release();
-        } else if let Some(value) = resource.to_columns()? {
+        // A value that the game gives counts for this snapshot alone. The snapshot may fail, or never
+        // be written, and the world must then still have the one that it was loaded with.
+        let is_given = capture.has_key(key, Role::Resource) || capture.has_key(key, Role::System);
+        if !is_given && let Some(value) = resource.to_columns()? {
             capture.add_encoded(ColumnSource::Untyped((*resource.info).clone()), value);
         }
     }

@@ -69,7 +69,7 @@ fn a_reference_in_it_that_waits_is_linked() {
 }
 
 #[test]
-fn it_is_carried_until_it_is_taken_or_replaced_against_a_model() {
+fn it_is_carried_until_it_is_taken_against_a_model() {
     let mut random = fastrand::Rng::with_seed(13);
     let mut world = World::new();
     let mut carried: Option<String> = None;
@@ -80,7 +80,6 @@ fn it_is_carried_until_it_is_taken_or_replaced_against_a_model() {
             0 => {
                 let title = format!("title {step}");
                 files.push((with_title(&world, &title, SnapshotOptions::new()), Some(title)));
-                carried = None;
             }
             1 => files.push((world.snapshot().unwrap(), carried.clone())),
             2 => {
@@ -99,6 +98,22 @@ fn it_is_carried_until_it_is_taken_or_replaced_against_a_model() {
         }
         assert_eq!(next_title(&world), carried, "at step {step}");
     }
+}
+
+#[test]
+fn a_snapshot_that_fails_or_is_thrown_away_leaves_it() {
+    let mut world = World::from_iter([(StableId::new("hero"),)]);
+    world.restore(&with_title(&world, "Sir", SnapshotOptions::new())).unwrap();
+    let title = Name("Lord".into());
+
+    let twin = world.spawn((StableId::new("hero"),));
+    world.snapshot_with(SnapshotOptions::new().resource(&title)).unwrap_err();
+    world.despawn(twin).unwrap();
+    assert_eq!(next_title(&world).as_deref(), Some("Sir"));
+
+    let given = with_title(&world, "Lord", SnapshotOptions::new());
+    assert_eq!(next_title(&world).as_deref(), Some("Sir"));
+    assert_eq!(World::new().restore(&given).unwrap().take_resource(), Some(title));
 }
 
 #[test]
