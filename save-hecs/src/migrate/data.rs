@@ -18,9 +18,8 @@ use super::step::{Migration, StepResult, Work, step_error};
 use super::typed::Conversion;
 use super::upgrade::{Migrated, Run};
 use super::value::SavedValue;
-use super::versions::UNKNOWN;
 use super::whole::WholeSave;
-use super::{chain, nesting, typed};
+use super::{chain, nesting, renamed, typed};
 use crate::levels::components::IN_SCENE_KEY;
 use crate::levels::state::{PARKED_KEY, SCENES_KEY};
 use crate::markers::PERSISTENT_KEY;
@@ -251,16 +250,14 @@ impl<'a> SaveData<'a> {
     }
 
     /// Moves every value under `from` to the key `to`, unchanged. It is an error if an entity has
-    /// both.
+    /// both. Where its type is nested in other values, it gets the steps of `from` and then those of `to`.
     pub fn rename(&mut self, from: Versioned<'_>, to: Versioned<'_>) -> Result<()> {
         let [from, to] =
             [from, to].map(|(key, version)| (self.run.registry.canonical(key), version));
         self.reach(from)?;
         if from.0 != to.0 {
             self.reach(to)?;
-            if self.editor.knows(from.0) && !self.editor.knows(to.0) {
-                self.rename_nested(from, to)?;
-            }
+            renamed::rename_nested(self, from, to)?;
             if self.rewritten.contains(from.0) {
                 self.note_rewritten(to.0);
             }
@@ -396,17 +393,6 @@ impl<'a> SaveData<'a> {
         if !key.starts_with('$') && !self.rewritten.contains(key) {
             self.rewritten.insert(key.to_owned());
         }
-    }
-
-    /// What has the key `from` in the save has the key `to` from now on, also where it is nested.
-    fn rename_nested(&mut self, from: Versioned<'_>, to: Versioned<'_>) -> Result<()> {
-        self.editor.flush()?;
-        for Column { info, .. } in &mut self.editor.section.columns {
-            let version = if info.nested.get(from.0) == from.1 { to.1 } else { UNKNOWN };
-            info.nested.set(from.0, 1);
-            info.nested.set(to.0, version);
-        }
-        Ok(())
     }
 
     fn visit_values(

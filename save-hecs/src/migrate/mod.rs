@@ -16,6 +16,7 @@
 //!
 //! A type's steps also reach it inside other values. `versions.rs` knows which version it has
 //! there, `nesting.rs` what each step has declared about that, and `nested.rs` does the work.
+//! `renamed.rs` keeps the steps of a key that has been renamed since.
 
 pub(crate) mod chain;
 #[cfg(feature = "slots")]
@@ -41,6 +42,8 @@ mod keys;
 mod nested;
 #[cfg(feature = "migrations")]
 pub(crate) mod nesting;
+#[cfg(feature = "migrations")]
+mod renamed;
 #[cfg(feature = "migrations")]
 pub(crate) mod run;
 #[cfg(feature = "migrations")]

@@ -6,14 +6,13 @@
 use save_core::codec::{Columns, Found, Locator, Report, Sought, Value, ValueType};
 use save_core::snapshot::{Column, NestedVersions, Role, RowSet};
 
-use super::chain;
 use super::editor::SectionEditor;
 use super::failures::{self, Failures, is_about_a_value};
-use super::nesting::{self, Effect};
 use super::step::{Migration, Work};
 use super::typed::{self, Conversion};
 use super::upgrade::{Migrated, Run};
 use super::versions::UNKNOWN;
+use super::{chain, nesting, renamed};
 use crate::ecs::handles::HANDLES;
 use crate::registry::registration::Registration;
 use crate::{Error, Result};
@@ -45,7 +44,7 @@ pub(super) struct NestedSteps<'e, 'a> {
     pub done: &'e mut Migrated,
 }
 
-impl NestedSteps<'_, '_> {
+impl<'a> NestedSteps<'_, 'a> {
     /// Brings all that is nested in the section's columns up to date, which they themselves are.
     /// A column on which a step fails is removed, and its error goes to `failures`.
     pub(super) fn finish_columns(&mut self, failures: &mut Failures) -> Result<()> {
@@ -80,16 +79,18 @@ impl NestedSteps<'_, '_> {
         let registry = self.run.registry;
         let outdated = nesting::outdated(registry, nested);
         let mut first = outdated.clone();
-        first.retain(|entry| step.nesting.effects_on(entry).contains(&Effect::After));
+        first.retain(|entry| step.nesting.comes_after(registry, nested, entry.key));
         let search = Search { key, reader: conversion.old, sought: first.clone(), nested };
         self.update(&search, holder)?;
         for entry in first {
             nested.set(entry.key, entry.version);
+            renamed::set_lacking(registry, nested, entry.key, &[]);
         }
 
         // A type may hold itself. Unless the old type holds today's, the step has to convert those.
-        let own =
-            outdated.into_iter().find(|it| it.key == key && step.nesting.effects_on(it).is_empty());
+        let own = outdated
+            .into_iter()
+            .find(|it| it.key == key && step.nesting.effects_on(registry, key).is_empty());
         let mut converts_own = false;
         if let Some(own) = own
             && nested.get(key) + 1 == step.name.to
@@ -107,8 +108,12 @@ impl NestedSteps<'_, '_> {
     fn locator<'s>(&self, search: &'s Search<'_>) -> Locator<'s> {
         let mut sought = Vec::with_capacity(search.sought.len());
         for entry in &search.sought {
-            let next = search.nested.get(entry.key).max(1) + 1;
-            let stored = match Migration::find(self.run.registry, Some(entry.key), next) {
+            let former = renamed::lacking(self.run.registry, search.nested, entry.key);
+            let (key, next) = match former.first() {
+                Some((key, to)) => (key.as_str(), (*to).max(2)),
+                None => (entry.key, search.nested.get(entry.key).max(1) + 1),
+            };
+            let stored = match Migration::find(self.run.registry, Some(key), next) {
                 Some(Migration { work: Work::Typed(conversion), .. }) => conversion.old,
                 _ => entry.value,
             };
@@ -225,10 +230,25 @@ impl NestedSteps<'_, '_> {
             converted.extend(places.iter().zip(new));
         }
         let found_any = !converted.is_empty();
+        let mut may_merge = false;
         for ((index, found), new) in converted {
             found.put(&mut values[*index], new).map_err(|error| (Some(*index), error))?;
+            may_merge |= found.is_key_or_element(&values[*index]);
+        }
+        // Two cells of a fine grid may be one of the coarse grid, and a map keeps only one of them.
+        if may_merge {
+            for path in locator.merged_in(values).map_err(|error| (None, error))? {
+                self.note_dropped(search.key, path);
+            }
         }
         Ok(found_any)
+    }
+
+    fn note_dropped(&mut self, key: &str, path: String) {
+        let dropped = self.run.registry.dropped(key, path);
+        if !self.done.dropped.contains(&dropped) {
+            self.done.dropped.push(dropped);
+        }
     }
 
     /// The error of a step that has failed with `first` on these nested `values` of `entry`.
@@ -250,6 +270,33 @@ impl NestedSteps<'_, '_> {
         }
     }
 
+    /// The steps that the values of `entry` lack where `outer` finds them, each with its key.
+    fn steps_due(
+        &self,
+        outer: &Search<'_>,
+        entry: &Registration,
+    ) -> Result<Vec<(String, &'a Migration)>> {
+        let registry = self.run.registry;
+        let mut due = renamed::lacking(registry, outer.nested, entry.key);
+        match outer.nested.get(entry.key) {
+            UNKNOWN => due.insert(0, (entry.key.to_owned(), UNKNOWN)),
+            from => {
+                chain::check_component(registry, entry.key, from, entry.version)?;
+                due.extend((from..entry.version).map(|from| (entry.key.to_owned(), from + 1)));
+            }
+        }
+        let mut steps = Vec::with_capacity(due.len());
+        for (key, to) in due {
+            if to == UNKNOWN {
+                return Err(nesting::unknown_version(outer.key, &key, self.done));
+            }
+            chain::check_component(registry, &key, to - 1, to)?;
+            let step = Migration::find(registry, Some(&key), to).expect("the chain was checked");
+            steps.push((key, step));
+        }
+        Ok(steps)
+    }
+
     /// Gives `values` of the type `entry`, which `outer` has found, all the steps that they lack.
     fn convert(
         &mut self,
@@ -258,19 +305,15 @@ impl NestedSteps<'_, '_> {
         mut values: Vec<Value>,
     ) -> Result<Vec<Value>, Failure> {
         let (registry, key) = (self.run.registry, entry.key);
-        let from = outer.nested.get(key);
-        if from == UNKNOWN {
-            return Err((None, nesting::unknown_version(outer.key, key, self.done)));
-        }
-        chain::check_component(registry, key, from, entry.version)
-            .map_err(|error| (None, error))?;
         let (mut nested, mut reader) = (outer.nested.clone(), entry.value);
-        for step in
-            (from + 1..=entry.version).filter_map(|to| Migration::find(registry, Some(key), to))
-        {
+        for (named, step) in self.steps_due(outer, entry).map_err(|error| (None, error))? {
             let reaches = nesting::reaches(step, entry).map_err(|error| (None, error))?;
             let (true, Work::Typed(conversion)) = (reaches, &step.work) else { continue };
             self.prepare(key, (step, conversion), &mut Holder::Taken(&mut values), &mut nested)?;
+            // A new type may wrap the one that keeps the old key, and that has this step now.
+            if named != key {
+                nested.set(&named, step.name.to);
+            }
             if let Some(check) = conversion.check_context {
                 check(self.run.context).map_err(|error| (None, error))?;
             }
@@ -286,10 +329,7 @@ impl NestedSteps<'_, '_> {
                 (report.failed, self.failure_of((step, conversion), entry, &values, error))
             })?;
             for field in report.dropped {
-                let dropped = registry.dropped(key, field);
-                if !self.done.dropped.contains(&dropped) {
-                    self.done.dropped.push(dropped);
-                }
+                self.note_dropped(key, field);
             }
             self.done.note(&step.name);
             reader = if conversion.leads_to(entry) { conversion.new } else { entry.value };

@@ -3,9 +3,13 @@
 //! A step that rewrites a door may convert the position in it, or pass it on. Nothing in a save
 //! tells which, so the version of that position is unknown after a step that does not say.
 
+use std::collections::BTreeMap;
+
 use save_core::codec::crate_of;
 use save_core::snapshot::NestedVersions;
 
+use super::chain::Chain;
+use super::renamed::{self, FormerStep};
 use super::step::{Migration, Work};
 use super::upgrade::Migrated;
 use super::versions::UNKNOWN;
@@ -45,11 +49,27 @@ impl Nesting {
         (self.reaches == Some(true)).then_some("nested = true")
     }
 
-    /// What it declares about `entry`.
-    pub(super) fn effects_on(&self, entry: &Registration) -> Vec<Effect> {
-        let own = self.effects.iter().filter(|(key, _)| entry.keys().any(|own| own == key));
+    /// What it declares about `key`.
+    pub(super) fn effects_on(&self, registry: &Registry, key: &str) -> Vec<Effect> {
+        let own = self.effects.iter().filter(|(named, _)| registry.canonical(named) == key);
         own.map(|(_, effect)| *effect).collect()
     }
+
+    /// Whether the step wants the nested values of `key` up to date, under this name or an earlier one.
+    pub(super) fn comes_after(
+        &self,
+        registry: &Registry,
+        nested: &NestedVersions,
+        key: &str,
+    ) -> bool {
+        let is_after = |key: &str| self.effects_on(registry, key).contains(&Effect::After);
+        is_after(key) || renamed::lacking(registry, nested, key).iter().any(|(it, _)| is_after(it))
+    }
+}
+
+/// Whether the step of `key` to version `to` is missing, or has not ruled out nested values.
+pub(super) fn may_reach(registry: &Registry, key: &str, to: u32) -> bool {
+    Migration::find(registry, Some(key), to).is_none_or(|step| step.nesting.reaches != Some(false))
 }
 
 /// The types that values with these versions may hold in a form that a step has yet to change.
@@ -59,43 +79,87 @@ pub(crate) fn outdated<'r>(
 ) -> Vec<&'r Registration> {
     let mut outdated = Vec::new();
     for entry in registry.game_entries() {
-        let mut lacking = nested.get(entry.key).max(1) + 1..=entry.version;
-        let may_reach = |to| {
-            Migration::find(registry, Some(entry.key), to)
-                .is_none_or(|step| step.nesting.reaches != Some(false))
-        };
-        if lacking.any(may_reach) && entry.can_nest() {
+        if is_outdated(registry, nested, entry.key, entry.version) && entry.can_nest() {
             outdated.push(entry);
         }
     }
     outdated
 }
 
-/// Changes `nested` to what it is after `step` has rewritten the values of `key`.
+fn is_outdated(registry: &Registry, nested: &NestedVersions, key: &str, last: u32) -> bool {
+    (nested.get(key).max(1)..last).any(|from| may_reach(registry, key, from + 1))
+        || !renamed::lacking(registry, nested, key).is_empty()
+}
+
+/// The keys that have steps and no type, each with its last version. A later step may rename them.
+fn retired_keys(registry: &Registry) -> BTreeMap<&str, u32> {
+    let mut keys = BTreeMap::new();
+    for step in registry.features().get::<Chain>().into_iter().flat_map(|chain| &chain.0) {
+        if let Some(key) = step.component.as_deref()
+            && registry.by_key(key).is_none()
+        {
+            let last = keys.entry(key).or_default();
+            *last = step.to.max(*last);
+        }
+    }
+    keys
+}
+
+/// Changes `nested` to what it is after `step` has rewritten the values of `holder`.
 pub(super) fn pass_step(
     registry: &Registry,
     step: &Migration,
-    key: &str,
+    holder: &str,
     nested: &mut NestedVersions,
     done: &mut Migrated,
 ) {
-    for entry in outdated(registry, nested) {
-        let effects = step.nesting.effects_on(entry);
-        let mut version = nested.get(entry.key);
-        let mut is_explained = !effects.is_empty();
+    let mut keys = retired_keys(registry);
+    keys.retain(|key, last| is_outdated(registry, nested, key, *last));
+    keys.extend(outdated(registry, nested).iter().map(|entry| (entry.key, entry.version)));
+    for (key, last) in keys {
+        let mut effects = step.nesting.effects_on(registry, key);
+        // Without a type the values could not be found, so they have not had their steps first.
+        effects.retain(|effect| *effect != Effect::After);
+        let mut former = renamed::lacking(registry, nested, key);
+        let mut is_explained = pass_former(registry, step, &mut former) || !effects.is_empty();
+        let mut version = nested.get(key);
         // From the lowest, so that a step can do the work of several.
-        for to in 2..=entry.version {
+        for to in 2..=last {
             if effects.contains(&Effect::Converts(to)) {
-                is_explained &= version.max(1) + 1 >= to;
+                is_explained &= version.max(1) + 1 >= to && former.is_empty();
                 version = version.max(to);
             }
         }
         if !is_explained {
             version = UNKNOWN;
-            done.undeclared.push((key.to_owned(), entry.key.to_owned(), step.name.clone()));
+            done.undeclared.push((holder.to_owned(), key.to_owned(), step.name.clone()));
         }
-        nested.set(entry.key, version);
+        nested.set(key, version);
+        renamed::set_lacking(registry, nested, key, &former);
     }
+}
+
+/// Takes those out of `former` whose work `step` does. Returns whether it accounts for the others.
+fn pass_former(registry: &Registry, step: &Migration, former: &mut Vec<FormerStep>) -> bool {
+    let mut is_named = false;
+    let mut is_in_order = true;
+    let mut left = Vec::new();
+    for (key, to) in former.drain(..) {
+        let effects = step.nesting.effects_on(registry, &key);
+        is_named |= !effects.is_empty();
+        let is_last = |to| Migration::find(registry, Some(&key), to + 1).is_none();
+        let does_it = |effect: &Effect| match *effect {
+            Effect::Converts(done) => done == to || to == UNKNOWN && is_last(done),
+            Effect::Before | Effect::After => false,
+        };
+        if effects.iter().any(does_it) {
+            is_in_order &= left.is_empty();
+        } else {
+            left.push((key, to));
+        }
+    }
+    *former = left;
+    is_named && is_in_order
 }
 
 /// Whether `step` runs on nested values of `entry`, its type.

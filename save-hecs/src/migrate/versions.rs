@@ -12,6 +12,9 @@ use crate::registry::Registry;
 
 pub(super) const UNKNOWN: u32 = NestedVersions::UNKNOWN;
 
+/// Starts an entry among the nested versions that is about a step of a renamed key.
+pub(super) const LACKS: &str = "$lacks:";
+
 /// What a game has declared for the saves that do not tell: keys, and their nested versions.
 #[cfg(feature = "migrations")]
 #[derive(Clone, Default)]
@@ -51,7 +54,14 @@ pub(super) fn apply_declared(section: &mut Section, registry: &Registry) {
     }
 }
 
-fn is_games(info: &ColumnInfo) -> bool {
+/// The version that the game has declared for `key`, or [`UNKNOWN`].
+#[cfg(feature = "migrations")]
+pub(super) fn declared(registry: &Registry, key: &str) -> u32 {
+    let mut all = registry.features().get::<Declared>().into_iter().flat_map(|it| &it.0);
+    all.find(|(own, _)| registry.canonical(own) == key).map_or(UNKNOWN, |(_, version)| *version)
+}
+
+pub(super) fn is_games(info: &ColumnInfo) -> bool {
     !info.key.starts_with('$')
 }
 
@@ -122,6 +132,7 @@ pub(super) fn are_behind(section: &Section, registry: &Registry, has_steps: bool
             continue;
         }
         judged = &info.nested;
+        are_behind |= judged.listed().iter().any(|(key, _)| key.starts_with(LACKS));
         for entry in registry.game_entries() {
             let saved = info.nested.get(entry.key);
             if saved == entry.version || !entry.can_nest() {

@@ -205,7 +205,11 @@ fn report_column(
     sort::by(&mut outcome.dropped, Ord::cmp);
     outcome.dropped.dedup();
     for field in outcome.dropped.drain(..) {
-        restored.dropped.push(save.registry.dropped(key, field));
+        // A step may have found the same loss.
+        let dropped = save.registry.dropped(key, field);
+        if !restored.dropped.contains(&dropped) {
+            restored.dropped.push(dropped);
+        }
     }
 
     let rows = column.rows_at(outcome.warnings.iter().map(|(index, _)| *index));

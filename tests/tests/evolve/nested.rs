@@ -634,3 +634,156 @@ fn each_value_gets_each_step_once_in_any_history() {
         assert_eq!(found, vec![(1 << version, 1 << version); made], "seed {seed}");
     }
 }
+
+fn renaming(data_version: u32, from: (&'static str, u32), to: (&'static str, u32)) -> Migration {
+    Migration::save(data_version, "renaming", move |save| Ok(save.rename(from, to)?))
+}
+
+fn adding_one(key: &str, to: u32) -> Migration {
+    Migration::component(key, to, "adding one", |old: Pos| Ok(Pos { x: old.x + 1 }))
+}
+
+/// Where the one door leads after a load by a game that has positions under "place".
+fn exit_as_place(bytes: &[u8], versions: [u32; 2], steps: &[Migration]) -> Result<u32, Error> {
+    let types = [of::<Pos>("place").version(versions[0]), of::<Door>("outer").version(versions[1])];
+    load(bytes, &game(types, steps.to_vec())).map(|(world, _)| only::<Door>(&world).to.x)
+}
+
+#[test]
+fn a_renamed_key_keeps_its_steps() {
+    let bytes = saved::<Pos, _>(door(3));
+    let with = |version, steps: &[Migration]| exit_as_place(&bytes, [version, 1], steps);
+    for version in [1, 2, 5] {
+        let rename = renaming(1, ("pos", 2), ("place", version));
+        assert_eq!(with(version, &[doubling(), rename.clone()]).unwrap(), 6);
+        let later = adding_one("place", version + 1);
+        assert_eq!(with(version + 1, &[doubling(), rename.clone(), later]).unwrap(), 7);
+        assert_eq!(with(version, &[doubling().nested(false), rename.clone()]).unwrap(), 3);
+        asks_for(with(version, &[rename]), "there is no step from 1 to 2");
+    }
+    let twice = [
+        doubling(),
+        renaming(1, ("pos", 2), ("spot", 1)),
+        adding_one("spot", 2),
+        renaming(2, ("spot", 2), ("place", 1)),
+    ];
+    assert_eq!(with(1, &twice).unwrap(), 7);
+
+    let steps = [reshaping(), renaming(1, ("pos", 2), ("place", 1))];
+    types! { struct OldDoor { to: Cell, open: bool } }
+    let cells = saved::<Cell, _>(OldDoor { to: Cell { col: 3 }, open: true });
+    assert_eq!(exit_as_place(&cells, [1, 1], &steps).unwrap(), 6);
+    asks_for(exit_as_place(&without_record(&cells), [1, 1], &steps), "nested_version!(\"pos\"");
+
+    // One save has had the step, and the other is from before the type had a key.
+    let steps = [doubling(), renaming(1, ("pos", 2), ("place", 1))];
+    let (world, outer) = (World::from_iter([(door(3),)]), of::<Door>("outer"));
+    let stepped = save(&world, &registry([of::<Pos>("pos").version(2), outer])).unwrap();
+    assert_eq!(exit_as_place(&stepped, [1, 1], &steps).unwrap(), 3);
+    let keyless = save(&world, &registry([outer])).unwrap();
+    assert_eq!(exit_as_place(&keyless, [1, 1], &steps).unwrap(), 6);
+}
+
+#[test]
+fn an_outer_step_must_say_what_it_does_to_a_renamed_key() {
+    let bytes = saved::<Pos, _>(door(3));
+    let rename = |data_version| renaming(data_version, ("pos", 2), ("place", 1));
+    let with = |step| exit_as_place(&bytes, [1, 2], &[doubling(), rename(1), step]);
+    let shift = || Migration::component("outer", 2, "shift", |old: Door| Ok(door(old.to.x + 1)));
+    asks_for(with(shift()), "(shift) may have converted already");
+    for key in ["pos", "place"] {
+        assert_eq!(with(shift().before(key)).unwrap(), 8);
+        assert_eq!(with(shift().after(key)).unwrap(), 7);
+    }
+    assert_eq!(with(shift().converts("pos", 2)).unwrap(), 4);
+
+    // This one runs while the key has its old name.
+    let with = |step| exit_as_place(&bytes, [1, 1], &[doubling(), step, rename(2)]);
+    let edit = || {
+        Migration::save(1, "edit", |save| {
+            Ok(save.edit(("outer", 1), |door| Ok(door.set("to.x", 5u32)?))?)
+        })
+    };
+    asks_for(with(edit()), "(edit) may have converted already");
+    assert_eq!(with(edit().before("pos")).unwrap(), 10);
+    assert_eq!(with(edit().converts("pos", 2)).unwrap(), 5);
+}
+
+#[test]
+fn a_renamed_key_keeps_its_steps_for_a_missing_mod_and_a_prefab() {
+    let steps = || [doubling(), renaming(1, ("pos", 2), ("place", 1))];
+    let mut bytes = saved::<Pos, _>(door(3));
+    for _ in 0..2 {
+        bytes = resave(&bytes, &game([of::<Pos>("place")], steps()));
+    }
+    let json = through_json(&Snapshot::from_bytes(&bytes).unwrap()).to_bytes().unwrap();
+    assert_eq!(exit_as_place(&json, [1, 1], &steps()).unwrap(), 6);
+
+    // The instance is as it was built, so the patch reaches it only if its baseline keeps up.
+    let with_gate = |mut registry: Registry, x| {
+        let gate = move |build: &mut Builder| {
+            build.root((door(x),));
+            Ok(())
+        };
+        registry.add_prefab("gate", gate).unwrap();
+        registry
+    };
+    let then = with_gate(registry([of::<Pos>("pos"), of::<Door>("outer")]), 3);
+    let today = with_gate(game([of::<Pos>("place"), of::<Door>("outer")], steps()), 50);
+    for (x, expected) in [(3, 50), (4, 8), (6, 12)] {
+        let mut world = World::new();
+        world.spawn_prefab_with("gate", (door(x),), LevelOptions::new().registry(&then)).unwrap();
+        let (world, _) = load(&save(&world, &then).unwrap(), &today).unwrap();
+        assert_eq!(only::<Door>(&world), door(expected));
+    }
+}
+
+#[test]
+fn a_rename_neither_repeats_a_step_nor_guesses_between_two_types() {
+    let outer = of::<Door>("outer");
+    let world = World::from_iter([(door(3),)]);
+    let steps = || [doubling(), renaming(1, ("pos", 2), ("place", 1))];
+
+    let bytes = save(&world, &registry([of::<Pos>("pos").version(2), outer])).unwrap();
+    let keeps_key = game([of::<Pos>("pos").version(2), of::<Speed>("place"), outer], steps());
+    assert_eq!(only::<Door>(&load(&bytes, &keeps_key).unwrap().0), door(3));
+
+    let bytes = save(&world, &registry([of::<Pos>("pos"), of::<Speed>("place"), outer])).unwrap();
+    let mut joined = game([of::<Pos>("place"), outer], steps());
+    asks_for(load(&bytes, &joined).map(drop), "nested_version!(\"pos\"");
+    joined.declare_nested_version("pos", 1);
+    assert_eq!(only::<Door>(&load(&bytes, &joined).unwrap().0), door(6));
+}
+
+#[test]
+fn keys_that_a_step_makes_equal_are_reported() {
+    types! {
+        /// Two are the same key if they have the same position.
+        struct Flag { at: Pos, colour: u8 }
+        struct Fog { marks: BTreeMap<Pos, Option<u8>>, seen: BTreeSet<(Pos, u8)>, flags: BTreeSet<Flag>, path: Vec<Pos> }
+    }
+    impl Eq for Flag {}
+    impl Ord for Flag {
+        fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+            self.at.cmp(&other.at)
+        }
+    }
+    impl PartialOrd for Flag {
+        fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+            Some(self.cmp(other))
+        }
+    }
+    let coarser = Migration::component("pos", 2, "", |old: Pos| Ok(Pos { x: old.x / 10 }));
+    let today = game([of::<Pos>("pos").version(2), of::<Fog>("outer")], [coarser]);
+    for (second, expected) in [(20, &[][..]), (2, &["marks[]", "seen[]", "flags[]"])] {
+        let (a, b) = (Pos { x: 1 }, Pos { x: second });
+        let fog = Fog {
+            marks: [(a.clone(), Some(1)), (b.clone(), None)].into(),
+            seen: [(a.clone(), 0), (b.clone(), 0)].into(),
+            flags: [Flag { at: a.clone(), colour: 1 }, Flag { at: b.clone(), colour: 2 }].into(),
+            path: vec![a, b],
+        };
+        let (_, restored) = load(&saved::<Pos, _>(fog), &today).unwrap();
+        assert_eq!(dropped(&restored), expected);
+    }
+}

@@ -13,7 +13,7 @@ use crate::{Error, ErrorKind, Result, field_path};
 const MAX_DROPPED: usize = 256;
 /// Stands for the paths past those, which the game's declarations may not cover as they do the listed
 /// ones, and for a change that could not be tested.
-const MORE_DROPPED: &str = "..";
+pub(super) const MORE_DROPPED: &str = "..";
 /// A map with more entries than this is a collection, not a flattened struct.
 const MAX_FIELDS: usize = 256;
 
@@ -338,7 +338,9 @@ impl<'a> Comparison<'a> {
         let mut changed = Vec::new();
         // How many entries are not there under their key, and are no fields.
         let mut unmatched = 0;
+        let mut matched = 0;
         for (index, key, value) in entries(old) {
+            matched += usize::from(by_key.contains_key(&key));
             match (by_key.get(&key), key) {
                 (Some(new_value), key) => {
                     if self.compare_at(root, index, value, new_value)? {
@@ -366,7 +368,8 @@ impl<'a> Comparison<'a> {
         }
         let new_len = entries(new).count();
         // Keys that have become equal overwrite each other.
-        if unmatched > 0 && new_len < len && !matches!(new, Value::Struct(_)) {
+        if (unmatched > 0 || matched > new_len) && new_len < len && !matches!(new, Value::Struct(_))
+        {
             self.note_drop(root, Some("[]"));
         }
         if self.is_strict() && new_len > len {

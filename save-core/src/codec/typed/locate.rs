@@ -9,6 +9,8 @@
 
 use std::collections::HashMap;
 
+use super::audit::{Extent, audit};
+use super::compare::{MORE_DROPPED, Purpose};
 use super::recognise::{Identity, Recognition, Signature, Verdict};
 use super::sample::{ChildPlaces, PlaceHash, unit_variant};
 use super::{Report, ValueType, cleared};
@@ -70,6 +72,15 @@ impl Found {
         }
         path::replace(root, &self.path, new);
         Ok(())
+    }
+
+    /// Whether it is, or is part of, the key of a map or an element of a sequence or set.
+    pub fn is_key_or_element(&self, root: &Value) -> bool {
+        path::walk(root, &self.path).any(|(outer, index)| match outer {
+            Value::Map(_) | Value::OrderedMap(_) => index % 2 == 0,
+            Value::Seq(_) | Value::Set(_) => true,
+            _ => false,
+        })
     }
 
     /// Puts the way to it in front of the path of `error`.
@@ -160,6 +171,31 @@ impl<'a> Locator<'a> {
         }
         // The reader's own type has read one column and written one, and any more are nested.
         may_find || own_columns > 2
+    }
+
+    /// The paths of the collections in `values`, which are up to date, of which the reader keeps
+    /// fewer entries than they have. Only the reader knows which keys it takes for equal.
+    ///
+    /// # Errors
+    ///
+    /// If `values` are past the limits of a block.
+    pub fn merged_in(&self, values: &[Value]) -> Result<Vec<String>> {
+        let (columns, report) = (Columns::from_values(values)?, &mut Report::default());
+        match audit(self.reader, self.handles, Purpose::Load, &columns, Extent::All, report) {
+            Ok(mut audited) => {
+                audited.dropped.retain(|path| path.ends_with("[]") || path == MORE_DROPPED);
+                Ok(audited.dropped)
+            }
+            // The load reports a value that does not fit, but it may salvage the others.
+            Err(_) if values.len() <= 1 => Ok(Vec::new()),
+            Err(_) => {
+                let (first, second) = values.split_at(values.len() / 2);
+                let mut paths = self.merged_in(first)?;
+                paths.append(&mut self.merged_in(second)?);
+                paths.dedup();
+                Ok(paths)
+            }
+        }
     }
 
     /// The outermost values of the sought types in `root`.
