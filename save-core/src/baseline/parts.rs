@@ -162,13 +162,30 @@ impl Baseline {
     pub fn can_learn_from(&self, other: &Self) -> bool {
         !self.varied.covers(&other.varied)
             || other.retired.keys().any(|stamped| !self.retired.contains_key(stamped))
+            || other.nested.iter().any(|(root, prefabs)| {
+                self.nested.get(root).is_none_or(|own| !own.is_superset(prefabs))
+            })
     }
 
-    /// Adds what `other` knows of where their builder varies, and of the parts that it has lost.
+    /// Adds what `other` knows of where their builder varies, of the parts that it has lost, and of
+    /// the prefabs that those lay in.
     pub fn learn_from(&mut self, other: &Self) {
         self.add_varied(&other.varied);
         for (stamped, row) in &other.retired {
             self.add_retired(stamped, row, other);
+        }
+        for (root, prefabs) in &other.nested {
+            for prefab in prefabs {
+                self.add_nested(prefab.clone(), root.clone());
+            }
+        }
+    }
+
+    /// Adds what `other` knows of the prefabs that `key` lies in. It is for a key that the save still
+    /// has something of and that is no part here, so that a step can go on renaming it.
+    pub fn learn_prefabs_around(&mut self, key: &str, other: &Self) {
+        for (prefab, root) in other.prefabs_around(key) {
+            self.add_nested(prefab, root);
         }
     }
 
@@ -178,9 +195,6 @@ impl Baseline {
         for (key, row) in &other.parts {
             let row = self.adopt(row.clone(), &mut |bits| other.link(bits).clone());
             self.parts.insert(key.clone(), row);
-        }
-        for (root, prefabs) in &other.nested {
-            self.nested.entry(root.clone()).or_default().extend(prefabs.iter().cloned());
         }
         self.column = OnceLock::new();
     }
@@ -219,8 +233,9 @@ impl Baseline {
 
     /// Notes that `prefab` has added parts to it, with its root under the key `root`.
     pub fn add_nested(&mut self, prefab: Name, root: Name) {
-        self.nested.entry(root).or_default().insert(prefab);
-        self.column = OnceLock::new();
+        if self.nested.entry(root).or_default().insert(prefab) {
+            self.column = OnceLock::new();
+        }
     }
 
     /// The keys of the roots that `prefab` has added parts to.

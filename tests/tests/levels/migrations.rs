@@ -408,3 +408,27 @@ fn a_nested_prefabs_key_is_renamed_where_only_a_carried_entity_refers_to_it() {
     let dog = called(&world, "Dog");
     assert_eq!(get::<Follows>(&world, dog).0, dog);
 }
+
+#[test]
+fn a_destroyed_part_stays_gone_if_it_is_renamed_while_its_prefab_has_no_parts() {
+    let version = |keys: &'static [&str]| {
+        let cart = move |build: &mut Builder| {
+            keys.iter().for_each(|key| _ = build.spawn(key, (name("Wheel"),)));
+        };
+        let yard = |build: &mut Builder| _ = build.prefab("cart", "cart", ()).unwrap();
+        Game::new().prefab("cart", cart).scene("yard", yard)
+    };
+    let (old, bare, mut new) = (version(&["wheel"]), version(&[]), version(&["tyre"]));
+    let step = Migration::save(1, "", |save| Ok(save.rename_prefab_key("cart", "wheel", "tyre")?));
+    new.0.add_migration(step).unwrap();
+    let mut world = World::new();
+    old.enter(&mut world, "yard");
+    world.despawn(called(&world, "Wheel")).unwrap();
+
+    let (mut world, _) = bare.load(&old.save(&world)).unwrap();
+    assert_eq!(count::<Name>(&new.load(&bare.save(&world)).unwrap().0), 0);
+    bare.leave(&mut world, "yard");
+    let (mut world, _) = new.load(&bare.save(&world)).unwrap();
+    new.enter(&mut world, "yard");
+    assert_eq!(count::<Name>(&world), 0);
+}

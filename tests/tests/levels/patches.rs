@@ -690,3 +690,36 @@ fn parts_of_a_missing_scene_that_meet_again_still_get_its_patches() {
     let (mut world, _) = patched.load(&without.save(&world)).unwrap();
     assert_eq!(Vec::from_iter(world.query_mut::<&Damage>()), [&Damage(2); 2]);
 }
+
+#[test]
+fn a_hidden_part_returns_without_a_component_that_has_lost_its_target() {
+    let (with, without) = (armed(&["door", "pet"]), armed(&["door"]));
+    let mut world = World::new();
+    with.enter(&mut world, "hall");
+    let [door, pet] = ["door", "pet"].map(|text| called(&world, text));
+    set(&mut world, pet, crossing::Grudge(door));
+    let (mut world, _) = without.load(&with.save(&world)).unwrap();
+    world.despawn(called(&world, "door")).unwrap();
+    let (world, _) = with.load(&without.save(&world)).unwrap();
+    assert_eq!((count::<Name>(&world), count::<crossing::Grudge>(&world)), (1, 0));
+}
+
+#[test]
+fn a_patch_turns_a_reference_to_a_named_entity_that_was_destroyed_while_the_scene_was_stored() {
+    let old = Game::new().scene("hall", |build| {
+        let king = build.named("king");
+        build.spawn("guard", (Follows(king),));
+    });
+    let new = Game::new().scene("hall", |build| {
+        let guard = build.entity("guard");
+        build.spawn("guard", (Follows(guard),));
+    });
+    let mut world = World::new();
+    let king = world.spawn((StableId::new("king"),));
+    old.enter(&mut world, "hall");
+    old.leave(&mut world, "hall");
+    world.despawn(king).unwrap();
+    new.enter(&mut world, "hall");
+    let guard = world.find_authored("hall", "guard").unwrap();
+    assert_eq!(get::<Follows>(&world, guard).0, guard);
+}

@@ -194,6 +194,9 @@ impl<'a> Links<'a> {
                     None => self.members.resolve(member, &Link::Named(name.into())),
                 }
             }
+            (None, _, Link::Named(name)) => {
+                self.parked.get(&**name).map(|position| Reference::Outside(*position).to_bits())
+            }
             _ => found,
         }
     }

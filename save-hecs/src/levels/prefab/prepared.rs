@@ -63,6 +63,14 @@ impl Prepared {
         if rebase::retire(save, &self.rebased.survey.orphans, section, &mut self.today)? {
             self.rebased.linked.get_or_insert_default();
         }
+        // The prefab that such a key lay in may have no other part left.
+        for (template, key) in &self.rebased.survey.unmatched {
+            if let (Some(today), Some(saved)) =
+                (self.today.get_mut(template), save.baselines.get(template))
+            {
+                Arc::make_mut(today).learn_prefabs_around(key, saved);
+            }
+        }
         for scratch in &mut self.scratches {
             let today = &self.today[&scratch.template];
             self.rebased.gone.extend(scratch.new_optional_parts(today.varied()));

@@ -8,7 +8,7 @@ use hecs::Entity;
 use save_core::baseline::{Baseline, Baselines, Member, Row, Rows, Template, is_as_built};
 use save_core::baseline::{PINS_KEY, Pins, own_column};
 use save_core::codec::{Name, Value};
-use save_core::snapshot::{NAME_KEY, Reference, Role, Section};
+use save_core::snapshot::{NAME_KEY, Reference, Role, Section, Target};
 
 use super::instances::SavedInstances;
 use super::links::{self, Base, Links, PartHandles};
@@ -192,13 +192,18 @@ impl Rebase<'_> {
         self.mixer.mix(entity, Versions { base, mine, today }, baseline.varied().within(&key))
     }
 
-    /// Takes out the `drop_if_lost` components that a patch has pointed at a destroyed part, and
-    /// returns their keys.
+    /// Takes out the `drop_if_lost` components that a patch has pointed at a destroyed part, or
+    /// that have lost their target while they were hidden, and returns their keys.
     fn drop_lost(&self, row: &mut Row) -> Vec<String> {
         let dropped = row.0.extract_if(.., |(info, value)| {
             let mut is_lost = false;
             if self.view.registry.by_key(&info.key).is_some_and(|(_, entry)| entry.drop_if_lost) {
-                value.visit_refs(&mut |bits| is_lost |= self.links.leads_to_lost(bits));
+                value.visit_refs(&mut |bits| {
+                    let has_no_target =
+                        matches!(self.section.target(bits), Some(Target::Dead | Target::Unsaved));
+                    is_lost |=
+                        self.links.leads_to_lost(bits) || has_no_target && !self.view.is_exact();
+                });
             }
             is_lost
         });

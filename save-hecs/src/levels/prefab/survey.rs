@@ -41,7 +41,7 @@ pub(super) struct Survey {
     /// The rows that stay although no builder makes their key.
     pub orphans: Vec<u32>,
     /// The keys that no builder makes, and that the save has entities or markers of.
-    unmatched: BTreeSet<(Template, Name)>,
+    pub unmatched: BTreeSet<(Template, Name)>,
 }
 
 /// The baselines of one template.

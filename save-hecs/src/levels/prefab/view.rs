@@ -32,7 +32,8 @@ fn by_authored_name(name: String) -> PartId {
 }
 
 /// In the options of a load, the outside entities that a scene built and that are in one which was
-/// left: the position of each, and its [`authored_name`].
+/// left: the position of each, and its [`authored_name`]. In those of entering a scene, the outside
+/// entities that have been destroyed since it was left, and the `StableId` that each had then.
 #[derive(Clone, Default)]
 pub(in crate::levels) struct ParkedParts(pub Vec<(u32, String)>);
 
@@ -87,6 +88,10 @@ impl<'a> RestoreView<'a> {
             saved_strays: OnceCell::new(),
             promised: RefCell::default(),
         }
+    }
+
+    pub(super) fn is_exact(&self) -> bool {
+        self.save.keeps_outside_handles
     }
 
     /// What becomes of the builder's entity for the part that `row` is.

@@ -25,6 +25,7 @@ use crate::extension::incoming::Incoming;
 use crate::extension::settings::{OnDuplicate, RestoreSettings};
 use crate::extension::{Extension, Order, RestoreSteps};
 use crate::levels::marks::Entering;
+use crate::levels::prefab::view::ParkedParts;
 use crate::registry::Registry;
 use crate::report::{Missing, Restored};
 use crate::structure::relation::ChildrenBehind;
@@ -48,7 +49,7 @@ pub(super) fn enter(
     };
     let mut record = record.map_err(in_record)?;
     let mut arrival = Arrival { scene: name.into(), leaving, ..Arrival::default() };
-    arrival.follow_exits(world, &mut record).map_err(in_record)?;
+    let destroyed = arrival.follow_exits(world, &mut record).map_err(in_record)?;
     if let Some(parked) = Away::of(world).as_ref().and_then(|it| it.parked.scene(&arrival.scene)) {
         arrival.parked.clone_from(&parked.entities);
     }
@@ -56,6 +57,7 @@ pub(super) fn enter(
     settings.merge = true;
     settings.on_duplicate = Some(OnDuplicate::AddUnnamed);
     settings.features.insert(Entering(name.into()));
+    settings.features.insert(destroyed);
     settings.features.insert(arrival);
     settings.extensions.install(&EnterScene);
     let meta = Meta { data_version: record.data_version, ..Meta::default() };
@@ -84,8 +86,10 @@ struct Arrival {
 }
 
 impl Arrival {
-    /// Finds out what has become of the entities that `record` refers to.
-    fn follow_exits(&mut self, world: &World, record: &mut Section) -> Result<()> {
+    /// Finds out what has become of the entities that `record` refers to. Returns the names of
+    /// those that are gone, by which a patch tells that the player has left such a reference alone.
+    fn follow_exits(&mut self, world: &World, record: &mut Section) -> Result<ParkedParts> {
+        let mut destroyed = ParkedParts::default();
         let exits: Vec<Exit> = values::take_own(record, EXITS_KEY)?.unwrap_or_default();
         let exits: HashMap<u64, Name> = exits.into_iter().map(|it| (it.handle, it.link)).collect();
         let away = Away::of(world).unwrap_or_default();
@@ -115,10 +119,13 @@ impl Arrival {
             let awaited = Ledger::read(world, |ledger| ledger.waiting.get(&target).cloned());
             outside.target = match awaited.flatten() {
                 Some(name) => Target::Named(name.to_string()),
-                None => Target::Unsaved,
+                None => {
+                    destroyed.0.extend(outside.target.name().map(|name| (index, name.to_owned())));
+                    Target::Unsaved
+                }
             };
         }
-        Ok(())
+        Ok(destroyed)
     }
 }
 

@@ -64,15 +64,18 @@ pub(super) fn record(
     for (template, keys) in keys {
         let Some(baseline) = baselines.get(template) else { continue };
         let is_destroyed = |key: &Name| template == scene && members.row(scene, 0, key).is_none();
-        record.columns.push(match template {
-            Template::Prefab(_) => baseline.column(template)?,
-            Template::Scene(_) => baseline
-                .filter_map(|key, row| match keys.contains(key) {
-                    true => Some(row.clone()),
-                    false => is_destroyed(key).then(Row::default),
-                })
-                .column(template)?,
+        if matches!(template, Template::Prefab(_)) {
+            record.columns.push(baseline.column(template)?);
+            continue;
+        }
+        let mut needed = baseline.filter_map(|key, row| match keys.contains(key) {
+            true => Some(row.clone()),
+            false => is_destroyed(key).then(Row::default),
         });
+        for key in keys.into_iter().filter(|key| !baseline.parts().contains_key(*key)) {
+            needed.learn_prefabs_around(key, baseline);
+        }
+        record.columns.push(needed.column(template)?);
     }
     Ok(record)
 }

@@ -111,8 +111,10 @@ fn leads_to(play: &Play, handle: Entity, target: Id) -> bool {
 }
 
 fn reference(play: &Play, id: Id, holder: Holder, found: Option<Entity>) {
-    let expected = play.model.entities[&id].targets.get(&holder).copied();
+    let known = &play.model.entities[&id];
+    let expected = known.targets.get(&holder).copied();
     let is_right = match (holder, expected, found) {
+        (Holder::Follows, _, Some(_)) if known.is_follows_unknown => true,
         // The model does not say what a load or a rollback leaves in an unsaved component.
         (Holder::Unsaved, None, _) => true,
         // Past the bound it may be dead, though never a stranger's.

@@ -110,6 +110,8 @@ pub struct Known {
     pub pinned: BTreeSet<Field>,
     /// The same for whom it follows.
     pub is_follows_pinned: bool,
+    /// Set where the manual leaves open whether a patch has turned a dead reference.
+    pub is_follows_unknown: bool,
     /// Whether the version that it last met lacked its key.
     lacks_key: bool,
     /// Whether it was in its place when its key went. Otherwise it was carried off, and stays.
@@ -259,8 +261,7 @@ impl Model {
         self.live.insert(scene);
         self.misty.insert(scene);
         let arriving = self.arriving(Some(scene));
-        self.arrive(&arriving, &[scene], version);
-        self.drop_lost(&arriving);
+        self.arrive(&arriving, &[scene], version, false);
     }
 
     /// Becomes what `version` loads from a save of it.
@@ -269,11 +270,10 @@ impl Model {
         for id in &arriving {
             self.entities.get_mut(id).unwrap().store(self.leader);
         }
-        self.arrive(&arriving, &Vec::from_iter(self.live.clone()), version);
+        self.arrive(&arriving, &Vec::from_iter(self.live.clone()), version, is_exact);
         // An exact load brings only the `Transient` entities that the saved world had.
         if !is_exact {
             self.misty = self.live.clone();
-            self.drop_lost(&arriving);
         }
         self.misty.retain(|scene| version.has_scene(scene));
     }
@@ -287,9 +287,15 @@ impl Model {
     }
 
     /// Brings the `arriving` entities, which come with these `scenes`, up to `version`.
-    fn arrive(&mut self, arriving: &[Id], scenes: &[Scene], version: &Version) {
+    fn arrive(&mut self, arriving: &[Id], scenes: &[Scene], version: &Version, is_exact: bool) {
         for &id in arriving {
             self.known(id).presence = Presence::InWorld;
+        }
+        for &id in arriving {
+            // A hidden part keeps its components as they are, until it returns.
+            if !is_exact && (!self.entities[&id].is_hidden || id.design(version).is_some()) {
+                self.drop_if_lost(id);
+            }
             let is_in_place = match id.origin {
                 Origin::Plain(_) => continue,
                 // Without its builder it stays as it was saved.
@@ -353,25 +359,27 @@ impl Model {
         let own = known.targets[&Holder::Follows];
         let old = target_of(id, built, known.leader_then.unwrap());
         let new = target_of(id, today, self.leader);
-        // Nothing is left of a destroyed entity, so two references to such are the same.
         let is_dead = self.is_destroyed(own);
-        let is_left_alone = own == old || is_dead && self.is_destroyed(old);
-        if is_left_alone && !known.is_follows_pinned {
+        let is_old_in_world =
+            self.entities.get(&old).is_some_and(|it| it.presence == Presence::InWorld);
+        if known.is_follows_pinned {
+            return;
+        }
+        if own == old {
             self.known(id).targets.insert(Holder::Follows, new);
             self.events.push(("a patch turns a reference", id));
+        } else if is_dead && !is_old_in_world {
+            self.known(id).is_follows_unknown = true;
         } else if own == new && !is_dead {
             self.known(id).is_follows_pinned = true;
         }
     }
 
-    fn drop_lost(&mut self, arriving: &[Id]) {
-        for &id in arriving {
-            let known = &self.entities[&id];
-            let target = known.targets.get(&Holder::DropIfLost);
-            if !known.is_hidden && target.is_some_and(|target| self.is_destroyed(*target)) {
-                self.known(id).targets.remove(&Holder::DropIfLost);
-                self.events.push(("a component is dropped", id));
-            }
+    fn drop_if_lost(&mut self, id: Id) {
+        let target = self.entities[&id].targets.get(&Holder::DropIfLost);
+        if target.is_some_and(|target| self.is_destroyed(*target)) {
+            self.known(id).targets.remove(&Holder::DropIfLost);
+            self.events.push(("a component is dropped", id));
         }
     }
 }
