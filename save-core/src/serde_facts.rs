@@ -49,6 +49,12 @@ pub(crate) fn drops_repeats(type_name: &str) -> bool {
     type_name.split('<').next().is_some_and(|outer| outer.ends_with("Set"))
 }
 
+/// Whether the type is a number that cannot be zero.
+#[cfg(feature = "compat")]
+pub(crate) fn is_non_zero(type_name: &str) -> bool {
+    crate_of(type_name) == "core" && short_name(type_name).starts_with("NonZero")
+}
+
 /// Whether the type is a sequence that keeps repeated elements. A wrong `false` only costs time.
 pub(crate) fn is_list(type_name: &str) -> bool {
     let outer = type_name.split('<').next().unwrap_or_default();
@@ -156,12 +162,30 @@ pub(crate) fn is_standard_visitor(type_name: &str) -> bool {
     type_name.starts_with("serde_core::de::impls::")
 }
 
-/// Whether a type that asks for a number, a string, a list or a map does so with a visitor of its
-/// own, which may refuse some values. The standard types and the collections refuse none.
+/// Whether the type or visitor is of a crate whose visitors take every value that its types write.
+/// A wrong `false` only costs time.
+pub(crate) fn reads_all_it_writes(type_name: &str) -> bool {
+    const CRATES: [&str; 10] = [
+        "core",
+        "alloc",
+        "std",
+        "save_hecs",
+        "glam",
+        "nalgebra",
+        "uuid",
+        "smol_str",
+        "serde_bytes",
+        "bytes",
+    ];
+    CRATES.contains(&crate_of(type_name))
+}
+
+/// Whether a type that is not derived reads with a visitor of its own, which may refuse some
+/// values. The standard types and the collections refuse none.
 pub(crate) fn has_own_visitor(type_name: &str) -> bool {
     let outer = type_name.split(['<', '(', '[']).next().unwrap_or_default();
     outer.contains("::")
-        && !matches!(crate_of(outer), "core" | "alloc" | "std" | "save_hecs")
+        && !reads_all_it_writes(outer)
         && !(outer.len() < type_name.len()
             && (is_list(outer) || is_unordered(outer) || keeps_order(outer)))
 }
@@ -499,6 +523,13 @@ pub(crate) mod tests {
         assert!(is_tag(type_name::<str>()));
         assert!(!is_tag(type_name::<&str>()) && !is_tag(type_name::<String>()));
         assert!(is_json_value(type_name::<serde_json::Value>()));
+    }
+
+    #[test]
+    fn only_a_visitor_that_may_refuse_a_value_counts_as_its_own() {
+        assert!(has_own_visitor("game::Callsign") && has_own_visitor("game::Grid<u8>"));
+        let others = ["(game::A, u8)", "[game::A; 2]", "glam::f32::vec3::Vec3", "uuid::Uuid"];
+        assert!(!others.into_iter().any(has_own_visitor));
     }
 
     #[test]

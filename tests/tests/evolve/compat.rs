@@ -292,3 +292,45 @@ fn changes_between_types_that_ask_for_the_same_are_found() {
     assert_eq!(declared::<Health, HashMap<String, u8>>().len(), 2);
     assert_eq!(declared::<Tree, Stump>()[0], "`kids[].kids`: a load drops it");
 }
+
+#[test]
+fn a_change_is_seen_behind_a_value_that_serde_buffers() {
+    types! {
+        enum Side { Left(u8), Right { by: f32 } }
+        struct Spot { x: i32, inner: Health, name: String }
+        #[serde(tag = "is")] enum Order { Go { to: Spot, x: Entity, by: glam::Vec2, side: Side } }
+        #[serde(tag = "t", content = "c")] enum Job { Dig(Spot) }
+        #[serde(untagged)] enum Area { Circle { radius: u32, at: Spot }, Square { side: u32 } }
+        struct Flat { id: u8, #[serde(flatten)] spot: Spot }
+        struct Holder { order: Order, address: std::net::IpAddr }
+        enum Fewer { Left(u8) }
+        struct Guard<T> { duty: T }
+        struct Paid<T> { duty: T, wage: u32 }
+    }
+    fn behind<T: Saved>() {
+        let name = std::any::type_name::<T>();
+        assert_eq!(declared::<(T, Side), (T, Side)>(), [""; 0], "{name}");
+        assert_eq!(
+            declared::<(T, Side), (T, Fewer)>(),
+            ["`[].Right`: this variant is gone"],
+            "{name}"
+        );
+    }
+    behind::<Order>();
+    behind::<Job>();
+    behind::<Area>();
+    behind::<Flat>();
+    behind::<(Holder, Area)>();
+    assert_eq!(
+        declared::<Guard<Order>, Paid<Order>>(),
+        ["`wage`: this field is new and has no default"]
+    );
+}
+
+#[test]
+fn a_number_that_can_no_longer_be_zero_is_narrower() {
+    use std::num::{NonZeroU8, NonZeroU16};
+    assert_eq!(declared::<(u8,), (NonZeroU16,)>(), ["`[]`: it was u8 and is now non-zero u16"]);
+    assert_eq!(declared::<NonZeroU16, NonZeroU8>().len(), 1);
+    assert_eq!(declared::<(NonZeroU8, NonZeroU8), (NonZeroU16, u8)>(), [""; 0]);
+}

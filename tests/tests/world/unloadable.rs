@@ -77,6 +77,57 @@ fn a_value_that_a_hand_written_visitor_refuses_in_a_later_save() {
 }
 
 #[test]
+fn a_tuple_or_variant_that_a_hand_written_visitor_refuses_in_a_later_save() {
+    use serde::de::{EnumAccess, Error, SeqAccess, VariantAccess, Visitor};
+
+    #[derive(Serialize)]
+    struct Span(u8, u8);
+    impl<'de> Visitor<'de> for Span {
+        type Value = Self;
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("tuple struct Span")
+        }
+        fn visit_seq<A: SeqAccess<'de>>(self, mut ends: A) -> Result<Self, A::Error> {
+            match (ends.next_element()?, ends.next_element()?) {
+                (Some(start), Some(end)) if start <= end => Ok(Self(start, end)),
+                _ => Err(A::Error::custom("backwards")),
+            }
+        }
+    }
+    impl<'de> Deserialize<'de> for Span {
+        fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            deserializer.deserialize_tuple_struct("Span", 2, Self(0, 0))
+        }
+    }
+    try_save([Span(1, 2)]).unwrap();
+    assert_eq!(try_save([Span(2, 1)]).unwrap_err().kind(), ErrorKind::Unsavable);
+
+    #[derive(Serialize)]
+    enum Roll {
+        Die(u8),
+    }
+    impl<'de> Visitor<'de> for Roll {
+        type Value = Self;
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("enum Roll")
+        }
+        fn visit_enum<A: EnumAccess<'de>>(self, data: A) -> Result<Self, A::Error> {
+            match data.variant::<String>()?.1.newtype_variant()? {
+                pips @ 1..=6 => Ok(Self::Die(pips)),
+                _ => Err(A::Error::custom("no such side")),
+            }
+        }
+    }
+    impl<'de> Deserialize<'de> for Roll {
+        fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            deserializer.deserialize_enum("Roll", &["Die"], Self::Die(1))
+        }
+    }
+    try_save([Roll::Die(6)]).unwrap();
+    assert_eq!(try_save([Roll::Die(7)]).unwrap_err().kind(), ErrorKind::Unsavable);
+}
+
+#[test]
 fn what_serdes_buffer_cannot_carry() {
     #[derive(Serialize, Deserialize)]
     #[serde(tag = "type")]

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::tracer::{ATTEMPTS, Asked, Gift, Reply, Turn};
-use super::{Answer, DeclaredShape, ENTITY, MAX_DEPTH, Subject};
+use super::fillers::Fillers;
+use super::tracer::{ATTEMPTS, Asked, Gift, Reply, Task, Turn};
+use super::{Answer, DeclaredShape, ENTITY, MAX_DEPTH, NON_ZERO, Subject};
 use crate::codec::{Handles, ValueType};
 use crate::field_path::join;
 use crate::serde_facts::{duplicate_field, is_same_type, missing_field};
@@ -45,9 +46,10 @@ pub enum Change {
 impl DeclaredShape {
     /// Where today's type falls short of this shape.
     pub fn breaks_in(&self, today: &Today<'_>) -> Vec<Break> {
+        let fillers = Fillers::default();
         let mut comparison = Comparison {
             today,
-            subject: Subject { of: today.reader, handles: today.handles },
+            subject: Subject { of: today.reader, handles: today.handles, fillers: &fillers },
             path: Vec::new(),
             open: Vec::new(),
             found: Vec::new(),
@@ -119,6 +121,10 @@ impl NumberRange {
 
 /// Whether every value of the leaf `old` is one of the leaf `new`.
 fn widens(old: &str, new: &str) -> bool {
+    if new.starts_with(NON_ZERO) && !old.starts_with(NON_ZERO) {
+        return false;
+    }
+    let [old, new] = [old, new].map(|leaf| leaf.trim_start_matches(NON_ZERO));
     let (Some(old), Some(new)) = (NumberRange::of(old), NumberRange::of(new)) else {
         return old == new;
     };
@@ -190,7 +196,8 @@ impl<'a> Comparison<'a> {
             (Old::Again, Asked::Struct(_) | Asked::Enum(_)) => self.compare_again(answer, name),
             // The struct that holds itself has gained `#[serde(flatten)]`.
             (Old::Again, Asked::Map) if self.is_open(answer) => {}
-            (Old::Leaf(old), Asked::Leaf(new)) if widens(old, new) => {}
+            (Old::Leaf(old), Asked::Leaf(new)) if widens(old, &answer.leaf(new)) => {}
+            (Old::Leaf(old), Asked::Leaf(new)) if self.today.was_coarse && widens(old, new) => {}
             (Old::Leaf(old), Asked::Leaf(ENTITY)) if old == "u64" && self.today.was_coarse => {}
             (Old::Leaf(old), Asked::Struct(new)) if old == "unit" => {
                 self.compare_fields(const { &Parts::new() }, new, answer, name);
@@ -252,6 +259,7 @@ impl<'a> Comparison<'a> {
                     self.note(join(name, variant), Change::VariantGone);
                 }
             }
+            (_, Asked::Leaf(new)) => self.narrowed(old, answer.leaf(new), name),
             (_, new) => self.narrowed(old, new.name(), name),
         }
     }
@@ -321,6 +329,11 @@ impl<'a> Comparison<'a> {
                     Gift::MadeUp { attempt } if attempt + 1 < ATTEMPTS => {
                         entries[at].1 = Gift::MadeUp { attempt: attempt + 1 };
                     }
+                    _ if self.subject.learn(
+                        &self.path,
+                        Task::GiveEntries(&entries),
+                        answer.attempt,
+                    ) => {}
                     // Without it, the struct still misses the fields that are declared before it.
                     _ => _ = entries.remove(at),
                 },

@@ -3,9 +3,11 @@
 //!
 //! `tracer` lets a type's `Deserialize` run down one path, and notes what it asks for at the end.
 //! A [`DeclaredShape`] is the answers for all paths. `compare` puts the same questions to today's
-//! type, to find where it could not read what an earlier one wrote.
+//! type, to find where it could not read what an earlier one wrote. `fillers` finds the values that
+//! the tracer needs on its way and cannot make up.
 
 mod compare;
+mod fillers;
 mod tracer;
 
 pub use compare::{Break, Change, Today};
@@ -18,11 +20,15 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 use crate::codec::sightings;
 use crate::codec::{Handles, ValueType};
-use crate::serde_facts::{drops_repeats, known_variants, missing_field};
+use crate::serde_facts::{drops_repeats, is_non_zero, known_variants, missing_field};
+use fillers::Fillers;
 use tracer::{ATTEMPTS, Asked, Gift, Question, Reply, Task, Turn};
 
 /// The name of the leaf that refers to an entity.
 const ENTITY: &str = "entity";
+
+/// What the name of a number starts with if it cannot be zero.
+const NON_ZERO: &str = "non-zero ";
 
 /// Past this depth, or this many places in one type, a shape is left open.
 const MAX_DEPTH: usize = 32;
@@ -59,11 +65,12 @@ pub enum DeclaredShape {
 impl DeclaredShape {
     /// The shape of a type.
     pub fn of(of: &ValueType, handles: &Handles) -> Self {
-        let subject = Subject { of, handles };
+        let subject = Subject { of, handles, fillers: &Fillers::default() };
         Explorer { subject, path: Vec::new(), open: Vec::new(), places: 0 }.shape()
     }
 
-    /// The shape as version 0.1 recorded it, with an entity as a `u64` and a set as a sequence.
+    /// The shape as version 0.1 recorded it, with an entity as a `u64`, a `NonZero` as its number
+    /// and a set as a sequence.
     #[must_use]
     pub fn coarse(&self) -> Self {
         fn each(parts: &BTreeMap<String, DeclaredShape>) -> BTreeMap<String, DeclaredShape> {
@@ -71,13 +78,14 @@ impl DeclaredShape {
         }
         match self {
             Self::Leaf(name) if name == ENTITY => Self::Leaf("u64".to_owned()),
+            Self::Leaf(name) => Self::Leaf(name.trim_start_matches(NON_ZERO).to_owned()),
             Self::Option(inner) => Self::Option(inner.coarse().into()),
             Self::Seq(inner) | Self::Set(inner) => Self::Seq(inner.coarse().into()),
             Self::Map(parts) => Self::Map(parts.each_ref().map(Self::coarse).into()),
             Self::Tuple(parts) => Self::Tuple(parts.iter().map(Self::coarse).collect()),
             Self::Struct(parts) => Self::Struct(each(parts)),
             Self::Enum(parts) => Self::Enum(each(parts)),
-            Self::Leaf(_) | Self::Tagged(..) | Self::Again | Self::Hidden => self.clone(),
+            Self::Tagged(..) | Self::Again | Self::Hidden => self.clone(),
         }
     }
 
@@ -99,6 +107,7 @@ impl DeclaredShape {
 struct Subject<'a> {
     of: &'a ValueType,
     handles: &'a Handles,
+    fillers: &'a Fillers,
 }
 
 /// What a type asks for at one place.
@@ -112,18 +121,44 @@ struct Answer {
     attempt: u8,
 }
 
+impl Answer {
+    /// The name of the leaf that asks for `primitive`.
+    fn leaf(&self, primitive: &str) -> String {
+        if is_non_zero(self.asker) {
+            format!("{NON_ZERO}{primitive}")
+        } else {
+            primitive.to_owned()
+        }
+    }
+}
+
 impl Subject<'_> {
     /// Runs the type down `path`, and returns every error that it raised meanwhile.
-    fn trace<'q>(&self, path: &'q [Turn<'q>], question: &'q Question<'q>) -> Vec<String> {
+    fn trace<'q>(&'q self, path: &'q [Turn<'q>], question: &'q Question<'q>) -> Vec<String> {
         // The outcome says nothing: the tracer ends every trace with an error of its own, and a
         // type may refuse a made-up value or panic at it. The question tells how far it got.
-        let (_outcome, seen) =
-            sightings::look(|| Error::catch_panic(|| self.of.trace(Tracer::new(path, question))));
+        let (_outcome, seen) = sightings::look(|| {
+            Error::catch_panic(|| self.of.trace(Tracer::new(path, question, self.fillers)))
+        });
         seen.errors
     }
 
     /// What the type asks for at `path`; `None` if there is no getting there.
     fn ask(&self, path: &[Turn<'_>]) -> Option<Answer> {
+        loop {
+            let answer = self.ask_with_known_fillers(path);
+            if answer.is_some() || !self.learn(path, Task::Listen, 0) {
+                return answer;
+            }
+        }
+    }
+
+    /// Searches for a value of a type that stops this trace. Returns whether another try may help.
+    fn learn(&self, path: &[Turn<'_>], task: Task<'_>, attempt: u8) -> bool {
+        self.fillers.learn(&|| self.trace(path, &Question::new(task, attempt)))
+    }
+
+    fn ask_with_known_fillers(&self, path: &[Turn<'_>]) -> Option<Answer> {
         for attempt in 0..ATTEMPTS {
             let question = Question::new(Task::Listen, attempt);
             self.trace(path, &question);
@@ -177,11 +212,12 @@ impl Explorer<'_> {
         if self.path.len() > MAX_DEPTH || self.places > MAX_PLACES {
             return DeclaredShape::Hidden;
         }
-        let Some(Answer { asked, asker, attempt, .. }) = self.subject.ask(&self.path) else {
+        let Some(answer @ Answer { asked, asker, attempt, .. }) = self.subject.ask(&self.path)
+        else {
             return DeclaredShape::Hidden;
         };
         match asked {
-            Asked::Leaf(name) => DeclaredShape::Leaf(name.to_owned()),
+            Asked::Leaf(name) => DeclaredShape::Leaf(answer.leaf(name)),
             Asked::Option => DeclaredShape::Option(self.at(Turn::Index(0)).into()),
             Asked::Seq => DeclaredShape::Seq(self.at(Turn::Index(0)).into()),
             Asked::Set => DeclaredShape::Set(self.at(Turn::Index(0)).into()),

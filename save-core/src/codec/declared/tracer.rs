@@ -8,6 +8,7 @@ use std::cell::{Cell, RefCell};
 
 use serde::de::{self, DeserializeSeed, Deserializer, Expected, Visitor};
 
+use super::fillers::{Fillers, Given};
 use crate::serde_facts::is_internally_tagged;
 use crate::{Error, ErrorKind, Result};
 
@@ -18,7 +19,7 @@ const MAX_FILLER_DEPTH: u8 = 16;
 pub(super) const ATTEMPTS: u8 = 2 * TEXTS.len() as u8;
 
 /// Texts that between them pass for most types that are parsed from one.
-const TEXTS: [&str; 8] = [
+pub(super) const TEXTS: [&str; 8] = [
     "",
     "a",
     "1",
@@ -114,7 +115,10 @@ impl<'a> Question<'a> {
 
 /// See the module. Only [`DeclaredShape`](super::DeclaredShape) makes one.
 #[derive(Clone, Copy)]
-pub struct Tracer<'a>(Mode<'a>);
+pub struct Tracer<'a> {
+    mode: Mode<'a>,
+    fillers: &'a Fillers,
+}
 
 #[derive(Clone, Copy)]
 enum Mode<'a> {
@@ -129,25 +133,55 @@ fn stop() -> Error {
 }
 
 impl<'a> Tracer<'a> {
-    pub(super) fn new(path: &'a [Turn<'a>], question: &'a Question<'a>) -> Self {
-        Self(Mode::Follow(path, question))
+    pub(super) fn new(
+        path: &'a [Turn<'a>],
+        question: &'a Question<'a>,
+        fillers: &'a Fillers,
+    ) -> Self {
+        fillers.begin_trace();
+        Self { mode: Mode::Follow(path, question), fillers }
+    }
+
+    /// The tracer that gives a type `gift`.
+    fn giving(self, gift: Gift<'a>) -> Self {
+        let mode = match gift {
+            Gift::Text(text) => Mode::Text(text),
+            Gift::Number(number) => Mode::Number(number),
+            Gift::MadeUp { attempt } => Mode::Filler { depth: 0, attempt },
+        };
+        Self { mode, ..self }
+    }
+
+    fn text(self, text: &'a str) -> Self {
+        self.giving(Gift::Text(text))
+    }
+
+    /// Lets `seed` read. In place of a made-up value it gets one that was found for its type, if any.
+    fn feed<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
+        let Mode::Filler { .. } = self.mode else { return seed.deserialize(self) };
+        let outcome = match self.fillers.value_for(type_name::<S::Value>()) {
+            Some(value) => seed.deserialize(Given(&value)),
+            None => seed.deserialize(self),
+        };
+        self.fillers.note(type_name::<S::Value>(), outcome.is_ok());
+        outcome
     }
 
     /// The step to take and the tracer for what it leads to; no step for a made-up value.
     fn advance<T>(self, asked: Asked) -> Result<(Option<Turn<'a>>, Self)> {
-        match self.0 {
+        match self.mode {
             Mode::Follow([], question) => {
                 question.asked.set(Some((asked, type_name::<T>())));
                 match question.task {
-                    Task::GiveNumber(number) => Ok((None, Self(Mode::Number(number)))),
+                    Task::GiveNumber(number) => Ok((None, self.giving(Gift::Number(number)))),
                     Task::Listen | Task::GiveEntries(_) => Err(stop()),
                 }
             }
             Mode::Follow([step, rest @ ..], question) => {
-                Ok((Some(*step), Self::new(rest, question)))
+                Ok((Some(*step), Self { mode: Mode::Follow(rest, question), ..self }))
             }
             Mode::Filler { depth: depth @ ..MAX_FILLER_DEPTH, attempt } => {
-                Ok((None, Self(Mode::Filler { depth: depth + 1, attempt })))
+                Ok((None, Self { mode: Mode::Filler { depth: depth + 1, attempt }, ..self }))
             }
             Mode::Filler { .. } => Err(stop()),
             Mode::Text(_) | Mode::Number(_) => Ok((None, self)),
@@ -155,7 +189,7 @@ impl<'a> Tracer<'a> {
     }
 
     fn attempt(self) -> u8 {
-        match self.0 {
+        match self.mode {
             Mode::Follow(_, question) => question.attempt,
             Mode::Filler { attempt, .. } => attempt,
             Mode::Text(_) | Mode::Number(_) => 0,
@@ -172,14 +206,14 @@ impl<'a> Tracer<'a> {
 
     /// A made-up value for an element that comes before the path.
     fn filler(self) -> Self {
-        Gift::MadeUp { attempt: self.attempt() }.into()
+        self.giving(Gift::MadeUp { attempt: self.attempt() })
     }
 
     /// The question, if this is the end of the path and it has entries to give.
     fn entries_to_give(self) -> Option<(&'a Question<'a>, MadeUp<'a>)> {
-        let Mode::Follow([], question) = self.0 else { return None };
+        let Mode::Follow([], question) = self.mode else { return None };
         let Task::GiveEntries(entries) = question.task else { return None };
-        let items = entries.iter().flat_map(|&(name, value)| [text(name), value.into()]);
+        let items = entries.iter().flat_map(|&(name, value)| [self.text(name), self.giving(value)]);
         Some((question, MadeUp { question: Some(question), ..MadeUp::of(items) }))
     }
 }
@@ -200,24 +234,10 @@ impl Question<'_> {
     }
 }
 
-impl<'a> From<Gift<'a>> for Tracer<'a> {
-    fn from(gift: Gift<'a>) -> Self {
-        Self(match gift {
-            Gift::Text(text) => Mode::Text(text),
-            Gift::Number(number) => Mode::Number(number),
-            Gift::MadeUp { attempt } => Mode::Filler { depth: 0, attempt },
-        })
-    }
-}
-
-fn text(text: &str) -> Tracer<'_> {
-    Gift::Text(text).into()
-}
-
 macro_rules! leaves {
     ($($method:ident $name:literal $visit:ident $($choices:expr)?,)*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-            match self.advance::<V::Value>(Asked::Leaf($name))?.1.0 {
+            match self.advance::<V::Value>(Asked::Leaf($name))?.1.mode {
                 Mode::Text(text) => visitor.visit_str(text),
                 Mode::Number(number) => visitor.visit_u64(number),
                 _ => visitor.$visit($(self.pick(&$choices).ok_or_else(stop)?)?),
@@ -251,12 +271,12 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
         let is_tagged = is_internally_tagged(&(&visitor as &dyn Expected).to_string());
         let (_, inner) =
             self.advance::<V::Value>(if is_tagged { Asked::Tagged } else { Asked::Any })?;
-        match (inner.0, self.attempt()) {
+        match (inner.mode, self.attempt()) {
             (Mode::Text(text), _) => visitor.visit_str(text),
             (Mode::Number(number), _) => visitor.visit_u64(number),
             // As a sequence, a variant without fields is only its position.
             (_, position) if is_tagged => {
-                visitor.visit_seq(MadeUp::of([Gift::Number(position.into()).into()]))
+                visitor.visit_seq(MadeUp::of([self.giving(Gift::Number(position.into()))]))
             }
             (_, 0) => visitor.visit_unit(),
             (_, 1) => visitor.visit_bool(false),
@@ -284,7 +304,7 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value> {
-        if let Mode::Follow([], question) = self.0 {
+        if let Mode::Follow([], question) = self.mode {
             question.wrappers.borrow_mut().push(type_name::<V::Value>());
         }
         visitor.visit_newtype_struct(self)
@@ -331,7 +351,9 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
             return question.close(visitor.visit_map(entries));
         }
         match self.advance::<V::Value>(Asked::Struct(fields))? {
-            (Some(Turn::Name(name)), value) => visitor.visit_map(MadeUp::of([text(name), value])),
+            (Some(Turn::Name(name)), value) => {
+                visitor.visit_map(MadeUp::of([self.text(name), value]))
+            }
             // By position, since `fields` may name one field twice.
             (_, filler) => visitor.visit_seq(MadeUp::of(fields.iter().map(|_| filler))),
         }
@@ -347,7 +369,7 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
             (Some(Turn::Name(name)), payload) => (name, payload),
             (_, filler) => (self.pick(variants).unwrap_or_default(), filler),
         };
-        visitor.visit_enum(MadeUp::of([text(name), payload]))
+        visitor.visit_enum(MadeUp::of([self.text(name), payload]))
     }
 }
 
@@ -372,7 +394,7 @@ impl<'de> de::SeqAccess<'de> for MadeUp<'_> {
     type Error = Error;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        self.items.next().map(|item| seed.deserialize(item)).transpose()
+        self.items.next().map(|item| item.feed(seed)).transpose()
     }
 }
 
@@ -389,7 +411,7 @@ impl<'de> de::MapAccess<'de> for MadeUp<'_> {
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
-        let outcome = seed.deserialize(self.next()?);
+        let outcome = self.next()?.feed(seed);
         if let Some(question) = self.question {
             question.refused.set(outcome.is_err());
         }
@@ -414,7 +436,7 @@ impl<'de> de::VariantAccess<'de> for Tracer<'_> {
     }
 
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
-        seed.deserialize(self)
+        self.feed(seed)
     }
 
     fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {

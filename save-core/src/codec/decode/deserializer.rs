@@ -199,7 +199,7 @@ impl<'de> Deserializer<'de> for Place<'_, 'de> {
     ) -> Result<V::Value> {
         let mut variant = match self.node.bound.get() {
             Kind::Enum => Variant::new(self.node.take_variant()?, self.context),
-            _ => self.variant(type_name::<V::Value>(), &visitor, variants)?,
+            _ => self.variant(type_name::<V::Value>(), type_name::<V>(), &visitor, variants)?,
         };
         match visitor.visit_enum(&mut variant) {
             Ok(value) => Ok(value),

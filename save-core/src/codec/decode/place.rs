@@ -9,7 +9,7 @@ use super::{Context, Head, Items, Reader};
 use crate::codec::serde_error::mismatch;
 use crate::codec::varint::{self, take_array};
 use crate::codec::{Kind, MAX_DEPTH, corrupt};
-use crate::serde_facts::{has_own_visitor, is_list, is_unordered};
+use crate::serde_facts::{has_own_visitor, is_derived_visitor, is_list, is_unordered};
 use crate::{Error, ErrorKind, Result};
 
 /// Where the next value comes from.
@@ -49,7 +49,7 @@ impl<'a, 'de> Place<'a, 'de> {
         if node.bound.get() == Kind::Empty {
             node.note_type(reading);
             node.bound.set(node.kind);
-            // A derived visitor asks only for these. `Named::finish` looks at those of structs.
+            // A derived visitor asks only for these. `note_visitor` and `Named::finish` look at theirs.
             let may_be_derived = matches!(
                 node.kind,
                 Kind::Unit | Kind::Tuple | Kind::Struct | Kind::Sparse | Kind::Enum
@@ -60,6 +60,14 @@ impl<'a, 'de> Place<'a, 'de> {
             }
         }
         node.head()
+    }
+
+    /// Notes a hand-written `visitor` of a tuple or an enum, in a column that is on trial.
+    #[inline(never)]
+    fn note_visitor(self, reading: &'static str, visitor: &'static str) {
+        if self.node.knows_writer() && !is_derived_visitor(visitor) && has_own_visitor(reading) {
+            self.context.hand_written.set(true);
+        }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -220,9 +228,11 @@ impl<'a, 'de> Place<'a, 'de> {
     pub(super) fn variant(
         self,
         reading: &'static str,
+        visitor: &'static str,
         expected: &dyn Expected,
         variants: &[&str],
     ) -> Result<Variant<'a, 'de>> {
+        self.note_visitor(reading, visitor);
         let variant = Variant::from_head(self.head(reading)?, self.context)
             .map_err(|head| unexpected(head, expected))?;
         self.node.held_variants.set(true);
@@ -269,6 +279,7 @@ impl<'a, 'de> Place<'a, 'de> {
         len: usize,
         visitor: V,
     ) -> Result<Slow<V::Value>> {
+        self.note_visitor(type_name::<V::Value>(), type_name::<V>());
         let items = self.items(type_name::<V::Value>(), &visitor, Some(len))?;
         visit_items(Sequence { items, context: self.context }, visitor).map(Slow)
     }
