@@ -68,12 +68,17 @@ pub(crate) fn search(
     threads: Threads,
     found: &mut Vec<Error>,
 ) {
+    let bytes_left = BYTES_PER_COLUMN;
     let mut search =
-        Search { section, column, of, found, bytes_left: BYTES_PER_COLUMN, bytes_per_read: 0 };
+        Search { section, column, of, found, bytes_left, bytes_per_read: 0, is_cut_short: false };
     for (start, block) in column.numbered_blocks() {
         if let Err(damage) = search.block(start, block, threads) {
             search.note(damage, None);
         }
+    }
+    if search.is_cut_short || search.bytes_left == 0 {
+        let message = "too much of it fails to look at it all, so it may have other misfits";
+        found.push(Error::new(ErrorKind::Mismatch, message).in_component(&column.info.key));
     }
 }
 
@@ -89,6 +94,8 @@ struct Search<'a> {
     found: &'a mut Vec<Error>,
     bytes_left: u64,
     bytes_per_read: u64,
+    /// Whether a block that fails was too large to look into.
+    is_cut_short: bool,
 }
 
 impl Search<'_> {
@@ -100,6 +107,7 @@ impl Search<'_> {
         self.note(error, report.failed.map(|index| start + index));
         // Untyped values take many times the memory of their columns.
         if self.bytes_left == 0 || block.weight() > BYTES_PER_COLUMN {
+            self.is_cut_short = true;
             return Ok(());
         }
         self.bytes_per_read = BYTES_PER_READ + block.weight() / block.len().max(1) as u64;

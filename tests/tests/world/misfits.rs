@@ -140,3 +140,10 @@ fn a_game_without_mods_refuses_all_unknown_keys_but_the_dropped_ones() {
     let restored = world.restore_with(&snapshot, options.salvage()).unwrap();
     assert_eq!(restored.unknown(), ["clock", "renamed"]);
 }
+
+#[test]
+fn a_search_that_ends_early_says_so() {
+    let error = reload::<_, u8>(["x".repeat(5 << 20)]).unwrap_err();
+    assert!(error.others()[0].message().contains("may have other misfits"), "{error}");
+    assert!(reload::<_, u8>(["x".to_owned()]).unwrap_err().others().is_empty());
+}

@@ -338,9 +338,16 @@ impl<'a> Comparison<'a> {
         let mut changed = Vec::new();
         // How many entries are not there under their key, and are no fields.
         let mut unmatched = 0;
-        let mut matched = 0;
+        // A step can leave a key twice in a map, and the later entry then overwrites the earlier.
+        let mut last = HashMap::new();
+        if by_key.len() < len && !matches!(old, Value::Struct(_)) {
+            last.extend(entries(old).map(|(index, key, _)| (key, index)));
+        }
         for (index, key, value) in entries(old) {
-            matched += usize::from(by_key.contains_key(&key));
+            if last.get(&key).is_some_and(|last| *last != index) {
+                unmatched += 1;
+                continue;
+            }
             match (by_key.get(&key), key) {
                 (Some(new_value), key) => {
                     if self.compare_at(root, index, value, new_value)? {
@@ -368,8 +375,7 @@ impl<'a> Comparison<'a> {
         }
         let new_len = entries(new).count();
         // Keys that have become equal overwrite each other.
-        if (unmatched > 0 || matched > new_len) && new_len < len && !matches!(new, Value::Struct(_))
-        {
+        if unmatched > 0 && new_len < len && !matches!(new, Value::Struct(_)) {
             self.note_drop(root, Some("[]"));
         }
         if self.is_strict() && new_len > len {
