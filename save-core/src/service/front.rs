@@ -68,19 +68,12 @@ impl<L: Load> Service<L> {
             let whose = self.saves.poll_storage_account();
             self.follow_player(whose);
         }
-        let mut reports = self.saves.watch_storage(dt, &self.options, &mut link_events);
+        let reports = self.saves.watch_storage(dt, &self.options, &mut link_events);
         if !link_events.is_empty() || !events.is_empty() {
             self.saves.refresh_listing();
         }
-        // What the storage is doing comes after any change of player, and before its results.
-        let last_change = reports.iter().rposition(|it| matches!(it, Report::ProfileChanged(_)));
-        let later_reports = reports.split_off(last_change.map_or(0, |at| at + 1));
-        for report in reports {
-            events.extend(self.receive(report, host));
-        }
-        events.append(&mut link_events);
-        for report in later_reports {
-            events.extend(self.receive(report, host));
+        if !reports.is_empty() || !link_events.is_empty() {
+            self.receive_all(reports, link_events, host, &mut events);
         }
 
         // After a load, the game first has to take its resources out of the event.
@@ -139,6 +132,25 @@ impl<L: Load> Service<L> {
                 _ => {}
             }
             events.push(Event::Cloud(event));
+        }
+    }
+
+    /// What the storage is doing comes after any change of player, and before its results.
+    fn receive_all(
+        &mut self,
+        mut reports: Vec<Report<L>>,
+        mut link_events: Events<L>,
+        host: &mut dyn Host<L>,
+        events: &mut Events<L>,
+    ) {
+        let last_change = reports.iter().rposition(|it| matches!(it, Report::ProfileChanged(_)));
+        let later_reports = reports.split_off(last_change.map_or(0, |at| at + 1));
+        for report in reports {
+            events.extend(self.receive(report, host));
+        }
+        events.append(&mut link_events);
+        for report in later_reports {
+            events.extend(self.receive(report, host));
         }
     }
 

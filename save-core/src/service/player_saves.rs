@@ -129,10 +129,13 @@ impl<L: Load> PlayerSaves<L> {
 
     /// Starts the worker if saving has been switched on, and asks the storage whom it serves.
     pub fn poll_storage_account(&mut self) -> Whose {
-        if self.requests.worker.queue().is_off() {
+        let mut queue = self.requests.worker.queue();
+        if queue.is_off() {
+            drop(queue);
             self.requests.worker.tell(Queue::switch_on);
+            queue = self.requests.worker.queue();
         }
-        match self.requests.worker.queue().opened() {
+        match queue.opened() {
             Some(opened) if opened.guard.serves_another(&self.root.storage().status()) => {
                 Whose::AnotherPlayer
             }
