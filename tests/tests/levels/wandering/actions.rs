@@ -41,7 +41,8 @@ pub fn take_one(play: &mut Play) {
         enter_or_leave(play);
     } else if play.rng.u8(..9) < 2 {
         // The running game does not see a patch, so there is nothing to check.
-        let (event, detail) = play.next_version.patch(&mut play.rng);
+        let field = play.pick_field();
+        let (event, detail) = play.next_version.patch(field, &mut play.rng);
         return play.note(event, detail);
     } else {
         let all = ACTIONS.iter().flat_map(|&(weight, action)| (0..weight).map(move |_| action));
@@ -145,7 +146,7 @@ fn move_to_scene(play: &mut Play) {
 
 fn change_field(play: &mut Play) {
     let (id, entity) = play.pick();
-    let field = play.rng.choice(Field::ALL).unwrap();
+    let field = play.pick_field();
     let value = field.roll(&mut play.rng);
     let known = play.model.known(id);
     // No save shows whether the player has set a pinned field back, or left it as it was.

@@ -1,8 +1,8 @@
 //! Random play through scenes, prefabs, patches, mods, steps, loads and rollbacks, against a model
 //! that predicts every value and every reference.
 //!
-//! `HISTORIES=50000` sets how many are played, on all cores, and `SEED=17` the first. One that fails
-//! is cut down to the turns that it needs, and printed.
+//! `HISTORIES=50000` sets how many are played, on all cores, `SEED=17` the first, and `TURNS=80`
+//! their length. One that fails is cut down to the turns that it needs, and printed.
 //!
 //! | file | has |
 //! |---|---|
@@ -30,14 +30,14 @@ use std::thread;
 
 use play::Play;
 
-const TURNS: u32 = 56;
-const HISTORIES_IN_CI: u64 = 24;
+const TURNS: u64 = 40;
+const HISTORIES_IN_CI: u64 = 36;
 /// A run stops when it has found this many.
 const MOST_FAILURES: usize = 6;
 
 /// Plays these `turns` of a history. Returns the kinds of event in it, or its log and what failed.
 fn run(seed: u64, turns: &[u32]) -> Result<BTreeSet<&'static str>, String> {
-    let mut play = Play::new(seed);
+    let mut play = Play::new(seed, turns.len());
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         for &turn in turns {
             play.begin_turn(turn);
@@ -75,7 +75,7 @@ fn number_from_env(name: &str) -> Option<u64> {
 fn every_value_and_reference_is_as_the_model_says_in_any_history() {
     let first = number_from_env("SEED").unwrap_or(0);
     let count = number_from_env("HISTORIES").unwrap_or(HISTORIES_IN_CI);
-    let turns = Vec::from_iter(1..=TURNS);
+    let turns = Vec::from_iter(1..=number_from_env("TURNS").unwrap_or(TURNS) as u32);
     let seeds = Mutex::new(first..first + count);
     let (events, failures) = (Mutex::new(BTreeSet::new()), Mutex::new(Vec::new()));
     thread::scope(|scope| {

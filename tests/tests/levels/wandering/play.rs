@@ -10,7 +10,7 @@ use super::model::{HERO, Id, Model, Origin};
 use super::saving::{Checkpoint, Save};
 use super::steps::spelled;
 use super::types::{Omen, Physics, Progress, Purse, Spot, Stats};
-use super::version::{ROOT, Version, roll_values};
+use super::version::{Field, ROOT, Version, roll_values};
 use crate::*;
 
 /// All that a history can [`note`](Play::note). CI's few must have each between them.
@@ -96,7 +96,7 @@ pub struct Play {
 }
 
 impl Play {
-    pub fn new(seed: u64) -> Self {
+    pub fn new(seed: u64, turns: usize) -> Self {
         let mut rng = Rng::with_seed(seed);
         let version = Version::first(&mut rng);
         let most_parked = (rng.u8(..3) == 0).then(|| rng.usize(..10));
@@ -115,7 +115,7 @@ impl Play {
             world,
             progress: Progress { quest: hero, purse, waypoint },
             omen: None,
-            checkpoints: Checkpoints::new(super::TURNS as usize),
+            checkpoints: Checkpoints::new(turns.max(1)),
             model: Model::new(values),
             handles: [(HERO, hero)].into(),
             quicksave: None,
@@ -146,6 +146,12 @@ impl Play {
         let salt = if self.rng.bool() { self.seed + self.rng.u64(..2) } else { self.rng.u64(..) };
         let picked = self.handles.iter().min_by_key(|(id, _)| hash((salt, id)));
         picked.map(|(id, entity)| (*id, *entity)).expect("the leader is always there")
+    }
+
+    /// Mostly the history's favourite, so that the player and several patches change the same.
+    pub fn pick_field(&mut self) -> Field {
+        let favourite = Field::ALL[(self.seed % Field::ALL.len() as u64) as usize];
+        if self.rng.u8(..4) > 0 { favourite } else { self.rng.choice(Field::ALL).unwrap() }
     }
 
     /// What the running version calls a key, a scene or a prefab.

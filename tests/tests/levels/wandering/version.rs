@@ -125,8 +125,8 @@ impl Version {
         Self { designs, cut, has_mod: rng.u8(..4) > 0, steps: Vec::new() }
     }
 
-    /// Changes one thing. Returns its kind, and what it was.
-    pub fn patch(&mut self, rng: &mut Rng) -> (&'static str, String) {
+    /// Changes one thing, which may be `field`. Returns its kind, and what it was.
+    pub fn patch(&mut self, field: Field, rng: &mut Rng) -> (&'static str, String) {
         let key = *rng.choice(self.designs.keys()).unwrap();
         let design = self.designs.get_mut(key).unwrap();
         match rng.u8(..16) {
@@ -147,7 +147,6 @@ impl Version {
                 ("remove a part", key.into())
             }
             9..=11 => {
-                let field = rng.choice(Field::ALL).unwrap();
                 // Every key at once, or few patches would meet what the player has changed.
                 for design in self.designs.values_mut() {
                     field.set(&mut design.values, field.roll(rng));
