@@ -254,6 +254,12 @@ pub(crate) fn wanted(message: &str) -> Wanted {
     }
 }
 
+/// Whether serde's buffer has refused a unit on behalf of a struct, or of the fields of a variant.
+/// If this fails to tell, the refusal stands and is reported.
+pub(crate) fn refuses_unit_for_struct(message: &str) -> bool {
+    message.contains("unit value, expected struct ")
+}
+
 /// Whether serde's buffer has refused bytes on behalf of the scalar type of this name.
 pub(crate) fn wants_instead_of_bytes(message: &str, scalar: &str) -> bool {
     let Some((found, wanted)) = message.split_once(", expected ") else { return false };

@@ -53,3 +53,4 @@ pub use value::{Name, Value};
 pub(crate) use crate::error::corrupt;
 pub use crate::serde_facts::{crate_of, is_standard_type, short_name};
 pub use crate::serde_facts::{known_variants, missing_field, unknown_variant};
+pub use typed::may_be_about_a_unit;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use hecs::Entity;
-use save_core::codec::Block;
+use save_core::codec::{Block, may_be_about_a_unit};
 use save_core::snapshot::{Reference, Role, Target};
 use save_core::sort;
 use twox_hash::XxHash3_64;
@@ -27,14 +27,25 @@ const PARALLEL_WEIGHT: u64 = 96 << 10;
 pub(super) fn load(save: &Incoming, matches: &Matches, ids: &ReservedIds) -> Result<Loaded> {
     Error::catch_panic(|| {
         let references = References::new(save, matches, ids);
-        let layout = Layout::new(&save.section, &save.registry, &matches.kept)?;
-        let outcomes = read_columns(&ColumnReader {
-            save,
-            layout: &layout,
-            remap: &|stored| references.handle(stored).map(bits),
-            missing: &references.missing,
-        });
-        let outcomes = outcomes.map_err(|first| misfits::list_all(save, first))?;
+        let mut may_read_in_place = true;
+        let (layout, outcomes) = loop {
+            let layout = Layout::new(&save.section, &save.registry, &matches.kept)?;
+            let reader = ColumnReader {
+                save,
+                layout: &layout,
+                remap: &|stored| references.handle(stored).map(bits),
+                missing: &references.missing,
+            };
+            match read_columns(&reader, may_read_in_place) {
+                Ok(outcomes) => break (layout, outcomes),
+                // A unit struct may have changed where serde buffers it. Its block must then be read
+                // twice, which cannot be done straight into the batches.
+                Err(first) if may_read_in_place && may_be_about_a_unit(&first) => {
+                    may_read_in_place = false
+                }
+                Err(first) => return Err(misfits::list_all(save, first)),
+            }
+        };
 
         let mut loaded = Loaded {
             layout,
@@ -129,7 +140,7 @@ impl References {
 }
 
 /// Decodes every column, and returns their outcomes in order, or the first error.
-fn read_columns(reader: &ColumnReader<'_>) -> Result<Vec<ColumnOutcome>> {
+fn read_columns(reader: &ColumnReader<'_>, may_read_in_place: bool) -> Result<Vec<ColumnOutcome>> {
     let section = &reader.save.section;
     let mut weights = Vec::with_capacity(section.columns.len());
     for column in &section.columns {
@@ -146,7 +157,9 @@ fn read_columns(reader: &ColumnReader<'_>) -> Result<Vec<ColumnOutcome>> {
         sort::by_number(&mut jobs, |&job| u64::MAX - weights.get(job).unwrap_or(&0));
     }
     let results = threads.map(jobs.clone(), |job| match weights.get(job) {
-        Some(&weight) if weight > share + share / 4 => reader.read_on_all_threads(job),
+        Some(&weight) if weight > share + share / 4 || !may_read_in_place => {
+            reader.read_on_all_threads(job)
+        }
         Some(_) => reader.read(job),
         None => section.check_handles().map(|()| ColumnOutcome::default()),
     });

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::slice::from_ref;
 
-use super::no_code::{everywhere, loads};
+use super::no_code::loads;
 use super::*;
 
 /// What is listed after loading `old` as `New`, which must not count as lossless.
@@ -129,10 +129,8 @@ fn a_field_that_is_still_written_and_no_longer_read() {
 
 #[test]
 fn a_marker_that_is_wrapped_in_an_option_is_never_none() {
-    for (place, outcome) in everywhere(&[Marker], &[Some(Marker)]) {
-        let is_buffered = ["flatten", "tag", "untagged"].contains(&place);
-        assert_eq!(outcome.ok(), (!is_buffered).then_some((true, Vec::new())), "{place}");
-    }
+    loads(&[Marker], &[Some(Marker)], &[]);
+    loads(&[(Marker, vec![Marker; 2])], &[(Some(Marker), vec![Some(Marker); 2])], &[]);
 }
 
 #[test]

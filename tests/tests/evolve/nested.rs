@@ -787,3 +787,17 @@ fn keys_that_a_step_makes_equal_are_reported() {
         assert_eq!(dropped(&restored), expected);
     }
 }
+
+#[test]
+fn a_marker_that_gains_fields_hides_nothing_from_a_step() {
+    types! {
+        struct Blessed { level: Option<u8> }
+        #[serde(tag = "is")] enum Quest<M, P> { Go { first: M, from: P, second: M, to: P } }
+    }
+    fn quest<M: Clone, P>(mark: M, at: impl Fn(u32) -> P) -> Quest<M, P> {
+        Quest::Go { first: mark.clone(), from: at(1), second: mark, to: at(2) }
+    }
+    let new = quest(Blessed { level: None }, |x| Pos { x: 2 * x });
+    becomes::<Pos, Pos, _, _>(quest(Marker, |x| Pos { x }), doubling(), new.clone());
+    becomes::<Cell, Pos, _, _>(quest(Marker, |col| Cell { col }), reshaping(), new);
+}

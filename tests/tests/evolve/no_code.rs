@@ -170,12 +170,18 @@ fn a_value_is_wrapped_in_an_option_or_a_newtype() {
 }
 
 #[test]
-fn a_marker_gains_fields_unless_serde_buffers_it() {
-    types! { struct New { level: Option<u8> } }
-    for (place, outcome) in everywhere(&[Marker], &[New { level: None }]) {
-        let is_buffered = ["flatten", "tag", "untagged"].contains(&place);
-        assert_eq!(outcome.ok(), (!is_buffered).then_some((true, Vec::new())), "{place}");
+fn a_marker_gains_fields() {
+    types! { struct New { level: Option<u8> } struct Needy { level: u8 } }
+    let new = || New { level: None };
+    loads(&[Marker], &[new()], &[]);
+    loads(&[(Marker, vec![Marker; 3], Marker)], &[(new(), vec![new(); 3], Marker)], &[]);
+    for (place, outcome) in everywhere(&[Marker], &[Needy { level: 0 }]) {
+        assert!(outcome.unwrap_err().to_string().contains("level"), "{place}");
     }
+
+    // A unit that an untagged variant takes stays what it is.
+    types! { #[serde(untagged)] enum Rank { Some(New), None } }
+    loads(&[((), Marker)], &[(Rank::None, new())], &[]);
 }
 
 #[test]

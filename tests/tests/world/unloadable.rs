@@ -321,3 +321,26 @@ fn the_derive_takes_lossy() {
     }
     save(&World::from_iter([(Either::Second(1),)]), &registry([Either::REGISTRATION])).unwrap();
 }
+
+#[test]
+fn bytes_and_vectors_are_tried_only_once() {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+    static DROPS: AtomicUsize = AtomicUsize::new(0);
+
+    #[derive(Serialize, Deserialize)]
+    struct Chunk {
+        tiles: serde_bytes::ByteBuf,
+        at: glam::Vec3,
+        size: (u8, [u8; 2]),
+    }
+    impl Drop for Chunk {
+        fn drop(&mut self) {
+            DROPS.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+    let chunk = || Chunk { tiles: vec![7; 100].into(), at: glam::Vec3::ONE, size: (1, [2, 3]) };
+    try_save([chunk()]).unwrap();
+    DROPS.store(0, Ordering::Relaxed);
+    try_save([chunk()]).unwrap();
+    assert_eq!(DROPS.load(Ordering::Relaxed), 1, "a trial load makes another");
+}

@@ -57,6 +57,11 @@ impl<'a> Comparison<'a> {
         self.dropped
     }
 
+    /// The way to the value that the last error was about, or to the set or map that holds it.
+    pub(super) fn fault(&self) -> &[usize] {
+        &self.path
+    }
+
     /// Compares a whole stored value with what has become of it.
     pub(super) fn compare_roots(&mut self, old: &Value, new: &Value) -> Result<()> {
         self.compare(old, old, new).map_err(|error| path::locate(error, old, &self.path))?;

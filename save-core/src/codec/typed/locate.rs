@@ -7,13 +7,14 @@
 //! form hides all that comes after it. Then those that were found are converted in a copy, and the
 //! hidden places are asked about again.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::audit::{Extent, audit};
 use super::compare::{MORE_DROPPED, Purpose};
 use super::recognise::{Identity, Recognition, Signature, Verdict};
 use super::sample::{ChildPlaces, PlaceHash, unit_variant};
-use super::{Report, ValueType, cleared};
+use super::{Report, ValueType, cleared, units};
 use crate::codec::sightings::{self, Seen, Sighting};
 use crate::codec::{Block, Columns, Handles, Kind, Value, path};
 use crate::parallel::Threads;
@@ -97,6 +98,8 @@ pub struct Locator<'a> {
     /// The sought type that the reader itself is, and that its whole values do not count as.
     own: Option<usize>,
     verdicts: HashMap<PlaceHash, Verdict>,
+    /// Whether some places of the last value stayed hidden.
+    was_stuck: bool,
 }
 
 /// One walk through one value.
@@ -119,7 +122,7 @@ impl<'a> Locator<'a> {
         own: Option<usize>,
     ) -> Self {
         let signatures = sought.iter().map(Signature::of).collect();
-        Self { reader, handles, signatures, own, verdicts: HashMap::new() }
+        Self { reader, handles, signatures, own, verdicts: HashMap::new(), was_stuck: false }
     }
 
     /// Whether it is worth looking at each value. This costs about a load and a save of them, so a
@@ -186,8 +189,13 @@ impl<'a> Locator<'a> {
                 audited.dropped.retain(|path| path.ends_with("[]") || path == MORE_DROPPED);
                 Ok(audited.dropped)
             }
-            // The load reports a value that does not fit, but it may salvage the others.
-            Err(_) if values.len() <= 1 => Ok(Vec::new()),
+            // The load reports a value that does not fit, but it may mend it or salvage the others.
+            Err(_) if values.len() <= 1 => {
+                let mut values = values.to_vec();
+                let is_mended =
+                    values.iter_mut().any(|it| units::mend(self.reader, self.handles, it));
+                if is_mended { self.merged_in(&values) } else { Ok(Vec::new()) }
+            }
             Err(_) => {
                 let (first, second) = values.split_at(values.len() / 2);
                 let mut paths = self.merged_in(first)?;
@@ -200,6 +208,29 @@ impl<'a> Locator<'a> {
 
     /// The outermost values of the sought types in `root`.
     pub fn find(&mut self, root: &Value, convert: Converter<'_>) -> Vec<Found> {
+        let mut root = Cow::Borrowed(root);
+        // A unit struct that has gained fields hides what follows it, and yet will load in the end.
+        loop {
+            let mut found = self.find_as_stored(&root, convert);
+            if !self.was_stuck && !units::has_unit(&root) || self.reader.try_load(&root).is_ok() {
+                return found;
+            }
+            let copy = with_converted(&root, &found, convert);
+            let Some(mut paths) = units::refused(self.reader, &copy) else { return found };
+            paths.retain(|path| path::get(&root, path) == Some(&Value::Unit));
+            if paths.is_empty() {
+                // A step returns it in the old form, so there is no seeing past that step's value.
+                for found in &mut found {
+                    found.is_certain = false;
+                }
+                return found;
+            }
+            units::replace_all(root.to_mut(), &paths, &Value::Struct(Vec::new()));
+            self.verdicts.clear();
+        }
+    }
+
+    fn find_as_stored(&mut self, root: &Value, convert: Converter<'_>) -> Vec<Found> {
         let mut converted: Vec<Found> = Vec::new();
         let mut working = None;
         loop {
@@ -213,19 +244,11 @@ impl<'a> Locator<'a> {
             self.walk(&mut pass, root, PlaceHash::ROOT, convert);
             let is_stuck = pass.found == converted && self.verdicts.len() == known;
             if pass.hidden.is_empty() || is_stuck {
+                self.was_stuck = !pass.hidden.is_empty();
                 return pass.found;
             }
             converted = pass.found;
-            let mut copy = root.clone();
-            for found in converted.iter().filter(|found| found.is_certain) {
-                // What cannot be converted goes on hiding the rest, and fails the value anyway.
-                if let Some(new) = convert(found.sought, &found.get(root))
-                    && found.put(&mut copy, new).is_err()
-                {
-                    break;
-                }
-            }
-            working = Some(copy);
+            working = Some(with_converted(root, &converted, convert));
         }
     }
 
@@ -290,6 +313,20 @@ impl<'a> Locator<'a> {
         }
         verdict
     }
+}
+
+/// `root` with what was `found` in it in today's form.
+fn with_converted(root: &Value, found: &[Found], convert: Converter<'_>) -> Value {
+    let mut copy = root.clone();
+    for found in found.iter().filter(|found| found.is_certain) {
+        // What cannot be converted goes on hiding the rest, and fails the value anyway.
+        if let Some(new) = convert(found.sought, &found.get(root))
+            && found.put(&mut copy, new).is_err()
+        {
+            break;
+        }
+    }
+    copy
 }
 
 /// The types that have begun a column.

@@ -14,6 +14,7 @@
 //! | `inquiry` | what becomes of one place |
 //! | `twins` | untagged variants that are written alike |
 //! | `locate`, `recognise` | where one type is nested in the values of another |
+//! | `units` | the unit structs that serde's buffer needs in another form |
 //! | `culprit` | the field that an error is about |
 
 mod audit;
@@ -26,9 +27,11 @@ mod probe;
 mod recognise;
 mod sample;
 mod twins;
+mod units;
 
 pub use form::{Findings, Form, Plain};
 pub use locate::{Converter, Found, Locator, Sought};
+pub use units::may_be_about_a_unit;
 
 use std::any::{Any, TypeId};
 use std::collections::HashSet;
@@ -309,12 +312,33 @@ impl ValueType {
         Ok(())
     }
 
-    /// [`ValueType::decode_with`], into a `Vec`.
+    /// [`ValueType::decode_with`], into a `Vec`. Since it can begin again, it also reads a unit
+    /// struct that has gained fields or become an `Option` where serde buffers it.
     ///
     /// # Errors
     ///
     /// If a value does not fit the type. `report` then says which.
     pub fn decode(
+        &self,
+        handles: &'static Handles,
+        columns: &Columns,
+        remap: Remap<'_>,
+        report: &mut Report,
+    ) -> Result<Values> {
+        let warnings = report.warnings.len();
+        let outcome = self.decode_as_stored(handles, columns, remap, report);
+        if let Err(error) = &outcome
+            && may_be_about_a_unit(error)
+            && let Some(mended) = units::mended(self, handles, columns)
+        {
+            report.failed = None;
+            report.warnings.truncate(warnings);
+            return self.decode_as_stored(handles, &mended, remap, report);
+        }
+        outcome
+    }
+
+    fn decode_as_stored(
         &self,
         handles: &'static Handles,
         columns: &Columns,

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use crate::codec::Value;
 
 /// A map with more entries than this is probably a collection, not a flattened struct.
-const FEW_ENTRIES: usize = 32;
+pub(super) const FEW_ENTRIES: usize = 32;
 
 /// A hash of all that can decide which type reads a place: the names and tags on the way to it.
 /// All elements of a collection have one place.
