@@ -723,3 +723,35 @@ fn a_patch_turns_a_reference_to_a_named_entity_that_was_destroyed_while_the_scen
     let guard = world.find_authored("hall", "guard").unwrap();
     assert_eq!(get::<Follows>(&world, guard).0, guard);
 }
+
+#[test]
+fn a_hidden_part_in_a_stored_scene_keeps_a_dead_reference_that_the_player_gave_it() {
+    let with = Game::new().scene("hall", |build| {
+        let door = build.spawn("door", (name("door"),));
+        build.spawn("pet", (name("pet"), Follows(door)));
+    });
+    let without = Game::new().scene("hall", |build| _ = build.spawn("door", (name("door"),)));
+    let mut world = World::new();
+    with.enter(&mut world, "hall");
+    let (pet, ball) = (called(&world, "pet"), world.spawn((name("ball"),)));
+    set(&mut world, pet, Follows(ball));
+    world.despawn(ball).unwrap();
+    let (mut world, _) = without.load(&with.save(&world)).unwrap();
+    without.leave(&mut world, "hall");
+    with.enter(&mut world, "hall");
+    assert!(!world.contains(get::<Follows>(&world, called(&world, "pet")).0));
+}
+
+#[test]
+fn a_kept_part_that_a_patch_removes_is_not_listed_as_retained() {
+    let old = Game::new().prefab("mage", |build| _ = build.spawn("hat", (name("Hat"),)));
+    let mut new = Game::new().prefab("mage", |_| {});
+    new.0.register(Registration::of::<u16>("mana")).unwrap();
+    let mut world = World::new();
+    old.spawn(&mut world, "mage", "mage");
+    let save = old.save(&world);
+    let hat = called(&world, "Hat");
+    set(&mut world, hat, 3u16);
+    let restored = world.restore_with(&save, RestoreOptions::new().registry(&new.0)).unwrap();
+    assert_eq!((restored.retained(), count::<Name>(&world)), (&[][..], 0));
+}

@@ -233,6 +233,7 @@ impl Prepared {
                 |entity: &Entity| world.entity(*entity).is_ok_and(|of| !of.has::<Dormant>());
             restored.spawned.retain(is_shown);
             restored.kept.retain(is_shown);
+            restored.retained.retain(|retained| is_shown(&retained.entity));
         }
         let arrivals = Arrivals::name(world);
         relink::resolve_in_restore(game, restored);

@@ -16,6 +16,7 @@ use save_core::sort;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
+use crate::levels::dormant::STAMP_KEY;
 
 /// In a record, the key of its [`Exit`]s.
 pub(super) const EXITS_KEY: &str = "$exits";
@@ -153,8 +154,15 @@ fn needed(
                 next.push(target);
             }
         }
-        let Some((_, baseline, base)) = authored(row) else { continue };
-        for bits in base.refs() {
+        let Some((template, key)) = members.get(row).map(|member| members.part(member)) else {
+            continue;
+        };
+        let Some(baseline) = baselines.get(template).filter(|_| template == scene) else {
+            continue;
+        };
+        // One that has outlasted its key is compared with its base too, when the key returns.
+        let stamp = rows.get(&row).and_then(|mine| mine.get(STAMP_KEY)?.as_str());
+        for bits in baseline.base(key, stamp).iter().flat_map(Row::refs) {
             if let Link::Part(key) = baseline.link(bits) {
                 next.extend(members.row(scene, 0, key));
             }

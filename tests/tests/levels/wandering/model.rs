@@ -360,8 +360,7 @@ impl Model {
         let old = target_of(id, built, known.leader_then.unwrap());
         let new = target_of(id, today, self.leader);
         let is_dead = self.is_destroyed(own);
-        let is_old_in_world =
-            self.entities.get(&old).is_some_and(|it| it.presence == Presence::InWorld);
+        let is_old_in_world = self.entities.get(&old).is_some_and(Known::is_present);
         if known.is_follows_pinned {
             return;
         }
