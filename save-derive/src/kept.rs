@@ -3,30 +3,44 @@
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::{Attribute, Data, DeriveInput};
+use syn::{Attribute, Data, DeriveInput, Field};
 
 /// The call that tells a registration about them. It is empty for a type that has none.
 pub fn call(input: &DeriveInput) -> TokenStream {
-    let Data::Struct(data) = &input.data else { return TokenStream::new() };
     // The fields of a packed struct cannot be borrowed.
     if has_attribute(&input.attrs, "repr", &["packed"]) {
         return TokenStream::new();
     }
     let name = &input.ident;
+    let mut variants = Vec::new();
+    match &input.data {
+        Data::Struct(data) => variants.push((quote!(#name), &data.fields)),
+        Data::Enum(data) => {
+            for syn::Variant { ident, fields, .. } in &data.variants {
+                variants.push((quote!(#name::#ident), fields));
+            }
+        }
+        Data::Union(_) => {}
+    }
     let mut swaps = Vec::new();
-    for (field, member) in data.fields.iter().zip(data.fields.members()) {
-        let skips = ["skip", "skip_serializing", "skip_deserializing"];
-        if has_attribute(&field.attrs, "serde", &skips)
-            || mentions(field.ty.to_token_stream(), &["Arc"])
-        {
+    for (path, fields) in variants {
+        for (_, member) in fields.iter().zip(fields.members()).filter(|(field, _)| is_kept(field)) {
             swaps.push(quote! {
                 |one, other| ::save_hecs::__private::with_both::<#name>(one, other, |one, other| {
-                    ::core::mem::swap(&mut one.#member, &mut other.#member)
+                    #[allow(irrefutable_let_patterns)]
+                    if let (#path { #member: __one, .. }, #path { #member: __other, .. }) = (one, other) {
+                        ::core::mem::swap(__one, __other)
+                    }
                 })
             });
         }
     }
     if swaps.is_empty() { TokenStream::new() } else { quote!(.keeping(&[#(#swaps),*])) }
+}
+
+fn is_kept(field: &Field) -> bool {
+    has_attribute(&field.attrs, "serde", &["skip", "skip_serializing", "skip_deserializing"])
+        || mentions(field.ty.to_token_stream(), &["Arc"])
 }
 
 fn has_attribute(attributes: &[Attribute], name: &str, words: &[&str]) -> bool {

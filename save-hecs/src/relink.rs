@@ -129,12 +129,20 @@ impl Found<'_> {
     }
 }
 
-/// Lists the components that refer to one of the `lost` entities in a restore's report, and
-/// removes those that are `drop_if_lost`.
+/// [`list_lost`], for entities that the restore itself has removed.
 pub(crate) fn report_lost(game: &mut Game<'_>, lost: &[Entity], restored: &mut Restored) {
     if lost.is_empty() {
         return;
     }
+    list_lost(game, lost, restored);
+    // A resource or a stored scene can hold the handle too, and those cannot be searched.
+    let message = format!("{} entities that may be referred to have been removed", lost.len());
+    restored.warnings.push(Warning::general(WarningKind::Reference, message));
+}
+
+/// Lists the components that refer to one of the `lost` entities in a restore's report, and
+/// removes those that are `drop_if_lost`.
+pub(crate) fn list_lost(game: &mut Game<'_>, lost: &[Entity], restored: &mut Restored) {
     let lost: HashSet<u64> = lost.iter().copied().map(bits).collect();
     let entity_index = EntityIndex::take(game.world);
     let all = index::everything(game.world);
@@ -160,9 +168,6 @@ pub(crate) fn report_lost(game: &mut Game<'_>, lost: &[Entity], restored: &mut R
             }
         }
     }
-    // A resource or a stored scene can hold the handle too, and those cannot be searched.
-    let message = format!("{} entities that may be referred to have been removed", lost.len());
-    restored.warnings.push(Warning::general(WarningKind::Reference, message));
 }
 
 /// Disposes of the component of this type, if `entity` has one.

@@ -51,6 +51,10 @@ pub fn merge(values: [Option<&Value>; 3], pins: &Pins, whole: WholeTypes<'_>) ->
             return merged;
         }
     }
+    if let (Some(mine), None) = (mine, today) {
+        // The pins are needed again if a later patch brings the value back.
+        return Merged { value: Some(mine.clone()), pins: pins.clone() };
+    }
     // The player's value stays. Where it equals today's, the next patch would take it for left
     // alone: a gem that was taken would be back as soon as the mod that put it there is.
     let is_pinned = would_be_split || are_same(mine, today);

@@ -8,6 +8,7 @@
 
 mod deltas;
 mod entries;
+mod included;
 mod members;
 mod merge;
 mod parts;
@@ -17,6 +18,7 @@ mod whole;
 
 pub(crate) use deltas::{with_values, without_values};
 pub use entries::are_same;
+pub use included::{Included, Inclusion};
 pub use members::{Member, Members};
 pub use merge::{Merged, merge, merge_one_sided};
 pub use parts::Baseline;

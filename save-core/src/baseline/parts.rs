@@ -1,9 +1,9 @@
 //! What a template gave each of its parts, and what else a world knows of its builder.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use super::{Link, Pins, Row};
+use super::{Included, Link, Pins, Row, Template};
 use crate::Result;
 use crate::codec::Name;
 use crate::codec::hash::{Salt, fingerprint};
@@ -20,7 +20,8 @@ pub struct Baseline {
     pub(super) parts: BTreeMap<Name, Row>,
     /// The parts that a patch has removed while the save still has entities of them. If the key
     /// returns, these tell what the player had changed. They go by [`stamped`] key, since the
-    /// entities of one key can have been built by different versions of the game.
+    /// entities of one key can have been built by different versions of the game. A part that has
+    /// lost a component which some entity keeps is here too, as it was before.
     pub(super) retired: BTreeMap<Name, Row>,
     /// What the references in both stand for.
     pub(super) links: Vec<Link>,
@@ -29,6 +30,8 @@ pub struct Baseline {
     pub(super) varied: Pins,
     /// By the key of their root, the names of the prefabs that have added parts to it.
     pub(super) nested: BTreeMap<Name, BTreeSet<Name>>,
+    /// `None` unless a builder has made it in this process.
+    included: Option<Arc<Included>>,
     /// Its compressed form, which every snapshot shares. Each change clears it.
     pub(super) column: OnceLock<Result<Column>>,
 }
@@ -78,6 +81,19 @@ impl Baseline {
         self.retired.keys().map(|stamped| unstamped(stamped).0)
     }
 
+    /// One version of a part that it no longer makes so.
+    pub fn retired(&self, key: &str, stamp: &str) -> Option<&Row> {
+        self.retired.get(&stamped(key, stamp))
+    }
+
+    /// Remembers `row`, whose references are those of `earlier`, as a version of the part `key`.
+    pub fn keep_version(&mut self, key: &str, stamp: &str, row: &Row, earlier: &Self) {
+        if self.retired(key, stamp).is_none() {
+            let row = rekeyed(row.clone(), NAME_KEY, FORMER_NAME_KEY);
+            self.add_retired(&stamped(key, stamp), &row, earlier);
+        }
+    }
+
     /// What an entity with this key was built as. One that has outlasted its key has a `stamp`.
     pub fn base(&self, key: &str, stamp: Option<&str>) -> Option<Row> {
         let Some(retired) = stamp.and_then(|stamp| self.retired.get(&stamped(key, stamp))) else {
@@ -104,7 +120,7 @@ impl Baseline {
 
     /// Tells one version of a part from another. It is worked out once and then stored, so the
     /// steps that later change the row leave it alone.
-    fn stamp_of(&self, row: &Row) -> String {
+    pub fn stamp_of(&self, row: &Row) -> String {
         let link_hash = |bits| match self.link(bits) {
             Link::Part(key) => Salt::named(key).mix(0),
             Link::Named(name) => Salt::named(name).mix(1),
@@ -236,6 +252,19 @@ impl Baseline {
         if self.nested.entry(root).or_default().insert(prefab) {
             self.column = OnceLock::new();
         }
+    }
+
+    /// Notes the prefabs that its builder has included.
+    pub fn set_included(&mut self, included: Arc<Included>) {
+        for inclusion in included.prefabs.iter().filter(|inclusion| inclusion.has_parts) {
+            self.add_nested(inclusion.prefab.clone(), inclusion.root.clone());
+        }
+        self.included = Some(included);
+    }
+
+    /// See [`Included::variation`].
+    pub fn variation_of_included(&self, varied: &dyn Fn(&Template) -> Pins) -> Pins {
+        self.included.as_ref().map(|included| included.variation(varied)).unwrap_or_default()
     }
 
     /// The keys of the roots that `prefab` has added parts to.

@@ -2,7 +2,7 @@
 //!
 //! A saved value that equals the baseline's normally follows a patch. That is wrong in two cases,
 //! which comparing cannot reveal: the builder gives something else there from run to run, or the
-//! player did change it, and a patch has since made the baseline the same.
+//! player did change it, and a patch or a step has since made the baseline the same.
 
 use std::collections::BTreeMap;
 
@@ -107,6 +107,23 @@ impl Pins {
             }
         }
         if pins.is_empty() { Self::all() } else { pins }
+    }
+
+    /// Those of its places in which two values are the same. A place that they lack is left out.
+    pub fn where_same(&self, one: &Value, other: &Value) -> Self {
+        let entries = Entries::of(one);
+        if self.is_all || entries.in_order.is_empty() {
+            return if one.is_same(other) { Self::all() } else { Self::default() };
+        }
+        let mut same = Self::default();
+        let others = Entries::of(other);
+        for &(name, one) in &entries.in_order {
+            let step = name.step();
+            if let (Some(pins), Some(other)) = (self.inside.get(&step), others.get(name)) {
+                same.add_within(&step, &pins.where_same(one, other));
+            }
+        }
+        same
     }
 
     /// The places in which two entities differ, by the keys of their components.

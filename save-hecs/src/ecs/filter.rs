@@ -78,3 +78,9 @@ mod tests {
         assert_eq!((Arc::strong_count(&staying), Arc::strong_count(&going)), (2, 1));
     }
 }
+
+/// Calls `visit` with the types in `bundle`. hecs hides the method that tells them from its docs.
+#[cfg(feature = "levels")]
+pub(crate) fn with_types_of(bundle: &impl hecs::DynamicBundle, visit: &mut dyn FnMut(&[TypeId])) {
+    bundle.with_ids(visit);
+}

@@ -21,6 +21,14 @@ pub(crate) fn authored_name(scene: &str, key: &str) -> String {
     format!("{AUTHORED_PREFIX}{}:{scene}:{key}", scene.len())
 }
 
+/// The reverse of [`authored_name`].
+#[cfg(feature = "levels")]
+pub(super) fn split_authored_name(name: &str) -> Option<(&str, &str)> {
+    let (length, rest) = name.strip_prefix(AUTHORED_PREFIX)?.split_once(':')?;
+    let (scene, key) = rest.split_at_checked(length.parse().ok()?)?;
+    Some((scene, key.strip_prefix(':')?))
+}
+
 /// The `T` of `entity`. To have none, or to be dead, is an answer here and no error.
 #[cfg(feature = "levels")]
 pub(super) fn component<T: Component>(world: &World, entity: Entity) -> Option<Ref<'_, T>> {

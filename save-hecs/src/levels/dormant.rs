@@ -19,11 +19,13 @@ pub(crate) const DORMANT_KEY: &str = "$dormant";
 /// What the key of a hidden component starts with.
 const HIDDEN: &str = "$dormant:";
 /// The components that say where the entity belongs.
-const SHOWN: [&str; 6] =
-    [PART_KEY, IN_SCENE_KEY, LASTING_KEY, PERSISTENT_KEY, DORMANT_KEY, STAMP_KEY];
+const SHOWN: [&str; 7] =
+    [PART_KEY, IN_SCENE_KEY, LASTING_KEY, PERSISTENT_KEY, DORMANT_KEY, STAMP_KEY, FORMER_KEY];
 /// On an entity that has outlasted its key, hidden or carried off: which version of the part it was
 /// built as.
 pub(crate) const STAMP_KEY: &str = "$stamp";
+/// On an entity with a component that its builder no longer gives: the version of the part that had it.
+pub(crate) const FORMER_KEY: &str = "$former";
 
 /// On such an entity. One that hides no component is a marker: it records that the part was
 /// destroyed or carried off.
@@ -65,7 +67,7 @@ pub(crate) fn is_marker(world: &hecs::World, entity: hecs::Entity) -> bool {
 /// Whether no type has `key` because levels keep data of their own under it, and not for want of
 /// a mod.
 pub(crate) fn is_own_key(key: &str) -> bool {
-    key.starts_with(HIDDEN) || key == PINS_KEY || key == STAMP_KEY
+    key.starts_with(HIDDEN) || [PINS_KEY, STAMP_KEY, FORMER_KEY].contains(&key)
 }
 
 /// The rows of a section that are [`Dormant`].

@@ -1,12 +1,12 @@
 //! The part of levels that needs no builder: the scenes' marks go through saves, and what belongs to
 //! a replaced scene or instance goes with it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use hecs::{Entity, World};
 use save_core::baseline::{BASELINE_PREFIX, Members, PART_KEY, PREFAB_KEY, Template};
 use save_core::codec::{Name, Plain};
-use save_core::snapshot::{Role, ScopeKind, Target};
+use save_core::snapshot::{Role, ScopeKind, Section, Target};
 
 use super::components::{IN_SCENE_KEY, InScene, Part, Prefab};
 use super::dormant::{DORMANT_KEY, Dormant};
@@ -105,6 +105,15 @@ pub(crate) struct FixedParts {
     pub built: Vec<Entity>,
 }
 
+/// In the options of a restore whose save has had migration steps.
+#[derive(Clone, Default)]
+pub(crate) struct BeforeSteps {
+    /// As it was saved, with hidden components under their own keys.
+    pub section: Section,
+    /// The keys that untyped steps have changed.
+    pub changed: HashSet<String>,
+}
+
 /// In the options of an exact restore, the bits of the handles that stored scenes keep.
 pub(crate) struct ParkedIds(pub Vec<u64>);
 
@@ -118,6 +127,7 @@ pub(super) struct MarkRestore {
 impl MarkRestore {
     /// Takes the scenes and the baselines out of `save`, and finds the entities that were built.
     pub(super) fn take_from(save: &mut Incoming) -> Result<(Self, Members)> {
+        save.settings.features.take::<BeforeSteps>();
         let scenes = values::take_own(&mut save.section, SCENES_KEY)?.unwrap_or_default();
         // A copy of an entity is not the one that others wait for.
         let is_copy = save.is_fragment && save.settings.features.get::<Entering>().is_none();
@@ -183,6 +193,13 @@ impl RestoreSteps for MarkRestore {
             });
         }
     }
+}
+
+/// Whether `entity` is [`Transient`] and a scene has built it, so that a load makes it anew.
+#[cfg(feature = "levels")]
+pub(super) fn is_scene_transient(world: &World, entity: Entity) -> bool {
+    world.satisfies::<&Transient>(entity)
+        && world.get::<&Part>(entity).is_ok_and(|part| part.scene().is_some())
 }
 
 /// The [`Transient`] entities that go with the instances and scenes that `save` replaces. They are

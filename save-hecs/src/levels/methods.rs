@@ -336,7 +336,10 @@ impl Levels for World {
 
     fn leave_scene_with(&mut self, name: &str, mut options: LevelOptions<'_>) -> Result<()> {
         options.refuse_salvage("leaving a scene reads no record")?;
-        transition::leave(self, &[name.to_owned()], &mut options)
+        for warning in transition::leave(self, &[name.to_owned()], &mut options)?.warnings {
+            log::warn!("{}", warning.message);
+        }
+        Ok(())
     }
 
     fn change_scene_with(&mut self, name: &str, mut options: LevelOptions<'_>) -> Result<Restored> {
@@ -345,8 +348,7 @@ impl Levels for World {
         if !self.scene(name).is_live() {
             return transition::enter(self, name, &others, &mut options);
         }
-        transition::leave(self, &others, &mut options)?;
-        Ok(Restored::default())
+        transition::leave(self, &others, &mut options)
     }
 
     fn move_to_scene(&mut self, entity: Entity, scene: Option<&str>) {

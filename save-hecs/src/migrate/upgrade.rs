@@ -10,6 +10,7 @@ use crate::context::Context;
 use crate::extension::incoming::Incoming;
 use crate::extension::{self, Extension, Order, RestoreSteps};
 use crate::levels::dormant;
+use crate::levels::marks::BeforeSteps;
 use crate::registry::Registry;
 use crate::report::{Applied, Dropped, Warning, WarningKind};
 use crate::{Error, Result, Threads};
@@ -34,6 +35,8 @@ pub(crate) struct Migrated {
     pub skipped: Vec<(Option<u32>, String, Error)>,
     /// The keys that untyped steps changed, or would have if the save had them.
     pub changed: HashSet<String>,
+    /// The section as it was, if steps have run on it.
+    pub before: Option<Section>,
     /// The steps that rewrote the values of a key, and do not say what they did to a nested type:
     /// that key, the key of the nested type, and the step.
     #[cfg(feature = "migrations")]
@@ -82,6 +85,9 @@ impl Extension for Migrations {
             let message = format!("the save is from an older game: {}", steps.join("; "));
             report.warnings.push(Warning::general(WarningKind::Migrated, message));
         }
+        if let Some(section) = migrated.before {
+            settings.features.insert(BeforeSteps { section, changed: migrated.changed });
+        }
         report.migrations = migrated.applied;
         report.dropped.extend(migrated.dropped);
         report.skipped.extend(migrated.skipped);
@@ -123,6 +129,7 @@ pub(crate) fn migrate(
     if (loadability == Loadability::NeedsMigration || holds_old_values)
         && let Some(runner) = runner
     {
+        done.before = Some(section.clone());
         runner(section, stored, run, &mut done)?;
     }
     // Columns that differed only in those versions are one now.

@@ -12,4 +12,5 @@ pub(crate) mod form;
 pub(crate) mod relation;
 pub(crate) mod shared;
 pub(crate) mod shared_check;
+pub(crate) mod sibling_places;
 pub(crate) mod system;

@@ -10,6 +10,7 @@ use save_core::snapshot::{Role, RowSet};
 use save_core::sort;
 use serde::{Deserialize, Serialize};
 
+use super::sibling_places::{self, Places};
 use crate::Result;
 use crate::ecs::handles::bits;
 use crate::extension::capture::{Capture, ColumnSource};
@@ -20,6 +21,7 @@ use crate::registry::Registry;
 use crate::registry::registration::{Registration, TypeFeature};
 use crate::report::Restored;
 use crate::world::edit::{insert_if_alive, take_if_present};
+use crate::world::ledger::Ledger;
 use crate::world::scope::Scope;
 
 /// A parent-child relation that is reached only through functions, as in a hierarchy crate
@@ -96,7 +98,7 @@ struct PendingParent<R> {
 /// Takes the place of a [`PendingParent`] on a child that is not saved, and must not become so.
 struct UnsavedPendingParent<R>(PendingParent<R>);
 
-/// A child, its parent, and its place among that parent's children.
+/// A child, its parent, and its place among that parent's children, those in stored scenes included.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Child {
     parent: Entity,
@@ -164,9 +166,13 @@ fn remove_pending<R: Relation>(world: &mut World, child: Entity) {
     take_if_present::<UnsavedPendingParent<R>>(world, child);
 }
 
-/// The children that stay in the world while their parents are away.
+/// The children that stay in the world while their parents or their siblings are away.
 #[derive(Default)]
-pub(crate) struct ChildrenBehind(Vec<(&'static RelationFns, Child, bool)>);
+pub(crate) struct ChildrenBehind {
+    /// Each whose parent leaves, and whether it is saved.
+    orphans: Vec<(&'static RelationFns, Child, bool)>,
+    places: Vec<(&'static RelationFns, Places)>,
+}
 
 impl ChildrenBehind {
     /// Finds them while they are still attached.
@@ -175,25 +181,45 @@ impl ChildrenBehind {
         registry: &Registry,
         is_leaving: &dyn Fn(Entity) -> bool,
     ) -> Self {
-        let mut behind = Vec::new();
+        let mut behind = Self::default();
         for (.., relation) in registry.entries_with::<RelationFns>() {
             let mut children = relation.attached(world);
-            children.retain(|child| is_leaving(child.parent) && !is_leaving(child.entity));
+            children.retain(|child| !is_leaving(child.entity));
+            let attached = children.iter().filter(|child| !is_leaving(child.parent));
+            behind.places.push((relation, places_past_gaps(&mut attached.copied())));
+            children.retain(|child| is_leaving(child.parent));
             sort::by(&mut children, Ord::cmp);
             for child in children {
                 let is_saved = Scope::default().contains(world, registry, child.entity);
-                behind.push((relation, child, is_saved));
+                behind.orphans.push((relation, child, is_saved));
             }
         }
-        Self(behind)
+        behind
     }
 
-    /// Makes each wait for its parent, once it has been detached.
+    /// Makes each wait for its parent or keep its place, once the others are detached and stored.
     pub(crate) fn wait(self, world: &mut World) {
-        for (relation, child, is_saved) in self.0 {
+        for (relation, child, is_saved) in self.orphans {
             (relation.add_pending)(world, child, is_saved);
         }
+        for (relation, places) in self.places {
+            sibling_places::set(world, relation.id(), places);
+        }
     }
+}
+
+/// The places of those of `children` that come after a sibling which is not among them.
+fn places_past_gaps(children: &mut dyn Iterator<Item = Child>) -> Places {
+    let mut positions: HashMap<Entity, u32> = HashMap::new();
+    let mut places = Places::new();
+    for Child { parent, place, entity } in children {
+        let position = positions.entry(parent).or_default();
+        if place > *position {
+            places.insert((parent, entity), place);
+        }
+        *position += 1;
+    }
+    places
 }
 
 impl RelationFns {
@@ -206,13 +232,21 @@ impl RelationFns {
         world.archetypes().flat_map(|archetype| archetype.component_types()).collect()
     }
 
+    /// Tells it from other relations.
+    fn id(&self) -> TypeId {
+        (self.unsaved_pending)()
+    }
+
     fn attached(&self, world: &World) -> Vec<Child> {
+        let remembered = sibling_places::get(world, self.id());
         let mut siblings: HashMap<Entity, u32> = HashMap::new();
         let mut children = Vec::new();
         for (parent, entity) in (self.links)(world) {
-            let place = siblings.entry(parent).or_default();
-            children.push(Child { parent, place: *place, entity });
-            *place += 1;
+            let next = siblings.entry(parent).or_default();
+            let kept = remembered.as_ref().and_then(|places| places.get(&(parent, entity)));
+            let place = kept.map_or(*next, |kept| *kept.max(next));
+            children.push(Child { parent, place, entity });
+            *next = place.saturating_add(1);
         }
         children
     }
@@ -221,15 +255,16 @@ impl RelationFns {
     fn attach_pending(&self, world: &mut World) {
         let mut ready = (self.pending)(world);
         ready.retain(|child| world.contains(child.parent));
-        if ready.is_empty() {
+        let remembered = sibling_places::get(world, self.id());
+        if ready.is_empty() && remembered.is_none() {
             return;
         }
         sort::by(&mut ready, Ord::cmp);
-        let mut families: HashMap<Entity, Vec<Entity>> = HashMap::new();
+        let mut families: HashMap<Entity, Vec<Child>> = HashMap::new();
         let mut has_parent = HashSet::new();
-        for (parent, child) in (self.links)(world) {
-            families.entry(parent).or_default().push(child);
-            has_parent.insert(child);
+        for child in self.attached(world) {
+            families.entry(child.parent).or_default().push(child);
+            has_parent.insert(child.entity);
         }
         for child in &ready {
             (self.remove_pending)(world, child.entity);
@@ -237,27 +272,46 @@ impl RelationFns {
         // The game has given these another parent in the meantime.
         ready.retain(|child| !has_parent.contains(&child.entity));
 
+        let mut all = Vec::with_capacity(has_parent.len() + ready.len());
         for coming in ready.chunk_by(|one, next| one.parent == next.parent) {
-            let parent = coming[0].parent;
-            // A child can only be made the last, so those that belong after it step aside.
-            let mut present = families.remove(&parent).unwrap_or_default();
-            let later = present.split_off(present.len().min(coming[0].place as usize));
-            for &sibling in &later {
-                (self.detach)(world, sibling);
-            }
-            let mut later = later.into_iter();
-            let mut place = present.len();
-            for child in coming {
-                for sibling in later.by_ref().take((child.place as usize).saturating_sub(place)) {
-                    (self.attach)(world, parent, sibling);
-                    place += 1;
-                }
-                (self.attach)(world, parent, child.entity);
-                place += 1;
-            }
-            for sibling in later {
-                (self.attach)(world, parent, sibling);
-            }
+            let present = families.remove(&coming[0].parent).unwrap_or_default();
+            self.attach_among(world, coming, &present, &mut all);
+        }
+        if remembered.is_some() || Ledger::read(world, |it| !it.stored.is_empty()) == Some(true) {
+            let places =
+                places_past_gaps(&mut all.into_iter().chain(families.into_values().flatten()));
+            sibling_places::set(world, self.id(), places);
+        }
+    }
+
+    /// Attaches the `coming` children of one parent among those `present`, and adds both to `all`
+    /// in their order, with the places that they now have.
+    fn attach_among(
+        &self,
+        world: &mut World,
+        coming: &[Child],
+        present: &[Child],
+        all: &mut Vec<Child>,
+    ) {
+        // A child can only be made the last, so those that belong after it step aside.
+        let (earlier, later) =
+            present.split_at(present.partition_point(|sibling| sibling.place < coming[0].place));
+        for sibling in later {
+            (self.detach)(world, sibling.entity);
+        }
+        all.extend_from_slice(earlier);
+        let mut next = earlier.last().map_or(0, |last| last.place + 1);
+        let mut later = later.iter().peekable();
+        let mut coming = coming.iter().peekable();
+        loop {
+            // A sibling that sits in the place of one that comes makes way for it.
+            let limit = coming.peek().map(|child| child.place);
+            let is_first = |sibling: &&Child| limit.is_none_or(|it| sibling.place.max(next) < it);
+            let Some(&child) = later.next_if(is_first).or_else(|| coming.next()) else { break };
+            (self.attach)(world, child.parent, child.entity);
+            let place = child.place.max(next);
+            all.push(Child { place, ..child });
+            next = place.saturating_add(1);
         }
     }
 

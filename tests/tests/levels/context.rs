@@ -163,3 +163,33 @@ fn a_change_of_scene_that_fails_leaves_the_old_scene_live() {
     assert_eq!(save(&world, &engine).to_bytes().unwrap(), before);
     engine.matches(&world);
 }
+
+#[test]
+fn a_component_that_another_is_laid_over_is_released() {
+    let game = Game::new()
+        .prefab("hinge", |build| {
+            let joint = build.context::<Engine>().unwrap().joint(Entity::DANGLING);
+            build.root((joint,));
+        })
+        .scene("gate", |build| {
+            let engine = build.context::<Engine>().unwrap();
+            let [first, second] = [(); 2].map(|()| engine.joint(Entity::DANGLING));
+            let hinge = build.prefab("hinge", "hinge", (first,)).unwrap();
+            build.insert(hinge, (second,));
+        });
+    let (mut world, mut engine) = (World::new(), Engine::default());
+    let own = engine.joint(Entity::DANGLING);
+    world.spawn_prefab_with("hinge", (own,), game.options().context(&mut engine)).unwrap();
+    engine.matches(&world);
+    world.enter_scene_with("gate", game.options().context(&mut engine)).unwrap();
+    engine.matches(&world);
+}
+
+#[test]
+fn a_change_of_scene_says_why_it_has_released_no_handle() {
+    let (mut world, mut engine) = (World::new(), Engine::default());
+    world.enter_scene("cave").unwrap();
+    world.spawn((engine.joint(Entity::DANGLING),));
+    let restored = world.change_scene_with("field/1", LevelOptions::new().most_parked(0)).unwrap();
+    assert!(restored.warnings()[0].message.contains("no handle of a stored scene"));
+}

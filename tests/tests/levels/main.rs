@@ -5,15 +5,18 @@ mod autosave;
 mod components;
 mod context;
 mod crossing;
+mod dice;
 mod ledger;
 mod migrations;
 mod names;
+mod outlasting;
 mod patches;
 mod prefabs;
 mod scenes;
 mod state;
 mod strays;
 mod structure;
+mod transients;
 mod wandering;
 
 use components::{Follows, Name, Sprite};

@@ -139,3 +139,36 @@ fn a_child_that_was_given_another_parent_meanwhile_keeps_that() {
         assert_eq!(family(&world), [["Ship", "Sail"]]);
     }
 }
+
+#[test]
+fn siblings_in_several_scenes_keep_their_order_however_those_come_and_go() {
+    let scenes = ["field/1", "field/2", "field/3"];
+    for seed in 0..25 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (game, mut world) = in_the_cave();
+        for scene in scenes {
+            game.enter(&mut world, scene);
+        }
+        world.spawn((name("Pet"),));
+        let mut members = ["Pet", "Rock", "Chest", "field/1", "field/2", "field/3"];
+        rng.shuffle(&mut members);
+        for child in &members[1..] {
+            let [parent, child] = [members[0], child].map(|id| called(&world, id));
+            Parent::attach(&mut world, parent, child);
+        }
+        let expected = family(&world);
+        for _ in 0..8 {
+            match scenes.get(rng.usize(..4)) {
+                Some(scene) if world.scene(scene).is_live() => game.leave(&mut world, scene),
+                Some(scene) => _ = game.enter(&mut world, scene),
+                None => world = game.load(&game.save(&world)).unwrap().0,
+            }
+        }
+        for scene in scenes {
+            if !world.scene(scene).is_live() {
+                game.enter(&mut world, scene);
+            }
+        }
+        assert_eq!(family(&world), expected, "seed {seed}");
+    }
+}

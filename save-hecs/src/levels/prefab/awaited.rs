@@ -1,22 +1,92 @@
 //! References that a patch makes to a part which is nowhere to be seen. A scene's may be in a scene
 //! that was left, so they wait for a name that is made of its scene and its key. A prefab's has been
 //! destroyed, or it would be among the strays.
+//!
+//! A save refers to a scene's `Transient` part by such a name too.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use hecs::{Entity, World};
-use save_core::baseline::{Baseline, Link, Template};
+use save_core::baseline::{Baseline, Link, Members, Template};
 use save_core::codec::Name;
+use save_core::snapshot::{ScopeKind, Section, Target};
 
 use super::scratch::{Placement, ScratchWorld};
 use super::spawn::Named;
 use crate::context::Context;
-use crate::levels::components::{AUTHORED_PREFIX, Part, authored_name, take_component};
+use crate::ecs::handles::bits;
+use crate::extension::capture::{Capture, Purpose};
+use crate::extension::commit::OutsideMatch;
+use crate::levels::components::{AUTHORED_PREFIX, Part, take_component};
+use crate::levels::components::{authored_name, split_authored_name};
 use crate::levels::dormant::Dormant;
-use crate::markers::{Lasting, StableId};
+use crate::levels::scene::away::Away;
+use crate::levels::state::LevelState;
+use crate::markers::{Lasting, StableId, Transient};
 use crate::registry::Registry;
-use crate::report::{Missing, Unresolved};
+use crate::report::{Missing, Restored, Unresolved};
+use crate::world::game::Game;
 use crate::world::ledger::Ledger;
+use crate::{Result, relink};
+
+/// Lets a save refer to the parts that scenes build `Transient`, since a load makes those anew.
+pub(super) fn name_transient_parts(capture: &mut Capture<'_>) {
+    // An exact save brings them back under their handles.
+    let is_exact = capture.finishing.keeps_waiting;
+    if !matches!(capture.purpose, Purpose::Save) || capture.scope == ScopeKind::Custom || is_exact {
+        return;
+    }
+    let mut parts = Vec::new();
+    for (entity, part) in capture.world.query::<(Entity, &Part)>().with::<&Transient>().iter() {
+        if part.scene().is_some() {
+            parts.push((bits(entity), part.clone()));
+        }
+    }
+    if parts.is_empty() {
+        return;
+    }
+    let baselines = LevelState::read(capture.world, |it| it.baselines.clone()).unwrap_or_default();
+    capture.finishing.additions.push(Box::new(move |section: &mut Section| {
+        let parts: HashMap<u64, Part> = parts.into_iter().collect();
+        for outside in section.outside.iter_mut().filter(|it| it.target == Target::Unsaved) {
+            let Some(part) = parts.get(&outside.handle) else { continue };
+            // If it was the game that made it `Transient`, it counts as destroyed.
+            let baseline = baselines.get(&part.template());
+            if baseline.is_some_and(|baseline| !baseline.parts().contains_key(part.key())) {
+                outside.target = Target::Named(authored_name(part.of.as_str(), part.key()));
+            }
+        }
+        Ok(())
+    }));
+}
+
+/// The outside entities of `section` that are new parts in `scratches`, by position. Linking them
+/// now spares the search through the world that a reference which waits would take.
+pub(super) fn new_parts_awaited(
+    section: &Section,
+    scratches: &[ScratchWorld],
+) -> Vec<(u32, OutsideMatch)> {
+    let mut awaited = Vec::new();
+    for (position, outside) in (0..).zip(&section.outside) {
+        let name = outside.target.name().filter(|name| name.starts_with(AUTHORED_PREFIX));
+        awaited.extend(name.map(|name| (position, name)));
+    }
+    let mut found = Vec::new();
+    if awaited.is_empty() {
+        return found;
+    }
+    let mut new_parts = HashMap::new();
+    for scratch in scratches {
+        let Template::Scene(scene) = &scratch.template else { continue };
+        for part in scratch.instances[0].iter().filter(|part| part.placement == Placement::New) {
+            new_parts.insert(authored_name(scene, &part.key), part.entity);
+        }
+    }
+    for (position, name) in awaited {
+        found.extend(new_parts.get(name).map(|part| (position, OutsideMatch::found(*part))));
+    }
+    found
+}
 
 /// Makes the references wait that lead from the new parts in `scratch` to such an entity.
 pub(super) fn wait_for_absent_parts(scratch: &ScratchWorld, today: &Baseline, named: &mut Named) {
@@ -85,8 +155,13 @@ pub(super) fn lose_destroyed_parts(
     unresolved
 }
 
-/// The entities that have been given such a name for a moment, with the lasting name of each.
-pub(super) struct Arrivals(Vec<(Entity, Option<Lasting>)>);
+/// What has become of the parts that references wait for.
+pub(super) struct Arrivals {
+    /// Those that have been given such a name for a moment, with the lasting name of each.
+    named: Vec<(Entity, Option<Lasting>)>,
+    /// The names of those that are not in the world.
+    absent: HashSet<StableId>,
+}
 
 impl Arrivals {
     /// Gives each entity that is waited for its name, so that the references can be linked.
@@ -97,9 +172,9 @@ impl Arrivals {
             awaited
                 .extend(names.filter(|name| name.as_str().starts_with(AUTHORED_PREFIX)).cloned());
         });
-        let mut arrivals = Self(Vec::new());
+        let mut named = Vec::new();
         if awaited.is_empty() {
-            return arrivals;
+            return Self { named, absent: awaited };
         }
         let mut found = Vec::new();
         for (entity, part) in world.query_mut::<(Entity, &Part)>().without::<&Dormant>() {
@@ -110,15 +185,57 @@ impl Arrivals {
             }
         }
         for (entity, name) in found {
-            arrivals.0.push((entity, take_component(world, entity)));
+            named.push((entity, take_component(world, entity)));
             world.insert_one(entity, Lasting(name)).expect("the query has just found it");
         }
-        arrivals
+        Self { named, absent: awaited }
+    }
+
+    /// Ends the wait for the parts that have been destroyed, and reports the references as lost.
+    /// Of a scene that is stored only its record can tell, so those wait until it is entered.
+    pub(super) fn give_up(&self, game: &mut Game<'_>, restored: &mut Restored) -> Result<()> {
+        if self.absent.is_empty() {
+            return Ok(());
+        }
+        let levels = LevelState::read(game.world, LevelState::clone).unwrap_or_default();
+        let away = Away::of(game.world).unwrap_or_default();
+        let strays = away.strays.iter().filter_map(|stray| away.parked.authored_name(stray.entity));
+        let strays: HashSet<String> = strays.collect();
+        let mut destroyed = HashSet::new();
+        for name in self.absent.iter().filter(|name| !strays.contains(name.as_str())) {
+            let Some((scene, key)) = split_authored_name(name.as_str()) else { continue };
+            let baseline = levels.baselines.get(&Template::Scene(scene.into()));
+            // A key that the builder lacks may come back with a mod.
+            let is_built = baseline.is_some_and(|baseline| baseline.parts().contains_key(key));
+            if is_built && levels.scenes.get(scene).is_live() {
+                destroyed.insert(name);
+            }
+        }
+        if destroyed.is_empty() || count_stored_strays(game)? > strays.len() {
+            return Ok(());
+        }
+        let mut lost = Vec::new();
+        Ledger::edit(game.world, &game.registry, |ledger| {
+            let waiting = ledger.waiting.iter().filter(|(_, name)| destroyed.contains(name));
+            lost.extend(waiting.map(|(handle, _)| *handle));
+            for handle in &lost {
+                ledger.waiting.remove(handle);
+                ledger.linked.remove(handle);
+            }
+        });
+        // Resources are not searched, and the report already has those that hold such a handle.
+        for reference in restored.unresolved.iter_mut().filter(|it| it.owner.is_none()) {
+            if matches!(&reference.target, Missing::Waiting(name) if destroyed.contains(name)) {
+                reference.target = Missing::Lost;
+            }
+        }
+        relink::list_lost(game, &lost, restored);
+        Ok(())
     }
 
     /// Undoes [`Arrivals::name`].
     pub(super) fn unname(self, world: &mut World) {
-        for (entity, earlier) in self.0 {
+        for (entity, earlier) in self.named {
             // Linking runs the game's code for saved forms, which cannot despawn.
             world.remove_one::<Lasting>(entity).expect("it has just been named");
             if let Some(name) = earlier {
@@ -126,4 +243,18 @@ impl Arrivals {
             }
         }
     }
+}
+
+/// How many parts of scenes the records of other scenes hold. Version 0.1 did not list those as
+/// strays, so a part that is nowhere to be seen can be one of them.
+fn count_stored_strays(game: &Game<'_>) -> Result<usize> {
+    let stored = Ledger::read(game.world, |ledger| ledger.stored.clone()).unwrap_or_default();
+    let mut count = 0;
+    for (name, record) in stored.iter() {
+        let members = Members::of(&record.open(game.threads)?, game.threads)?;
+        for (template, _) in &members.parts {
+            count += usize::from(matches!(template, Template::Scene(of) if **of != **name));
+        }
+    }
+    Ok(count)
 }

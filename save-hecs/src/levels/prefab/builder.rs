@@ -1,15 +1,16 @@
 //! What the code of a prefab or scene writes to.
 
-use std::any::{Any, type_name};
+use std::any::{Any, TypeId, type_name};
 use std::fmt::{self, Display};
 
 use foldhash::HashMap;
-use hecs::{DynamicBundle, Entity, EntityBuilder};
-use save_core::baseline::Template;
+use hecs::{DynamicBundle, Entity, EntityBuilder, World};
+use save_core::baseline::{Included, Inclusion, Template};
 use save_core::codec::Name;
 
 use super::templates::builder_of;
 use crate::context::Context;
+use crate::ecs::filter::with_types_of;
 use crate::levels::components::{InScene, Prefab, Text};
 use crate::registry::Registry;
 use crate::{Error, ErrorKind, Result};
@@ -20,8 +21,8 @@ const MAX_NESTING: usize = 32;
 /// Collects the entities of a prefab or of a scene as authored.
 ///
 /// It runs again at every load, and what it gives then counts as what the game ships. Where two
-/// spawns of a prefab differ, its instances load as they were saved and no patch reaches them. A
-/// scene must give the same each time: seed its dice from [`Builder::name`].
+/// runs are seen to differ, its entities load as they were saved and no patch reaches them. Entering
+/// a scene runs it only once, so seed a scene's dice from [`Builder::name`].
 ///
 /// ```standalone_crate
 /// use save_hecs::prelude::*;
@@ -84,8 +85,7 @@ pub(super) struct BuildOutput {
     pub drafts: Vec<Draft>,
     /// The handle that it was given for each `StableId`.
     pub named: Vec<(Entity, Name)>,
-    /// The name of each other prefab that has added parts, and the key of its root.
-    pub nested: Vec<(Name, Name)>,
+    pub included: Included,
 }
 
 /// An entity that is in no world yet.
@@ -244,8 +244,13 @@ impl Builder<'_> {
         let result = Error::catch_panic(|| build(self));
         self.depth -= 1;
         let root = std::mem::replace(&mut self.root, outer_root);
-        if self.depth > 0 && self.spawned > spawned_before {
-            self.made.nested.push((self.template.name().clone(), root.unwrap_or_default()));
+        if self.depth > 0 {
+            self.made.included.prefabs.push(Inclusion {
+                prefab: self.template.name().clone(),
+                root: root.unwrap_or_default(),
+                has_parts: self.spawned > spawned_before,
+                overlays_before: self.made.included.overlaid.len(),
+            });
         }
         let template = std::mem::replace(&mut self.template, outer);
         // A misuse names its template itself.
@@ -286,9 +291,30 @@ impl Builder<'_> {
     }
 
     fn add(&mut self, at: usize, components: impl DynamicBundle) -> Entity {
+        with_types_of(&components, &mut |types| self.make_room(at, types));
         let draft = &mut self.made.drafts[at];
         draft.components.add_bundle(components);
         draft.entity
+    }
+
+    /// Notes the saved components of a draft that others of these `types` are about to replace, and
+    /// lets the game free what they hold.
+    fn make_room(&mut self, at: usize, types: &[TypeId]) {
+        let Draft { key, components, .. } = &mut self.made.drafts[at];
+        for &id in types {
+            if !components.component_types().any(|own| own == id) {
+                continue;
+            }
+            let Some(entry) = self.registry.by_type(id) else { continue };
+            self.made.included.overlaid.push((key.clone(), entry.key));
+            if let (Some(conversions), Some(context)) = (entry.conversions(), &mut self.context) {
+                // Only a world gives access to a component whose type is not known here.
+                let mut world = World::new();
+                let holder = world.spawn(components.build());
+                (conversions.release)(&world, holder, &mut **context);
+                components.add_bundle(world.take(holder).expect("it has just been spawned"));
+            }
+        }
     }
 }
 

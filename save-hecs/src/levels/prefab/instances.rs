@@ -13,8 +13,8 @@ use crate::Result;
 use crate::context::{self, Context};
 use crate::extension::Order;
 use crate::extension::incoming::Incoming;
-use crate::levels::components::Part;
-use crate::levels::dormant::{DormantRows, STAMP_KEY};
+use crate::levels::components::{IN_SCENE_KEY, InScene, Part, component};
+use crate::levels::dormant::{DormantRows, FORMER_KEY, STAMP_KEY};
 use crate::levels::marks::CANNOT_BUILD;
 use crate::markers::StableId;
 use crate::report::{Unmatched, Warning, WarningKind};
@@ -42,6 +42,8 @@ pub(crate) struct SavedInstances {
     dormant: DormantRows,
     /// By row. See [`STAMP_KEY`].
     stamps: foldhash::HashMap<u32, Value>,
+    /// By row. See [`FORMER_KEY`].
+    pub(super) formers: foldhash::HashMap<u32, Value>,
     pub(super) unmatched: Vec<Unmatched>,
     pub(super) warnings: Vec<Warning>,
 }
@@ -59,12 +61,9 @@ impl SavedInstances {
         let instances = group(&members, &dormant, live);
         // A link to a key must lead to its entity, wherever that is, and never to its marker.
         members.forget(dormant.markers());
-        let mut stamps = foldhash::HashMap::default();
-        for column in save.section.component(STAMP_KEY) {
-            stamps.extend(column.owners.iter().zip(column.values(save.settings.threads)?));
-        }
         let mut saved = Self {
-            stamps,
+            stamps: values_by_row(save, STAMP_KEY)?,
+            formers: values_by_row(save, FORMER_KEY)?,
             instances,
             members,
             dormant,
@@ -110,6 +109,32 @@ impl SavedInstances {
         self.stamps.get(&row)?.as_str()
     }
 
+    /// Which version of its part had the components that `row` has and its builder no longer gives.
+    pub(super) fn former(&self, row: u32) -> Option<&str> {
+        self.formers.get(&row)?.as_str()
+    }
+
+    /// Whether `row` and the live `entity` only have their name in common, as the exits of two rooms do.
+    pub(super) fn are_strangers(
+        &self,
+        (section, row): (&Section, u32),
+        (world, entity): (&World, Entity),
+    ) -> bool {
+        let saved = match self.members.get(row).map(|member| self.members.part(member)) {
+            Some((Template::Scene(scene), key)) => Some((&**scene, &**key)),
+            _ => None,
+        };
+        let part = component::<Part>(world, entity);
+        let live = part.as_ref().and_then(|part| Some((part.scene()?, part.key())));
+        // An entity that the game has spawned in no scene may be there to stand for the saved one.
+        match (saved, live) {
+            (Some(saved), Some(live)) => saved != live,
+            (Some(_), None) => world.satisfies::<&InScene>(entity),
+            (None, Some(_)) => section.component(IN_SCENE_KEY).any(|of| of.owners.contains(row)),
+            (None, None) => false,
+        }
+    }
+
     /// Adds to `kept` the live children of its prefab roots, to which the unsaved components
     /// that those roots keep may refer.
     pub(crate) fn keep_children(
@@ -137,6 +162,14 @@ impl SavedInstances {
         }
         *kept = rows.into_iter().collect();
     }
+}
+
+fn values_by_row(save: &Incoming, key: &str) -> Result<foldhash::HashMap<u32, Value>> {
+    let mut values = foldhash::HashMap::default();
+    for column in save.section.component(key) {
+        values.extend(column.owners.iter().zip(column.values(save.settings.threads)?));
+    }
+    Ok(values)
 }
 
 /// Sorts `members` into instances. Each of the `live` scenes has one, even if nothing is left of it.

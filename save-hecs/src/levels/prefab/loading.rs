@@ -8,6 +8,7 @@ use save_core::codec::Name;
 use super::instances::SavedInstances;
 use super::prepared::Prepared;
 use super::view::RestoreView;
+use super::{awaited, rounded};
 use crate::Result;
 use crate::context::Context;
 use crate::ecs::free_list;
@@ -15,7 +16,7 @@ use crate::extension::capture::Capture;
 use crate::extension::commit::{Commit, Loaded, Matches};
 use crate::extension::incoming::Incoming;
 use crate::extension::{Extension, Order, RestoreSteps};
-use crate::levels::marks::{self, Entering, FixedParts, MarkRestore};
+use crate::levels::marks::{self, BeforeSteps, Entering, FixedParts, MarkRestore};
 use crate::levels::state::LevelState;
 use crate::markers::StableId;
 use crate::report::Restored;
@@ -45,6 +46,7 @@ impl Extension for Builders {
     }
 
     fn capture(&self, capture: &mut Capture<'_>) -> Result<()> {
+        awaited::name_transient_parts(capture);
         marks::capture_state(capture)
     }
 
@@ -56,6 +58,7 @@ impl Extension for Builders {
         let threads = save.settings.threads;
         let baselines =
             save_core::baseline::sections_in(&save.section, |_| true, save.limits, threads)?;
+        let before: BeforeSteps = save.settings.features.take();
         let (marks, members) = MarkRestore::take_from(save)?;
         let entering = save.settings.features.get::<Entering>().map(|scene| scene.0.clone());
         if members.parts.is_empty()
@@ -67,6 +70,7 @@ impl Extension for Builders {
         }
         let live = marks.scenes.live().chain(entering.as_deref());
         let instances = SavedInstances::new(save, members, live, baselines, context)?;
+        rounded::pin_hidden_changes(save, &instances, &before)?;
         Ok(Some(Box::new(InstanceRestore {
             marks,
             entering,
@@ -90,6 +94,16 @@ struct InstanceRestore {
 
 impl RestoreSteps for InstanceRestore {
     fn match_live(&self, save: &Incoming, world: &World, matches: &mut Matches) {
+        // An exact restore goes by handles, and a merge replaces nothing.
+        if save.fixed_handles.is_none() && save.replaces_game() {
+            matches.kept.retain(|&(row, entity)| {
+                let goes =
+                    || save.replaces(world, entity) || marks::is_scene_transient(world, entity);
+                !(self.instances.are_strangers((&save.section, row), (world, entity)) && goes())
+            });
+            // Such a one goes with its scene, and the name will be that of the one that is built.
+            matches.outside.retain(|_, found| !marks::is_scene_transient(world, found.handle));
+        }
         self.instances.keep_children(world, &mut matches.kept, |child| save.replaces(world, child));
     }
 
@@ -161,7 +175,10 @@ fn future_holder(world: &World, save: &Incoming, handles: &[Entity], name: &str)
         return Some(handles[*row as usize]);
     }
     let mut live = world.query::<(Entity, &StableId)>();
-    let holder =
-        live.iter().find(|(entity, live)| live.as_str() == name && !save.replaces(world, *entity));
+    let goes = |entity| {
+        save.replaces(world, entity)
+            || save.replaces_game() && marks::is_scene_transient(world, entity)
+    };
+    let holder = live.iter().find(|(entity, live)| live.as_str() == name && !goes(*entity));
     holder.map(|(entity, _)| entity)
 }

@@ -6,14 +6,17 @@
 //! | file | does |
 //! |---|---|
 //! | `instances` | finds the instances and the baselines in the save |
+//! | `rounded` | pins the changes that a migration step has hidden |
 //! | `prepared` | runs their builders into a `scratch` world, and delivers what they made |
 //! | `survey` | finds the saved entities that a patch concerns |
 //! | `rebase` | rewrites those, with `links` for their references and `mix` for their values |
+//! | `former` | remembers what a component was built as that outlasts its place in the builder |
 //! | `namesakes` | sees that no two of the entities that are then in the world have one name |
 
 mod as_built;
 mod awaited;
 pub(crate) mod builder;
+mod former;
 pub(crate) mod instances;
 mod links;
 pub(crate) mod loading;
@@ -21,6 +24,7 @@ mod mix;
 pub(super) mod namesakes;
 pub(crate) mod prepared;
 pub(crate) mod rebase;
+mod rounded;
 pub(crate) mod scratch;
 pub(crate) mod sharing;
 pub(crate) mod spawn;

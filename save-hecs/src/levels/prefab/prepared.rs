@@ -15,7 +15,7 @@ use super::namesakes::{self, Newcomers};
 use super::rebase::{self, Rebased};
 use super::scratch::{self, Placement, ScratchWorld};
 use super::spawn::Named;
-use super::survey::AbsentPart;
+use super::survey::{AbsentPart, Survey};
 use super::templates::builder_of;
 use super::view::RestoreView;
 use super::{as_built, mix, variation};
@@ -59,7 +59,8 @@ impl Prepared {
                 self.today.insert(template.clone(), today.into());
             }
         }
-        self.rebased = rebase::run(save, section, view, &self.scratches, &self.today)?;
+        let survey = self.survey(save, view, context.as_deref_mut())?;
+        self.rebased = rebase::run(save, section, view, &self.scratches, &self.today, survey)?;
         if rebase::retire(save, &self.rebased.survey.orphans, section, &mut self.today)? {
             self.rebased.linked.get_or_insert_default();
         }
@@ -71,16 +72,45 @@ impl Prepared {
                 Arc::make_mut(today).learn_prefabs_around(key, saved);
             }
         }
+        self.rebased.formers.keep(save, &self.rebased.patched, &mut self.today);
         for scratch in &mut self.scratches {
             let today = &self.today[&scratch.template];
-            self.rebased.gone.extend(scratch.new_optional_parts(today.varied()));
+            // What a record does not have comes from the builder, whether that varies or not.
+            if !view.is_entering(&scratch.template) {
+                self.rebased.gone.extend(scratch.new_optional_parts(today.varied()));
+            }
             awaited::wait_for_absent_parts(scratch, today, &mut self.named);
             let context = context.as_deref_mut();
             let lost = awaited::lose_destroyed_parts(scratch, today, view.registry, context);
             self.unresolved.extend(lost);
             as_built::note(scratch, save, section, today, view)?;
         }
+        let mut found = awaited::new_parts_awaited(section, &self.scratches);
+        found.retain(|(position, _)| !view.outside.contains_key(position));
+        if !found.is_empty() {
+            self.rebased.linked.get_or_insert_default().append(&mut found);
+        }
         Ok(self.rebased.linked.take())
+    }
+
+    /// Finds what a patch concerns. A scene that seems to have met one may only have rolled dice,
+    /// so it is built a few more times.
+    fn survey(
+        &mut self,
+        save: &SavedInstances,
+        view: &RestoreView<'_>,
+        mut context: Option<&mut dyn Context>,
+    ) -> Result<Survey> {
+        let survey = Survey::of(save, view, &self.scratches, &self.today);
+        let mut has_learned = false;
+        for scene in &survey.patched_scenes {
+            let mut today = self.today.remove(scene).expect("it has just been surveyed");
+            let known = today.varied().clone();
+            self.run_trials(scene, 1, Arc::make_mut(&mut today), view, context.as_deref_mut())?;
+            has_learned |= known != *today.varied();
+            self.today.insert(scene.clone(), today);
+        }
+        Ok(if has_learned { Survey::of(save, view, &self.scratches, &self.today) } else { survey })
     }
 
     /// Runs the builder of `template` for each of its instances, and returns today's baseline.
@@ -119,12 +149,17 @@ impl Prepared {
             scratch.build(registry, context.as_deref_mut(), place, named)?;
             if index == 0 {
                 today = scratch.baseline(registry, context.as_deref(), settings.threads)?;
+                today.add_varied(&known_variation(view, template, saved));
+                today.add_varied(&inherited_variation(
+                    &today,
+                    view,
+                    [&save.baselines, &self.today],
+                ));
             }
             if matches!(template, Template::Scene(_)) {
                 continue;
             }
             if index == 0 {
-                today.add_varied(&known_variation(view, template, saved));
                 looks_patched =
                     saved.is_some_and(|saved| !today.varied().covers(&saved.differences(&today)));
                 continue;
@@ -142,7 +177,7 @@ impl Prepared {
         Ok(today)
     }
 
-    /// Runs a prefab's builder a few more times if it has had too few `runs` to show that it rolls
+    /// Runs a builder a few more times if it has had too few `runs` to show that it rolls
     /// dice, and notes in `today` where it does.
     fn run_trials(
         &mut self,
@@ -237,6 +272,9 @@ impl Prepared {
         }
         let arrivals = Arrivals::name(world);
         relink::resolve_in_restore(game, restored);
+        if let Err(error) = arrivals.give_up(game, restored) {
+            warnings.push(relink::still_waiting(&error));
+        }
         relink::forget_linked(game.world, &mut restored.unresolved);
         arrivals.unname(game.world);
         restored.unknown.retain(|key| !dormant::is_own_key(key));
@@ -300,6 +338,7 @@ impl Prepared {
                 *own = new;
             }
         }
+        variation::spread(&mut levels.baselines);
     }
 }
 
@@ -327,12 +366,15 @@ fn place(
         !saved.parts().contains_key(key) && !saved.varied().within(key).is_all()
     });
     if is_new && instance.is_whole && !instance.markers.contains_key(key) {
+        if let Some(carried) = view.carried_transient(template, instance.root, key) {
+            return Some((carried, Placement::Live));
+        }
         return Some((view.handle_for_new(template, instance.root, key), Placement::New));
     }
     view.part_elsewhere(template, instance.root, key).map(|entity| (entity, Placement::Live))
 }
 
-/// Where the builder of a prefab has been seen to vary, by the save or by the running game.
+/// Where a builder has been seen to vary, by the save or by the running game.
 fn known_variation(view: &RestoreView<'_>, template: &Template, saved: Option<&Baseline>) -> Pins {
     let mut places = view.seen_to_vary(template);
     if let Some(varied) = saved.map(Baseline::varied) {
@@ -341,6 +383,23 @@ fn known_variation(view: &RestoreView<'_>, template: &Template, saved: Option<&B
         }
     }
     places
+}
+
+/// Where `today` varies because its prefabs are known to, by the running game or by `others`.
+fn inherited_variation(today: &Baseline, view: &RestoreView<'_>, others: [&Baselines; 2]) -> Pins {
+    let in_game = |levels: &LevelState| variation::has_varying_prefab(&levels.baselines);
+    if LevelState::read(view.world, in_game) != Some(true)
+        && !others.into_iter().any(variation::has_varying_prefab)
+    {
+        return Pins::default();
+    }
+    today.variation_of_included(&|prefab| {
+        let mut places = Pins::default();
+        for baselines in others {
+            places.add(&known_variation(view, prefab, baselines.get(prefab).map(|it| &**it)));
+        }
+        places
+    })
 }
 
 fn spawn_marker(world: &mut World, AbsentPart { template, key, root }: &AbsentPart) {

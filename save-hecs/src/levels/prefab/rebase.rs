@@ -10,6 +10,7 @@ use save_core::baseline::{PINS_KEY, Pins, own_column};
 use save_core::codec::{Name, Value};
 use save_core::snapshot::{NAME_KEY, Reference, Role, Section, Target};
 
+use super::former::{self, FormerParts};
 use super::instances::SavedInstances;
 use super::links::{self, Base, Links, PartHandles};
 use super::mix::{self, Mixer, Versions};
@@ -21,7 +22,7 @@ use super::view::RestoreView;
 use crate::Result;
 use crate::extension::commit::OutsideMatch;
 use crate::levels::components::IN_SCENE_KEY;
-use crate::levels::dormant::{self, STAMP_KEY};
+use crate::levels::dormant::{self, FORMER_KEY, STAMP_KEY};
 use crate::markers::PERSISTENT_KEY;
 use crate::report::{Dropped, Warning};
 
@@ -36,6 +37,9 @@ pub(super) struct Rebased {
     pub renamed: Vec<Entity>,
     /// The row and the key of each `drop_if_lost` component that has been left out.
     pub lost: Vec<(Option<u32>, String)>,
+    /// The rows that were mixed with the patch, in order.
+    pub patched: Vec<u32>,
+    pub formers: FormerParts,
     pub survey: Survey,
     pub warnings: Vec<Warning>,
     pub dropped: Vec<Dropped>,
@@ -48,17 +52,8 @@ pub(super) fn run(
     view: &RestoreView<'_>,
     scratches: &[ScratchWorld],
     today: &Baselines,
+    survey: Survey,
 ) -> Result<Rebased> {
-    let mut survey = Survey::default();
-    for (position, scratch) in scratches.iter().enumerate() {
-        let today = &today[&scratch.template];
-        survey.add(
-            save,
-            (position, scratch),
-            today,
-            view.fixed_parts.is_some_and(|parts| parts.are_exact),
-        );
-    }
     let gone = survey.spent_markers.iter().map(|row| view.handles[*row as usize]).collect();
     if survey.changed.is_empty() && survey.removed.is_empty() {
         return Ok(Rebased { gone, survey, ..Rebased::default() });
@@ -67,6 +62,7 @@ pub(super) fn run(
         links: Links::new(&save.members, view, section, today),
         mixer: Mixer::new(view.registry)?,
         part_handles: HashMap::default(),
+        formers: FormerParts::default(),
         save,
         section,
         view,
@@ -88,6 +84,7 @@ struct Rebase<'a> {
     mixer: Mixer<'a>,
     /// Of the runs that have come up.
     part_handles: HashMap<Run, PartHandles>,
+    formers: FormerParts,
     survey: Survey,
     gone: Vec<Entity>,
 }
@@ -111,6 +108,7 @@ impl Rebase<'_> {
         let changed: Vec<_> = changed.into_iter().map(|(row, run)| (row, run, take(row))).collect();
         let removed: Vec<_> = removed.into_iter().map(|(row, run)| (row, run, take(row))).collect();
 
+        let patched = changed.iter().map(|(row, ..)| *row).collect();
         let mut rewritten = Rows::new();
         let (mut renamed, mut lost) = (Vec::new(), Vec::new());
         for (row, run, mine) in changed {
@@ -148,6 +146,8 @@ impl Rebase<'_> {
             gone: self.gone,
             renamed,
             lost,
+            patched,
+            formers: self.formers,
             survey: self.survey,
             warnings: self.mixer.warnings,
             dropped: self.mixer.dropped,
@@ -166,7 +166,7 @@ impl Rebase<'_> {
     fn base(&mut self, row: u32, run: Run, mine: &Row) -> Option<Base> {
         let (member, (template, key)) = (self.member(row), self.part(row));
         let saved: &Baseline = self.save.baselines.get(&template)?;
-        let base = mix::by_todays_keys(self.view.registry, saved.base(&key, self.save.stamp(row))?);
+        let base = former::built_as(self.save, self.view.registry, (saved, &key), (row, mine))?;
         let built = &self.scratches[run.scratch].instances[run.instance];
         let parts = self.part_handles.entry(run).or_insert_with(|| links::part_handles(built));
         Some(self.links.base(member, (saved, &base), (self.section, mine), parts))
@@ -177,6 +177,7 @@ impl Rebase<'_> {
         let (member, (template, key)) = (self.member(row), self.part(row));
         let mut mine = mix::by_todays_keys(self.view.registry, dormant::wake(mine));
         mine.take(STAMP_KEY);
+        mine.take(FORMER_KEY);
         if mine.get(NAME_KEY).is_none() {
             // The player has not removed a name that it waits for, so a patch reaches that.
             mine.rename(DISPLACED_KEY, NAME_KEY);
@@ -186,10 +187,22 @@ impl Rebase<'_> {
         else {
             return Ok(mine);
         };
-        let today = self.links.today(member, (baseline, today), &base, &self.part_handles[&run]);
-        let base = base.row;
+        let mut outlasted = None;
+        if base.row.0.iter().any(|(info, _)| today.get(&info.key).is_none()) {
+            let saved: &Baseline = &self.save.baselines[&template];
+            let built =
+                former::built_as(self.save, self.view.registry, (saved, &key), (row, &mine));
+            outlasted = built.map(|built| (saved, built));
+        }
+        let linked = self.links.today(member, (baseline, today), &base, &self.part_handles[&run]);
+        let versions = Versions { base: base.row, mine, today: linked };
         let entity = self.view.handles[row as usize];
-        self.mixer.mix(entity, Versions { base, mine, today }, baseline.varied().within(&key))
+        let mut mixed = self.mixer.mix(entity, versions, baseline.varied().within(&key))?;
+        if let Some(built) = outlasted {
+            let patched = (&mut mixed, self.section.data_version);
+            self.formers.note((template, key), built, today, patched);
+        }
+        Ok(mixed)
     }
 
     /// Takes out the `drop_if_lost` components that a patch has pointed at a destroyed part, or

@@ -2,9 +2,10 @@
 
 use std::any::TypeId;
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use hecs::{Component, Entity, EntityBuilder, NoSuchEntity, World};
-use save_core::baseline::{Baseline, Link, Pins, Template};
+use save_core::baseline::{Baseline, Included, Link, Pins, Template};
 use save_core::codec::Name;
 use save_core::snapshot::Reference;
 use save_core::sort;
@@ -60,8 +61,8 @@ pub(super) struct ScratchWorld {
     pub instances: Vec<Vec<BuiltPart>>,
     /// The handles that the latest was given for entities outside.
     pub named: Vec<(Entity, Name)>,
-    /// The [`BuildOutput::nested`] of the latest.
-    nested: Vec<(Name, Name)>,
+    /// The prefabs within the latest.
+    included: Included,
     held: World,
     buffers: BuildBuffers,
 }
@@ -86,7 +87,7 @@ impl ScratchWorld {
             template,
             instances: Vec::new(),
             named: Vec::new(),
-            nested: Vec::new(),
+            included: Included::default(),
             held: World::new(),
             buffers: BuildBuffers::default(),
         }
@@ -121,7 +122,7 @@ impl ScratchWorld {
     /// Adds an instance that has been built.
     pub(super) fn hold(&mut self, made: BuildOutput, placements: impl Iterator<Item = Placement>) {
         self.named = made.named;
-        self.nested = made.nested;
+        self.included = made.included;
         let mut parts = Vec::with_capacity(made.drafts.len());
         for (draft, placement) in made.drafts.into_iter().zip(placements) {
             let Draft { key, entity, mut components, .. } = draft;
@@ -144,13 +145,13 @@ impl ScratchWorld {
         BuildOutput {
             drafts: self.instances.into_iter().flatten().map(draft).collect(),
             named: self.named,
-            nested: self.nested,
+            included: self.included,
         }
     }
 
-    /// The saved components of the latest instance.
+    /// The saved components of the latest instance. Call it only once for each.
     pub(super) fn baseline(
-        &self,
+        &mut self,
         registry: &Registry,
         context: Option<&dyn Context>,
         threads: Threads,
@@ -187,9 +188,7 @@ impl ScratchWorld {
             };
             links.get(&handle).cloned().unwrap_or(Link::Nothing)
         });
-        for (prefab, root) in &self.nested {
-            baseline.add_nested(prefab.clone(), root.clone());
-        }
+        baseline.set_included(Arc::new(std::mem::take(&mut self.included)));
         Ok(baseline)
     }
 

@@ -1,5 +1,6 @@
 //! Prefab instances in a running game.
 
+use std::any::TypeId;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -10,8 +11,9 @@ use save_core::codec::Name;
 use super::builder::{self, BuildBuffers, BuildOutput, Wanted};
 use super::scratch::{self, Placement, ScratchWorld};
 use super::templates::builder_of;
-use super::variation::Spawned;
+use super::variation::{self, Spawned};
 use crate::Result;
+use crate::ecs::filter::with_types_of;
 use crate::ecs::handles::placeholder;
 use crate::levels::components::{Part, Prefab, component};
 use crate::levels::dormant::Dormant;
@@ -61,13 +63,24 @@ pub(crate) fn spawn(
 ) -> Result<Entity> {
     let template = Template::Prefab(name.into());
     let parts = build(game, &template)?;
-    let world = &mut *game.world;
     let root = parts[0].0;
+    with_types_of(&components, &mut |types| release_overlaid(game, root, types));
+    let world = &mut *game.world;
     world.insert(root, components).expect(RESERVED);
     for (entity, key) in parts {
         scratch::mark_as_part(world, entity, &template, key, Some(root)).expect(RESERVED);
     }
     Ok(root)
+}
+
+/// Lets the game free what the components of `root` hold that others of these `types` will replace.
+fn release_overlaid(game: &mut Game<'_>, root: Entity, types: &[TypeId]) {
+    let Some(context) = game.context.as_deref_mut() else { return };
+    for entry in types.iter().filter_map(|id| game.registry.by_type(*id)) {
+        if let Some(conversions) = entry.conversions() {
+            (conversions.release)(game.world, root, context);
+        }
+    }
 }
 
 /// Spawns an instance as its builder makes it. Returns the parts with their keys, root first.
@@ -104,6 +117,7 @@ fn build(game: &mut Game<'_>, template: &Template) -> Result<Vec<(Entity, Name)>
             Arc::make_mut(&mut baseline).add_varied(&differences);
             LevelState::edit(game.world, &game.registry, |levels, _| {
                 Arc::make_mut(&mut levels.baselines).insert(template.clone(), baseline);
+                variation::spread(&mut levels.baselines);
             });
         }
     }
@@ -122,7 +136,7 @@ fn remember_baseline(
     template: &Template,
     made: BuildOutput,
 ) -> Result<BuildOutput> {
-    let scratch = held(template, made);
+    let mut scratch = held(template, made);
     let mut baseline = match scratch.baseline(&game.registry, game.context(), game.threads) {
         Ok(baseline) => baseline,
         Err(error) => {
@@ -137,6 +151,7 @@ fn remember_baseline(
             baseline.learn_from(earlier);
         }
         Arc::make_mut(&mut levels.baselines).insert(template.clone(), baseline.into());
+        variation::spread(&mut levels.baselines);
     });
     Ok(scratch.into_output())
 }

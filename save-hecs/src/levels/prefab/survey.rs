@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use hecs::Entity;
-use save_core::baseline::{Baseline, Link, Template};
+use save_core::baseline::{Baseline, Baselines, Link, Template};
 use save_core::codec::Name;
 
 use super::instances::{Instance, SavedInstances};
 use super::scratch::{BuiltPart, ScratchWorld};
+use super::view::RestoreView;
 use crate::report::Unmatched;
 
 /// Which run of a builder: positions among the scratch worlds, and among that one's instances.
@@ -40,6 +41,8 @@ pub(super) struct Survey {
     pub spent_markers: Vec<u32>,
     /// The rows that stay although no builder makes their key.
     pub orphans: Vec<u32>,
+    /// The scenes that are now built differently.
+    pub patched_scenes: Vec<Template>,
     /// The keys that no builder makes, and that the save has entities or markers of.
     pub unmatched: BTreeSet<(Template, Name)>,
 }
@@ -86,15 +89,31 @@ impl Versions<'_> {
 }
 
 impl Survey {
-    /// Surveys the instances in the scratch world at `position`. With `has_fixed_parts`, each
-    /// `Transient` part gets its old handle, so references to it stay right.
-    pub(super) fn add(
+    /// Surveys the instances in `scratches`, whose baselines are those of `today`.
+    pub(super) fn of(
+        save: &SavedInstances,
+        view: &RestoreView<'_>,
+        scratches: &[ScratchWorld],
+        today: &Baselines,
+    ) -> Self {
+        let mut survey = Self::default();
+        for (position, scratch) in scratches.iter().enumerate() {
+            survey.add(save, (position, scratch), &today[&scratch.template], view);
+        }
+        survey
+    }
+
+    /// Surveys the instances in the scratch world at `position`.
+    fn add(
         &mut self,
         save: &SavedInstances,
         (position, scratch): (usize, &ScratchWorld),
         today: &Baseline,
-        has_fixed_parts: bool,
+        view: &RestoreView<'_>,
     ) {
+        // Each `Transient` part then gets its old handle, so references to it stay right.
+        let has_fixed_parts = view.fixed_parts.is_some_and(|parts| parts.are_exact);
+        let mut is_patched = false;
         let template = &scratch.template;
         let saved = save.baselines.get(template).map(|saved| &**saved);
         let versions = Versions { template, saved, today };
@@ -110,6 +129,7 @@ impl Survey {
                 with_row += 1;
                 let must_link = change.refers_to_transient && instance.is_whole && !has_fixed_parts;
                 let is_back = save.is_dormant(row) || save.stamp(row).is_some();
+                is_patched |= change.is_patched;
                 if change.is_patched || must_link || is_back {
                     self.changed.insert(row, run);
                 }
@@ -119,6 +139,15 @@ impl Survey {
             if !has_same_keys || !instance.markers.is_empty() {
                 self.add_unbuilt(save, &versions, instance, built, run);
             }
+            if let Some(saved) = saved {
+                // A record's baseline lacks the keys that were left alone.
+                let has_all_keys = instance.is_whole && !view.is_entering(template);
+                is_patched |= built_before < saved.parts().len()
+                    || has_all_keys && built_before < today.parts().len();
+            }
+        }
+        if is_patched && matches!(template, Template::Scene(_)) {
+            self.patched_scenes.push(template.clone());
         }
     }
 

@@ -1,10 +1,10 @@
-//! Notices that a prefab's builder does not give the same every time, as when it reads the
+//! Notices that a builder does not give the same every time, as when it reads the
 //! difficulty or rolls dice. A load would otherwise take the difference for a patch.
 
 use std::sync::Arc;
 
 use hecs::{Entity, World};
-use save_core::baseline::{Baseline, Link, Pins, Row};
+use save_core::baseline::{Baseline, Baselines, Link, Pins, Row, Template};
 use save_core::codec::{Name, Value};
 use save_core::snapshot::Role;
 
@@ -24,6 +24,29 @@ pub(super) const FEWEST_RUNS: usize = 4;
 /// take longer than the rest of the load.
 pub(super) fn is_sampled(index: usize, count: usize) -> bool {
     index <= 16 || index.is_power_of_two() || index + 1 == count
+}
+
+/// Whether any prefab of `baselines` has been seen to vary. In most games none has.
+pub(super) fn has_varying_prefab(baselines: &Baselines) -> bool {
+    let mut all = baselines.iter();
+    all.any(|(template, it)| matches!(template, Template::Prefab(_)) && !it.varied().is_empty())
+}
+
+/// Notes in each baseline where the prefabs vary that it contains or extends.
+pub(super) fn spread(baselines: &mut Arc<Baselines>) {
+    if !has_varying_prefab(baselines) {
+        return;
+    }
+    let known = baselines.clone();
+    let varied = |of: &Template| known.get(of).map(|it| it.varied().clone()).unwrap_or_default();
+    for (template, baseline) in known.iter() {
+        let places = baseline.variation_of_included(&varied);
+        if !baseline.varied().covers(&places) {
+            let mut learned = Baseline::clone(baseline);
+            learned.add_varied(&places);
+            Arc::make_mut(baselines).insert(template.clone(), learned.into());
+        }
+    }
 }
 
 /// What one run of a builder has just put into the world.

@@ -20,6 +20,7 @@ use crate::levels::scene::away::Away;
 use crate::levels::scene::parked::PrefabPart;
 use crate::levels::scene::strays::{InInstance, Promised, SavedStrays, Stray};
 use crate::levels::state::LevelState;
+use crate::markers::Transient;
 use crate::registry::Registry;
 use crate::world::ledger::Ledger;
 
@@ -61,6 +62,8 @@ pub(super) struct RestoreView<'a> {
     staying_parts: OnceCell<HashMap<PartId, Entity>>,
     /// The same for the [`SavedStrays`], whose roots are stored references.
     saved_strays: OnceCell<HashMap<PartId, Entity>>,
+    /// The same for those that are `Transient`, when a scene is entered.
+    carried_transients: OnceCell<HashMap<PartId, Entity>>,
     /// See [`RestoreView::promise`].
     promised: RefCell<Promised>,
 }
@@ -86,12 +89,49 @@ impl<'a> RestoreView<'a> {
             save,
             staying_parts: OnceCell::new(),
             saved_strays: OnceCell::new(),
+            carried_transients: OnceCell::new(),
             promised: RefCell::default(),
         }
     }
 
     pub(super) fn is_exact(&self) -> bool {
         self.save.keeps_outside_handles
+    }
+
+    /// Whether the save is the record of this scene.
+    pub(super) fn is_entering(&self, template: &Template) -> bool {
+        let entering = self.settings.features.get::<Entering>();
+        matches!((template, entering), (Template::Scene(name), Some(scene)) if *name == scene.0)
+    }
+
+    /// The part `key` of an instance in the scene that is being entered, if it is `Transient` and the
+    /// player has carried it off. No baseline has such a part, so it would pass for new.
+    pub(super) fn carried_transient(
+        &self,
+        template: &Template,
+        root: u64,
+        key: &str,
+    ) -> Option<Entity> {
+        let carried = self.carried_transients.get_or_init(|| {
+            let mut parts = HashMap::new();
+            // A load despawns them, and makes them anew where they were authored.
+            if self.settings.features.get::<Entering>().is_none() {
+                return parts;
+            }
+            for (entity, part) in self.world.query::<(Entity, &Part)>().with::<&Transient>().iter()
+            {
+                if !self.is_leaving(entity) {
+                    let id = (part.of.to_string(), part.root(), part.key().to_owned());
+                    let first: &mut Entity = parts.entry(id).or_insert(entity);
+                    *first = entity.min(*first);
+                }
+            }
+            parts
+        });
+        if carried.is_empty() {
+            return None;
+        }
+        carried.get(&self.part_id(template, root, key)?).copied()
     }
 
     /// What becomes of the builder's entity for the part that `row` is.

@@ -10,6 +10,7 @@ use crate::capture;
 use crate::extension::capture::Purpose;
 use crate::levels::methods::LevelOptions;
 use crate::registry::Registry;
+use crate::report::{Warning, WarningKind};
 use crate::world::ledger::Ledger;
 
 /// The default of [`LevelOptions::most_parked`].
@@ -17,14 +18,19 @@ const MOST_PARKED: usize = 1 << 18;
 
 /// Past the bound, releases the handles of the scenes that were left longest ago, apart from those
 /// that saved data refers to. It goes down to three quarters, so that searches are rare.
-pub(super) fn enforce(world: &mut World, registry: &Registry, options: &LevelOptions<'_>) {
+///
+/// The warning says why it could not tell which those are.
+pub(super) fn enforce(
+    world: &mut World,
+    registry: &Registry,
+    options: &LevelOptions<'_>,
+) -> Option<Warning> {
     let most = options.most_parked.unwrap_or(MOST_PARKED);
     if Away::of(world).is_none_or(|away| away.parked.counted() <= most) {
-        return;
+        return None;
     }
     // Without an answer every handle may be needed, so all are kept.
-    let referred = referred(world, registry, options)
-        .inspect_err(|error| log::warn!("no handle of a stored scene can be released: {error}"));
+    let referred = referred(world, registry, options);
     Away::edit(world, registry, |away, world| {
         for scene in away.parked.oldest_first().into_iter().filter(|scene| scene.turn.is_some()) {
             if away.parked.counted() <= most - most / 4 {
@@ -42,6 +48,8 @@ pub(super) fn enforce(world: &mut World, registry: &Registry, options: &LevelOpt
         }
         away.parked.refill(world, 0);
     });
+    let message = format!("no handle of a stored scene can be released: {}", referred.err()?);
+    Some(Warning::general(WarningKind::Reference, message))
 }
 
 /// The handles that are not in `world`, and that a save of it or one of the resources would hold.

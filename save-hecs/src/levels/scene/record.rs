@@ -2,7 +2,7 @@
 //!
 //! | the record's baseline has the key | the record has the entity | it was |
 //! |---|---|---|
-//! | yes | yes | changed, referred to by such a one, or referring outside |
+//! | yes | yes | changed, built with dice, referred to by such a one, or referring outside |
 //! | yes | no | destroyed, or taken elsewhere |
 //! | no | no | left alone, so it is built as authored |
 //! | it has no key | yes | spawned or brought here |
@@ -132,10 +132,12 @@ fn needed(
     };
     let is_as_authored = |(row, mine): (&u32, &Row)| {
         authored(*row).is_some_and(|(member, baseline, base)| {
-            save_core::baseline::is_as_built(
-                mine,
-                &members.instantiate(all, member, baseline, base, mine),
-            )
+            // Where the builder varies, it would not make the same again.
+            baseline.varied().within(&members.part(member).1).is_empty()
+                && save_core::baseline::is_as_built(
+                    mine,
+                    &members.instantiate(all, member, baseline, base, mine),
+                )
         })
     };
     let mut next = Vec::new();

@@ -17,6 +17,7 @@ use crate::levels::state::{LevelState, Scenes};
 use crate::registry::Registry;
 use crate::relink;
 use crate::report::Restored;
+use crate::structure::sibling_places;
 use crate::world::game::Game;
 use crate::world::ledger::Ledger;
 use crate::{Error, ErrorKind, Result, Threads};
@@ -43,7 +44,7 @@ pub(in crate::levels) fn enter(
             restored.warnings.push(relink::still_waiting(&error));
         }
     }
-    bound::enforce(world, &registry, options);
+    restored.warnings.extend(bound::enforce(world, &registry, options));
     Ok(restored)
 }
 
@@ -52,7 +53,7 @@ pub(in crate::levels) fn leave(
     world: &mut World,
     names: &[String],
     options: &mut LevelOptions<'_>,
-) -> Result<()> {
+) -> Result<Restored> {
     let registry = options.active_registry()?;
     let leaving = record_all(world, &registry, names, options)?;
     let behind = Leaving::children_behind(&leaving, world, &registry);
@@ -67,8 +68,8 @@ pub(in crate::levels) fn leave(
     behind.wait(world);
     namesakes::return_names(world);
     LevelState::tidy(world, &registry);
-    bound::enforce(world, &registry, options);
-    Ok(())
+    let warnings = Vec::from_iter(bound::enforce(world, &registry, options));
+    Ok(Restored { warnings, ..Restored::default() })
 }
 
 fn record_all(
@@ -111,6 +112,7 @@ pub(in crate::levels) fn forget_all(world: &mut World) {
     LevelState::edit(world, &registry, |levels, ledger| {
         levels.scenes = Scenes::default();
         ledger.stored = Arc::default();
+        sibling_places::forget(ledger);
         ledger.has_lost_scenes = false;
     });
     LevelState::tidy(world, &registry);
