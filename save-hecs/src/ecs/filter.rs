@@ -56,6 +56,12 @@ impl ComponentFilter {
     }
 }
 
+/// Calls `visit` with the types in `bundle`. hecs hides the method that tells them from its docs.
+#[cfg(feature = "levels")]
+pub(crate) fn with_types_of(bundle: &impl hecs::DynamicBundle, visit: &mut dyn FnMut(&[TypeId])) {
+    bundle.with_ids(visit);
+}
+
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;
@@ -77,10 +83,4 @@ mod tests {
         assert!(Arc::ptr_eq(&world.get::<&Arc<u8>>(moved).unwrap(), &staying));
         assert_eq!((Arc::strong_count(&staying), Arc::strong_count(&going)), (2, 1));
     }
-}
-
-/// Calls `visit` with the types in `bundle`. hecs hides the method that tells them from its docs.
-#[cfg(feature = "levels")]
-pub(crate) fn with_types_of(bundle: &impl hecs::DynamicBundle, visit: &mut dyn FnMut(&[TypeId])) {
-    bundle.with_ids(visit);
 }
