@@ -34,7 +34,7 @@ pub fn all(play: &Play) {
 /// Checks what a load, or entering a scene, says of itself.
 pub fn report(play: &Play, restored: &Restored, entering: Option<Scene>) {
     assert!(restored.dropped().is_empty() && restored.skipped().is_empty(), "{restored:?}");
-    // One patch may have referred to a new part of a stored camp, and the next have removed that.
+    // A patch may have referred to a part of a stored camp that was destroyed, or that the next removed.
     let may_lose_a_part =
         entering.is_some() && play.model.brings_incomplete_camp(entering, &play.version);
     for warning in restored.warnings() {

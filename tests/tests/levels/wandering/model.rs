@@ -200,9 +200,15 @@ impl Model {
         is_live || self.arriving(entering).iter().any(|id| id.origin == Origin::Scene(MOD_SCENE))
     }
 
-    /// Whether the record of that scene has a camp with a key that neither it nor `version` has had.
+    /// Whether the record of that scene has a camp with a key that neither it nor `version` has had, or
+    /// with a destroyed part that something follows.
     pub fn brings_incomplete_camp(&self, entering: Option<Scene>, version: &Version) -> bool {
-        let is_missing = |id: Id| !self.entities.contains_key(&id) && id.design(version).is_none();
+        let is_followed =
+            |id| self.entities.values().any(|it| it.targets.get(&Holder::Follows) == Some(&id));
+        let is_missing = |id: Id| match self.entities.contains_key(&id) {
+            true => self.is_destroyed(id) && is_followed(id),
+            false => id.design(version).is_none(),
+        };
         let mut roots = self.arriving(entering).into_iter().filter(|id| id.is_root_of_camp());
         roots.any(|root| PREFAB_KEYS.iter().any(|key| is_missing(root.sibling(key))))
     }

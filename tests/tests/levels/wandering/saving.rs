@@ -79,7 +79,9 @@ fn load(play: &mut Play, save: &Save) {
     clear_leftovers(play, save, &restored);
 
     let exact = save.exact.as_ref().filter(|_| save.version == play.version);
-    let takes_omen = exact.map_or(play.rng.u8(..3) > 0, |exact| exact.holds_omen);
+    // An exact restore adds no entity, so only a ledger that the save has can carry the resource.
+    let can_carry = !is_exact || count::<save_hecs::Ledger>(&play.world) == 1;
+    let takes_omen = exact.map_or(play.rng.u8(..3) > 0 || !can_carry, |exact| exact.holds_omen);
     let has_omen = play.version.has_mod && play.model.omen.is_some();
     assert_eq!(restored.resource::<Omen>().is_some(), has_omen, "whether there is an omen");
     play.omen = if takes_omen { restored.take_resource() } else { None };
