@@ -218,6 +218,9 @@ impl Members {
         // No stored reference has these bits.
         const UNSAVED: u64 = 0;
         const MISSING: u64 = 1;
+        if !baseline.has_links() {
+            return Cow::Borrowed(base);
+        }
         let mut base = base.with_refs(|bits| match baseline.link(bits) {
             Link::Part(key) if !baseline.has_had(key) => UNSAVED,
             Link::Nothing => UNSAVED,
@@ -277,6 +280,8 @@ fn decoded_size(value: &Value) -> u64 {
         Value::Str(text) => 1 + text.len() as u64,
         Value::Bytes(bytes) => 1 + bytes.len() as u64,
         Value::Number(_) | Value::Ref(_) => 4,
+        Value::Struct(fields) => 1 + fields.iter().map(|(_, it)| decoded_size(it)).sum::<u64>(),
+        Value::Seq(items) | Value::Tuple(items) => 1 + items.iter().map(decoded_size).sum::<u64>(),
         _ => 1 + value.children().map(decoded_size).sum::<u64>(),
     }
 }

@@ -148,6 +148,11 @@ impl Baseline {
         }
     }
 
+    /// Whether any of its parts has a reference.
+    pub fn has_links(&self) -> bool {
+        !self.links.is_empty()
+    }
+
     /// What the reference with these bits points at.
     pub fn link(&self, bits: u64) -> &Link {
         let Some(Reference::Outside(index)) = Reference::from_bits(bits) else {

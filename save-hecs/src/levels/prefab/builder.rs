@@ -291,7 +291,10 @@ impl Builder<'_> {
     }
 
     fn add(&mut self, at: usize, components: impl DynamicBundle) -> Entity {
-        with_types_of(&components, &mut |types| self.make_room(at, types));
+        // Asking for a bundle's types sorts them, and most bundles are their draft's first.
+        if self.made.drafts[at].components.component_types().next().is_some() {
+            with_types_of(&components, &mut |types| self.make_room(at, types));
+        }
         let draft = &mut self.made.drafts[at];
         draft.components.add_bundle(components);
         draft.entity
