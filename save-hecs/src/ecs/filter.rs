@@ -1,4 +1,4 @@
-//! Takes components from an entity by their `TypeId`.
+//! Takes components from an entity by their `TypeId`, and tells those of a bundle.
 //!
 //! hecs removes them only by type, and compiling that for each saved type would add a quarter to
 //! the code that a game builds for it. So this takes a bundle apart, through the methods of

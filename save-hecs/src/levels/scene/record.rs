@@ -83,6 +83,9 @@ pub(super) fn record(
 
 /// The outside entities that the `kept` rows refer to, and the new reference for each old one.
 fn outside_of(kept: &[u32], rows: &Rows, all: &Section) -> (Vec<Outside>, BTreeMap<u64, u64>) {
+    if all.outside.is_empty() {
+        return Default::default();
+    }
     let mut used = Vec::new();
     for bits in kept.iter().filter_map(|row| rows.get(row)).flat_map(Row::refs) {
         if let Some(Reference::Outside(index)) = Reference::from_bits(bits) {
@@ -142,7 +145,8 @@ fn needed(
     };
     let mut next = Vec::new();
     for row in rows {
-        if !is_as_authored(row) || is_bound_outside(row.1, all, is_alive) {
+        if !is_as_authored(row) || !all.outside.is_empty() && is_bound_outside(row.1, all, is_alive)
+        {
             next.push(*row.0);
         }
     }
@@ -159,7 +163,9 @@ fn needed(
         let Some((template, key)) = members.get(row).map(|member| members.part(member)) else {
             continue;
         };
-        let Some(baseline) = baselines.get(template).filter(|_| template == scene) else {
+        let Some(baseline) =
+            baselines.get(template).filter(|it| template == scene && it.has_links())
+        else {
             continue;
         };
         // One that has outlasted its key is compared with its base too, when the key returns.

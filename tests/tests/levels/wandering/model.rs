@@ -110,7 +110,7 @@ pub struct Known {
     pub pinned: BTreeSet<Field>,
     /// The same for whom it follows.
     pub is_follows_pinned: bool,
-    /// Set where the manual leaves open whether a patch has turned a dead reference.
+    /// Set where the manual leaves open whether a patch has turned a reference.
     pub is_follows_unknown: bool,
     /// Whether the version that it last met lacked its key.
     lacks_key: bool,
@@ -373,7 +373,8 @@ impl Model {
         if own == old {
             self.known(id).targets.insert(Holder::Follows, new);
             self.events.push(("a patch turns a reference", id));
-        } else if is_dead && !is_old_in_world {
+        } else if is_dead && !is_old_in_world || own == target_of(id, built, self.leader) {
+            // In the second case the name has come back to its target, so it may count as left alone.
             self.known(id).is_follows_unknown = true;
         } else if own == new && !is_dead {
             self.known(id).is_follows_pinned = true;
