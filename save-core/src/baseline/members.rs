@@ -90,6 +90,13 @@ impl<'de> Labels<'de> {
         let mut labels = Self { distinct: Vec::new(), values: Vec::with_capacity(columns.len()) };
         for _ in 0..columns.len() {
             let (label, root) = read(decoder.reader())?;
+            // Comparing a few names is faster than hashing one.
+            if root.is_none()
+                && let Some(at) = labels.distinct.iter().take(4).position(|it| it.1 == label.1)
+            {
+                labels.values.push((at, root));
+                continue;
+            }
             let new = || {
                 labels.distinct.push(label);
                 labels.distinct.len() - 1

@@ -97,7 +97,7 @@ impl<L: Load> Service<L> {
         self.tend_run();
         let has_autosaves = self.options.is_enabled() && self.options.autosave.enabled;
         let Some(playing) = self.play.playing_mut() else { return };
-        if playing.last_state.is_awaited() {
+        if playing.last_state.wants_frame() {
             // A world that cannot be captured fails the first save, which reports it.
             match has_autosaves.then(|| Error::catch_panic(|| host.capture())) {
                 Some(Ok(world)) => playing.last_state.capture(world),

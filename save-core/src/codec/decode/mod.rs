@@ -144,13 +144,16 @@ impl<'de> Decoder<'de> {
             let error = corrupt("the type's `Deserialize` left part of a value unread");
             return Err(error.with_kind(crate::ErrorKind::Mismatch));
         }
+        let may_have_keys = self.root.any(&|reader| {
+            matches!(reader.kind, Kind::Set | Kind::Map | Kind::OrderedMap | Kind::Rows)
+        });
         Ok(Notes {
             buffered: self.context.buffered.get(),
             skipped: self.context.skipped.get(),
             unknown_variant: self.context.unknown_variant.get(),
             may_drop_repeats: self.context.may_drop_repeats.get()
-                || self.root.any_in_keys(&Reader::may_lose_distinctions),
-            enum_keys: self.root.any_in_keys(&|reader| reader.kind == Kind::Enum),
+                || may_have_keys && self.root.any_in_keys(&Reader::may_lose_distinctions),
+            enum_keys: may_have_keys && self.root.any_in_keys(&|reader| reader.kind == Kind::Enum),
             misaligned: self.context.misaligned.get(),
             hand_written: self.context.hand_written.get(),
             converted: self.root.any(&Reader::was_converted),

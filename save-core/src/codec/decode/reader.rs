@@ -138,7 +138,9 @@ impl<'de> Reader<'de> {
     #[cold]
     pub(super) fn note_type(&self, name: &'static str) {
         if self.bound.get() == Kind::Empty && self.kind != Kind::Rows && !self.is_label() {
-            self.types.set(self.types.get().wrapping_add(type_mark(name)));
+            // A file does not say which types wrote it, so any mark differs from theirs.
+            let mark = if self.knows_writer() { type_mark(name) } else { 1 };
+            self.types.set(self.types.get().wrapping_add(mark));
             sightings::tell(match self.depth_of_probe() {
                 Some(depth) => Sighting::Probe(name, depth),
                 None => Sighting::Column(name),

@@ -14,7 +14,11 @@ use crate::{Result, Snapshot};
 
 /// The world as it last was. Clones are shared between the game thread and its queued saves.
 #[derive(Clone)]
-pub(crate) struct LastState(Arc<Mutex<(Known, Standing)>>);
+pub(crate) struct LastState {
+    shared: Arc<Mutex<(Known, Standing)>>,
+    /// Spares every later frame the lock.
+    has_had_frame: bool,
+}
 
 #[derive(Clone)]
 enum Known {
@@ -29,21 +33,23 @@ enum Known {
 impl LastState {
     /// `standing` is that of a save in which nothing has changed since the first frame.
     pub fn awaited(standing: Standing) -> Self {
-        Self(Arc::new(Mutex::new((Known::Awaited, standing))))
+        Self { shared: Arc::new(Mutex::new((Known::Awaited, standing))), has_had_frame: false }
     }
 
-    pub fn is_awaited(&self) -> bool {
-        matches!(lock(&self.0).0, Known::Awaited)
+    /// Counts a frame, and returns whether its world is the one that is awaited.
+    pub fn wants_frame(&mut self) -> bool {
+        !std::mem::replace(&mut self.has_had_frame, true)
+            && matches!(lock(&self.shared).0, Known::Awaited)
     }
 
     pub fn capture(&self, world: Snapshot) {
-        lock(&self.0).0 = Known::Captured(Box::new(world));
+        lock(&self.shared).0 = Known::Captured(Box::new(world));
     }
 
     /// For a save that comes before the first frame. Nothing can have been played in a new game,
     /// but a loaded one may have been changed since.
     pub fn save_without_frame(&self, world: &Snapshot) {
-        let mut state = lock(&self.0);
+        let mut state = lock(&self.shared);
         match *state {
             (Known::Awaited, Standing::Untouched) => {
                 state.0 = Known::Captured(Box::new(world.clone()))
@@ -54,12 +60,12 @@ impl LastState {
     }
 
     pub fn forget(&self) {
-        lock(&self.0).0 = Known::Nothing;
+        lock(&self.shared).0 = Known::Nothing;
     }
 
     /// Where an autosave of a world with this `hash` ranks. It may encode, so it is for the worker.
     pub(super) fn standing_of(&self, hash: u64, slots: &AsyncSlots) -> Standing {
-        let (known, unchanged) = lock(&self.0).clone();
+        let (known, unchanged) = lock(&self.shared).clone();
         let is_same = match known {
             // A first frame that cannot be written differs from any that can.
             Known::Captured(first) => hash_of(&first, slots).is_ok_and(|first| first == hash),
@@ -70,7 +76,7 @@ impl LastState {
     }
 
     pub(super) fn note_saved(&self, hash: u64, saved: &Lineage) {
-        *lock(&self.0) = (Known::Hashed(hash), Standing::of_same_state(saved));
+        *lock(&self.shared) = (Known::Hashed(hash), Standing::of_same_state(saved));
     }
 }
 
