@@ -15,6 +15,6 @@ pub use crate::slots::{
 #[cfg(not(target_family = "wasm"))]
 pub use crate::storage::DirStorage;
 pub use crate::storage::{
-    Availability, Entry, Expect, MemoryStorage, Ownership, Pending, Prefix, Shareable, Status,
-    Storage, Stored, Tag, block_on,
+    Announcement, Availability, Entry, Expect, MemoryStorage, Ownership, Pending, Prefix,
+    Shareable, Status, Storage, Stored, Tag, block_on,
 };

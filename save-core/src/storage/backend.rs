@@ -1,5 +1,7 @@
 //! What slots and documents need from the place where they are kept.
 
+use std::any::Any;
+use std::ops::Range;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
@@ -47,6 +49,31 @@ pub trait Storage: Shareable + 'static {
             let whole = |Stored { bytes, .. }| Prefix { size: bytes.len() as u64, bytes };
             Ok(self.read(key).await?.map(whole))
         })
+    }
+
+    /// The bytes of `range` in the value of `key`, or fewer if the value ends before it does.
+    /// A backend that [can block](Self::can_block) should read no others.
+    fn read_range<'a>(&'a self, key: &'a str, range: Range<u64>) -> Pending<'a, Option<Bytes>> {
+        Box::pin(async move { Ok(self.read(key).await?.map(|it| part_of(&it.bytes, range))) })
+    }
+
+    /// Whether any thread may wait for an operation, because none depends on the caller's thread
+    /// to go on. Stored scenes then leave memory, and are read when they are entered.
+    fn can_block(&self) -> bool {
+        false
+    }
+
+    /// Tells other processes that this one needs the files that `topic` stands for, until the
+    /// result is dropped. A backend that only one process writes to keeps the default.
+    fn announce(&self, topic: u64) -> Result<Announcement> {
+        let _ = topic;
+        Ok(Announcement::default())
+    }
+
+    /// Whether another process that still runs has [announced](Self::announce) `topic`.
+    fn is_announced_by_others(&self, topic: u64) -> Result<bool> {
+        let _ = topic;
+        Ok(false)
     }
 
     /// Replaces the value of `key`, all or nothing, and succeeds only once that is durable.
@@ -134,6 +161,25 @@ pub trait Storage: Shareable + 'static {
     #[doc(hidden)]
     fn for_closing_page(&self) -> Option<Arc<dyn Storage>> {
         None
+    }
+}
+
+/// What lies in `range` of `bytes`.
+fn part_of(bytes: &Bytes, range: Range<u64>) -> Bytes {
+    let end = range.end.min(bytes.len() as u64);
+    bytes.slice(range.start.min(end) as usize..end as usize)
+}
+
+/// What [`Storage::announce`] returns.
+#[derive(Debug, Default)]
+pub struct Announcement {
+    _guard: Option<Box<dyn Any + Send + Sync>>,
+}
+
+impl Announcement {
+    /// One that is taken back by dropping `guard`.
+    pub fn until_dropped(guard: impl Any + Send + Sync) -> Self {
+        Self { _guard: Some(Box::new(guard)) }
     }
 }
 

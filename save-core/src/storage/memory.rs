@@ -105,6 +105,10 @@ impl Storage for MemoryStorage {
         self.run(move |state| Ok(Entry::within(folder, state.sizes())))
     }
 
+    fn can_block(&self) -> bool {
+        true
+    }
+
     fn start(&self) -> Pending<'_, ()> {
         self.run(|_| Ok(()))
     }

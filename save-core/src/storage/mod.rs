@@ -14,8 +14,8 @@ pub(crate) mod names;
 
 pub(crate) use backend::wait_for;
 pub use backend::{
-    Availability, Entry, Expect, Ownership, Pending, Prefix, Shareable, Status, Storage, Stored,
-    Tag, block_on,
+    Announcement, Availability, Entry, Expect, Ownership, Pending, Prefix, Shareable, Status,
+    Storage, Stored, Tag, block_on,
 };
 #[cfg(not(target_family = "wasm"))]
 pub use directory::DirStorage;

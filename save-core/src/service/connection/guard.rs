@@ -1,12 +1,15 @@
 //! Keeps the work of one account away from the saves of the next.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use bytes::Bytes;
 
-use crate::storage::{Entry, Expect, Ownership, Pending, Prefix, Status, Storage, Stored};
+use crate::storage::{
+    Announcement, Entry, Expect, Ownership, Pending, Prefix, Status, Storage, Stored,
+};
 use crate::{Error, ErrorKind, Result};
 
 pub(crate) fn profile_changed() -> Error {
@@ -67,6 +70,22 @@ impl Storage for Guard {
 
     fn read_prefix<'a>(&'a self, key: &'a str, len: usize) -> Pending<'a, Option<Prefix>> {
         Box::pin(self.look(async move { self.storage.read_prefix(&self.key(key), len).await }))
+    }
+
+    fn read_range<'a>(&'a self, key: &'a str, range: Range<u64>) -> Pending<'a, Option<Bytes>> {
+        Box::pin(self.look(async move { self.storage.read_range(&self.key(key), range).await }))
+    }
+
+    fn can_block(&self) -> bool {
+        self.storage.can_block()
+    }
+
+    fn announce(&self, topic: u64) -> Result<Announcement> {
+        self.storage.announce(topic)
+    }
+
+    fn is_announced_by_others(&self, topic: u64) -> Result<bool> {
+        self.storage.is_announced_by_others(topic)
     }
 
     fn list<'a>(&'a self, folder: &'a str) -> Pending<'a, Vec<Entry>> {

@@ -4,6 +4,7 @@
 //! the folder. Readers take no lock.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
@@ -17,7 +18,7 @@ use crate::parallel::lock;
 use crate::storage::{Entry, Expect, Pending, Prefix, Storage, Stored, Tag};
 use crate::{ErrorKind, Result};
 
-const LOCK: &str = ".save-lock";
+pub(super) const LOCK: &str = ".save-lock";
 
 #[derive(Debug)]
 pub(super) struct Folder<F> {
@@ -187,6 +188,14 @@ impl<F: FileSystem> Storage for Folder<F> {
 
     fn read_prefix<'a>(&'a self, key: &'a str, len: usize) -> Pending<'a, Option<Prefix>> {
         Box::pin(async move { self.read_file(&path_of(&self.root, key)?, len as u64) })
+    }
+
+    fn read_range<'a>(&'a self, key: &'a str, range: Range<u64>) -> Pending<'a, Option<Bytes>> {
+        Box::pin(async move { self.files.read_range(&path_of(&self.root, key)?, range) })
+    }
+
+    fn can_block(&self) -> bool {
+        true
     }
 
     fn write<'a>(&'a self, key: &'a str, bytes: Bytes, expect: Expect) -> Pending<'a, ()> {

@@ -1,7 +1,8 @@
 //! The calls that the directory backend makes, so that tests can put a simulated disk behind them.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -15,8 +16,8 @@ pub(crate) trait FileSystem: Send + Sync + 'static {
     type File;
     type Lock;
 
-    /// The first `limit` bytes of a file.
-    fn read(&self, path: &Path, limit: u64) -> io::Result<Prefix>;
+    /// What lies in `range` of a file, and its length.
+    fn read(&self, path: &Path, range: Range<u64>) -> io::Result<Prefix>;
     fn list(&self, folder: &Path) -> io::Result<Vec<Entry>>;
     /// How long ago a file was last written.
     fn age(&self, path: &Path) -> io::Result<Duration>;
@@ -61,12 +62,16 @@ impl FileSystem for Os {
     type File = File;
     type Lock = OsLock;
 
-    fn read(&self, path: &Path, limit: u64) -> io::Result<Prefix> {
-        let file = File::open(path)?;
+    fn read(&self, path: &Path, range: Range<u64>) -> io::Result<Prefix> {
+        let mut file = File::open(path)?;
         let size = file.metadata()?.len();
+        let len = range.end.min(size).saturating_sub(range.start);
         let mut bytes = Vec::new();
-        bytes.try_reserve_exact(usize::try_from(size.min(limit)).unwrap_or(usize::MAX))?;
-        file.take(size.min(limit)).read_to_end(&mut bytes)?;
+        bytes.try_reserve_exact(usize::try_from(len).unwrap_or(usize::MAX))?;
+        if range.start > 0 {
+            file.seek(SeekFrom::Start(range.start.min(size)))?;
+        }
+        file.take(len).read_to_end(&mut bytes)?;
         Ok(Prefix { bytes: bytes.into(), size })
     }
 

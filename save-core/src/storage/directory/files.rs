@@ -5,8 +5,11 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind as IoKind};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use bytes::Bytes;
 
 use super::file_system::FileSystem;
 use super::os_errors::failed;
@@ -62,7 +65,13 @@ impl<F: FileSystem> Files<F> {
 
     /// The first `limit` bytes of a file, or `None` if there is none.
     pub fn read(&self, path: &Path, limit: u64) -> Result<Option<Prefix>> {
-        if_found(self.retry(|| self.system.read(path, limit))).map_err(failed("read", path))
+        if_found(self.retry(|| self.system.read(path, 0..limit))).map_err(failed("read", path))
+    }
+
+    /// What lies in `range` of a file, or `None` if there is none.
+    pub fn read_range(&self, path: &Path, range: Range<u64>) -> Result<Option<Bytes>> {
+        let found = if_found(self.retry(|| self.system.read(path, range.clone())));
+        Ok(found.map_err(failed("read", path))?.map(|found| found.bytes))
     }
 
     /// Everything in `folder`, or `None` if there is no such folder.

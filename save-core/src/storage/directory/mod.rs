@@ -3,8 +3,10 @@
 //! `file_system` names the calls to the operating system, so that the crash tests can put
 //! `simulation` behind them. `files` builds the atomic replacement of a file from those,
 //! and `atomic` adds the lock and the conditions that a game's own folder needs. `shared` is
-//! the folder without either, which the cloud's `FolderProvider` uses.
+//! the folder without either, which the cloud's `FolderProvider` uses. `announcements` tells
+//! processes of each other.
 
+mod announcements;
 mod atomic;
 #[cfg(test)]
 mod crash_tests;
@@ -21,6 +23,7 @@ mod simulation;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use atomic::Folder;
@@ -29,7 +32,7 @@ use file_system::Os;
 pub(crate) use os_errors::failed;
 pub(crate) use shared::SharedFolder;
 
-use super::{Entry, Expect, Pending, Prefix, Storage, Stored};
+use super::{Announcement, Entry, Expect, Pending, Prefix, Storage, Stored};
 use crate::{ErrorKind, Result};
 
 /// Storage in a folder. Any number of threads and processes may share one.
@@ -66,6 +69,22 @@ impl Storage for DirStorage {
 
     fn read_prefix<'a>(&'a self, key: &'a str, len: usize) -> Pending<'a, Option<Prefix>> {
         self.0.read_prefix(key, len)
+    }
+
+    fn read_range<'a>(&'a self, key: &'a str, range: Range<u64>) -> Pending<'a, Option<Bytes>> {
+        self.0.read_range(key, range)
+    }
+
+    fn can_block(&self) -> bool {
+        self.0.can_block()
+    }
+
+    fn announce(&self, topic: u64) -> Result<Announcement> {
+        announcements::announce(self.0.root(), topic)
+    }
+
+    fn is_announced_by_others(&self, topic: u64) -> Result<bool> {
+        announcements::is_announced_by_others(self.0.root(), topic)
     }
 
     fn write<'a>(&'a self, key: &'a str, bytes: Bytes, expect: Expect) -> Pending<'a, ()> {

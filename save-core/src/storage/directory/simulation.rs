@@ -176,12 +176,17 @@ impl FileSystem for Disk {
     type File = usize;
     type Lock = ();
 
-    fn read(&self, path: &Path, limit: u64) -> io::Result<Prefix> {
+    fn read(&self, path: &Path, range: std::ops::Range<u64>) -> io::Result<Prefix> {
         let state = self.call(Call::Read)?;
         let path = state.symbolic_links.get(path).map_or(path, PathBuf::as_path);
         let whole = &state.files[state.file(path)?].bytes;
         let size = whole.len() as u64;
-        Ok(Prefix { bytes: whole[..size.min(limit) as usize].to_vec().into(), size })
+        Ok(Prefix {
+            bytes: whole[size.min(range.start) as usize..size.min(range.end) as usize]
+                .to_vec()
+                .into(),
+            size,
+        })
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<Entry>> {
