@@ -15,7 +15,8 @@ use crate::slots::SlotInfo;
 pub enum Event<R> {
     /// A request has reached `stage`.
     Progress { request: RequestId, action: Action, stage: Stage },
-    /// A save is durable.
+    /// A save is durable. If the timer found the world unchanged, it is the earlier save that
+    /// holds it.
     Saved { request: RequestId, action: Action, info: Box<SlotInfo> },
     /// A save is now the running game, and `restored` is the report of putting it in the world.
     Loaded { request: RequestId, action: Action, save: Box<LoadedSave>, restored: R },

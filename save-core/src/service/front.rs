@@ -27,6 +27,13 @@ use crate::{Error, ErrorKind, Result};
 
 type Events<L> = Vec<Event<<L as Load>::Restored>>;
 
+/// Whether a save is written although the last one holds the same world.
+#[derive(PartialEq)]
+enum Need {
+    Always,
+    IfChanged,
+}
+
 /// The part of `save_hecs::service::Saves` that needs no ECS. Each call is documented there.
 pub struct Service<L: Load> {
     /// The settings in force.
@@ -82,7 +89,7 @@ impl<L: Load> Service<L> {
             #[cfg(feature = "cloud")]
             events.extend(self.follow_verdicts(host));
             if self.is_autosave_due() {
-                self.autosave_now(host);
+                self.autosave_when_due(host);
             }
         }
         events
@@ -97,7 +104,7 @@ impl<L: Load> Service<L> {
         self.tend_run();
         let has_autosaves = self.options.is_enabled() && self.options.autosave.enabled;
         let Some(playing) = self.play.playing_mut() else { return };
-        if playing.last_state.wants_frame() {
+        if playing.last_state.is_awaited() {
             // A world that cannot be captured fails the first save, which reports it.
             match has_autosaves.then(|| Error::catch_panic(|| host.capture())) {
                 Some(Ok(world)) => playing.last_state.capture(world),
@@ -355,7 +362,8 @@ impl<L: Load> Service<L> {
             self.set_play(Play::Undeclared(game.clone()));
             game
         });
-        self.capture(Action::Save, game, Target::Slot(slot.to_owned()), how, host)
+        let target = Target::Slot(slot.to_owned());
+        self.capture(Action::Save, game, target, how, Need::Always, host)
     }
 
     pub fn quicksave(&mut self, host: &mut dyn Host<L>) -> Request<SlotInfo> {
@@ -407,6 +415,15 @@ impl<L: Load> Service<L> {
         }
     }
 
+    fn autosave_when_due(&mut self, host: &mut dyn Host<L>) {
+        let Some(playing) = self.play.playing() else { return };
+        let may_skip = self.options.autosave.skip_unchanged && !playing.autosave.is_triggered();
+        let need = if may_skip { Need::IfChanged } else { Need::Always };
+        let game = playing.game.clone();
+        let target = self.rotation_for(Action::Autosave, &game);
+        self.capture(Action::Autosave, game, target, SaveAs::default(), need, host);
+    }
+
     fn rotate(
         &mut self,
         action: Action,
@@ -417,12 +434,16 @@ impl<L: Load> Service<L> {
             Ok(playing) => playing.game.clone(),
             Err(refusal) => return self.refuse(action, refusal),
         };
-        let target = match action {
+        let target = self.rotation_for(action, &game);
+        self.capture(action, game, target, SaveAs::default(), Need::Always, host)
+    }
+
+    fn rotation_for(&self, action: Action, game: &Game) -> Target {
+        match action {
             _ if game.is_permadeath() => Target::Rotation(Rotation::Run, 1),
             Action::Quicksave => Target::Rotation(Rotation::Quick, self.options.quicksave.slots),
             _ => Target::Rotation(Rotation::Auto, self.options.autosave.slots),
-        };
-        self.capture(action, game, target, SaveAs::default(), host)
+        }
     }
 
     fn capture(
@@ -431,6 +452,7 @@ impl<L: Load> Service<L> {
         game: Game,
         target: Target,
         how: SaveAs,
+        need: Need,
         host: &mut dyn Host<L>,
     ) -> Request<SlotInfo> {
         let (request, ticket, reply) = self.saves.requests.open(action);
@@ -443,6 +465,7 @@ impl<L: Load> Service<L> {
         match captured {
             Ok(mut save) => {
                 save.requests.push((ticket, reply));
+                save.only_if_changed = need == Need::IfChanged;
                 save.note = saving::leave_note(&save, &self.saves);
                 self.saves.requests.submit(Job::Save(Box::new(save)));
                 self.loader.note_write();

@@ -262,6 +262,15 @@ impl AsyncSlots {
         self.session.winner_over(game)
     }
 
+    /// The save that `game` last loaded or wrote, if that is still the newest of its playthrough.
+    pub(crate) async fn last_save_of(&self, game: &Game) -> Result<Option<SlotInfo>> {
+        let Some(last) = game.history().parent else { return Ok(None) };
+        if self.session.has_lost(game) {
+            return Ok(None);
+        }
+        inspect::newest_with(&self.folder, last).await
+    }
+
     /// The last revision of each run that `game` has seen or this process is writing.
     pub(crate) fn known_to(&self, game: &Game) -> Vec<Revision> {
         self.session.known_to(game)

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::folder::{Folder, SlotFile};
 use super::{Archived, SaveKind, Shelf, SlotInfo, SlotStatus, marks, not_found, shelves};
-use crate::file::{self, Lineage, Peek};
+use crate::file::{self, Lineage, Peek, Revision};
 use crate::storage::{Expect, Stored};
 use crate::{Error, ErrorKind, Result, sort};
 
@@ -156,6 +156,18 @@ pub(super) async fn scan(folder: &Folder, depth: Depth) -> Result<Vec<SlotInfo>>
         }
     }
     Ok(slots)
+}
+
+/// The slot that holds `revision`, unless its playthrough has been played further since.
+pub(super) async fn newest_with(folder: &Folder, revision: Revision) -> Result<Option<SlotInfo>> {
+    let slots = scan(folder, Depth::Lineage).await?;
+    let has_it = |info: &&SlotInfo| info.lineage().is_some_and(|it| it.revision == revision);
+    let Some(found) = slots.iter().find(has_it) else { return Ok(None) };
+    let is_overtaken = slots.iter().any(|other| {
+        other.lineage().map(|it| it.playthrough) == found.lineage().map(|it| it.playthrough)
+            && other.rank() > found.rank()
+    });
+    Ok((!is_overtaken).then(|| found.clone()))
 }
 
 /// Whether the file of `copy` was once that of the slot `original`.

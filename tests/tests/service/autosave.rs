@@ -81,6 +81,7 @@ fn the_timer_saves_every_five_minutes_of_play() {
     assert_eq!(rig.writes(), 0);
     rig.play(1);
     assert_eq!(rig.writes(), 1);
+    rig.game.scoring(1);
     rig.play(300);
     assert_eq!(rig.writes(), 2);
 }

@@ -13,4 +13,5 @@ mod rig;
 mod storage;
 mod switched_off;
 mod thumbnails;
+mod unchanged;
 mod unsaved;

@@ -8,6 +8,7 @@ use crate::rig::{Rig, saw};
 fn the_build_can_switch_saving_off() {
     let mut rig = Rig::playing();
     rig.save("a", 1);
+    rig.game.scoring(2);
     rig.play(300);
     let is_off = option_env!("SAVE_HECS_NO_SAVING") == Some("1");
     assert_eq!((rig.game.captures, rig.writes()), if is_off { (0, 0) } else { (2, 2) });

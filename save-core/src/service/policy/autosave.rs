@@ -14,6 +14,10 @@ pub struct AutosaveOptions {
     pub min_interval: Duration,
     /// Save after this long without a trigger. Default: 5 minutes.
     pub timer: Option<Duration>,
+    /// Whether the timer writes nothing while the last save holds the world as it is. That save
+    /// keeps its `saved_at` and play time, so turn this off in a game that pays for the time since
+    /// `saved_at`. Default: yes.
+    pub skip_unchanged: bool,
     /// Whether entering or leaving a scene is a [`Trigger`]. Default: no.
     pub on_scene_change: bool,
     /// How many slots take turns, at least one. Default: 3.
@@ -32,6 +36,7 @@ impl Default for AutosaveOptions {
             enabled: true,
             min_interval: Duration::from_secs(60),
             timer: Some(Duration::from_secs(300)),
+            skip_unchanged: true,
             on_scene_change: false,
             slots: 3,
             retry: Duration::from_secs(15),
@@ -121,6 +126,11 @@ impl Autosave {
         if !self.pending.contains(&trigger) {
             self.pending.push(trigger);
         }
+    }
+
+    /// Whether anything but the timer asks for the next autosave.
+    pub fn is_triggered(&self) -> bool {
+        !self.pending.is_empty()
     }
 
     pub fn add_frame(&mut self, dt: Duration) {

@@ -93,6 +93,8 @@ pub(crate) struct Save {
     pub has_lost: bool,
     /// The slot that a permadeath run was resumed from, which this save makes a copy too many.
     pub resumed_from: Option<String>,
+    /// Only the timer asks for it, so it is not written if the last save holds the same.
+    pub only_if_changed: bool,
     pub note: Option<Note>,
     written: Option<Box<SlotInfo>>,
 }
@@ -110,6 +112,7 @@ impl Save {
             last_state: None,
             has_lost: false,
             resumed_from: None,
+            only_if_changed: false,
             note: None,
             written: None,
         }
@@ -128,6 +131,7 @@ impl Save {
     }
 
     pub(super) fn take_over_requests_of(&mut self, earlier: &mut Self) {
+        self.only_if_changed &= earlier.only_if_changed;
         earlier.requests.append(&mut self.requests);
         self.requests = std::mem::take(&mut earlier.requests);
     }
@@ -141,20 +145,41 @@ impl Save {
         }
     }
 
+    /// The save that makes this one needless, if there is one.
+    async fn equal_save(&self, hash: u64, slots: &AsyncSlots) -> Option<SlotInfo> {
+        let last = self.last_state.as_ref()?;
+        match last.save_that_holds(&self.snapshot, hash, &self.game, slots).await {
+            Ok(found) => found,
+            // If it is the storage that fails, the write reports that.
+            Err(error) => {
+                log::warn!("saving again, as the last save cannot be read: {error}");
+                None
+            }
+        }
+    }
+
     async fn write(&mut self, slots: &AsyncSlots) -> Result<SlotInfo> {
+        let hash = last_state::hash_of(&self.snapshot, slots);
+        let hash = hash.map_err(|error| self.target.name_in(error))?;
+        let standing = self.standing(hash, slots);
+        if self.only_if_changed
+            && standing != Standing::Newest
+            && !self.has_lost
+            && let Some(info) = self.equal_save(hash, slots).await
+        {
+            return Ok(info);
+        }
         #[cfg(feature = "thumbnails")]
         if let Some(frame) = self.frame.take() {
             self.snapshot.meta_mut().thumbnail = Some(frame.to_thumbnail()?);
         }
         let automatic = matches!(self.target, Target::Rotation(..));
-        let hash = last_state::hash_of(&self.snapshot, slots);
-        let hash = hash.map_err(|error| self.target.name_in(error))?;
         let write = Write {
             game: Some(&self.game),
             target: &self.target,
             snapshot: &self.snapshot,
             options: SaveOptions { replace: self.replace, automatic, ..SaveOptions::default() },
-            standing: self.standing(hash, slots),
+            standing,
             respects_verdicts: self.replace != Replace::Anything,
         };
         let written = if self.has_lost { Err(lost_conflict()) } else { slots.write(&write).await };

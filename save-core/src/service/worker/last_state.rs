@@ -1,23 +1,22 @@
 //! Tells whether anything has happened since a game began or was last saved.
 //!
 //! A game autosaves on a timer and on exit, also if it only stood open, or was begun because the
-//! saves were late. Such a save must not push aside what was really played meanwhile.
+//! saves were late. Such a save must not push aside what was really played meanwhile, and the
+//! timer's need not be written at all.
 
 use std::sync::{Arc, Mutex};
 
 use twox_hash::XxHash3_64;
 
-use crate::file::{Format, Lineage, Meta, WriteOptions};
+use crate::file::{Format, Lineage, Meta, Revision, WriteOptions};
 use crate::parallel::lock;
-use crate::slots::{AsyncSlots, Standing};
+use crate::slots::{AsyncSlots, Game, SlotInfo, Standing};
 use crate::{Result, Snapshot};
 
 /// The world as it last was. Clones are shared between the game thread and its queued saves.
 #[derive(Clone)]
 pub(crate) struct LastState {
     shared: Arc<Mutex<(Known, Standing)>>,
-    /// Spares every later frame the lock.
-    has_had_frame: bool,
 }
 
 #[derive(Clone)]
@@ -25,7 +24,11 @@ enum Known {
     /// The game has had no frame yet.
     Awaited,
     Captured(Box<Snapshot>),
-    Hashed(u64),
+    /// The game's own last save.
+    Saved {
+        hash: u64,
+        revision: Revision,
+    },
     /// The next save counts as played, whatever it holds.
     Nothing,
 }
@@ -33,13 +36,12 @@ enum Known {
 impl LastState {
     /// `standing` is that of a save in which nothing has changed since the first frame.
     pub fn awaited(standing: Standing) -> Self {
-        Self { shared: Arc::new(Mutex::new((Known::Awaited, standing))), has_had_frame: false }
+        Self { shared: Arc::new(Mutex::new((Known::Awaited, standing))) }
     }
 
-    /// Counts a frame, and returns whether its world is the one that is awaited.
-    pub fn wants_frame(&mut self) -> bool {
-        !std::mem::replace(&mut self.has_had_frame, true)
-            && matches!(lock(&self.shared).0, Known::Awaited)
+    /// Whether the game has had no frame yet, so that this one's world is to be captured.
+    pub fn is_awaited(&self) -> bool {
+        matches!(lock(&self.shared).0, Known::Awaited)
     }
 
     pub fn capture(&self, world: Snapshot) {
@@ -69,15 +71,71 @@ impl LastState {
         let is_same = match known {
             // A first frame that cannot be written differs from any that can.
             Known::Captured(first) => hash_of(&first, slots).is_ok_and(|first| first == hash),
-            Known::Hashed(last) => last == hash,
+            Known::Saved { hash: last, .. } => last == hash,
             Known::Awaited | Known::Nothing => false,
         };
         if is_same { unchanged } else { Standing::Newest }
     }
 
     pub(super) fn note_saved(&self, hash: u64, saved: &Lineage) {
-        *lock(&self.shared) = (Known::Hashed(hash), Standing::of_same_state(saved));
+        let known = Known::Saved { hash, revision: saved.revision };
+        *lock(&self.shared) = (known, Standing::of_same_state(saved));
     }
+
+    /// The save that `game` last wrote or loaded, if it holds `world`, whose hash is `hash`, and
+    /// would still load.
+    pub(super) async fn save_that_holds(
+        &self,
+        world: &Snapshot,
+        hash: u64,
+        game: &Game,
+        slots: &AsyncSlots,
+    ) -> Result<Option<SlotInfo>> {
+        let Some(mut info) = slots.last_save_of(game).await? else { return Ok(None) };
+        // Only the whole file shows some damage.
+        let loaded = slots.read(&info.slot).await?;
+        let meta = loaded.snapshot.meta();
+        let is_that_save = loaded.fell_back.is_none() && info.lineage() == Some(&meta.lineage);
+        if !is_that_save || !says_the_same(meta, world.meta()) {
+            return Ok(None);
+        }
+        let known = lock(&self.shared).0.clone();
+        let holds_it = match known {
+            Known::Saved { hash: saved, revision } if revision == meta.lineage.revision => {
+                saved == hash
+            }
+            // The game may have changed a loaded world before its first frame, to pay for the
+            // time away for example. So the file is asked, and not that frame.
+            _ => hash_under_handles_of(&loaded.snapshot, world, slots)? == Some(hash),
+        };
+        info.meta = Some(meta.clone());
+        Ok(holds_it.then_some(info))
+    }
+}
+
+/// The hash of `saved` if its entities had the handles of `world`, since a load gives new ones.
+/// References go by row, and so stay right. `None` if the two differ in their number of entities.
+fn hash_under_handles_of(
+    saved: &Snapshot,
+    world: &Snapshot,
+    slots: &AsyncSlots,
+) -> Result<Option<u64>> {
+    let threads = slots.options().write.threads;
+    let (mut body, now) = (saved.body(threads)?.clone(), &world.body(threads)?.world);
+    if body.world.rows != now.rows {
+        return Ok(None);
+    }
+    body.world.handle_blocks = now.handle_blocks.clone();
+    hash_of(&Snapshot::from_body(Meta::default(), body), slots).map(Some)
+}
+
+/// Leaves out the times, the picture and the name, which change while nothing happens.
+fn says_the_same(saved: &Meta, now: &Meta) -> bool {
+    saved.scene == now.scene
+        && saved.fields == now.fields
+        && saved.data_version == now.data_version
+        && saved.component_versions == now.component_versions
+        && saved.nested_versions == now.nested_versions
 }
 
 /// With the slots' own compression, so that the save which follows finds the work done.

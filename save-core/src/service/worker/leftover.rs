@@ -48,7 +48,11 @@ impl Note {
             return None;
         }
         // The save itself reports a snapshot that cannot be written.
-        let bytes = encode(slots, save).ok()?;
+        let standing = save.standing(last_state::hash_of(&save.snapshot, slots).ok()?, slots);
+        if save.only_if_changed && standing != Standing::Newest {
+            return None;
+        }
+        let bytes = encode(slots, save, standing).ok()?;
         // Newer notes sort later.
         let millis = storage.now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         let key =
@@ -77,14 +81,14 @@ fn is_page_hiding() -> bool {
     true
 }
 
-fn encode(slots: &AsyncSlots, save: &Save) -> Result<Bytes> {
+fn encode(slots: &AsyncSlots, save: &Save, standing: Standing) -> Result<Bytes> {
     let mut snapshot = save.snapshot.clone();
     let mut lineage = Lineage {
         playthrough: save.game.playthrough(),
         permadeath: save.game.is_permadeath(),
         ..Lineage::default()
     };
-    match save.standing(last_state::hash_of(&snapshot, slots)?, slots) {
+    match standing {
         Standing::Untouched => lineage.mark_unplayed(),
         Standing::Unchanged(order) => {
             // Notes of format 1 have an order that means nothing, and never this flag.
