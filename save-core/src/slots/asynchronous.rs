@@ -33,7 +33,8 @@ pub struct AsyncSlots {
 impl AsyncSlots {
     /// The slots in `storage`.
     pub fn new(storage: Arc<dyn Storage>, options: SlotOptions) -> Self {
-        let folder = Folder { storage, prefix: String::new(), options: options.made_consistent() };
+        let options = options.made_consistent();
+        let folder = Folder { storage, prefix: String::new(), options, fronts: Arc::default() };
         Self { folder, session: Arc::default() }
     }
 
@@ -224,7 +225,9 @@ impl AsyncSlots {
 
     /// The same slots and session, reached through a wrapper of the storage.
     pub(crate) fn through(&self, storage: Arc<dyn Storage>) -> Self {
-        Self { folder: Folder { storage, ..self.folder.clone() }, session: self.session.clone() }
+        // The wrapper may lead the same keys to another account's files.
+        let folder = Folder { storage, fronts: Arc::default(), ..self.folder.clone() };
+        Self { folder, session: self.session.clone() }
     }
 
     /// A save anywhere in the storage that is encrypted, or that may be for all one can tell.

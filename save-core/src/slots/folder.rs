@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use twox_hash::XxHash3_64;
 
 use super::SlotOptions;
+use super::fronts::FrontCache;
 use crate::storage::{Storage, names};
 use crate::{Error, Result, Snapshot, sort};
 
@@ -19,6 +20,7 @@ pub(super) struct Folder {
     /// Put in front of every key: empty, or ending in `/`.
     pub prefix: String,
     pub options: SlotOptions,
+    pub fronts: Arc<FrontCache>,
 }
 
 /// A file that stands for a slot.

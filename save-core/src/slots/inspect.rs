@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::folder::{Folder, SlotFile};
+use super::fronts::Fronts;
 use super::{Archived, SaveKind, Shelf, SlotInfo, SlotStatus, marks, not_found, shelves};
 use crate::file::{self, Lineage, Peek, Revision};
 use crate::storage::{Expect, Stored};
@@ -104,11 +105,12 @@ pub(super) async fn list(folder: &Folder) -> Result<Vec<SlotInfo>> {
 
 /// One line of [`list`].
 pub(super) async fn info(folder: &Folder, slot: &str) -> Result<Option<SlotInfo>> {
-    let mut info = front(folder, slot, &folder.slot_key(slot)?, Depth::Menu).await?;
+    let fronts = folder.fronts.bypass(&*folder.storage);
+    let mut info = front(folder, &fronts, slot, &folder.slot_key(slot)?, Depth::Menu).await?;
     if info.is_none()
         && let Some(file) = copied_in(folder, slot).await?
     {
-        info = front_of(folder, &file, Depth::Menu).await?;
+        info = front_of(folder, &fronts, &file, Depth::Menu).await?;
     }
     let Some(info) = info else { return lost_slot(folder, slot).await };
     match info.lineage() {
@@ -131,9 +133,10 @@ pub(super) async fn exists(folder: &Folder, slot: &str) -> Result<bool> {
 
 /// The saves on `shelf`, newest first.
 pub(super) async fn archived(folder: &Folder, shelf: Shelf) -> Result<Vec<Archived>> {
+    let fronts = folder.fronts.bypass(&*folder.storage);
     let mut found = Vec::new();
     for item in shelves::items(folder, shelf).await? {
-        if let Some(info) = front(folder, &item.slot, &item.key, Depth::Menu).await? {
+        if let Some(info) = front(folder, &fronts, &item.slot, &item.key, Depth::Menu).await? {
             found.push(Archived { info, shelf, key: item.key });
         }
     }
@@ -146,9 +149,17 @@ pub(super) async fn archived(folder: &Folder, shelf: Shelf) -> Result<Vec<Archiv
 
 /// The front of each slot's file, sorted by slot.
 pub(super) async fn scan(folder: &Folder, depth: Depth) -> Result<Vec<SlotInfo>> {
+    let files = folder.slot_files().await?;
+    let fronts = match depth {
+        Depth::Lineage if !files.is_empty() => {
+            folder.fronts.look(&*folder.storage, &folder.prefix).await?
+        }
+        // Thumbnails are too large to keep, and a menu should show a file that has rotted.
+        _ => folder.fronts.bypass(&*folder.storage),
+    };
     let mut slots = Vec::new();
-    for file in folder.slot_files().await? {
-        slots.extend(front_of(folder, &file, depth).await?);
+    for file in files {
+        slots.extend(front_of(folder, &fronts, &file, depth).await?);
     }
     for at in 0..slots.len() {
         if slots[at].is_permadeath() && slots.iter().any(|other| is_copy_of(&slots[at], other)) {
@@ -235,8 +246,13 @@ async fn newest_whole_backup(folder: &Folder, slot: &str) -> Result<Option<Held>
     Ok(None)
 }
 
-async fn front_of(folder: &Folder, file: &SlotFile, depth: Depth) -> Result<Option<SlotInfo>> {
-    let mut info = front(folder, &file.slot, &file.key, depth).await?;
+async fn front_of(
+    folder: &Folder,
+    fronts: &Fronts<'_>,
+    file: &SlotFile,
+    depth: Depth,
+) -> Result<Option<SlotInfo>> {
+    let mut info = front(folder, fronts, &file.slot, &file.key, depth).await?;
     if file.is_copied_in
         && let Some(info) = &mut info
     {
@@ -246,10 +262,16 @@ async fn front_of(folder: &Folder, file: &SlotFile, depth: Depth) -> Result<Opti
 }
 
 /// Fails only if the whole storage does; one file's trouble is its `problem`.
-async fn front(folder: &Folder, slot: &str, key: &str, depth: Depth) -> Result<Option<SlotInfo>> {
+async fn front(
+    folder: &Folder,
+    fronts: &Fronts<'_>,
+    slot: &str,
+    key: &str,
+    depth: Depth,
+) -> Result<Option<SlotInfo>> {
     let mut wanted = FIRST_READ;
     loop {
-        let prefix = match folder.storage.read_prefix(key, wanted).await {
+        let prefix = match fronts.read_prefix(key, wanted).await {
             Ok(Some(prefix)) => prefix,
             Ok(None) => return Ok(None),
             Err(error) => match error.kind() {

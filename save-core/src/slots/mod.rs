@@ -19,6 +19,7 @@ mod commit;
 #[cfg(all(feature = "encryption", not(target_family = "wasm")))]
 mod encrypted;
 mod folder;
+mod fronts;
 mod game;
 mod info;
 mod inspect;

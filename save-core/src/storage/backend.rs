@@ -96,6 +96,9 @@ pub trait Storage: Shareable + 'static {
     ///
     /// A backend without listing keeps an index of its keys for [`Entry::within`]. The
     /// index may name keys that are gone, but must not miss one.
+    ///
+    /// A backend may also answer for the folder [`Entry::STAMPS`], which spares a save the reading
+    /// of every other slot.
     fn list<'a>(&'a self, folder: &'a str) -> Pending<'a, Vec<Entry>>;
 
     /// Gets the backend ready. Called again after a failure, and harmless once it has succeeded.
@@ -265,6 +268,28 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// A subfolder that no key is in and no listing shows. A backend that is asked to list it may
+    /// give the values in the folder around it, each with a stamp in the place of its size.
+    ///
+    /// Each write gives its key a stamp that the key has never had before, whichever process makes
+    /// it: a counter of writes, for example. What was read under one stamp is not read again.
+    /// A value that is left out is read each time, so a backend that knows nothing of stamps is
+    /// right as it is, and one that passes [`Storage::list`] on to another has that one's.
+    ///
+    /// ```
+    /// use save_hecs::store::{Entry, Expect, MemoryStorage, Storage, block_on};
+    ///
+    /// let storage = MemoryStorage::new();
+    /// let stamps = format!("backups/{}", Entry::STAMPS);
+    /// block_on(storage.write("backups/a", "old".into(), Expect::Any))?;
+    /// let before = block_on(storage.list(&stamps))?;
+    /// block_on(storage.write("backups/a", "new".into(), Expect::Any))?;
+    /// let after = block_on(storage.list(&stamps))?;
+    /// assert!(after[0].name == "a" && after[0].size != before[0].size);
+    /// # Ok::<(), save_hecs::Error>(())
+    /// ```
+    pub const STAMPS: &str = "%stamps/";
+
     /// The listing of `folder`, from a backend's keys and their sizes.
     pub fn within<K: AsRef<str>>(
         folder: &str,

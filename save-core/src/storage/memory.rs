@@ -21,6 +21,9 @@ pub struct MemoryStorage(Arc<Mutex<MemoryState>>);
 #[derive(Debug, Default)]
 struct MemoryState {
     values: BTreeMap<String, Stored>,
+    /// For each key, how many writes there had been with its last.
+    stamps: BTreeMap<String, u64>,
+    writes: u64,
     quota: Option<u64>,
     status: Status,
     clock: Option<SystemTime>,
@@ -89,6 +92,8 @@ impl Storage for MemoryStorage {
                 return Err(Error::new(ErrorKind::Full, "the storage is full"));
             }
             state.values.insert(key.to_owned(), Stored::new(bytes));
+            state.writes += 1;
+            state.stamps.insert(key.to_owned(), state.writes);
             Ok(())
         })
     }
@@ -97,12 +102,20 @@ impl Storage for MemoryStorage {
         self.run(move |state| {
             expect.check(state.values.get(key).map(|value| &value.tag))?;
             state.values.remove(key);
+            state.stamps.remove(key);
             Ok(())
         })
     }
 
     fn list<'a>(&'a self, folder: &'a str) -> Pending<'a, Vec<Entry>> {
-        self.run(move |state| Ok(Entry::within(folder, state.sizes())))
+        self.run(move |state| {
+            Ok(match folder.strip_suffix(Entry::STAMPS) {
+                Some(folder) => {
+                    Entry::within(folder, state.stamps.iter().map(|(key, n)| (key, *n)))
+                }
+                None => Entry::within(folder, state.sizes()),
+            })
+        })
     }
 
     fn can_block(&self) -> bool {

@@ -153,6 +153,57 @@ fn a_listing_reads_only_the_front() {
 }
 
 #[test]
+fn a_save_reads_only_the_slots_that_have_changed() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = sized("a player", 1000).to_bytes().unwrap();
+    for player in 0..200 {
+        std::fs::write(folder.path().join(format!("player-{player}.save")), &file).unwrap();
+    }
+    let storage = DirStorage::new(folder.path()).unwrap();
+    // A file that was written a moment ago has no stamp yet.
+    while block_on(storage.list(Entry::STAMPS)).unwrap().len() < 200 {}
+    let read = Arc::new(AtomicUsize::new(0));
+    let slots = Slots::new(Metered(storage, read.clone()));
+    save(&slots, "world", "first");
+    assert!(read.swap(0, Ordering::Relaxed) >= 200 * file.len());
+    save(&slots, "world", "second");
+    assert!(read.load(Ordering::Relaxed) < file.len());
+}
+
+#[test]
+fn a_save_sees_at_once_what_another_process_put_in_another_slot() {
+    let with_order = |order| {
+        let mut snapshot = sized("theirs", 0);
+        snapshot.meta_mut().lineage.revision.run = 1;
+        snapshot.meta_mut().lineage.order = order;
+        snapshot.to_bytes().unwrap()
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("theirs.save");
+    let memory = MemoryStorage::new();
+    let (on_disk, in_memory) = (Slots::in_dir(folder.path()).unwrap(), Slots::new(memory.clone()));
+    let observer = DirStorage::new(folder.path()).unwrap();
+    let is_stamped = || {
+        block_on(observer.list(Entry::STAMPS)).unwrap().iter().any(|it| it.name == "theirs.save")
+    };
+    for round in 0..12 {
+        // The file keeps its size and its inode, and even its time in some rounds.
+        let order = (1 << 60) + round * 1000;
+        let earlier = std::fs::metadata(&path).and_then(|file| file.modified());
+        std::fs::write(&path, with_order(order)).unwrap();
+        if cfg!(unix) && round % 3 == 2 {
+            std::fs::File::open(&path).unwrap().set_modified(earlier.unwrap()).unwrap();
+        }
+        while round % 4 < 2 && !is_stamped() {}
+        block_on(memory.write("theirs.save", with_order(order).into(), Expect::Any)).unwrap();
+        for slots in [&on_disk, &in_memory] {
+            let saved = slots.save("ours", &sized("ours", 0)).unwrap();
+            assert_eq!(saved.lineage().unwrap().order, order + 1);
+        }
+    }
+}
+
+#[test]
 fn newest_stays_right_when_the_clock_is_set_back() {
     let storage = MemoryStorage::new();
     for (slot, seconds) in [("b", 2_000_000_000), ("a", 1_000), ("c", 1_000), ("b", 0)] {

@@ -59,6 +59,14 @@ impl<F: FileSystem> Folder<F> {
         &self.root
     }
 
+    /// Where the keys that start with `folder` lie.
+    fn path_of_folder(&self, folder: &str) -> Result<PathBuf> {
+        match folder {
+            "" => Ok(self.root.clone()),
+            _ => path_of(&self.root, folder.strip_suffix('/').unwrap_or(folder)),
+        }
+    }
+
     pub fn read_file(&self, path: &Path, limit: u64) -> Result<Option<Prefix>> {
         self.files.read(path, limit)
     }
@@ -219,11 +227,11 @@ impl<F: FileSystem> Storage for Folder<F> {
 
     fn list<'a>(&'a self, folder: &'a str) -> Pending<'a, Vec<Entry>> {
         Box::pin(async move {
-            let path = match folder {
-                "" => self.root.clone(),
-                _ => path_of(&self.root, folder.strip_suffix('/').unwrap_or(folder))?,
-            };
-            let mut entries = self.files.list(&path)?.unwrap_or_default();
+            let mut entries = match folder.strip_suffix(Entry::STAMPS) {
+                Some(folder) => self.files.stamps(&self.path_of_folder(folder)?)?,
+                None => self.files.list(&self.path_of_folder(folder)?)?,
+            }
+            .unwrap_or_default();
             entries.retain(|entry| is_usable(entry.name.trim_end_matches('/')));
             Ok(entries)
         })

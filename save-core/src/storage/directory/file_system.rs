@@ -19,6 +19,10 @@ pub(crate) trait FileSystem: Send + Sync + 'static {
     /// What lies in `range` of a file, and its length.
     fn read(&self, path: &Path, range: Range<u64>) -> io::Result<Prefix>;
     fn list(&self, folder: &Path) -> io::Result<Vec<Entry>>;
+    /// The files in `folder` that have a [stamp](Entry::STAMPS).
+    fn stamps(&self, _folder: &Path) -> io::Result<Vec<Entry>> {
+        Ok(Vec::new())
+    }
     /// How long ago a file was last written.
     fn age(&self, path: &Path) -> io::Result<Duration>;
     /// What the symbolic link at `path` says, or `None` if no link is there.
@@ -91,6 +95,10 @@ impl FileSystem for Os {
             }
         }
         Ok(entries)
+    }
+
+    fn stamps(&self, folder: &Path) -> io::Result<Vec<Entry>> {
+        super::stamps::list(folder)
     }
 
     fn age(&self, path: &Path) -> io::Result<Duration> {

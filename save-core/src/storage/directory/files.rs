@@ -79,6 +79,11 @@ impl<F: FileSystem> Files<F> {
         if_found(self.retry(|| self.system.list(folder))).map_err(failed("list", folder))
     }
 
+    /// The [stamps](Entry::STAMPS) in `folder`, or `None` if there is no such folder.
+    pub fn stamps(&self, folder: &Path) -> Result<Option<Vec<Entry>>> {
+        if_found(self.retry(|| self.system.stamps(folder))).map_err(failed("list", folder))
+    }
+
     /// Where the symbolic links that start at `path` end. No file need be there.
     pub fn follow_links(&self, path: &Path) -> Result<PathBuf> {
         let mut end = path.to_owned();

@@ -4,7 +4,7 @@
 //! `simulation` behind them. `files` builds the atomic replacement of a file from those,
 //! and `atomic` adds the lock and the conditions that a game's own folder needs. `shared` is
 //! the folder without either, which the cloud's `FolderProvider` uses. `announcements` tells
-//! processes of each other.
+//! processes of each other, and `stamps` which files have changed.
 
 mod announcements;
 mod atomic;
@@ -20,6 +20,7 @@ pub(crate) mod secret_file;
 mod shared;
 #[cfg(test)]
 mod simulation;
+mod stamps;
 #[cfg(test)]
 mod tests;
 
