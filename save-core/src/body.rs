@@ -1,23 +1,20 @@
 //! The body of a file: a manifest, the sections that are carried along, and the world's section.
 //!
-//! This is where a section's bytes leave out what the baselines of prefabs and scenes say.
+//! A root has the index of its packs in front of those.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::baseline::{self, BASELINE_PREFIX, Template};
-use crate::envelope::{ReadOptions, WriteOptions};
+use crate::baseline::{self, Template};
+use crate::envelope::{PackFile, ReadOptions, WriteOptions};
 use crate::error::corrupt;
-use crate::origin::Origin;
+use crate::packs::{Index, PackReader, Record};
 use crate::parallel::Threads;
-use crate::section::layout::{self, malformed, take};
-use crate::section::{Limits, Section, StateHash};
+use crate::section::layout::{malformed, take};
+use crate::section::{Limits, Section};
+use crate::stored::{StoredSection, StoredSections, View, read_section, write_section};
 use crate::{Error, ErrorKind, Result};
-
-/// Sections by name. They are shared, so that a snapshot takes any number at no cost.
-pub type StoredSections = Arc<BTreeMap<String, StoredSection>>;
 
 /// The name, data version and length of each stored section.
 pub(crate) type Manifest<'a> = Vec<(&'a str, u32, usize)>;
@@ -33,126 +30,49 @@ pub struct Body {
     pub limits: Limits,
 }
 
-/// A section that stays compressed, and passes from one save to the next as it is.
-#[derive(Clone)]
-pub struct StoredSection {
-    data_version: u32,
-    bytes: Bytes,
-    limits: Limits,
-    hash: Arc<OnceLock<Result<StateHash>>>,
-    /// The file that it was loaded from, if slots read that.
-    origin: OnceLock<Arc<Origin>>,
-}
-
-impl StoredSection {
-    /// Compresses `section`.
-    pub fn new(section: &Section, options: &WriteOptions) -> Result<Self> {
-        let bytes = write_section(section, |_| true, options)?.concat().into();
-        Ok(Self {
-            data_version: section.data_version,
-            bytes,
-            limits: options.limits,
-            hash: Arc::default(),
-            origin: OnceLock::new(),
-        })
-    }
-
-    /// The version of the game's data when it was stored.
-    pub fn data_version(&self) -> u32 {
-        self.data_version
-    }
-
-    /// Its bytes in a file.
-    pub fn bytes(&self) -> &Bytes {
-        &self.bytes
-    }
-
-    /// Has the slots keep the file that it came from. To be called when it was opened, and
-    /// something in it was migrated, salvaged or dropped: the next save will not have it as it was.
-    pub fn keep_original(&self) {
-        if let Some(origin) = self.origin.get() {
-            origin.keep_original();
-        }
-    }
-
-    pub(crate) fn set_origin(&self, origin: &Arc<Origin>) {
-        self.origin.get_or_init(|| origin.clone());
-    }
-
-    /// Its part of the state hash. It is decoded for that only once.
-    pub fn state_hash(&self) -> Result<StateHash> {
-        let hash = self.hash.get_or_init(|| {
-            // A baseline says what a builder made, which is no part of the state.
-            let section = self.open(Threads::ONE)?;
-            section.state_hash(|column| !column.info.key.starts_with(BASELINE_PREFIX))
-        });
-        hash.clone()
-    }
-
-    /// Reads its index, under the limits of the file that it came from.
-    pub fn open(&self, threads: Threads) -> Result<Section> {
-        read_section(&self.bytes, |_| true, self.limits, threads)
-    }
-}
-
-/// The pieces of `section`, without the values of the templates that are `left_out`.
-fn write_section(
-    section: &Section,
-    left_out: fn(&Template) -> bool,
-    options: &WriteOptions,
-) -> Result<Vec<Bytes>> {
-    let WriteOptions { compression, limits, threads, .. } = *options;
-    if !cfg!(feature = "levels") {
-        return layout::write(section, compression, limits, threads);
-    }
-    let section = baseline::without_values(section, left_out, compression, limits, threads)?;
-    layout::write(&section, compression, limits, threads)
-}
-
-/// The reverse of [`write_section`].
-fn read_section(
-    bytes: &Bytes,
-    left_out: fn(&Template) -> bool,
-    limits: Limits,
-    threads: Threads,
-) -> Result<Section> {
-    let section = layout::read(bytes, limits, threads)?;
-    if cfg!(feature = "levels") {
-        return baseline::with_values(section, left_out, limits, threads);
-    }
-    // Some of its values are only differences from a baseline, and would be read as whole ones.
-    for column in &section.columns {
-        if let Some(template) = Template::of_column(&column.info).filter(left_out) {
-            let message = format!("the save has the {template}, and the `levels` feature is off");
-            return Err(Error::new(ErrorKind::Unsupported, message));
-        }
-    }
-    Ok(section)
-}
-
 /// A live scene is written whole: each of its entities has a baseline of its own, and comparing
 /// with those at every save would cost many times more than it saves.
 fn is_prefab(template: &Template) -> bool {
     matches!(template, Template::Prefab(_))
 }
 
-/// The manifest of `stored`. In a body it is followed by the bytes of each of them.
-pub(crate) fn manifest(stored: &StoredSections) -> Result<Vec<u8>> {
-    let mut entries = Manifest::with_capacity(stored.len());
-    for (name, section) in stored.iter() {
-        entries.push((name, section.data_version, section.bytes.len()));
+/// The pieces of a body that come before its world.
+pub(crate) fn front(stored: &View) -> Result<Vec<Bytes>> {
+    let mut pieces = Vec::new();
+    if let Some(index) = stored.index() {
+        let removed = Vec::from_iter(stored.removed());
+        let of_root = postcard::to_extend(&removed, index.encode()?).map_err(malformed)?;
+        pieces.push(postcard::to_stdvec(&of_root.len()).map_err(malformed)?.into());
+        pieces.push(of_root.into());
     }
-    postcard::to_extend(&entries, Vec::with_capacity(32 * entries.len() + 1)).map_err(malformed)
+    let mut manifest = Manifest::new();
+    let mut sections = Vec::new();
+    for (name, section) in stored.own() {
+        let Record { data_version, bytes } = section.record()?;
+        manifest.push((name, data_version, bytes.len()));
+        sections.push(bytes);
+    }
+    let room = Vec::with_capacity(32 * manifest.len() + 1);
+    pieces.push(postcard::to_extend(&manifest, room).map_err(malformed)?.into());
+    pieces.append(&mut sections);
+    Ok(pieces)
 }
 
-/// The pieces of a body that come before its world.
-pub(crate) fn front<'a>(manifest: &'a [u8], stored: &'a StoredSections) -> Vec<&'a [u8]> {
-    let mut pieces = Vec::with_capacity(1 + stored.len());
-    pieces.push(manifest);
-    for section in stored.values() {
-        pieces.push(&section.bytes);
+/// Takes from the body of a root what only a root has: its index, and the names that are gone.
+fn take_index(
+    body: &mut Bytes,
+    packs: &[PackFile],
+    readers: &[Arc<dyn PackReader>],
+) -> Result<(Index, Vec<String>)> {
+    if !cfg!(feature = "levels") {
+        let message = "the save has scenes in packs, and the `levels` feature is off";
+        return Err(Error::new(ErrorKind::Unsupported, message));
     }
-    pieces
+    let (of_root, rest) = postcard::take_from_bytes::<&[u8]>(body).map_err(malformed)?;
+    let (index, removed) = Index::decode(of_root, packs, readers)?;
+    let removed = postcard::from_bytes(removed).map_err(malformed)?;
+    *body = body.slice(body.len() - rest.len()..);
+    Ok((index, removed))
 }
 
 impl Body {
@@ -162,7 +82,7 @@ impl Body {
     }
 
     pub(crate) fn to_bytes(&self, options: &WriteOptions) -> Result<Bytes> {
-        let mut bytes = front(&manifest(&self.stored)?, &self.stored).concat();
+        let mut bytes = front(&self.stored.view().unpacked()?)?.concat();
         for piece in self.write_world(options)? {
             bytes.extend_from_slice(&piece);
         }
@@ -172,12 +92,13 @@ impl Body {
     /// Reads every value of every section without a type, and returns how many entities there are.
     pub(crate) fn verify(&self, threads: Threads) -> Result<u64> {
         let mut entities = self.verify_section(&self.world, threads)?;
-        for (name, stored) in self.stored.iter() {
+        self.stored.view().for_each(&mut |name, stored| {
             let section = stored.open(threads);
             entities += section
                 .and_then(|section| self.verify_section(&section, threads))
                 .map_err(|error| error.prefixed(format_args!("in section {name:?}")))?;
-        }
+            Ok(())
+        })?;
         Ok(entities)
     }
 
@@ -190,25 +111,33 @@ impl Body {
         Ok(u64::from(section.rows))
     }
 
-    pub(crate) fn read(bytes: Bytes, options: &ReadOptions) -> Result<Self> {
+    /// The body of a file whose metadata lists `packs`, each with one of the `readers`.
+    pub(crate) fn read(
+        mut bytes: Bytes,
+        packs: &[PackFile],
+        readers: &[Arc<dyn PackReader>],
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        let ReadOptions { limits, threads, .. } = *options;
+        let mut own = Vec::new();
+        let mut index = None;
+        if !packs.is_empty() {
+            let (found, removed) = take_index(&mut bytes, packs, readers)?;
+            index = Some(found);
+            own.extend(removed.into_iter().map(|name| (name, None)));
+        }
         let (entries, rest) =
             postcard::take_from_bytes::<Manifest<'_>>(&bytes).map_err(malformed)?;
         let mut rest = bytes.slice(bytes.len() - rest.len()..);
-        let mut stored = BTreeMap::new();
         for &(name, data_version, len) in &entries {
-            let section = StoredSection {
-                data_version,
-                bytes: take(&mut rest, len)?,
-                limits: options.limits,
-                hash: Arc::default(),
-                origin: OnceLock::new(),
-            };
-            stored.insert(name.to_owned(), section);
+            let record = Record { data_version, bytes: take(&mut rest, len)? };
+            own.push((name.to_owned(), Some(StoredSection::from_record(record, limits))));
         }
-        if stored.len() != entries.len() {
+        let stored = View::new(own, index, limits);
+        if stored.own().count() != entries.len() {
             return Err(corrupt("the manifest does not match the file"));
         }
-        let world = read_section(&rest, is_prefab, options.limits, options.threads)?;
-        Ok(Self { world, stored: stored.into(), limits: options.limits })
+        let world = read_section(&rest, is_prefab, limits, threads)?;
+        Ok(Self { world, stored: stored.into(), limits })
     }
 }

@@ -6,7 +6,8 @@
 #[doc(inline)]
 pub use crate::codec::Compression;
 pub use crate::envelope::{
-    Content, Fields, Format, Key, Lineage, Meta, Playthrough, ReadOptions, Revision, WriteOptions,
+    Content, Fields, Format, Key, Lineage, Meta, PackFile, Playthrough, ReadOptions, Revision,
+    WriteOptions,
 };
 pub(crate) use crate::envelope::{Peek, Rank};
 #[doc(hidden)]
@@ -41,7 +42,9 @@ pub fn rewrite(
     writing: &WriteOptions,
 ) -> Result<Vec<u8>> {
     if writing.format == Format::Binary {
-        return envelope::write(meta, &[&read(file, reading)?.1], writing);
+        let (Meta { packs, .. }, body) = read(file, reading)?;
+        let meta = Meta { packs, ..meta.clone() };
+        return envelope::write_save(&meta, &[&body], &|| Ok(Vec::new()), writing);
     }
     let mut snapshot = Snapshot::from_bytes_with(file, reading)?;
     *snapshot.meta_mut() = meta.clone();

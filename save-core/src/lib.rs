@@ -53,12 +53,14 @@ mod json_text;
 mod key_file;
 mod non_exhaustive;
 mod origin;
+mod packs;
 mod prefetch;
 mod serde_facts;
 #[cfg(feature = "slots")]
 mod slots;
 #[cfg(feature = "storage")]
 mod storage;
+mod stored;
 
 pub use bytes::Bytes;
 #[doc(hidden)]

@@ -1,22 +1,27 @@
 //! A captured world, apart from any ECS.
 
 // What a snapshot is made of, for the ECS's crate.
-pub use crate::body::{Body, StoredSection, StoredSections};
+pub use crate::body::Body;
+pub use crate::origin::SceneOrigin;
 pub use crate::section::{Column, ColumnInfo, NAME_KEY, Outside, Reference, Role, RowSet};
 pub use crate::section::{NestedVersions, ScopeKind, Section, StateHash, Target};
+pub use crate::stored::{StoredSection, StoredSections, View as StoredView};
 
 use std::any::Any;
 use std::fmt;
+use std::hash::Hasher;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::Bytes;
+use twox_hash::XxHash3_64;
 
 use crate::codec::Compression;
 use crate::diff::{self, DiffOptions, Difference};
-use crate::envelope::{self, Format, Meta, ReadOptions, WriteOptions};
+use crate::envelope::{self, Format, Meta, PackFile, ReadOptions, WriteOptions};
 use crate::origin::Origin;
+use crate::packs::PackReader;
 use crate::parallel::{Threads, lock};
-use crate::{Error, Result, body, json};
+use crate::{Error, ErrorKind, Result, body, json};
 
 /// The work on the world's section that a capture left for later.
 /// It compresses as it goes if it is told how.
@@ -71,12 +76,13 @@ impl Snapshot {
     }
 
     pub(crate) fn set_origin(&mut self, origin: Origin) {
-        // A stored scene is read only when it is entered, long after this snapshot is gone.
-        let shared = Arc::new(origin.clone());
-        for section in self.contents.stored.values() {
-            section.set_origin(&shared);
-        }
+        self.stored().view().set_origin(&SceneOrigin::new(origin.clone()));
         self.origin = origin;
+    }
+
+    /// The stored sections, which are ready before the rest is.
+    pub(crate) fn stored(&self) -> &StoredSections {
+        &self.contents.stored
     }
 
     /// How many entities it holds, not counting those of unloaded scenes.
@@ -88,12 +94,13 @@ impl Snapshot {
         Ok(self.body(Threads::All)?.world.rows)
     }
 
-    /// A whole save file.
+    /// A whole save file, with the stored scenes that lie in the packs of a slot.
     ///
     /// # Errors
     ///
     /// [`Unsavable`](crate::ErrorKind::Unsavable) if a value cannot be written or could not
-    /// be loaded again, [`Limit`](crate::ErrorKind::Limit) if the save is too large to load.
+    /// be loaded again, [`Limit`](crate::ErrorKind::Limit) if the save is too large to load,
+    /// and those of reading a pack.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         // Not through `to_bytes_with`, so that the linker can drop the JSON writer.
         self.to_binary(&WriteOptions::default())
@@ -112,14 +119,39 @@ impl Snapshot {
     }
 
     fn to_binary(&self, options: &WriteOptions) -> Result<Vec<u8>> {
-        let stored = &self.contents.stored;
-        let manifest = body::manifest(stored)?;
-        envelope::write_while(
-            &self.meta,
-            &body::front(&manifest, stored),
-            &|| self.finished(Some(options.compression), options.threads)?.write_world(options),
+        Ok(self.to_root(&self.stored().view().unpacked()?, options)?.1)
+    }
+
+    /// The binary file that has the sections of `stored` or names their packs, and its metadata.
+    pub(crate) fn to_root(
+        &self,
+        stored: &StoredView,
+        options: &WriteOptions,
+    ) -> Result<(Meta, Vec<u8>)> {
+        let packs = stored.index().into_iter().flat_map(|index| index.files());
+        let meta = Meta { packs: packs.map(|(file, _)| *file).collect(), ..self.meta.clone() };
+        let front = body::front(stored)?;
+        let file = envelope::write_save(
+            &meta,
+            &Vec::from_iter(front.iter().map(|piece| &**piece)),
+            &|| self.finish_with(options)?.write_world(options),
             options,
-        )
+        )?;
+        Ok((meta, file))
+    }
+
+    /// A hash of all but the metadata, as `options` compress it. It reads no scene from a pack.
+    pub(crate) fn fingerprint(&self, options: &WriteOptions) -> Result<u64> {
+        let mut hasher = XxHash3_64::with_seed(self.stored().view().fingerprint()?);
+        for piece in self.finish_with(options)?.write_world(options)? {
+            hasher.write(&piece);
+        }
+        Ok(hasher.finish())
+    }
+
+    /// The contents, which the first call finishes and compresses as `options` say.
+    pub(crate) fn finish_with(&self, options: &WriteOptions) -> Result<&Body> {
+        self.finished(Some(options.compression), options.threads)
     }
 
     /// Reads a save file, binary or JSON. The values stay compressed until they are restored.
@@ -128,14 +160,15 @@ impl Snapshot {
     ///
     /// [`Foreign`](crate::ErrorKind::Foreign), [`Truncated`](crate::ErrorKind::Truncated),
     /// [`Corrupt`](crate::ErrorKind::Corrupt), [`NewerFormat`](crate::ErrorKind::NewerFormat)
-    /// or [`Limit`](crate::ErrorKind::Limit). For JSON also [`Syntax`](crate::ErrorKind::Syntax),
+    /// or [`Limit`](crate::ErrorKind::Limit). The file of a slot whose scenes lie in packs is
+    /// `Truncated`, and the error names those. For JSON also [`Syntax`](crate::ErrorKind::Syntax),
     /// [`Mismatch`](crate::ErrorKind::Mismatch) or [`DuplicateId`](crate::ErrorKind::DuplicateId).
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let options = &ReadOptions::default();
         if json::is_json(bytes) {
             return Self::from_json(bytes, options);
         }
-        Self::from_binary(envelope::read_copy(bytes, options)?, options)
+        Self::from_binary(envelope::read_copy(bytes, options)?, &[], options)
     }
 
     /// [`Snapshot::from_bytes`] with options. It keeps `bytes` rather than copying them.
@@ -144,19 +177,36 @@ impl Snapshot {
     ///
     /// As [`Snapshot::from_bytes`], and those of a key.
     pub fn from_bytes_with(bytes: impl Into<Bytes>, options: &ReadOptions) -> Result<Self> {
-        let bytes = bytes.into();
+        Self::from_root(bytes.into(), &[], options)
+    }
+
+    /// [`Snapshot::from_bytes_with`] with a reader for each pack that the file names.
+    pub(crate) fn from_root(
+        bytes: Bytes,
+        readers: &[Arc<dyn PackReader>],
+        options: &ReadOptions,
+    ) -> Result<Self> {
         if json::is_json(&bytes) {
             return Self::from_json(&bytes, options);
         }
-        Self::from_binary(envelope::read(bytes, options)?, options)
+        Self::from_binary(envelope::read(bytes, options)?, readers, options)
     }
 
     fn from_json(text: &[u8], options: &ReadOptions) -> Result<Self> {
         json::read(text, options).map(|(meta, body)| Self::from_body(meta, body))
     }
 
-    fn from_binary((meta, body): (Meta, Bytes), options: &ReadOptions) -> Result<Self> {
-        Ok(Self::from_body(meta, Body::read(body, options)?))
+    fn from_binary(
+        (mut meta, body): (Meta, Bytes),
+        readers: &[Arc<dyn PackReader>],
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        let packs = std::mem::take(&mut meta.packs);
+        if readers.len() != packs.len() && cfg!(feature = "levels") {
+            return Err(lacks_packs(&packs));
+        }
+        let body = Body::read(body, &packs, readers, options)?;
+        Ok(Self::from_body(meta, body))
     }
 
     /// Lists where `self` (the left side) and `other` differ: entity by entity, then resources
@@ -249,6 +299,20 @@ impl Snapshot {
         });
         body.as_ref().map_err(Error::clone)
     }
+}
+
+/// The error for a root whose `missing` packs are not beside it.
+pub(crate) fn lacks_packs(missing: &[PackFile]) -> Error {
+    let mut names = Vec::from_iter(missing.iter().take(3).map(PackFile::name)).join(", ");
+    if missing.len() > 3 {
+        names += &format!(" and {} more", missing.len() - 3);
+    }
+    let message = format!(
+        "the save's scenes lie in files of the folder `{}`, and it lacks {names}; copy that \
+         folder too, or export the save as one file",
+        PackFile::FOLDER
+    );
+    Error::new(ErrorKind::Truncated, message)
 }
 
 impl fmt::Debug for Snapshot {

@@ -86,16 +86,14 @@ impl Summary {
                 access => access?,
             }
             if !found.encrypted {
-                summary.sections = sections(&mut source, envelope::body_start(&front), bytes)?;
+                summary.sections =
+                    sections(&mut source, envelope::body_start(&front), bytes, &summary.meta)?;
                 return Ok(summary);
             }
         }
         let (meta, body) = file::read(read_exactly(&mut source, 0, bytes)?.into(), options)?;
-        Ok(Self {
-            meta,
-            sections: sections(&mut Cursor::new(&body), 0, body.len() as u64)?,
-            ..summary
-        })
+        let sections = sections(&mut Cursor::new(&body), 0, body.len() as u64, &meta)?;
+        Ok(Self { meta, sections, ..summary })
     }
 }
 
@@ -111,7 +109,18 @@ fn read_exactly(source: &mut (impl Read + Seek), start: u64, len: u64) -> Result
     bytes.ok_or_else(|| corrupt("a length reaches past the end of the file"))
 }
 
-fn sections(source: &mut (impl Read + Seek), start: u64, end: u64) -> Result<Vec<SectionSummary>> {
+/// Those in the body from `start` to `end`, and so not those in packs.
+fn sections(
+    source: &mut (impl Read + Seek),
+    mut start: u64,
+    end: u64,
+    meta: &Meta,
+) -> Result<Vec<SectionSummary>> {
+    if !meta.packs.is_empty() {
+        let front = read_at(source, start, 10)?;
+        let (index_len, rest) = postcard::take_from_bytes::<u64>(&front).map_err(malformed)?;
+        start = (start + (front.len() - rest.len()) as u64).saturating_add(index_len).min(end);
+    }
     let mut wanted = FIRST_READ;
     let (mut at, stored) = loop {
         let front = read_at(source, start, wanted)?;

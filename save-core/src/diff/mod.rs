@@ -137,12 +137,13 @@ pub(crate) fn compare(
         found.extend(compare_meta(metas));
     }
     found.extend(section::compare([&left.world, &right.world], options)?);
-    for name in distinct(left.stored.keys().chain(right.stored.keys()).collect()) {
+    let stored = [left.stored.view(), right.stored.view()];
+    for name in distinct([stored[0].names()?, stored[1].names()?].concat()) {
         if found.len() >= limit {
             break;
         }
-        let inside = match [left.stored.get(name), right.stored.get(name)] {
-            [Some(a), Some(b)] if a.bytes() == b.bytes() => continue,
+        let inside = match [stored[0].get(&name)?, stored[1].get(&name)?] {
+            [Some(a), Some(b)] if a.record()? == b.record()? => continue,
             [Some(a), Some(b)] => {
                 section::compare([&a.open(threads)?, &b.open(threads)?], options)?
             }

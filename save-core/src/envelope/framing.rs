@@ -15,13 +15,24 @@ const PARALLEL_BYTES: usize = 1 << 20;
 /// So many bytes are still in cache for their checksum after they were copied.
 const HOT_BYTES: usize = 128 << 10;
 
-/// A whole file, whose body is `parts` one after the other.
+/// A whole file, whose body is `parts` one after the other. It is in format 1, which every release
+/// reads: this is for the record of a deletion, which has nothing that came later.
 pub fn write(meta: &Meta, parts: &[&[u8]], options: &WriteOptions) -> Result<Vec<u8>> {
-    write_while(meta, parts, &|| Ok(Vec::new()), options)
+    write_format(1, meta, parts, &|| Ok(Vec::new()), options)
 }
 
 /// A whole file, whose body is `ready` and then what `rest` makes while those are copied.
-pub(crate) fn write_while(
+pub(crate) fn write_save(
+    meta: &Meta,
+    ready: &[&[u8]],
+    rest: &(dyn Fn() -> Result<Vec<Bytes>> + Sync),
+    options: &WriteOptions,
+) -> Result<Vec<u8>> {
+    write_format(header::FORMAT, meta, ready, rest, options)
+}
+
+fn write_format(
+    format: u16,
     meta: &Meta,
     ready: &[&[u8]],
     rest: &(dyn Fn() -> Result<Vec<Bytes>> + Sync),
@@ -46,6 +57,7 @@ pub(crate) fn write_while(
     let body_len = if options.key.is_some() { seal::sealed_len(plain_len) } else { plain_len };
     let since_epoch = meta.saved_at.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
     let header = Header {
+        format,
         encrypted: options.key.is_some(),
         data_version: meta.data_version,
         saved_at_nanos: since_epoch.map_or(0, nanos),

@@ -14,7 +14,7 @@ pub(super) const PART_CHECKSUMS: Range<usize> = 48..72;
 pub(super) const SEAL: Range<usize> = 72..248;
 
 const MAGIC: &[u8; 8] = b"\x89HSAVE\r\n";
-const FORMAT: u16 = 1;
+pub(super) const FORMAT: u16 = 2;
 const ENCRYPTED: u16 = 1;
 const CHECKED: Range<usize> = 8..248;
 const PART_NAMES: [&str; 3] = ["metadata", "thumbnail", "body"];
@@ -29,6 +29,7 @@ pub(super) enum Part {
 }
 
 pub(super) struct Header {
+    pub format: u16,
     pub encrypted: bool,
     pub data_version: u32,
     pub saved_at_nanos: u64,
@@ -43,7 +44,7 @@ impl Header {
         let mut bytes = [0; LEN];
         let mut out = &mut bytes[..];
         out.put_slice(MAGIC);
-        out.put_u16_le(FORMAT);
+        out.put_u16_le(self.format);
         out.put_u16_le(if self.encrypted { ENCRYPTED } else { 0 });
         out.put_u32_le(self.data_version);
         out.put_u64_le(self.saved_at_nanos);
@@ -70,7 +71,7 @@ impl Header {
         if format > FORMAT || flags & !ENCRYPTED != 0 {
             let message = format!(
                 "a newer release wrote this file: it has format {format} with flags {flags:#x}, \
-                 and this one reads format {FORMAT}"
+                 and this one reads up to format {FORMAT}"
             );
             return Err(Error::new(ErrorKind::NewerFormat, message));
         }
@@ -91,8 +92,9 @@ impl Header {
     }
 
     pub fn from_fields(front: &[u8]) -> Self {
-        let mut fields = &front[MAGIC.len() + size_of_val(&FORMAT)..];
+        let mut fields = &front[MAGIC.len()..];
         Self {
+            format: fields.get_u16_le(),
             encrypted: fields.get_u16_le() & ENCRYPTED != 0,
             data_version: fields.get_u32_le(),
             saved_at_nanos: fields.get_u64_le(),

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 
-use super::{Content, Fields, Lineage};
+use super::{Content, Fields, Lineage, PackFile};
 use crate::{Error, ErrorKind, Result};
 
 /// The front of a save: all that can be known without loading it.
@@ -38,6 +38,9 @@ pub struct Meta {
     pub thumbnail: Option<Bytes>,
     /// The save's place in history. Slots fill it in.
     pub lineage: Lineage,
+    /// The other files that hold the stored scenes of a large save in a slot. A snapshot's own
+    /// metadata lists none.
+    pub packs: Vec<PackFile>,
     #[doc(hidden)]
     pub _non_exhaustive: crate::NonExhaustive,
 }
@@ -80,7 +83,6 @@ impl Meta {
 
     pub(super) fn encode_record(&self) -> Result<Vec<u8>> {
         let Self { name, scene, game_version, fields, lineage, .. } = self;
-        // Version 0.1 refuses a longer record, and passes over keys that it does not know.
         let mut keys = self.component_versions.clone();
         for (key, version) in &self.nested_versions {
             keys.push((format!("{NESTED_PREFIX}{key}"), *version));
@@ -91,13 +93,20 @@ impl Meta {
             room = left;
             keys.push((key, 1));
         }
-        postcard::to_stdvec(&(name, scene, game_version, keys, fields, lineage))
-            .map_err(|error| Error::new(ErrorKind::Unsavable, error))
+        let mut record = postcard::to_stdvec(&(name, scene, game_version, keys, fields, lineage));
+        if !self.packs.is_empty() {
+            record = record.and_then(|record| postcard::to_extend(&self.packs, record));
+        }
+        record.map_err(|error| Error::new(ErrorKind::Unsavable, error))
     }
 
     pub(super) fn decode_record(bytes: &[u8]) -> Result<Self> {
-        let Ok((record, [])) = postcard::take_from_bytes::<Record>(bytes) else {
-            return Err(Error::new(ErrorKind::Corrupt, "the metadata is malformed"));
+        let malformed = || Error::new(ErrorKind::Corrupt, "the metadata is malformed");
+        let (record, rest) = postcard::take_from_bytes::<Record>(bytes).map_err(|_| malformed())?;
+        let packs = match postcard::take_from_bytes::<Vec<PackFile>>(rest) {
+            _ if rest.is_empty() => Vec::new(),
+            Ok((packs, [])) if !packs.is_empty() => packs,
+            _ => return Err(malformed()),
         };
         let (name, scene, game_version, keys, fields, lineage) = record;
         let (mut component_versions, mut nested_versions) = (Vec::new(), Vec::new());
@@ -120,6 +129,7 @@ impl Meta {
             needs,
             fields,
             lineage,
+            packs,
             ..Self::default()
         })
     }

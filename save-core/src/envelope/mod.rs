@@ -11,17 +11,20 @@ mod header;
 mod lineage;
 mod meta;
 mod options;
+mod pack_file;
 #[cfg_attr(not(feature = "encryption"), path = "no_seal.rs")]
 mod seal;
 
 pub use content::Content;
 pub use fields::Fields;
 pub(crate) use framing::{
-    Front, Peek, body_start, peek, read, read_copy, read_meta, verify, write_while,
+    Front, Peek, body_start, peek, read, read_copy, read_meta, verify, write_save,
 };
 pub use framing::{fix_checksums, write};
 pub use lineage::{Lineage, Playthrough, Revision};
 pub use meta::Meta;
 pub(crate) use meta::Rank;
 pub use options::{Format, ReadOptions, WriteOptions};
+pub use pack_file::PackFile;
 pub use seal::Key;
+pub(crate) use seal::PackKey;

@@ -1,6 +1,7 @@
 //! Stands in for `seal` when the `encryption` feature is off.
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
 use super::ReadOptions;
 use crate::parallel::Threads;
@@ -9,6 +10,24 @@ use crate::{Error, ErrorKind, Result};
 /// A key for encrypted saves. Making one needs the `encryption` feature.
 #[derive(Clone, Debug)]
 pub struct Key(std::convert::Infallible);
+
+/// No file that this build opens has one.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum PackKey {}
+
+impl PackKey {
+    pub fn generate() -> Result<Self> {
+        Err(locked())
+    }
+
+    pub fn seal(&self, _: &[u8], _: &mut Vec<u8>) {
+        match *self {}
+    }
+
+    pub fn open(&self, _: u64, _: &[u8]) -> Option<Bytes> {
+        match *self {}
+    }
+}
 
 pub(super) fn sealed_len(plain_len: usize) -> usize {
     plain_len

@@ -105,6 +105,7 @@ impl<'a> MetaText<'a> {
             fields,
             thumbnail,
             lineage,
+            packs: _,
             _non_exhaustive: _,
         } = meta;
         let field = |(name, json): (&'a str, &'a str)| {

@@ -9,6 +9,7 @@ use super::folder::Folder;
 use super::inspect::{self, Depth};
 use super::legacy::{self, Converted};
 use super::load::Load;
+use super::packs::Listing;
 use super::session::Session;
 use super::{
     Archived, Game, Loaded, Replace, Replica, SaveOptions, Shelf, SlotInfo, SlotOptions, Standing,
@@ -17,7 +18,8 @@ use super::{
 #[cfg(feature = "documents")]
 use crate::documents::Documents;
 use crate::file::{Playthrough, Revision};
-use crate::storage::{Expect, Storage};
+use crate::snapshot::lacks_packs;
+use crate::storage::Storage;
 use crate::{Result, Snapshot};
 
 /// [`Slots`](super::Slots) for a storage that answers later. The calls and their errors are the
@@ -124,18 +126,14 @@ impl AsyncSlots {
     /// See [`Slots::list`](super::Slots::list).
     pub async fn list(&self) -> Result<Vec<SlotInfo>> {
         let mut slots = inspect::list(&self.folder).await?;
-        for info in &mut slots {
-            info.note_missing_content(&*self.folder.options.loadable);
-        }
+        self.note_what_is_missing(slots.iter_mut().collect()).await?;
         Ok(slots)
     }
 
     /// See [`Slots::info`](super::Slots::info).
     pub async fn info(&self, slot: &str) -> Result<Option<SlotInfo>> {
         let mut info = in_slot(slot, inspect::info(&self.folder, slot)).await?;
-        if let Some(info) = &mut info {
-            info.note_missing_content(&*self.folder.options.loadable);
-        }
+        in_slot(slot, self.note_what_is_missing(info.iter_mut().collect())).await?;
         Ok(info)
     }
 
@@ -161,10 +159,8 @@ impl AsyncSlots {
 
     /// See [`Slots::archived`](super::Slots::archived).
     pub async fn archived(&self, shelf: Shelf) -> Result<Vec<Archived>> {
-        let mut saves = inspect::archived(&self.folder, shelf).await?;
-        for save in &mut saves {
-            save.info.note_missing_content(&*self.folder.options.loadable);
-        }
+        let mut saves = inspect::archived(&self.folder, shelf, Depth::Menu).await?;
+        self.note_what_is_missing(saves.iter_mut().map(|save| &mut save.info).collect()).await?;
         Ok(saves)
     }
 
@@ -175,7 +171,12 @@ impl AsyncSlots {
 
     /// See [`Slots::discard`](super::Slots::discard).
     pub async fn discard(&self, archived: &Archived) -> Result<()> {
-        in_slot(&archived.info.slot, self.folder.storage.remove(&archived.key, Expect::Any)).await
+        in_slot(&archived.info.slot, manage::discard(&self.folder, archived)).await
+    }
+
+    /// See [`Slots::read_archived`](super::Slots::read_archived).
+    pub async fn read_archived(&self, archived: &Archived) -> Result<Snapshot> {
+        in_slot(&archived.info.slot, manage::read_archived(&self.folder, archived)).await
     }
 
     /// See [`Slots::export`](super::Slots::export).
@@ -200,6 +201,21 @@ impl AsyncSlots {
     /// See [`Slots::erase_playthrough`](super::Slots::erase_playthrough).
     pub async fn erase_playthrough(&self, playthrough: Playthrough) -> Result<()> {
         manage::erase_playthrough(&self.folder, &self.session, playthrough).await
+    }
+
+    /// Tells a menu of the packs and the content that each of `saves` lacks.
+    async fn note_what_is_missing(&self, saves: Vec<&mut SlotInfo>) -> Result<()> {
+        let has_packs = saves.iter().any(|info| !info.packs().is_empty());
+        let listing =
+            if has_packs { Listing::read(&self.folder).await? } else { Listing::default() };
+        for info in saves {
+            let missing = listing.missing(info.packs());
+            if !missing.is_empty() {
+                info.problem.get_or_insert(lacks_packs(&missing).in_slot(&info.slot));
+            }
+            info.note_missing_content(&*self.folder.options.loadable);
+        }
+        Ok(())
     }
 }
 

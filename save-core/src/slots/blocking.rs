@@ -218,12 +218,21 @@ impl Slots {
         block_on(self.0.recover(archived, slot, replace))
     }
 
+    /// Reads a save on a shelf. The running game stays what it is.
+    ///
+    /// # Errors
+    ///
+    /// The error of a file that this game cannot load.
+    pub fn read_archived(&self, archived: &Archived) -> Result<Snapshot> {
+        block_on(self.0.read_archived(archived))
+    }
+
     /// Removes a save from its shelf for good.
     pub fn discard(&self, archived: &Archived) -> Result<()> {
         block_on(self.0.discard(archived))
     }
 
-    /// The file that [`Self::load`] would read, for the player to take away.
+    /// The save that [`Self::load`] would read, as one file for the player to take away.
     ///
     /// # Errors
     ///

@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use super::folder::Folder;
 use super::inspect::SlotState;
+use super::packs::Survey;
 use super::recent::Recent;
 use super::shelves::{self, Item};
 use super::{Shelf, log_untidy, marks};
@@ -68,6 +69,13 @@ impl<'a> Change<'a> {
             Err(error) if error.kind() == ErrorKind::Full => error,
             outcome => return outcome,
         };
+        // The packs of what has been evicted must stay, since it may be put back.
+        if self.evicted.is_empty() && tidy_packs(self.folder, bytes.len() as u64).await? > 0 {
+            match storage.write(key, bytes.clone(), expect.clone()).await {
+                Err(error) if error.kind() == ErrorKind::Full => {}
+                outcome => return outcome,
+            }
+        }
         let items = evictable(self.folder, self.may_evict_records).await?;
         let at_most_freed = replaced + items.iter().map(|(_, size)| size).sum::<u64>();
         if items.is_empty() || !self.could_make_room(&bytes, at_most_freed).await? {
@@ -166,6 +174,44 @@ pub(super) async fn prune(folder: &Folder, slot: &str) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Deletes the packs that nothing needs, and returns their bytes. Backups and trash go too, oldest
+/// first, while the packs that only they need are over the shelves' limit, or if that is what
+/// it takes to make `room`.
+pub(super) async fn tidy_packs(folder: &Folder, room: u64) -> Result<u64> {
+    if !cfg!(feature = "levels") {
+        return Ok(0);
+    }
+    let Some(mut survey) = Survey::take(folder).await? else { return Ok(0) };
+    let mut freed = survey.delete_needless().await?;
+    let rotating =
+        Vec::from_iter(shelves::rotating_items(folder).await?.into_iter().map(|it| it.key));
+    let excess = survey.bytes_without(&rotating).saturating_sub(folder.options.archive_bytes);
+    let mut goal = freed + excess;
+    if goal >= room && excess == 0 {
+        return Ok(freed);
+    }
+    let keys = Vec::from_iter(evictable(folder, false).await?.into_iter().map(|(key, _)| key));
+    let at_most = freed + survey.bytes_without(&keys);
+    let needed = match folder.storage.free_bytes() {
+        Some(free) if room > 0 => freed + room.saturating_add_signed(free.saturating_neg()),
+        _ => room,
+    };
+    if at_most >= needed {
+        goal = goal.max(needed);
+    }
+    for key in keys {
+        if freed >= goal.min(at_most) {
+            break;
+        }
+        if survey.names_packs(&key) {
+            folder.storage.remove(&key, Expect::Any).await?;
+            survey.forget(&key);
+            freed += survey.delete_needless().await?;
+        }
+    }
+    Ok(freed)
 }
 
 /// The keys and sizes of what may go, first to last: backups and trash but for the backups that

@@ -16,7 +16,9 @@ pub(super) async fn find_any(folder: &Folder) -> Result<Option<SlotInfo>> {
     while let Some(folder) = unsearched.pop() {
         let mut saves = inspect::scan(&folder, Depth::Menu).await?;
         for shelf in shelves::ALL {
-            saves.extend(inspect::archived(&folder, shelf).await?.into_iter().map(|it| it.info));
+            saves.extend(
+                inspect::archived(&folder, shelf, Depth::Menu).await?.into_iter().map(|it| it.info),
+            );
         }
         saves.retain(|info| !matches!(info.status(), SlotStatus::Good | SlotStatus::Damaged));
         if let Some(found) = saves.pop() {

@@ -2,7 +2,7 @@
 
 use super::game::{Seen, Tick};
 use super::judge::Judge;
-use crate::file::{Content, Lineage, Meta, Rank};
+use crate::file::{Content, Lineage, Meta, PackFile, Rank};
 use crate::{Error, ErrorKind, Result, Snapshot};
 
 /// One line of a save menu.
@@ -11,7 +11,7 @@ use crate::{Error, ErrorKind, Result, Snapshot};
 pub struct SlotInfo {
     /// The name of the slot.
     pub slot: String,
-    /// The size of the file in bytes.
+    /// The size of the file in bytes, without the [packs](Meta::packs) that it shares.
     pub size: u64,
     /// The metadata, unless it cannot be read.
     pub meta: Option<Meta>,
@@ -85,6 +85,11 @@ impl SlotInfo {
     /// The save's place in history, unless the metadata cannot be read.
     pub fn lineage(&self) -> Option<&Lineage> {
         self.meta.as_ref().map(|meta| &meta.lineage)
+    }
+
+    /// The other files that hold its stored scenes.
+    pub(crate) fn packs(&self) -> &[PackFile] {
+        self.meta.as_ref().map_or(&[], |meta| &meta.packs)
     }
 
     pub(super) fn of(slot: &str, size: u64, meta: Meta) -> Self {

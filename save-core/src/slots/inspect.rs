@@ -132,11 +132,13 @@ pub(super) async fn exists(folder: &Folder, slot: &str) -> Result<bool> {
 }
 
 /// The saves on `shelf`, newest first.
-pub(super) async fn archived(folder: &Folder, shelf: Shelf) -> Result<Vec<Archived>> {
-    let fronts = folder.fronts.bypass(&*folder.storage);
+pub(super) async fn archived(folder: &Folder, shelf: Shelf, depth: Depth) -> Result<Vec<Archived>> {
+    let items = shelves::items(folder, shelf).await?;
+    let prefix = shelves::prefix(folder, shelf);
+    let fronts = look(folder, &prefix, depth, items.len()).await?;
     let mut found = Vec::new();
-    for item in shelves::items(folder, shelf).await? {
-        if let Some(info) = front(folder, &fronts, &item.slot, &item.key, Depth::Menu).await? {
+    for item in items {
+        if let Some(info) = front(folder, &fronts, &item.slot, &item.key, depth).await? {
             found.push(Archived { info, shelf, key: item.key });
         }
     }
@@ -150,13 +152,7 @@ pub(super) async fn archived(folder: &Folder, shelf: Shelf) -> Result<Vec<Archiv
 /// The front of each slot's file, sorted by slot.
 pub(super) async fn scan(folder: &Folder, depth: Depth) -> Result<Vec<SlotInfo>> {
     let files = folder.slot_files().await?;
-    let fronts = match depth {
-        Depth::Lineage if !files.is_empty() => {
-            folder.fronts.look(&*folder.storage, &folder.prefix).await?
-        }
-        // Thumbnails are too large to keep, and a menu should show a file that has rotted.
-        _ => folder.fronts.bypass(&*folder.storage),
-    };
+    let fronts = look(folder, &folder.prefix, depth, files.len()).await?;
     let mut slots = Vec::new();
     for file in files {
         slots.extend(front_of(folder, &fronts, &file, depth).await?);
@@ -179,6 +175,20 @@ pub(super) async fn newest_with(folder: &Folder, revision: Revision) -> Result<O
             && other.rank() > found.rank()
     });
     Ok((!is_overtaken).then(|| found.clone()))
+}
+
+/// The way to the fronts of the `count` files whose keys begin with `prefix`.
+async fn look<'a>(
+    folder: &'a Folder,
+    prefix: &'a str,
+    depth: Depth,
+    count: usize,
+) -> Result<Fronts<'a>> {
+    match depth {
+        Depth::Lineage if count > 0 => folder.fronts.look(&*folder.storage, prefix).await,
+        // Thumbnails are too large to keep, and a menu should show a file that has rotted.
+        _ => Ok(folder.fronts.bypass(&*folder.storage)),
+    }
 }
 
 /// Whether the file of `copy` was once that of the slot `original`.

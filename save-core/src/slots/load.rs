@@ -7,13 +7,15 @@ use bytes::Bytes;
 use super::folder::Folder;
 use super::game::Tick;
 use super::inspect::{self, Depth, file_is_gone};
+use super::packs::{self, Opened};
 use super::recent::Recent;
 use super::session::Session;
 use super::{
     Loaded, Rotation, Shelf, SlotInfo, SlotStatus, in_slot, info, manage, marks, not_found, shelves,
 };
-use crate::file::{Lineage, Playthrough};
+use crate::file::{Lineage, PackFile, Playthrough};
 use crate::origin::Original;
+use crate::snapshot::lacks_packs;
 use crate::{Error, ErrorKind, Result, Snapshot, sort};
 
 /// One load, with the slots as they were before it read any save whole. A write in between is
@@ -181,13 +183,23 @@ impl<'a> Load<'a> {
 
     /// The slot's save, or else its newest whole backup with what is wrong with the save.
     async fn newest_whole(&self, slot: &str) -> Result<(Snapshot, Option<Error>)> {
+        // The newest that lacks some of its packs, for when no save has them all. Only the scenes
+        // in those then fail.
+        let mut incomplete = None;
         let damage = match inspect::read_file(self.folder, slot).await? {
-            Some((file, stored)) => match self.decode(slot, stored.bytes) {
-                Ok(mut snapshot) => {
+            Some((file, stored)) => match self.decode(slot, stored.bytes).await {
+                Ok((mut snapshot, missing)) => {
                     if file.is_copied_in {
                         info::disown(&mut snapshot.meta_mut().lineage)?;
                     }
-                    return Ok((snapshot, None));
+                    if missing.is_empty() {
+                        return Ok((snapshot, None));
+                    }
+                    self.note_damaged(slot);
+                    let damage = lacks_packs(&missing);
+                    log::warn!("in slot {slot:?}: {damage}");
+                    incomplete = Some((snapshot, None));
+                    Some(damage)
                 }
                 Err(error) if is_damage(&error) => {
                     self.note_damaged(slot);
@@ -200,15 +212,19 @@ impl<'a> Load<'a> {
         };
         for item in shelves::items_of(self.folder, Shelf::Backups, slot).await? {
             let Some(stored) = self.folder.storage.read(&item.key).await? else { continue };
-            match self.decode(slot, stored.bytes) {
-                Ok(snapshot) => {
-                    return Ok((snapshot, Some(damage.unwrap_or_else(file_is_gone).in_slot(slot))));
+            match self.decode(slot, stored.bytes).await {
+                Ok((snapshot, missing)) => {
+                    let fell_back = Some(damage.clone().unwrap_or_else(file_is_gone).in_slot(slot));
+                    if missing.is_empty() {
+                        return Ok((snapshot, fell_back));
+                    }
+                    incomplete.get_or_insert((snapshot, fell_back));
                 }
                 Err(error) if is_damage(&error) => {}
                 Err(error) => return Err(error),
             }
         }
-        Err(damage.unwrap_or_else(not_found))
+        incomplete.ok_or_else(|| damage.unwrap_or_else(not_found))
     }
 
     /// Lets sync, which reads only fronts, know that it should fetch this save again.
@@ -219,13 +235,14 @@ impl<'a> Load<'a> {
         }
     }
 
-    fn decode(&self, slot: &str, file: Bytes) -> Result<Snapshot> {
-        let mut snapshot = Snapshot::from_bytes_with(file.clone(), &self.folder.options.read)?;
+    /// The save in `file`, and the packs that it lacks.
+    async fn decode(&self, slot: &str, file: Bytes) -> Result<(Snapshot, Vec<PackFile>)> {
+        let Opened { mut snapshot, readers, missing } =
+            packs::open(self.folder, file.clone()).await?;
         self.folder.options.loadable.can_load(snapshot.meta())?;
         // The file itself is held, since the slot may change before the restore has run.
-        let original = Original { slot: slot.to_owned(), file };
-        snapshot.set_origin(self.session.originals.origin_for(original));
-        Ok(snapshot)
+        snapshot.set_origin(self.session.originals.origin_for(Original::new(slot, file, readers)));
+        Ok((snapshot, missing))
     }
 }
 

@@ -2,14 +2,16 @@
 
 use bytes::Bytes;
 
-use super::change::{Change, fitted};
+use super::change::{self, Change, fitted};
 use super::commit::{self, Displaced};
 use super::folder::{Folder, millis_of};
 use super::inspect::{self, Depth, SlotState};
 use super::recent::Recent;
 use super::save::{check_admission, check_replace, highest_order};
 use super::session::Session;
-use super::{Archived, Replace, Shelf, in_slot, info, log_untidy, marks, not_found, shelves};
+use super::{
+    Archived, Replace, Shelf, SlotInfo, in_slot, info, log_untidy, marks, not_found, packs, shelves,
+};
 use crate::file::{self, Compression, Lineage, Meta, Playthrough};
 use crate::storage::Expect;
 use crate::{Result, Snapshot};
@@ -74,8 +76,23 @@ pub(super) async fn move_to_trash(
     commit::move_to_trash(folder, state, deletion).await?;
     if let Ok(deleted) = state.best() {
         log_untidy(recent.remember(folder, &deleted.info).await);
+        free_packs(folder, &deleted.info).await;
     }
     Ok(())
+}
+
+pub(super) async fn discard(folder: &Folder, archived: &Archived) -> Result<()> {
+    folder.storage.remove(&archived.key, Expect::Any).await?;
+    free_packs(folder, &archived.info).await;
+    Ok(())
+}
+
+/// Deletes the packs that only the `removed` save needed.
+async fn free_packs(folder: &Folder, removed: &SlotInfo) {
+    if let Some(meta) = removed.meta.as_ref().filter(|meta| !meta.packs.is_empty()) {
+        packs::note_named(&meta.packs);
+        log_untidy(change::tidy_packs(folder, 0).await.map(drop));
+    }
 }
 
 pub(super) async fn undelete(folder: &Folder, session: &Session, slot: &str) -> Result<()> {
@@ -95,12 +112,25 @@ pub(super) async fn recover(
     replace: Replace,
 ) -> Result<()> {
     let file = folder.storage.read(&archived.key).await?.ok_or_else(not_found)?.bytes;
-    open(folder, slot, file.clone())?;
+    check(folder, slot, &file)?;
+    // Held so that its packs stay, should making room evict the file itself.
+    let _opened = packs::open(folder, file.clone()).await?;
     place(folder, session, slot, file, replace, Source::Recovered).await
 }
 
+pub(super) async fn read_archived(folder: &Folder, archived: &Archived) -> Result<Snapshot> {
+    let file = folder.storage.read(&archived.key).await?.ok_or_else(not_found)?.bytes;
+    check(folder, &archived.info.slot, &file)?;
+    Ok(packs::open(folder, file).await?.snapshot)
+}
+
 pub(super) async fn export(folder: &Folder, slot: &str) -> Result<Bytes> {
-    Ok(copyable_file(folder, slot).await?.0)
+    let (file, _) = copyable_file(folder, slot).await?;
+    if file::read_meta(&file).is_ok_and(|meta| !meta.packs.is_empty()) {
+        let snapshot = packs::open(folder, file).await?.snapshot;
+        return Ok(snapshot.to_bytes_with(&folder.options.write)?.into());
+    }
+    Ok(file)
 }
 
 pub(super) async fn import(
@@ -110,7 +140,8 @@ pub(super) async fn import(
     file: Bytes,
     replace: Replace,
 ) -> Result<()> {
-    let snapshot = open(folder, slot, file.clone())?;
+    check(folder, slot, &file)?;
+    let snapshot = Snapshot::from_bytes_with(file.clone(), &folder.options.read)?;
     if snapshot.meta().lineage.permadeath {
         return Err(info::copy_of_a_run());
     }
@@ -140,12 +171,13 @@ pub(super) async fn erase_playthrough(
         }
     }
     for shelf in shelves::ALL {
-        for archived in inspect::archived(folder, shelf).await? {
+        for archived in inspect::archived(folder, shelf, Depth::Menu).await? {
             if archived.info.lineage().is_some_and(|lineage| lineage.playthrough == playthrough) {
                 folder.storage.remove(&archived.key, Expect::Any).await?;
             }
         }
     }
+    packs::erase(folder, playthrough).await?;
     if !is_marked {
         Change::write_alone(folder, &mark, marks::ENDED_MARK).await?;
     }
@@ -253,10 +285,7 @@ async fn copyable_file(folder: &Folder, slot: &str) -> Result<(Bytes, bool)> {
     }
 }
 
-/// Checks a whole file as a load would.
-fn open(folder: &Folder, slot: &str, file: Bytes) -> Result<Snapshot> {
-    match inspect::examine(folder, slot, &file).problem {
-        Some(problem) => Err(problem),
-        None => Snapshot::from_bytes_with(file, &folder.options.read),
-    }
+/// Checks a file as a load would, but for its contents.
+fn check(folder: &Folder, slot: &str, file: &[u8]) -> Result<()> {
+    inspect::examine(folder, slot, file).problem.map_or(Ok(()), Err)
 }

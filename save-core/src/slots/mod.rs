@@ -6,7 +6,8 @@
 //!
 //! From the bottom: `folder` knows the keys; `shelves`, `marks` and `recent` keep the files that
 //! lie beside the slots; `inspect` finds out what a slot holds; `change` and `commit` replace or
-//! remove a file so that a failure costs nothing. None of those knows who is playing. That is
+//! remove a file so that a failure costs nothing; `packs` keeps the files that large saves share.
+//! None of those knows who is playing. That is
 //! the `session`, which owns the running `game` and hears from sync through `arrivals` and
 //! `verdicts`. `save`, `load`, `manage` and `rotation` are the operations, and three types offer
 //! them: [`Slots`] and [`AsyncSlots`] to games, and `Replica` to sync.
@@ -29,6 +30,7 @@ mod load;
 mod manage;
 mod marks;
 mod options;
+mod packs;
 mod recent;
 mod replica;
 mod rotation;

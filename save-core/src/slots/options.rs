@@ -16,6 +16,9 @@ pub struct SlotOptions {
     pub archive_bytes: u64,
     /// The most slots, not counting those of automatic saves. The default is no limit.
     pub max_slots: Option<usize>,
+    /// Stored scenes of more than so many bytes go into packs, which the saves of a playthrough
+    /// share. The default is 1 MiB. With `u64::MAX` every save is one file.
+    pub pack_above: u64,
     /// How saves are written. Its key is also tried when reading.
     pub write: WriteOptions,
     /// How saves are read. Its first key is used for writing when `write` has none, and its limits
@@ -34,6 +37,7 @@ impl Default for SlotOptions {
             generations: 3,
             archive_bytes: 512 << 20,
             max_slots: None,
+            pack_above: 1 << 20,
             write: WriteOptions::default(),
             read: ReadOptions::default(),
             loadable: Arc::new(AskProgram),
@@ -65,6 +69,7 @@ impl fmt::Debug for SlotOptions {
             .field("generations", &self.generations)
             .field("archive_bytes", &self.archive_bytes)
             .field("max_slots", &self.max_slots)
+            .field("pack_above", &self.pack_above)
             .field("write", &self.write)
             .field("read", &self.read)
             .finish_non_exhaustive()

@@ -5,12 +5,14 @@ use bytes::Bytes;
 use super::commit::{self, Displaced};
 use super::folder::Folder;
 use super::inspect::{self, Depth, SlotState};
+use super::packs::{self, Root};
 use super::recent::Recent;
 use super::session::Session;
 use super::{
-    Game, Replace, Rotation, SaveOptions, SlotInfo, SlotStatus, in_slot, log_untidy, marks,
+    Game, Replace, Rotation, SaveOptions, SlotInfo, SlotStatus, change, in_slot, log_untidy, marks,
 };
 use crate::file::{Lineage, Meta};
+use crate::origin::Original;
 use crate::storage::Expect;
 use crate::{Error, ErrorKind, Result, Snapshot};
 
@@ -18,6 +20,9 @@ use crate::{Error, ErrorKind, Result, Snapshot};
 const ATTEMPTS: usize = 4;
 /// How many slots a rotation passes over after finding that it may not replace their files.
 const MAX_PASSED: usize = 16;
+/// Finding the packs that nothing needs takes a look at every save, so only the first save to a
+/// slot does it, and then one in so many.
+const SAVES_BETWEEN_SURVEYS: u32 = 8;
 
 /// Where a save goes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -123,8 +128,8 @@ pub(super) async fn set_aside(
         ..Lineage::default()
     };
     lineage.parent = game.history().parent;
-    let (_, file) = stamp(folder, snapshot, lineage)?;
-    let Some(key) = commit::keep(folder, &slot, &file).await? else { return Ok(false) };
+    let root = stamp(folder, snapshot, lineage).await?;
+    let Some(key) = commit::keep(folder, &slot, &root.file).await? else { return Ok(false) };
     let earlier = game.history().set_aside.replace(key.clone());
     if let Some(earlier) = earlier.filter(|earlier| *earlier != key) {
         log_untidy(folder.storage.remove(&earlier, Expect::Any).await);
@@ -194,9 +199,10 @@ impl<'a> Attempt<'a> {
         };
         session.give_revision(folder, slot, previous.as_ref(), &mut lineage);
 
-        let (meta, file) = stamp(folder, write.snapshot, lineage)?;
-        let info = SlotInfo::of(slot, file.len() as u64, meta);
-        match self.commit(&state, file).await {
+        let is_tidying_due = lineage.revision.step.is_multiple_of(SAVES_BETWEEN_SURVEYS);
+        let root = stamp(folder, write.snapshot, lineage).await?;
+        let info = SlotInfo::of(slot, root.file.len() as u64, root.meta.clone());
+        match self.commit(&state, root.file.clone()).await {
             Err(error) if error.kind() == ErrorKind::Conflict => {
                 return Ok(Attempted::Disturbed(error));
             }
@@ -204,6 +210,13 @@ impl<'a> Attempt<'a> {
         }
         self.note_success(&info);
         log_untidy(self.recent.follow(folder, &self.slots).await);
+        if let Some(origin) = root.stored.origin().filter(|_| !root.meta.packs.is_empty()) {
+            let original = Original::new(slot, root.file.clone(), root.readers());
+            origin.move_to(session.originals.origin_for(original));
+        }
+        if is_tidying_due {
+            log_untidy(change::tidy_packs(folder, 0).await.map(drop));
+        }
         Ok(Attempted::Saved(Box::new(info)))
     }
 
@@ -369,13 +382,12 @@ pub(super) async fn check_admission(
     Ok(())
 }
 
-/// The file for `snapshot` as a slot holds it, and its metadata.
-fn stamp(folder: &Folder, snapshot: &Snapshot, lineage: Lineage) -> Result<(Meta, Bytes)> {
+/// The file for `snapshot` as a slot holds it.
+async fn stamp(folder: &Folder, snapshot: &Snapshot, lineage: Lineage) -> Result<Root> {
     let mut snapshot = snapshot.clone();
     snapshot.meta_mut().lineage = lineage;
     snapshot.meta_mut().saved_at = Some(folder.storage.now());
-    let file = Error::catch_panic(|| snapshot.to_bytes_with(&folder.options.write))?;
-    Ok((std::mem::take(snapshot.meta_mut()), file.into()))
+    packs::write_root(folder, &snapshot).await
 }
 
 /// The save being written shows which versions this game has, whatever the judge knows.

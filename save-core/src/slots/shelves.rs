@@ -27,13 +27,18 @@ fn subfolder(shelf: Shelf) -> &'static str {
     }
 }
 
+/// What the keys of `shelf` begin with.
+pub(super) fn prefix(folder: &Folder, shelf: Shelf) -> String {
+    format!("{}{}", folder.prefix, subfolder(shelf))
+}
+
 pub(super) fn key(folder: &Folder, shelf: Shelf, slot: &str, number: u64) -> Result<String> {
     folder.key(subfolder(shelf), slot, &format!(".{number}{SAVE_SUFFIX}"))
 }
 
 /// What lies on `shelf`, highest number first.
 pub(super) async fn items(folder: &Folder, shelf: Shelf) -> Result<Vec<Item>> {
-    let prefix = format!("{}{}", folder.prefix, subfolder(shelf));
+    let prefix = prefix(folder, shelf);
     let mut items = Vec::new();
     for entry in folder.storage.list(&prefix).await? {
         if let Some((slot, number)) = parse(&entry.name) {

@@ -168,7 +168,7 @@ pub trait Storage: Shareable + 'static {
 }
 
 /// What lies in `range` of `bytes`.
-fn part_of(bytes: &Bytes, range: Range<u64>) -> Bytes {
+pub(crate) fn part_of(bytes: &Bytes, range: Range<u64>) -> Bytes {
     let end = range.end.min(bytes.len() as u64);
     bytes.slice(range.start.min(end) as usize..end as usize)
 }

@@ -12,11 +12,11 @@ pub(crate) mod directory;
 mod memory;
 pub(crate) mod names;
 
-pub(crate) use backend::wait_for;
 pub use backend::{
     Announcement, Availability, Entry, Expect, Ownership, Pending, Prefix, Shareable, Status,
     Storage, Stored, Tag, block_on,
 };
+pub(crate) use backend::{part_of, wait_for};
 #[cfg(not(target_family = "wasm"))]
 pub use directory::DirStorage;
 pub use memory::MemoryStorage;

@@ -82,12 +82,13 @@ impl<'a> Judge<'a> {
         if !self.load(body.world.clone(), Some(&mut stored)) {
             return Ok(false);
         }
-        for (name, section) in stored.iter() {
-            if let Err(error) = builder_of(self.registry, &Template::Scene(name.as_str().into())) {
+        stored.view().for_each(&mut |name, section| {
+            if let Err(error) = builder_of(self.registry, &Template::Scene(name.into())) {
                 self.failed(&error);
             }
             self.load(section.open(Threads::All)?, None);
-        }
+            Ok(())
+        })?;
         Ok(true)
     }
 

@@ -52,10 +52,16 @@ pub(super) fn needed_by(capture: &Capture<'_>, levels: &LevelState) -> Vec<Conte
 /// The stored scenes of `save` that its registry has no builder for, as after one was renamed
 /// without a step. They stay in later saves.
 pub(super) fn unclaimed(save: &Incoming) -> Vec<Unmatched> {
+    let is_in_family = |start: &str| has_scene_family(&save.registry, start);
+    let names = save.stored.view().names_but(&is_in_family).unwrap_or_else(|error| {
+        // The game must load all the same. Entering one of those scenes gives the error.
+        log::warn!("cannot tell whether every stored scene has a builder: {error}");
+        Vec::new()
+    });
     let mut unclaimed = Vec::new();
-    for name in save.stored.keys() {
+    for name in names {
         if !has_builder(&save.registry, &Content::Scene(name.clone())) {
-            unclaimed.push(Unmatched { name: name.clone(), key: None });
+            unclaimed.push(Unmatched { name, key: None });
         }
     }
     unclaimed
@@ -139,6 +145,12 @@ fn has_builder(registry: &Registry, content: &Content) -> bool {
         Content::Scene(name) => Template::Scene(name.as_str().into()),
     };
     super::prefab::templates::builder_of(registry, &template).is_ok()
+}
+
+/// Whether every scene whose name begins with `start` has a builder.
+fn has_scene_family(registry: &Registry, start: &str) -> bool {
+    // No name but that of a family ends in `*`.
+    has_builder(registry, &Content::Scene(format!("{start}*")))
 }
 
 #[cfg(not(feature = "levels"))]

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::Arc;
 
 use hecs::Entity;
 use save_core::baseline::{PREFAB_KEY, Template};
@@ -342,10 +341,11 @@ impl<'a> SaveData<'a> {
             }
             Ok(())
         })?;
-        if let Some(stored) = self.stored.as_deref_mut().map(Arc::make_mut)
-            && let Some(record) = stored.remove(old)
+        if let Some(stored) = self.stored.as_deref_mut()
+            && let Some(record) = stored.view().get(old)?
         {
-            stored.insert(new.to_owned(), record);
+            stored.remove(old);
+            stored.insert(new, record);
         }
         self.rename_template(IN_SCENE_KEY, Template::Scene(old.into()), Template::Scene(new.into()))
     }

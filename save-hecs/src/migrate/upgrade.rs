@@ -120,8 +120,10 @@ pub(crate) fn migrate(
     versions::complete(section, registry);
     let holds_old_values = versions::are_behind(section, registry, runner.is_some())?;
     // Better now than when the player walks into that scene.
-    for scene in stored.iter().flat_map(|stored| stored.values()) {
-        chain::check_data_version(registry, scene.data_version())?;
+    if let Some(stored) = &stored {
+        stored
+            .view()
+            .check_data_versions(&|version| chain::check_data_version(registry, version))?;
     }
 
     let mut done = Migrated::default();

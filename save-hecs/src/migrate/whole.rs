@@ -1,7 +1,6 @@
 //! What a step does once for a save: new entities, resources, and the stored scenes.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
 
 use hecs::Entity;
 use save_core::codec::Value;
@@ -74,8 +73,12 @@ impl WholeSave<'_, '_> {
     }
 
     /// The names of the scenes that have been left, and have a record in the save.
-    pub fn stored_scenes(&self) -> Vec<String> {
-        self.stored.iter().flat_map(|stored| stored.keys().cloned()).collect()
+    ///
+    /// # Errors
+    ///
+    /// Those of reading the save's packs.
+    pub fn stored_scenes(&self) -> Result<Vec<String>> {
+        self.stored.as_ref().map_or(Ok(Vec::new()), |stored| stored.view().names())
     }
 
     /// Lets `edit` read and change the record of one stored scene now, if there is one. The
@@ -92,7 +95,7 @@ impl WholeSave<'_, '_> {
     ) -> Result<()> {
         // A report of what was salvaged names rows of the world alone.
         let run = Run { salvage: false, ..self.run };
-        let Some(stored) = self.stored().get(name) else { return Ok(()) };
+        let Some(stored) = self.stored().view().get(name)? else { return Ok(()) };
         let mut section = stored.open(run.threads)?;
         let skipped = std::mem::take(&mut self.done.skipped);
         let last = self.editor.data_version;
@@ -107,7 +110,7 @@ impl WholeSave<'_, '_> {
         self.done.skipped = skipped;
         let options = WriteOptions { threads: run.threads, ..WriteOptions::default() };
         let section = StoredSection::new(&section, &options)?;
-        Arc::make_mut(self.stored()).insert(name.to_owned(), section);
+        self.stored().insert(name, section);
         Ok(())
     }
 

@@ -2,7 +2,6 @@
 
 use std::any::TypeId;
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use hecs::{ColumnBatch, Entity, World};
 use save_core::Origin;
@@ -214,10 +213,9 @@ fn update_ledger(
             ledger.untaken.retain(|resource| resource.custom);
             ledger.stored = save.stored.clone();
         } else {
-            for (name, section) in save.stored.iter() {
-                Arc::make_mut(&mut ledger.stored)
-                    .entry(name.clone())
-                    .or_insert_with(|| section.clone());
+            // Staging has brought them into memory, and refused a scene that both have visited.
+            for (name, section) in save.stored.view().own() {
+                ledger.stored.insert(name, section.clone());
             }
         }
         let custom = save.section.scope == ScopeKind::Custom;

@@ -207,6 +207,10 @@ fn open(snapshot: &Snapshot, settings: RestoreSettings) -> Result<Incoming> {
     let body = snapshot.body(settings.threads)?;
     let mut save = Incoming::new(body.world.clone(), registry, settings);
     save.stored = body.stored.clone();
+    if save.settings.merge || save.section.scope == ScopeKind::Custom {
+        // The world has packs of its own, and the commit cannot fail.
+        save.stored = body.stored.view().unpacked()?.into();
+    }
     save.limits = body.limits;
     if !save.settings.merge {
         save.scope = Some(scope_for(save.section.scope, save.settings.scope.clone())?);

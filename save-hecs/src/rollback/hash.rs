@@ -34,9 +34,7 @@ pub(crate) fn state_hash(world: &World, options: &SnapshotOptions<'_>) -> Result
         let blank = if *scope == ScopeKind::All { entity_index.blank() } else { &[] };
         let entities = handles.iter().copied().chain(blank.iter().copied().map(bits));
         parts.push(StateHash::of_entities(entities));
-        for (name, section) in stored.iter() {
-            parts.push(section.state_hash()?.stored_as(name));
-        }
+        parts.push(stored.view().state_hash()?);
         Ok(parts.into_iter().sum::<StateHash>().0)
     })
 }

@@ -56,7 +56,9 @@ pub struct Ledger {
 
 impl fmt::Debug for Ledger {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Ledger").field("stored_scenes", &self.stored.len()).finish_non_exhaustive()
+        f.debug_struct("Ledger")
+            .field("has_stored_scenes", &!self.stored.is_empty())
+            .finish_non_exhaustive()
     }
 }
 

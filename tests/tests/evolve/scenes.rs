@@ -74,7 +74,7 @@ fn a_step_moves_data_out_of_a_stored_scene() {
         save.edit(("gold", 1), |gold| Ok(gold.set("", gold.to::<u32>()? * 10)?))?;
         let Some(mut save) = save.whole() else { return Ok(()) };
         let mut total = 0;
-        for name in save.stored_scenes() {
+        for name in save.stored_scenes()? {
             save.edit_scene(&name, |scene| {
                 for chest in scene.entities_with("gold") {
                     total += scene.take(chest, ("gold", 1))?.unwrap().to::<u32>()?;

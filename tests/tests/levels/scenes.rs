@@ -112,7 +112,16 @@ fn a_record_holds_only_what_differs_and_passes_on_as_it_is() {
     let (other, plain) =
         (Game(other), WriteOptions { compression: Compression::None, ..WriteOptions::default() });
     let save = other.save(&other.load(&Snapshot::from_bytes(&bytes).unwrap()).unwrap().0);
-    let record = save.body(save_hecs::Threads::ONE).unwrap().stored["forest"].bytes().clone();
+    let record = save
+        .body(save_hecs::Threads::ONE)
+        .unwrap()
+        .stored
+        .view()
+        .get("forest")
+        .unwrap()
+        .unwrap()
+        .bytes()
+        .clone();
     for file in [bytes, save.to_bytes_with(&plain).unwrap()] {
         assert!(file.windows(record.len()).any(|window| window == record));
     }

@@ -7,6 +7,7 @@ mod documents;
 mod encryption;
 mod envelope;
 mod full;
+mod packs;
 mod processes;
 mod slots;
 mod two_copies;

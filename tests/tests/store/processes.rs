@@ -33,6 +33,43 @@ fn count_up(slots: &Slots) -> Result<u32> {
 }
 
 #[test]
+fn no_pack_is_deleted_under_the_game_of_another_process() {
+    use crate::packs::{Game, options, pack_bytes};
+
+    if let Some(slots) = slots_of_child() {
+        let mut game = Game::new(0);
+        game.load(&slots.load("a").unwrap().snapshot);
+        println!("\nloaded");
+        std::io::stdin().read_line(&mut String::new()).unwrap();
+        println!("\nfound {}", game.read_all().len());
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let slots = Slots::in_dir(folder.path()).unwrap().with_options(options());
+    let storage = save_hecs::store::DirStorage::new(folder.path()).unwrap();
+    let mut first = Game::new(1);
+    let mut rewrite_all = |times| {
+        for _ in 0..times {
+            (0..10).for_each(|chunk| first.change(chunk));
+            slots.save("a", &first.snapshot()).unwrap();
+        }
+    };
+    rewrite_all(1);
+    let once = pack_bytes(&storage);
+    let mut command = game("no_pack_is_deleted_under_the_game_of_another_process", folder.path());
+    let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line == "loaded"));
+
+    rewrite_all(8);
+    drop(child.stdin.take());
+    assert!(lines.any(|line| line == "found 10"));
+    assert!(child.wait().unwrap().success());
+    rewrite_all(8);
+    assert!(pack_bytes(&storage) < 6 * once);
+}
+
+#[test]
 fn a_kill_at_any_moment_loses_no_reported_save() {
     while let Some(slots) = slots_of_child() {
         println!("\nsaved {}", count_up(&slots).unwrap());

@@ -106,7 +106,7 @@ fn contents(section: &Section) -> impl PartialEq + std::fmt::Debug + use<> {
 
 fn with_stored(world: &Section, stored: &Section) -> Snapshot {
     let stored = StoredSection::new(stored, &WriteOptions::default()).unwrap();
-    let stored = BTreeMap::from([("$scene/cave".to_owned(), stored)]).into();
+    let stored = [("$scene/cave".to_owned(), stored)].into_iter().collect();
     Snapshot::from_body(Meta::default(), Body { world: world.clone(), stored, ..Body::default() })
 }
 
@@ -119,7 +119,8 @@ fn random_sections_come_back_exactly() {
         let imported = through_json(&snapshot);
         let body = imported.body(Threads::ONE).unwrap();
         assert_eq!(contents(&body.world), contents(&world), "seed {seed}");
-        let reopened = body.stored["$scene/cave"].open(Threads::ONE).unwrap();
+        let reopened =
+            body.stored.view().get("$scene/cave").unwrap().unwrap().open(Threads::ONE).unwrap();
         assert_eq!(contents(&reopened), contents(&stored), "seed {seed}");
         assert!(!to_json(&snapshot).contains(|c: char| c.is_control() && c != '\n'));
     }

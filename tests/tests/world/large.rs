@@ -134,7 +134,7 @@ fn large_stored_sections_give_one_file_on_any_thread_count_and_are_checked() {
         Snapshot::from_bytes(&bytes).unwrap().body(Threads::ONE).unwrap().world.clone()
     };
     let cave = StoredSection::new(&noise(1), &WriteOptions::default()).unwrap();
-    let stored = BTreeMap::from([("cave".to_owned(), cave.clone())]).into();
+    let stored = [("cave".to_owned(), cave.clone())].into_iter().collect();
     let snapshot = Snapshot::from_body(
         Default::default(),
         Body { world: noise(2), stored, ..Body::default() },
@@ -144,7 +144,10 @@ fn large_stored_sections_give_one_file_on_any_thread_count_and_are_checked() {
     assert!(snapshot.to_bytes_with(&one_thread).unwrap() == bytes);
 
     let read = Snapshot::from_bytes(&bytes).unwrap();
-    assert!(read.body(Threads::ONE).unwrap().stored["cave"].bytes() == cave.bytes());
+    assert!(
+        read.body(Threads::ONE).unwrap().stored.view().get("cave").unwrap().unwrap().bytes()
+            == cave.bytes()
+    );
     assert!(read.to_bytes().unwrap() == bytes);
     for at in [600_000, 1_800_000] {
         bytes[at] ^= 1;

@@ -4,6 +4,7 @@
 //! of the game's. The body is cut into chunks so that several threads can work on it.
 
 mod key;
+mod pack_key;
 
 use std::ops::Range;
 
@@ -11,6 +12,7 @@ use bytes::{Buf, BufMut, Bytes, BytesMut};
 use chacha20poly1305::{AeadInOut, KeyInit, XChaCha20Poly1305, XNonce};
 pub use key::Key;
 use key::{KeyBytes, Stretch};
+pub(crate) use pack_key::PackKey;
 
 use super::ReadOptions;
 use super::header::{self, altered};

@@ -18,9 +18,10 @@ use outline::{Marker, Outline};
 
 use super::VERSION;
 use super::meta::Implied;
-use crate::body::{Body, StoredSection};
+use crate::body::Body;
 use crate::envelope::{Meta, ReadOptions, WriteOptions};
 use crate::section::nested::Usual;
+use crate::stored::StoredSection;
 use crate::text::{self, Position};
 use crate::{Error, ErrorKind, Result, json_text};
 
@@ -60,7 +61,7 @@ pub(crate) fn read(file: &[u8], options: &ReadOptions) -> Result<(Meta, Body)> {
         stored.insert(name.into_owned(), section);
     }
     let world = section::read(outline, &text, options)?;
-    Ok((meta, Body { world, stored: stored.into(), limits: options.limits }))
+    Ok((meta, Body { world, stored: stored.into_iter().collect(), limits: options.limits }))
 }
 
 /// The metadata of a whole JSON file, whose values are only checked for their syntax.

@@ -45,14 +45,15 @@ pub(crate) fn write(meta: &Meta, body: &Body, options: &WriteOptions) -> Result<
     if !body.stored.is_empty() {
         out.member("sections");
         out.open(b'{');
-        for (name, stored) in body.stored.iter() {
+        body.stored.view().for_each(&mut |name, stored| {
             out.member(name);
             out.open(b'{');
             let written =
                 stored.open(options.threads).and_then(|it| section::write(&mut out, &it, options));
             written.map_err(|error| error.prefixed(format_args!("in section {name:?}")))?;
             out.close(b'}');
-        }
+            Ok(())
+        })?;
         out.close(b'}');
     }
     out.close(b'}');

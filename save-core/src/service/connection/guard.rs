@@ -73,7 +73,9 @@ impl Storage for Guard {
     }
 
     fn read_range<'a>(&'a self, key: &'a str, range: Range<u64>) -> Pending<'a, Option<Bytes>> {
-        Box::pin(self.look(async move { self.storage.read_range(&self.key(key), range).await }))
+        // Only a world reads like this, for its own stored scenes and against their checksums. It
+        // must still get those when it is carried over to another profile.
+        Box::pin(async move { self.storage.read_range(&self.key(key), range).await })
     }
 
     fn can_block(&self) -> bool {

@@ -6,9 +6,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use twox_hash::XxHash3_64;
-
-use crate::file::{Format, Lineage, Meta, Revision, WriteOptions};
+use crate::file::{Lineage, Meta, Revision};
 use crate::parallel::lock;
 use crate::slots::{AsyncSlots, Game, SlotInfo, Standing};
 use crate::{Result, Snapshot};
@@ -140,9 +138,5 @@ fn says_the_same(saved: &Meta, now: &Meta) -> bool {
 
 /// With the slots' own compression, so that the save which follows finds the work done.
 pub(super) fn hash_of(world: &Snapshot, slots: &AsyncSlots) -> Result<u64> {
-    let options =
-        WriteOptions { format: Format::Binary, key: None, ..slots.options().write.clone() };
-    let mut world = world.clone();
-    *world.meta_mut() = Meta::default();
-    Ok(XxHash3_64::oneshot(&world.to_bytes_with(&options)?))
+    world.fingerprint(&slots.options().write)
 }

@@ -250,11 +250,12 @@ impl Arrivals {
 fn count_stored_strays(game: &Game<'_>) -> Result<usize> {
     let stored = Ledger::read(game.world, |ledger| ledger.stored.clone()).unwrap_or_default();
     let mut count = 0;
-    for (name, record) in stored.iter() {
+    stored.view().for_each(&mut |name, record| {
         let members = Members::of(&record.open(game.threads)?, game.threads)?;
         for (template, _) in &members.parts {
-            count += usize::from(matches!(template, Template::Scene(of) if **of != **name));
+            count += usize::from(matches!(template, Template::Scene(of) if **of != *name));
         }
-    }
+        Ok(())
+    })?;
     Ok(count)
 }

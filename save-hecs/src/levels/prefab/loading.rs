@@ -1,7 +1,5 @@
 //! Levels in a restore, for a game that has builders.
 
-use std::sync::Arc;
-
 use hecs::{Entity, World};
 use save_core::codec::Name;
 
@@ -150,20 +148,20 @@ impl RestoreSteps for InstanceRestore {
     fn after_swap(&mut self, commit: &mut Commit<'_>, restored: &mut Restored) {
         let Commit { game, save, .. } = commit;
         let mut prepared = std::mem::take(&mut self.prepared);
-        let mut record = None;
+        let mut origin = None;
         LevelState::edit(game.world, &save.registry, |levels, ledger| {
             levels.forget_replaced(save);
             prepared.remember_baselines(&self.instances, levels, save.replaces_game());
             levels.scenes.extend(&self.marks.scenes);
             if let Some(name) = &self.entering {
                 levels.enter(name);
-                record = Arc::make_mut(&mut ledger.stored).remove(&**name);
+                origin = ledger.stored.remove(name);
             }
         });
         restored.unmatched.append(&mut self.marks.unclaimed);
         prepared.deliver(&self.instances, self.entering.is_some(), game, restored);
-        if let Some(record) = record.filter(|_| !restored.is_lossless()) {
-            record.keep_original();
+        if let Some(origin) = origin.filter(|_| !restored.is_lossless()) {
+            origin.keep_original();
         }
         LevelState::tidy(game.world, &save.registry);
     }

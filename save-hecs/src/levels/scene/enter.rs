@@ -43,7 +43,8 @@ pub(super) fn enter(
 ) -> Result<Restored> {
     let template = Template::Scene(name.into());
     let in_record = |error: Error| error.prefixed(format_args!("the record of the {template}"));
-    let record = match Ledger::read(world, |ledger| ledger.stored.get(name).cloned()).flatten() {
+    let stored = Ledger::read(world, |ledger| ledger.stored.view().get(name));
+    let record = match stored.transpose()?.flatten() {
         Some(stored) => stored.open(settings.threads),
         None => untouched(&template, registry),
     };

@@ -1,7 +1,6 @@
 //! Leaving a scene: first all that can fail, and then all that changes the world.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use hecs::{Entity, World};
 use save_core::baseline::{Baselines, Template};
@@ -115,7 +114,7 @@ impl Leaving {
         let Self { name, marks, record, mut parked, links, strays, .. } = self;
         LevelState::edit(world, registry, |levels, ledger| {
             ledger.registry = registry.clone();
-            Arc::make_mut(&mut ledger.stored).insert(name.to_string(), record);
+            ledger.stored.insert(&name, record);
             levels.leave(&name, marks);
         });
         Away::edit(world, registry, |away, world| {

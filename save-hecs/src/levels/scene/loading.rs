@@ -157,7 +157,8 @@ impl RestoreSteps for ParkingRestore {
         }
         let save = &mut commit.save;
         for scene in std::mem::take(&mut self.parked.scenes) {
-            if save.stored.contains_key(&*scene.scene) {
+            // One that cannot be looked up keeps its handles. Entering it gives the error.
+            if save.stored.view().contains(&scene.scene).unwrap_or(true) {
                 self.parked.scenes.push(scene);
             } else {
                 let returning = Returning::new(scene.scene, scene.entities);

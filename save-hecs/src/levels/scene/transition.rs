@@ -1,9 +1,8 @@
 //! The calls that change which scenes are live.
 
-use std::sync::Arc;
-
 use hecs::{Entity, World};
 use save_core::baseline::Template;
+use save_core::snapshot::StoredSections;
 use save_core::sort;
 
 use super::away::Away;
@@ -111,7 +110,7 @@ pub(in crate::levels) fn forget_all(world: &mut World) {
     });
     LevelState::edit(world, &registry, |levels, ledger| {
         levels.scenes = Scenes::default();
-        ledger.stored = Arc::default();
+        ledger.stored = StoredSections::default();
         sibling_places::forget(ledger);
         ledger.has_lost_scenes = false;
     });

@@ -1,0 +1,66 @@
+//! The packs of a folder, which its slots, backups and rotations share.
+//!
+//! A save `write`s its packs and then its root, whose replacement is the commit as for any save.
+//! A crash in between leaves a pack that nothing names. A world reaches its packs through
+//! `readers`, which also keep them from being deleted. A `survey` finds the packs that no root
+//! names and no game reads, and deletes those.
+
+mod header;
+mod readers;
+mod survey;
+mod write;
+
+use std::collections::HashMap;
+
+pub(super) use readers::{Opened, note_named, open};
+pub(super) use survey::Survey;
+pub(super) use write::{Root, write_root};
+
+use super::folder::Folder;
+use crate::Result;
+use crate::file::{PackFile, Playthrough};
+use crate::storage::Expect;
+
+/// The packs that a folder has, with their sizes.
+#[derive(Default)]
+pub(super) struct Listing(HashMap<(Playthrough, u64), u64>);
+
+impl Listing {
+    pub async fn read(folder: &Folder) -> Result<Self> {
+        let mut sizes = HashMap::new();
+        for entry in folder.storage.list(&[&folder.prefix, PackFile::FOLDER].concat()).await? {
+            sizes.extend(PackFile::parse_name(&entry.name).map(|pack| (pack, entry.size)));
+        }
+        Ok(Self(sizes))
+    }
+
+    /// Those of `files` that are not there, or not whole as far as their size tells.
+    pub fn missing<'a>(&self, files: impl IntoIterator<Item = &'a PackFile>) -> Vec<PackFile> {
+        let is_there =
+            |file: &PackFile| self.0.get(&(file.playthrough, file.id)) == Some(&file.size);
+        files.into_iter().filter(|file| !is_there(file)).copied().collect()
+    }
+
+    /// Each, without its checksum.
+    fn files(&self) -> impl Iterator<Item = PackFile> {
+        self.0.iter().map(|(&(playthrough, id), &size)| PackFile {
+            playthrough,
+            id,
+            size,
+            checksum: 0,
+        })
+    }
+}
+
+fn key_of(folder: &Folder, file: &PackFile) -> String {
+    [&folder.prefix, PackFile::FOLDER, &file.name()].concat()
+}
+
+/// Deletes every pack of `playthrough`, whatever still names or reads it.
+pub(super) async fn erase(folder: &Folder, playthrough: Playthrough) -> Result<()> {
+    let files = Vec::from_iter(Listing::read(folder).await?.files());
+    for file in files.iter().filter(|file| file.playthrough == playthrough) {
+        folder.storage.remove(&key_of(folder, file), Expect::Any).await?;
+    }
+    Ok(())
+}

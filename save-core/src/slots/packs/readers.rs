@@ -1,0 +1,186 @@
+//! How a world reaches its packs, and keeps them from being deleted.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, Weak};
+
+use bytes::Bytes;
+use twox_hash::XxHash3_64;
+
+use super::{Listing, key_of};
+use crate::file::{self, PackFile, Playthrough};
+use crate::packs::PackReader;
+use crate::parallel::lock;
+use crate::slots::folder::Folder;
+use crate::snapshot::lacks_packs;
+use crate::storage::{Announcement, part_of};
+use crate::{Result, Snapshot, json};
+
+/// By id, each pack that this process has written or seen a root name, and how many readers it
+/// has. It is not a folder's, since a world outlives the slots that it was loaded from.
+static KNOWN: Mutex<BTreeMap<u64, usize>> = Mutex::new(BTreeMap::new());
+
+/// Notes that a root names `files`, so none of them is waiting for its root to arrive.
+pub(in crate::slots) fn note_named(files: &[PackFile]) {
+    let mut known = lock(&KNOWN);
+    for file in files {
+        known.entry(file.id).or_default();
+    }
+}
+
+/// How many readers `file` has, if it is known.
+pub(super) fn count_readers(file: &PackFile) -> Option<usize> {
+    lock(&KNOWN).get(&file.id).copied()
+}
+
+/// Forgets `file`, which has been deleted.
+pub(super) fn forget(file: &PackFile) {
+    let mut known = lock(&KNOWN);
+    if known.get(&file.id) == Some(&0) {
+        known.remove(&file.id);
+    }
+}
+
+/// Tells other processes that this one plays `playthrough`.
+pub(super) fn announce(folder: &Folder, playthrough: Playthrough) -> Result<Arc<Announcement>> {
+    /// Each keeps a file open, so all readers of one playthrough in one place share one.
+    static MADE: Mutex<BTreeMap<(u64, Playthrough), Weak<Announcement>>> =
+        Mutex::new(BTreeMap::new());
+
+    let Some(location) = folder.storage.location() else {
+        return folder.storage.announce(playthrough.0).map(Arc::new);
+    };
+    let made = lock(&MADE).get(&(location, playthrough)).and_then(Weak::upgrade);
+    if let Some(announcement) = made {
+        return Ok(announcement);
+    }
+    let announcement = Arc::new(folder.storage.announce(playthrough.0)?);
+    let mut made = lock(&MADE);
+    made.retain(|_, announcement| announcement.strong_count() > 0);
+    made.insert((location, playthrough), Arc::downgrade(&announcement));
+    Ok(announcement)
+}
+
+/// Tells the packs of `folder` from their copies elsewhere, as far as the storage can.
+pub(super) fn address(folder: &Folder) -> u64 {
+    let location = folder.storage.location().unwrap_or(0);
+    XxHash3_64::oneshot_with_seed(location, folder.prefix.as_bytes())
+}
+
+/// Makes readers for the packs of one playthrough in one folder.
+pub(super) struct Readers<'a> {
+    folder: &'a Folder,
+    address: u64,
+    announcement: Arc<Announcement>,
+}
+
+impl<'a> Readers<'a> {
+    pub fn new(folder: &'a Folder, playthrough: Playthrough) -> Result<Self> {
+        Ok(Self { folder, address: address(folder), announcement: announce(folder, playthrough)? })
+    }
+
+    /// For a pack that has these `bytes`, or is about to be given them.
+    pub fn of_new(&self, file: &PackFile, bytes: &Bytes) -> Arc<dyn PackReader> {
+        self.reader(
+            file,
+            self.source_in_storage(file).unwrap_or(Source::Memory(Some(bytes.clone()))),
+        )
+    }
+
+    async fn of_stored(&self, file: &PackFile) -> Result<Arc<dyn PackReader>> {
+        let source = match self.source_in_storage(file) {
+            Some(source) => source,
+            None => {
+                let stored = self.folder.storage.read(&key_of(self.folder, file)).await?;
+                Source::Memory(stored.map(|stored| stored.bytes))
+            }
+        };
+        Ok(self.reader(file, source))
+    }
+
+    #[cfg(not(target_family = "wasm"))]
+    fn source_in_storage(&self, file: &PackFile) -> Option<Source> {
+        let storage = &self.folder.storage;
+        storage.can_block().then(|| Source::Storage(storage.clone(), key_of(self.folder, file)))
+    }
+
+    /// A world can go to another thread, and on wasm a storage cannot.
+    #[cfg(target_family = "wasm")]
+    fn source_in_storage(&self, _: &PackFile) -> Option<Source> {
+        None
+    }
+
+    fn reader(&self, file: &PackFile, source: Source) -> Arc<dyn PackReader> {
+        *lock(&KNOWN).entry(file.id).or_default() += 1;
+        let (address, _announcement) = (self.address, self.announcement.clone());
+        Arc::new(Reader { file: *file, source, address, _announcement })
+    }
+}
+
+struct Reader {
+    file: PackFile,
+    source: Source,
+    address: u64,
+    _announcement: Arc<Announcement>,
+}
+
+enum Source {
+    /// The whole pack, unless it is missing: entering a scene cannot wait for this storage.
+    Memory(Option<Bytes>),
+    #[cfg(not(target_family = "wasm"))]
+    Storage(Arc<dyn crate::storage::Storage>, String),
+}
+
+impl PackReader for Reader {
+    fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        let found = match &self.source {
+            Source::Memory(pack) => pack.as_ref().map(|pack| part_of(pack, range)),
+            #[cfg(not(target_family = "wasm"))]
+            Source::Storage(storage, key) => {
+                crate::storage::block_on(storage.read_range(key, range))?
+            }
+        };
+        found.ok_or_else(|| lacks_packs(&[self.file]))
+    }
+
+    fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        if let Some(readers) = lock(&KNOWN).get_mut(&self.file.id) {
+            *readers -= 1;
+        }
+    }
+}
+
+/// A save file of a folder, with the way to its packs.
+pub(in crate::slots) struct Opened {
+    pub snapshot: Snapshot,
+    pub readers: Vec<Arc<dyn PackReader>>,
+    /// Some of its packs, but not all.
+    pub missing: Vec<PackFile>,
+}
+
+/// Reads a save file whose packs, if it names any, lie in `folder`.
+pub(in crate::slots) async fn open(folder: &Folder, file: Bytes) -> Result<Opened> {
+    let is_binary = cfg!(feature = "levels") && !json::is_json(&file);
+    let packs = if is_binary { file::read_meta(&file)?.packs } else { Vec::new() };
+    let mut readers = Vec::with_capacity(packs.len());
+    let mut missing = Vec::new();
+    if let Some(first) = packs.first() {
+        let maker = Readers::new(folder, first.playthrough)?;
+        for pack in &packs {
+            readers.push(maker.of_stored(pack).await?);
+        }
+        // After the readers, so that what is there now stays.
+        missing = Listing::read(folder).await?.missing(&packs);
+        if missing.len() == packs.len() {
+            return Err(lacks_packs(&missing));
+        }
+    }
+    let snapshot = Snapshot::from_root(file, &readers, &folder.options.read)?;
+    Ok(Opened { snapshot, readers, missing })
+}

@@ -1,0 +1,161 @@
+//! Writes the packs of a save, and makes its root.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytes::Bytes;
+use twox_hash::XxHash3_64;
+
+use super::header::Header;
+use super::readers::{self, Readers};
+use super::{Listing, key_of};
+use crate::file::{Format, Meta, PackFile, Playthrough};
+use crate::packs::{Edit, NewPack, PackOptions, PackReader};
+use crate::slots::change::{Change, fitted};
+use crate::slots::folder::Folder;
+use crate::snapshot::{StoredView, lacks_packs};
+use crate::storage::Expect;
+use crate::stored::Packing;
+use crate::{Error, Result, Snapshot};
+
+/// A save has about so many packs, until those have the greatest size.
+const USUAL_PACKS: u64 = 32;
+/// The greatest size of a pack, in times the least. A pack is made, and synced, in memory.
+const GROWTH: u64 = 16;
+
+/// The file for a slot. Its packs are stored, and stay while this lives.
+pub(in crate::slots) struct Root {
+    pub meta: Meta,
+    pub file: Bytes,
+    pub stored: StoredView,
+}
+
+impl Root {
+    pub fn readers(&self) -> Vec<Arc<dyn PackReader>> {
+        let packs = self.stored.index().into_iter().flat_map(|index| index.files());
+        packs.map(|(_, reader)| reader.clone()).collect()
+    }
+}
+
+pub(in crate::slots) async fn write_root(folder: &Folder, snapshot: &Snapshot) -> Result<Root> {
+    let options = &folder.options;
+    let is_whole = !cfg!(feature = "levels")
+        || options.write.format == Format::Json
+        || options.pack_above == u64::MAX
+        || snapshot.stored().is_empty();
+    if is_whole {
+        let file = Error::catch_panic(|| snapshot.to_bytes_with(&options.write))?.into();
+        return Ok(Root { meta: snapshot.meta().clone(), file, stored: StoredView::default() });
+    }
+    let stored = write_packs(folder, snapshot).await?;
+    let (meta, file) = Error::catch_panic(|| snapshot.to_root(&stored, &options.write))?;
+    Ok(Root { meta, file: file.into(), stored })
+}
+
+async fn write_packs(folder: &Folder, snapshot: &Snapshot) -> Result<StoredView> {
+    let options = &folder.options;
+    let playthrough = snapshot.meta().lineage.playthrough;
+    let mut packing = Packing::begin(snapshot.stored());
+    let has_packs = !packing.index().is_empty();
+    let in_memory = packing.bytes_in_memory()?;
+    // Each playthrough can be erased on its own, and an encrypted save has nothing in the clear.
+    let needs_own_packs = has_packs
+        && (packing.index().files().any(|(file, _)| file.playthrough != playthrough)
+            || packing.index().is_encrypted() != options.write.key.is_some());
+    // A few changes stay in the root, where they cost no second file.
+    let most_in_root = if has_packs { options.pack_above / 8 } else { options.pack_above };
+    let is_due = needs_own_packs || in_memory > most_in_root;
+    if !is_due && !has_packs {
+        return packing.finish(options.read.limits);
+    }
+    // A snapshot that cannot be saved writes nothing.
+    Error::catch_panic(|| snapshot.finish_with(&options.write).map(drop))?;
+
+    let all_bytes = packing.index().live_bytes().saturating_add(in_memory);
+    let least = options.pack_above;
+    let writer = Writer {
+        folder,
+        playthrough,
+        readers: Readers::new(folder, playthrough)?,
+        pack_size: (all_bytes / USUAL_PACKS).clamp(least, least.saturating_mul(GROWTH)),
+    };
+    if needs_own_packs {
+        packing.start_over()?;
+    } else if has_packs {
+        writer.copy_missing(&mut packing).await?;
+    }
+    while is_due && let Some(edits) = packing.next_edits(writer.pack_size)? {
+        writer.write_pack(&mut packing, edits).await?;
+    }
+    packing.finish(options.read.limits)
+}
+
+struct Writer<'a> {
+    folder: &'a Folder,
+    playthrough: Playthrough,
+    readers: Readers<'a>,
+    pack_size: u64,
+}
+
+impl Writer<'_> {
+    /// Brings the packs that the folder lacks, as when the world was loaded from another.
+    async fn copy_missing(&self, packing: &mut Packing<'_>) -> Result<()> {
+        let packs: Vec<(PackFile, Arc<dyn PackReader>)> =
+            packing.index().files().map(|(file, reader)| (*file, reader.clone())).collect();
+        let missing = Listing::read(self.folder).await?.missing(packs.iter().map(|(file, _)| file));
+        for (file, reader) in packs.iter().filter(|(file, _)| missing.contains(file)) {
+            let is_lost_here =
+                reader.address() == readers::address(self.folder) && missing.len() < packs.len();
+            // A damaged pack is copied as it is, since most of its scenes may be whole.
+            match reader.read(0..file.size) {
+                Ok(bytes) if bytes.len() as u64 == file.size => {
+                    let copy = self.readers.of_new(file, &bytes);
+                    Change::write_alone(self.folder, &key_of(self.folder, file), bytes).await?;
+                    packing.set_reader(file, &copy);
+                }
+                // No save of this folder has those scenes, and the rest must still be saved.
+                _ if is_lost_here => log::warn!("{}", lacks_packs(&[*file])),
+                Ok(_) => return Err(lacks_packs(&[*file])),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    async fn write_pack(
+        &self,
+        packing: &mut Packing<'_>,
+        edits: BTreeMap<String, Edit>,
+    ) -> Result<()> {
+        let mut pack = NewPack::new(packing.index(), edits.clone(), &self.options(true))?;
+        if pack.is_needless() {
+            packing.add(pack, None);
+            return Ok(());
+        }
+        let mut reader = self.readers.of_new(&pack.file, &pack.bytes);
+        let key = key_of(self.folder, &pack.file);
+        if !fitted(self.folder.storage.write(&key, pack.bytes.clone(), Expect::Any).await)? {
+            // Emptying other packs frees room only once the backups have gone that name them.
+            pack = NewPack::new(packing.index(), edits, &self.options(false))?;
+            reader = self.readers.of_new(&pack.file, &pack.bytes);
+            let key = key_of(self.folder, &pack.file);
+            Change::write_alone(self.folder, &key, pack.bytes.clone()).await?;
+        }
+        packing.add(pack, Some(reader));
+        Ok(())
+    }
+
+    fn options(&self, tidies: bool) -> PackOptions {
+        // A storage without a source of chance repeats its numbers.
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let count = COUNT.fetch_add(1, Ordering::Relaxed);
+        PackOptions {
+            playthrough: self.playthrough,
+            id: XxHash3_64::oneshot_with_seed(self.folder.storage.random(), &count.to_le_bytes()),
+            header: Header::here_and_now(self.folder).encode(),
+            is_encrypted: self.folder.options.write.key.is_some(),
+            tidy_to: tidies.then_some(self.pack_size),
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The sections that are not part of the live world, such as the scenes that were left.
+//!
+//! A [`View`] is those of one moment: the ones that lie in packs, and the changes since, each a
+//! [`StoredSection`] in memory. A world and its snapshots hold [`StoredSections`], which is a view
+//! that gets lighter: when [`Packing`] has put the changes of a snapshot into a pack, the world
+//! that it was taken from lets go of them too.
+
+mod packing;
+mod section;
+mod sections;
+mod view;
+
+pub(crate) use packing::Packing;
+pub use section::StoredSection;
+pub(crate) use section::{read_section, write_section};
+pub use sections::StoredSections;
+pub use view::View;

@@ -1,0 +1,121 @@
+//! Moves the sections of a snapshot into packs, one pack at a time.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use super::StoredSections;
+use super::view::{Packed, View};
+use crate::Result;
+use crate::envelope::PackFile;
+use crate::packs::{Edit, Index, NewPack, PackReader};
+use crate::section::Limits;
+
+/// What a name and its entry take in a file, beside the name's own bytes.
+const ENTRY_BYTES: u64 = 4;
+
+/// One save's work on its stored sections. The caller stores each pack.
+pub(crate) struct Packing<'a> {
+    sections: &'a StoredSections,
+    /// The sections as they were when it began.
+    view: View,
+    index: Index,
+    /// The names that have yet to go into a pack, in order.
+    waiting: VecDeque<String>,
+    /// Those that could not.
+    left_out: Vec<String>,
+    has_new_index: bool,
+}
+
+impl<'a> Packing<'a> {
+    pub fn begin(sections: &'a StoredSections) -> Self {
+        let view = sections.view();
+        Self {
+            sections,
+            index: view.index().cloned().unwrap_or_default(),
+            waiting: view.changes.keys().cloned().collect(),
+            view,
+            left_out: Vec::new(),
+            has_new_index: false,
+        }
+    }
+
+    pub fn index(&self) -> &Index {
+        &self.index
+    }
+
+    /// How many bytes the sections that are in memory take in a file.
+    pub fn bytes_in_memory(&self) -> Result<u64> {
+        let mut bytes = 0;
+        for (name, change) in self.view.changes.iter() {
+            bytes += name.len() as u64 + ENTRY_BYTES;
+            if let Some(section) = &change.section {
+                bytes += section.record()?.bytes.len() as u64;
+            }
+        }
+        Ok(bytes)
+    }
+
+    /// Gives up the packs so far. Their sections go into new ones too.
+    pub fn start_over(&mut self) -> Result<()> {
+        self.waiting = self.view.names()?.into();
+        self.index = Index::default();
+        self.has_new_index = true;
+        Ok(())
+    }
+
+    /// Notes where a copy of `file` has been put.
+    pub fn set_reader(&mut self, file: &PackFile, reader: &Arc<dyn PackReader>) {
+        self.index.set_reader(file, reader);
+        self.has_new_index = true;
+    }
+
+    /// The edits for the next pack: about `size` bytes of them, if any are left.
+    pub fn next_edits(&mut self, size: u64) -> Result<Option<BTreeMap<String, Edit>>> {
+        let mut edits = BTreeMap::new();
+        let mut bytes = 0;
+        while bytes < size.max(1)
+            && let Some(name) = self.waiting.pop_front()
+        {
+            let record = self.view.get(&name)?.map(|section| section.record()).transpose()?;
+            bytes += name.len() as u64 + ENTRY_BYTES;
+            bytes += record.as_ref().map_or(0, |record| record.bytes.len() as u64);
+            edits.insert(name, record.map_or(Edit::Remove, Edit::Set));
+        }
+        Ok((!edits.is_empty()).then_some(edits))
+    }
+
+    /// Notes that `pack` has been stored, or was needless.
+    pub fn add(&mut self, mut pack: NewPack, reader: Option<Arc<dyn PackReader>>) {
+        self.left_out.append(&mut pack.left_out);
+        self.index = pack.into_index(reader);
+        self.has_new_index = true;
+    }
+
+    /// The sections for the root. Those that are now in packs leave memory, and will be read
+    /// under `limits`.
+    pub fn finish(self, limits: Limits) -> Result<View> {
+        let Self { sections, view: before, index, waiting, left_out, has_new_index } = self;
+        if !has_new_index {
+            return Ok(before);
+        }
+        let mut changes = BTreeMap::new();
+        for name in waiting.into_iter().chain(left_out) {
+            changes.extend(before.changes.get(&name).map(|change| (name, change.clone())));
+        }
+        let packed = Packed::new(index, limits);
+        if let Some(origin) = before.origin() {
+            packed.origin.get_or_init(|| origin.clone());
+        }
+        // A game that asks for the state hash would otherwise read all its packs after each save.
+        if changes.is_empty() && before.packed.as_ref().is_some_and(|it| it.hash.get().is_some()) {
+            match before.state_hash() {
+                Ok(hash) => drop(packed.hash.set(hash)),
+                Err(error) => log::warn!("the state hash will be computed anew: {error}"),
+            }
+        }
+        let packed = (!packed.index.is_empty()).then(|| Arc::new(packed));
+        let after = View { packed, changes: changes.into() };
+        sections.post(after.clone());
+        Ok(after)
+    }
+}

@@ -1,0 +1,123 @@
+//! Packs that are altered, missing or late.
+
+use save_hecs::store::SlotStatus;
+
+use super::*;
+
+fn pack_with(storage: &MemoryStorage, text: &[u8]) -> (String, usize) {
+    for (key, bytes) in storage.contents() {
+        let found = bytes.windows(text.len()).position(|window| window == text);
+        if let Some(at) = found.filter(|_| key.ends_with(".pack")) {
+            return (key, at);
+        }
+    }
+    panic!("no pack has it");
+}
+
+#[test]
+fn a_damaged_scene_fails_by_name_and_the_others_are_played_and_saved() {
+    let (storage, slots) = in_packs();
+    let mut game = Game::with_chunks(10);
+    slots.save("a", &game.snapshot()).unwrap();
+    let (key, at) = pack_with(&storage, &game.expected[&4][..16]);
+    edit(&storage, &key, |bytes| bytes[at] ^= 1);
+
+    game.load(&slots.load("a").unwrap().snapshot);
+    for round in 0..40 {
+        game.change([0, 1, 2, 3, 5, 6, 7, 8, 9][round % 9]);
+        slots.save("a", &game.snapshot()).unwrap();
+    }
+    game.load(&slots.load("a").unwrap().snapshot);
+    let error = game.read(4).unwrap_err();
+    assert!(error.kind() == ErrorKind::Corrupt && error.message().contains("chunk/4"), "{error}");
+
+    edit(&storage, &key, |bytes| bytes[at] ^= 1);
+    assert_eq!(game.read_all(), game.expected);
+}
+
+#[test]
+fn no_altered_byte_of_a_pack_gives_a_wrong_scene_or_stops_saving() {
+    let (storage, slots) = in_packs();
+    let mut game = Game::with_chunks(60);
+    slots.save("a", &game.snapshot()).unwrap();
+    let whole = storage.contents();
+    let keys = Vec::from_iter(packs(&storage).into_keys());
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut failures = 0;
+    for _ in 0..8 {
+        let (storage, slots) = in_packs();
+        whole.iter().for_each(|(key, bytes)| put(&storage, key, bytes.to_vec()));
+        for _ in 0..5 {
+            edit(&storage, &keys[random.usize(..keys.len())], |bytes| {
+                let at = random.usize(..bytes.len());
+                bytes[at] ^= 1 << random.u8(..8);
+            });
+        }
+        game.load(&slots.load("a").unwrap().snapshot);
+        for chunk in 0..60 {
+            match game.read(chunk) {
+                Ok(tiles) => {
+                    assert_eq!(tiles.as_ref(), game.expected.get(&chunk));
+                    game.leave(chunk);
+                }
+                Err(error) => {
+                    assert_eq!(error.kind(), ErrorKind::Corrupt);
+                    failures += 1;
+                }
+            }
+        }
+        slots.save("a", &game.snapshot()).unwrap();
+    }
+    assert!(failures > 8);
+}
+
+#[test]
+fn a_root_that_comes_before_its_packs_is_not_played_until_they_do() {
+    let (storage, slots) = in_packs();
+    let mut game = Game::with_chunks(10);
+    slots.save("a", &game.snapshot()).unwrap();
+    let earlier = game.expected.clone();
+    game.change(4);
+    slots.save("a", &game.snapshot()).unwrap();
+    let (key, _) = pack_with(&storage, &game.expected[&4][..16]);
+    let late = storage.contents()[&key].to_vec();
+    block_on(storage.remove(&key, Expect::Any)).unwrap();
+
+    let listed = slots.list().unwrap().remove(0);
+    assert_eq!(listed.status(), SlotStatus::Damaged);
+    assert!(listed.problem.unwrap().message().contains(key.strip_prefix("packs/").unwrap()));
+    let loaded = slots.load_newest().unwrap();
+    assert_eq!(loaded.fell_back.unwrap().kind(), ErrorKind::Truncated);
+    assert_eq!(chunks_of(&loaded.snapshot), earlier);
+
+    put(&storage, &key, late);
+    assert_eq!(chunks_in(&slots, "a"), game.expected);
+}
+
+#[test]
+fn a_pack_that_every_save_lacks_costs_only_its_scenes() {
+    let (storage, slots) = in_packs();
+    let mut game = Game::with_chunks(10);
+    slots.save("a", &game.snapshot()).unwrap();
+    block_on(storage.remove(&pack_with(&storage, &game.expected[&0][..16]).0, Expect::Any))
+        .unwrap();
+    game.change(9);
+    slots.save("a", &game.snapshot()).unwrap();
+
+    game.load(&slots.load("a").unwrap().snapshot);
+    assert_eq!(kind(game.read(0)), ErrorKind::Truncated);
+    assert_eq!(game.read(9).unwrap().as_ref(), game.expected.get(&9));
+}
+
+#[test]
+fn a_world_whose_packs_are_all_gone_does_not_replace_a_save() {
+    let (storage, slots) = in_packs();
+    let game = Game::with_chunks(10);
+    slots.save("a", &game.snapshot()).unwrap();
+    let before = storage.contents()["a.save"].clone();
+    for key in packs(&storage).keys() {
+        block_on(storage.remove(key, Expect::Any)).unwrap();
+    }
+    assert_eq!(kind(slots.save("a", &game.snapshot())), ErrorKind::Truncated);
+    assert_eq!(storage.contents()["a.save"], before);
+}
