@@ -92,6 +92,25 @@ where
     Ok(value)
 }
 
+/// Takes the list under `key` out of `section`. Its handles are still stored references.
+pub(crate) fn take_list<T>(section: &mut Section, key: &str) -> Result<Vec<T>>
+where
+    T: Serialize + DeserializeOwned + Send + Sync + 'static,
+{
+    let Some(position) = section.columns.iter().position(|column| column.info.key == key) else {
+        return Ok(Vec::new());
+    };
+    let column = section.columns.remove(position);
+    let mut list = Vec::new();
+    for block in &column.blocks {
+        let if_valid = |bits| section.is_valid(bits).then_some(bits);
+        let decoded: Result<Vec<T>> =
+            block.open(Threads::ONE).and_then(|columns| decode_one(&columns, &if_valid));
+        list.append(&mut decoded.map_err(|error| error.in_component(key))?);
+    }
+    Ok(list)
+}
+
 fn kept_handle(section: &Section, stored: u64) -> Option<u64> {
     match Reference::from_bits(stored)? {
         Reference::Outside(index) => Some(section.outside.get(index as usize)?.handle),

@@ -12,12 +12,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::ecs::handles::HANDLES;
 use crate::registry::Registry;
+use crate::structure::relation::RelationFns;
 use crate::{Result, Snapshot, Threads, values};
 
 const SHAPES_KEY: &str = "$shapes";
 
 /// What a game declared.
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Shapes {
     data_version: u32,
     /// The version and the shape of each key.
@@ -25,6 +26,9 @@ pub(super) struct Shapes {
     /// Whether they tell entities from numbers and sets from lists, as those of 0.1 do not.
     #[serde(default)]
     pub is_fine: bool,
+    /// The keys of today's relations. Their type is the library's, so its changes need no fixture.
+    #[serde(skip)]
+    relations: Vec<String>,
 }
 
 impl Shapes {
@@ -34,17 +38,20 @@ impl Shapes {
             let shape = DeclaredShape::of(&entry.value, &HANDLES);
             types.insert(entry.key.to_owned(), (entry.version, shape));
         }
-        Self { data_version: registry.data_version(), types, is_fine: true }
+        let relations = registry.entries_with::<RelationFns>();
+        let relations = relations.map(|(_, entry, _)| entry.key.to_owned()).collect();
+        Self { data_version: registry.data_version(), types, is_fine: true, relations }
     }
 
     /// Whether these recorded shapes say what `today`'s do, as far as they can.
     pub(super) fn are(&self, today: &Self) -> bool {
-        if self.is_fine {
-            return self == today;
-        }
         let mut types = today.types.clone();
-        for (_, shape) in types.values_mut() {
-            *shape = shape.coarse();
+        for (key, (_, shape)) in &mut types {
+            match self.types.get(key) {
+                Some((_, recorded)) if today.relations.contains(key) => shape.clone_from(recorded),
+                _ if !self.is_fine => *shape = shape.coarse(),
+                _ => {}
+            }
         }
         self.data_version == today.data_version && self.types == types
     }

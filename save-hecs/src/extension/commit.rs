@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use hecs::Entity;
 use save_core::codec::Values;
+use save_core::snapshot::Reference;
 use save_core::sort;
 
 use super::incoming::Incoming;
@@ -141,4 +142,15 @@ pub(crate) struct Loaded {
     pub unconverted: Vec<(usize, Vec<Values>)>,
     pub unknown_resources: Vec<UnknownValue>,
     pub restored: Restored,
+}
+
+impl Loaded {
+    /// The handle for a `stored` reference, which must be valid in the section.
+    pub(crate) fn handle_of(&self, stored: Entity) -> Entity {
+        match Reference::from_bits(stored.to_bits().get()) {
+            Some(Reference::Row(row)) => self.handles[row as usize],
+            Some(Reference::Outside(index)) => self.outside[index as usize],
+            Some(Reference::Dangling) | None => Entity::DANGLING,
+        }
+    }
 }

@@ -10,6 +10,7 @@
 
 pub(crate) mod form;
 pub(crate) mod relation;
+mod saved_families;
 pub(crate) mod shared;
 pub(crate) mod shared_check;
 pub(crate) mod sibling_places;

@@ -1,19 +1,22 @@
 //! Relations that another crate keeps in components of its own.
 
 use std::any::TypeId;
+use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use hecs::{Entity, World};
-use save_core::codec::{Name, Value};
-use save_core::snapshot::{Role, RowSet};
+use save_core::codec::{Name, Number, Value};
+use save_core::snapshot::{Role, RowSet, ScopeKind};
 use save_core::sort;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
-use super::sibling_places::{self, Places};
+use super::saved_families::{self, SavedFamilies};
+use super::sibling_places::{self, Families};
 use crate::Result;
 use crate::ecs::handles::bits;
-use crate::extension::capture::{Capture, ColumnSource};
+use crate::extension::capture::{Capture, ColumnSource, Purpose};
 use crate::extension::commit::{Commit, Loaded};
 use crate::extension::incoming::Incoming;
 use crate::extension::{self, Extension, Order, RestoreSteps};
@@ -90,20 +93,45 @@ macro_rules! relation {
 #[serde(bound = "", rename = "Link")]
 struct PendingParent<R> {
     parent: Entity,
-    place: u32,
+    #[serde(serialize_with = "write_place")]
+    place: f64,
     #[serde(skip)]
     relation: PhantomData<fn() -> R>,
+}
+
+/// Fractions are rare, and integers take less room.
+fn saved_place(place: f64) -> Number {
+    Number::F64(place).to_integer().map_or(Number::F64(place), Number::U32)
+}
+
+fn write_place<S: Serializer>(place: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    match saved_place(*place) {
+        Number::U32(whole) => serializer.serialize_u32(whole),
+        _ => serializer.serialize_f64(*place),
+    }
 }
 
 /// Takes the place of a [`PendingParent`] on a child that is not saved, and must not become so.
 struct UnsavedPendingParent<R>(PendingParent<R>);
 
 /// A child, its parent, and its place among that parent's children, those in stored scenes included.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 struct Child {
     parent: Entity,
-    place: u32,
+    place: f64,
     entity: Entity,
+}
+
+impl Child {
+    /// By parent, and then by place.
+    fn order(&self, other: &Self) -> Ordering {
+        let by_place = self.place.total_cmp(&other.place).then(self.entity.cmp(&other.entity));
+        self.parent.cmp(&other.parent).then(by_place)
+    }
+
+    fn has_same_parent(&self, other: &Self) -> bool {
+        self.parent == other.parent
+    }
 }
 
 /// The functions of a [`Relation`], without its type.
@@ -171,25 +199,29 @@ fn remove_pending<R: Relation>(world: &mut World, child: Entity) {
 pub(crate) struct ChildrenBehind {
     /// Each whose parent leaves, and whether it is saved.
     orphans: Vec<(&'static RelationFns, Child, bool)>,
-    places: Vec<(&'static RelationFns, Places)>,
+    families: Vec<(&'static RelationFns, Families)>,
 }
 
 impl ChildrenBehind {
-    /// Finds them while they are still attached.
+    /// Finds them while they are still attached. `leaves_with` numbers the scenes that are left.
     pub(crate) fn find(
         world: &World,
         registry: &Registry,
-        is_leaving: &dyn Fn(Entity) -> bool,
+        leaves_with: &dyn Fn(Entity) -> Option<usize>,
     ) -> Self {
         let mut behind = Self::default();
         for (.., relation) in registry.entries_with::<RelationFns>() {
-            let mut children = relation.attached(world);
-            children.retain(|child| !is_leaving(child.entity));
-            let attached = children.iter().filter(|child| !is_leaving(child.parent));
-            behind.places.push((relation, places_past_gaps(&mut attached.copied())));
-            children.retain(|child| is_leaving(child.parent));
-            sort::by(&mut children, Ord::cmp);
-            for child in children {
+            let mut pending = (relation.pending)(world);
+            sort::by(&mut pending, Child::order);
+            let mut families = Families::clone(&sibling_places::get(world, relation.id()));
+            let attached = relation.attached(world, &families);
+            note_parting(&mut families, world, [&attached, &pending], leaves_with);
+            behind.families.push((relation, families));
+
+            let mut orphans = attached;
+            orphans
+                .retain(|it| leaves_with(it.parent).is_some() && leaves_with(it.entity).is_none());
+            for child in orphans {
                 let is_saved = Scope::default().contains(world, registry, child.entity);
                 behind.orphans.push((relation, child, is_saved));
             }
@@ -202,24 +234,42 @@ impl ChildrenBehind {
         for (relation, child, is_saved) in self.orphans {
             (relation.add_pending)(world, child, is_saved);
         }
-        for (relation, places) in self.places {
-            sibling_places::set(world, relation.id(), places);
+        for (relation, families) in self.families {
+            sibling_places::set(world, relation.id(), families.into());
         }
     }
 }
 
-/// The places of those of `children` that come after a sibling which is not among them.
-fn places_past_gaps(children: &mut dyn Iterator<Item = Child>) -> Places {
-    let mut positions: HashMap<Entity, u32> = HashMap::new();
-    let mut places = Places::new();
-    for Child { parent, place, entity } in children {
-        let position = positions.entry(parent).or_default();
-        if place > *position {
-            places.insert((parent, entity), place);
-        }
-        *position += 1;
+/// Brings `families` up to date for scenes that are left, and adds those that this takes apart.
+fn note_parting(
+    families: &mut Families,
+    world: &World,
+    [attached, pending]: [&[Child]; 2],
+    leaves_with: &dyn Fn(Entity) -> Option<usize>,
+) {
+    families.retain(|parent, family| family.is_parent_away || world.contains(*parent));
+    for (&parent, family) in families.iter_mut().filter(|(parent, _)| world.contains(**parent)) {
+        let family = Arc::make_mut(family);
+        family.is_parent_away = leaves_with(parent).is_some();
+        family.children.clear();
     }
-    places
+    let all = attached.chunk_by(Child::has_same_parent);
+    for children in all.chain(pending.chunk_by(Child::has_same_parent)) {
+        let parent = children[0].parent;
+        let parents_scene = leaves_with(parent);
+        let is_parted = children.iter().any(|child| leaves_with(child.entity) != parents_scene);
+        if !is_parted && !families.contains_key(&parent) {
+            continue;
+        }
+        let family = Arc::make_mut(families.entry(parent).or_default());
+        family.is_parent_away = parents_scene.is_some() || !world.contains(parent);
+        for child in children {
+            family.use_place(child.place);
+            if !family.is_parent_away && leaves_with(child.entity).is_none() {
+                family.children.push((child.entity, child.place));
+            }
+        }
+    }
 }
 
 impl RelationFns {
@@ -237,88 +287,113 @@ impl RelationFns {
         (self.unsaved_pending)()
     }
 
-    fn attached(&self, world: &World) -> Vec<Child> {
-        let remembered = sibling_places::get(world, self.id());
-        let mut siblings: HashMap<Entity, u32> = HashMap::new();
-        let mut children = Vec::new();
-        for (parent, entity) in (self.links)(world) {
-            let next = siblings.entry(parent).or_default();
-            let kept = remembered.as_ref().and_then(|places| places.get(&(parent, entity)));
-            let place = kept.map_or(*next, |kept| *kept.max(next));
-            children.push(Child { parent, place, entity });
-            *next = place.saturating_add(1);
+    /// The children that are attached, by parent and then in their order.
+    fn attached(&self, world: &World, families: &Families) -> Vec<Child> {
+        let mut links = (self.links)(world);
+        // The sort is stable.
+        sort::by_number(&mut links, |(parent, _)| bits(*parent));
+        let mut children = Vec::with_capacity(links.len());
+        for siblings in links.chunk_by(|one, next| one.0 == next.0) {
+            let Some(family) = families.get(&siblings[0].0) else {
+                for (position, &(parent, entity)) in (0u32..).zip(siblings) {
+                    children.push(Child { parent, place: position.into(), entity });
+                }
+                continue;
+            };
+            let places = family.places_of(&Vec::from_iter(siblings.iter().map(|link| link.1)));
+            for (place, &(parent, entity)) in places.into_iter().zip(siblings) {
+                children.push(Child { parent, place, entity });
+            }
         }
         children
     }
 
     /// Attaches the children whose parents are in the world, each in its place among its siblings.
-    fn attach_pending(&self, world: &mut World) {
+    /// `replaced` has the new handles of the parents that were waited for.
+    fn attach_pending(&self, world: &mut World, replaced: &HashMap<u64, u64>) {
         let mut ready = (self.pending)(world);
         ready.retain(|child| world.contains(child.parent));
-        let remembered = sibling_places::get(world, self.id());
-        if ready.is_empty() && remembered.is_none() {
-            return;
+        let mut families = sibling_places::get(world, self.id());
+        for (old, new) in replaced {
+            if let (Some(old), Some(new)) = (Entity::from_bits(*old), Entity::from_bits(*new))
+                && let Some(family) = families.get(&old).cloned()
+            {
+                Arc::make_mut(&mut families).remove(&old);
+                Arc::make_mut(&mut families).insert(new, family);
+            }
         }
-        sort::by(&mut ready, Ord::cmp);
-        let mut families: HashMap<Entity, Vec<Child>> = HashMap::new();
-        let mut has_parent = HashSet::new();
-        for child in self.attached(world) {
-            families.entry(child.parent).or_default().push(child);
-            has_parent.insert(child.entity);
+        if !ready.is_empty() {
+            self.attach_ready(world, ready, &mut families);
         }
+        // That also forgets them once no scene is stored.
+        sibling_places::set(world, self.id(), families);
+    }
+
+    fn attach_ready(&self, world: &mut World, mut ready: Vec<Child>, families: &mut Arc<Families>) {
+        sort::by(&mut ready, Child::order);
+        let attached = self.attached(world, families);
+        let by_parent = attached.chunk_by(Child::has_same_parent);
+        let by_parent: HashMap<Entity, &[Child]> = by_parent.map(|it| (it[0].parent, it)).collect();
+        let has_parent: HashSet<Entity> = attached.iter().map(|child| child.entity).collect();
         for child in &ready {
             (self.remove_pending)(world, child.entity);
         }
         // The game has given these another parent in the meantime.
         ready.retain(|child| !has_parent.contains(&child.entity));
 
-        let mut all = Vec::with_capacity(has_parent.len() + ready.len());
-        for coming in ready.chunk_by(|one, next| one.parent == next.parent) {
-            let present = families.remove(&coming[0].parent).unwrap_or_default();
-            self.attach_among(world, coming, &present, &mut all);
-        }
-        if remembered.is_some() || Ledger::read(world, |it| !it.stored.is_empty()) == Some(true) {
-            let places =
-                places_past_gaps(&mut all.into_iter().chain(families.into_values().flatten()));
-            sibling_places::set(world, self.id(), places);
+        for coming in ready.chunk_by(Child::has_same_parent) {
+            let parent = coming[0].parent;
+            let present = by_parent.get(&parent).copied().unwrap_or_default();
+            if !families.contains_key(&parent) {
+                // Those present have only their positions, which each that comes moves up.
+                self.attach_among(world, coming, present, |place| place + 1.0);
+                continue;
+            }
+            let children = self.attach_among(world, coming, present, f64::next_up);
+            let family = Arc::make_mut(Arc::make_mut(families).entry(parent).or_default());
+            for (_, place) in &children {
+                family.use_place(*place);
+            }
+            family.children = children;
         }
     }
 
-    /// Attaches the `coming` children of one parent among those `present`, and adds both to `all`
-    /// in their order, with the places that they now have.
+    /// Attaches the `coming` children of one parent among those `present`. Returns both in their
+    /// order, with the places that they now have. `after` gives the lowest that may follow another.
     fn attach_among(
         &self,
         world: &mut World,
         coming: &[Child],
         present: &[Child],
-        all: &mut Vec<Child>,
-    ) {
+        after: fn(f64) -> f64,
+    ) -> Vec<(Entity, f64)> {
         // A child can only be made the last, so those that belong after it step aside.
         let (earlier, later) =
             present.split_at(present.partition_point(|sibling| sibling.place < coming[0].place));
         for sibling in later {
             (self.detach)(world, sibling.entity);
         }
-        all.extend_from_slice(earlier);
-        let mut next = earlier.last().map_or(0, |last| last.place + 1);
+        let mut all = Vec::from_iter(earlier.iter().map(|child| (child.entity, child.place)));
+        let mut next = earlier.last().map_or(f64::MIN, |last| after(last.place));
         let mut later = later.iter().peekable();
         let mut coming = coming.iter().peekable();
         loop {
             // A sibling that sits in the place of one that comes makes way for it.
             let limit = coming.peek().map(|child| child.place);
             let is_first = |sibling: &&Child| limit.is_none_or(|it| sibling.place.max(next) < it);
-            let Some(&child) = later.next_if(is_first).or_else(|| coming.next()) else { break };
+            let Some(child) = later.next_if(is_first).or_else(|| coming.next()) else { return all };
             (self.attach)(world, child.parent, child.entity);
             let place = child.place.max(next);
-            all.push(Child { place, ..child });
-            next = place.saturating_add(1);
+            all.push((child.entity, place));
+            next = after(place);
         }
     }
 
     /// The rows that have a parent or wait for one, and for each what a [`PendingParent`] is saved as.
     fn column(&self, world: &World, rows: &HashMap<Entity, u32>) -> (RowSet, Vec<Value>) {
         let mut links = Vec::new();
-        for child in self.attached(world).into_iter().chain((self.pending)(world)) {
+        let families = sibling_places::get(world, self.id());
+        for child in self.attached(world, &families).into_iter().chain((self.pending)(world)) {
             if let Some(&row) = rows.get(&child.entity) {
                 links.push((row, child.parent, child.place));
             }
@@ -334,7 +409,7 @@ impl RelationFns {
             owners.push(row..row + 1);
             values.push(Value::Struct(vec![
                 (parent_field.clone(), Value::Ref(bits(parent))),
-                (place_field.clone(), Value::Number(place.into())),
+                (place_field.clone(), Value::Number(saved_place(place))),
             ]));
         }
         (owners, values)
@@ -372,7 +447,8 @@ impl Extension for Relations {
 
     fn capture(&self, capture: &mut Capture<'_>) -> Result<()> {
         let rows = capture.entity_index().spans(capture.selection).zip(0..).collect();
-        for (position, _, relation) in capture.registry.entries_with::<RelationFns>() {
+        let is_whole_save = capture.purpose == Purpose::Save && capture.scope != ScopeKind::Custom;
+        for (position, entry, relation) in capture.registry.entries_with::<RelationFns>() {
             capture.extents.retain(|extent| extent.entry != position);
             let (owners, values) = relation.column(capture.world, &rows);
             capture.add_values(
@@ -380,29 +456,58 @@ impl Extension for Relations {
                 owners,
                 &values,
             )?;
+            if is_whole_save {
+                let families = sibling_places::get(capture.world, relation.id());
+                saved_families::capture(capture, entry.key, &families, &rows)?;
+            }
         }
         Ok(())
     }
 
-    fn stage(&self, _: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
-        Ok(Some(Box::new(Self)))
+    fn stage(&self, save: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
+        let mut keys = Vec::new();
+        for column in &save.section.columns {
+            if let Some(key) = column.info.key.strip_prefix(saved_families::KEY_PREFIX)
+                && let Some((_, entry)) = save.registry.by_key(key)
+                && let Some(relation) = entry.feature::<RelationFns>()
+            {
+                keys.push((column.info.key.clone(), relation.id()));
+            }
+        }
+        let mut families = Vec::new();
+        for (key, relation) in keys {
+            families.push(SavedFamilies::take(save, &key, relation)?);
+        }
+        Ok(Some(Box::new(RelationRestore { families })))
     }
 
-    fn after_relink(&self, world: &mut World, registry: &Registry, _: &HashMap<u64, u64>) {
-        attach_all_pending(world, registry);
+    fn after_relink(&self, world: &mut World, registry: &Registry, replaced: &HashMap<u64, u64>) {
+        attach_all_pending(world, registry, replaced);
     }
 }
 
-fn attach_all_pending(world: &mut World, registry: &Registry) {
+fn attach_all_pending(world: &mut World, registry: &Registry, replaced: &HashMap<u64, u64>) {
     for (.., relation) in registry.entries_with::<RelationFns>() {
-        relation.attach_pending(world);
+        relation.attach_pending(world, replaced);
     }
 }
 
-impl RestoreSteps for Relations {
+struct RelationRestore {
+    families: Vec<SavedFamilies>,
+}
+
+impl RestoreSteps for RelationRestore {
     /// The other crate must take its links apart while both ends are there.
-    fn before_swap(&mut self, commit: &mut Commit<'_>, _: &mut Loaded) {
+    fn before_swap(&mut self, commit: &mut Commit<'_>, loaded: &mut Loaded) {
         commit.hold_ids();
+        for families in &mut self.families {
+            families.link(loaded);
+        }
+        if commit.save.replaces_game() {
+            for ledger in commit.game.world.query_mut::<&mut Ledger>() {
+                sibling_places::forget(ledger);
+            }
+        }
         for (_, entry, relation) in commit.save.registry.entries_with::<RelationFns>() {
             let overwritten = commit.overwritten(entry.key);
             relation.detach_all(commit.game.world, &commit.removed, &overwritten);
@@ -410,6 +515,9 @@ impl RestoreSteps for Relations {
     }
 
     fn after_swap(&mut self, commit: &mut Commit<'_>, _: &mut Restored) {
-        attach_all_pending(commit.game.world, &commit.save.registry);
+        attach_all_pending(commit.game.world, &commit.save.registry, &HashMap::new());
+        for families in self.families.drain(..) {
+            families.remember(commit.game.world);
+        }
     }
 }

@@ -172,3 +172,73 @@ fn siblings_in_several_scenes_keep_their_order_however_those_come_and_go() {
         assert_eq!(family(&world), expected, "seed {seed}");
     }
 }
+
+#[test]
+fn children_that_are_added_or_moved_meanwhile_leave_the_order_of_those_away_alone() {
+    let scenes = ["field/1", "field/2", "field/3"];
+    for seed in 0..12 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (game, mut world) = in_the_cave();
+        for scene in scenes {
+            game.enter(&mut world, scene);
+        }
+        let parent = if seed % 3 == 0 { "field/1" } else { "Chest" };
+        // The children in their order, and those whose order is open since they have never met.
+        let (mut expected, mut open) = (Vec::<String>::new(), Vec::new());
+        let present = |world: &World| Vec::from_iter(family(world).into_iter().map(|[_, it]| it));
+        for turn in 0..30 {
+            let scene = scenes[rng.usize(..3)];
+            let is_live = |scene| world.scene(scene).is_live();
+            match rng.u8(..9) {
+                0..4 if parent == "Chest" || is_live(parent) => {
+                    let (id, siblings) = (format!("child {turn}"), present(&world));
+                    let child = world.spawn((name(&id),));
+                    if world.scene(scene).is_live() && rng.u8(..4) > 0 {
+                        world.move_to_scene(child, Some(scene));
+                    }
+                    let position = rng.usize(..=2 * siblings.len()).min(siblings.len());
+                    let parent = called(&world, parent);
+                    for id in [&id].into_iter().chain(&siblings[position..]) {
+                        let sibling = called(&world, id);
+                        Parent::attach(&mut world, parent, sibling);
+                    }
+                    let next = siblings.get(position);
+                    let at = expected.iter().position(|it| Some(it) == next);
+                    if at.is_some() && siblings.len() < expected.len() {
+                        open.push(id.clone());
+                    }
+                    expected.insert(at.unwrap_or(expected.len()), id);
+                }
+                4 => world = game.load(&game.save(&world)).unwrap().0,
+                _ if is_live(scene) => game.leave(&mut world, scene),
+                _ => _ = game.enter(&mut world, scene),
+            }
+        }
+        for scene in scenes {
+            if !world.scene(scene).is_live() {
+                game.enter(&mut world, scene);
+            }
+        }
+        let mut found = present(&world);
+        assert_eq!(found.len(), expected.len(), "seed {seed}");
+        for list in [&mut found, &mut expected] {
+            list.retain(|id| !open.contains(id));
+        }
+        assert_eq!(found, expected, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_child_that_is_attached_again_goes_behind_those_that_are_away() {
+    let (game, mut world) = in_the_cave();
+    let [ship, sail, flag] = ["Ship", "Sail", "Flag"].map(|id| world.spawn((name(id),)));
+    for child in [sail, flag, called(&world, "Rock")] {
+        Parent::attach(&mut world, ship, child);
+    }
+    game.leave(&mut world, "cave");
+    Parent::attach(&mut world, ship, sail);
+    for mut world in [game.load(&game.save(&world)).unwrap().0, world] {
+        game.enter(&mut world, "cave");
+        assert_eq!(family(&world), ["Flag", "Rock", "Sail"].map(|child| ["Ship", child]));
+    }
+}

@@ -99,9 +99,9 @@ impl Leaving {
         world: &World,
         registry: &Registry,
     ) -> ChildrenBehind {
-        let is_member =
-            |entity| scenes.iter().any(|scene| scene.members.binary_search(&entity).is_ok());
-        ChildrenBehind::find(world, registry, &is_member)
+        let leaves_with =
+            |entity| scenes.iter().position(|scene| scene.members.binary_search(&entity).is_ok());
+        ChildrenBehind::find(world, registry, &leaves_with)
     }
 
     /// Keeps the ids of the members, which have just been despawned, from being given out.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use hecs::{Entity, World};
-use save_core::snapshot::{Reference, Target};
+use save_core::snapshot::Target;
 use save_core::sort;
 
 use super::away::Away;
@@ -24,7 +24,7 @@ use crate::registry::Registry;
 use crate::relink::Replacements;
 use crate::report::Restored;
 use crate::world::ledger::Ledger;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, values};
 
 /// A world can have stored scenes whatever registry a call is given, so every one has this.
 pub(in crate::levels) fn install_default(registry: &mut Registry) {
@@ -45,8 +45,8 @@ impl Extension for Parking {
     fn stage(&self, save: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
         // A record that is loaded on its own, as in a test of old saves, has no world to link to.
         save.section.columns.retain(|column| column.info.key != EXITS_KEY);
-        let links: Vec<Link> = saved::take_list(&mut save.section, LINKS_KEY)?;
-        let strays: Vec<Stray> = saved::take_list(&mut save.section, STRAYS_KEY)?;
+        let links: Vec<Link> = values::take_list(&mut save.section, LINKS_KEY)?;
+        let strays: Vec<Stray> = values::take_list(&mut save.section, STRAYS_KEY)?;
         if !strays.is_empty() {
             save.settings.features.insert(SavedStrays(strays.clone()));
         }
@@ -116,15 +116,6 @@ fn parked_parts(parked: &SavedParked, referred: &[(u32, u64)]) -> ParkedParts {
     parts
 }
 
-/// The handle for a `stored` reference.
-fn loaded_as(stored: Entity, loaded: &Loaded) -> Entity {
-    match Reference::from_bits(bits(stored)) {
-        Some(Reference::Row(row)) => loaded.handles[row as usize],
-        Some(Reference::Outside(index)) => loaded.outside[index as usize],
-        Some(Reference::Dangling) | None => Entity::DANGLING,
-    }
-}
-
 struct ParkingRestore {
     /// Their targets are stored references until the swap.
     links: Vec<Link>,
@@ -171,12 +162,12 @@ impl RestoreSteps for ParkingRestore {
 
     fn before_swap(&mut self, commit: &mut Commit<'_>, loaded: &mut Loaded) {
         for link in &mut self.links {
-            link.target = loaded_as(link.target, loaded);
+            link.target = loaded.handle_of(link.target);
         }
         for stray in &mut self.strays {
-            stray.entity = loaded_as(stray.entity, loaded);
+            stray.entity = loaded.handle_of(stray.entity);
             if let Some(instance) = &mut stray.instance {
-                instance.root = loaded_as(instance.root, loaded);
+                instance.root = loaded.handle_of(instance.root);
             }
         }
         for returning in &mut self.returning {

@@ -7,7 +7,6 @@ use save_core::baseline::own_column;
 use save_core::codec::Name;
 use save_core::snapshot::{Column, Role, RowSet, ScopeKind, Section, Target};
 use save_core::sort;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::away::Away;
@@ -16,7 +15,7 @@ use crate::ecs::handles::{bits, split};
 use crate::extension::capture::{Capture, Purpose};
 use crate::levels::state::{PARKED_KEY, STRAYS_KEY};
 use crate::markers::LASTING_KEY;
-use crate::{Error, ErrorKind, Result, Threads, values};
+use crate::{Error, ErrorKind, Result, values};
 
 pub(super) const LINKS_KEY: &str = "$links";
 /// What the name starts with by which a save refers to a parked entity.
@@ -146,25 +145,6 @@ fn treat_parked_as_unsaved(section: &mut Section, parked: &Parked) {
             };
         }
     }
-}
-
-/// Takes the links or the strays out of `section`. Their handles are still stored references.
-pub(super) fn take_list<T>(section: &mut Section, key: &str) -> Result<Vec<T>>
-where
-    T: Serialize + DeserializeOwned + Send + Sync + 'static,
-{
-    let Some(position) = section.columns.iter().position(|column| column.info.key == key) else {
-        return Ok(Vec::new());
-    };
-    let column = section.columns.remove(position);
-    let mut list = Vec::new();
-    for block in &column.blocks {
-        let if_valid = |bits| section.is_valid(bits).then_some(bits);
-        let decoded: Result<Vec<T>> =
-            block.open(Threads::ONE).and_then(|columns| values::decode_one(&columns, &if_valid));
-        list.append(&mut decoded.map_err(|error| error.in_component(key))?);
-    }
-    Ok(list)
 }
 
 /// Takes the parked handles out of `section`.
