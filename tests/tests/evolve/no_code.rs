@@ -179,6 +179,11 @@ fn a_marker_gains_fields() {
         assert!(outcome.unwrap_err().to_string().contains("level"), "{place}");
     }
 
+    loads(&[Marker], &[Some(new())], &[]);
+    for (place, outcome) in everywhere(&[Marker], &[Some(Needy { level: 0 })]) {
+        assert!(outcome.unwrap_err().to_string().contains("level"), "{place}");
+    }
+
     // A unit that an untagged variant takes stays what it is.
     types! { #[serde(untagged)] enum Rank { Some(New), None } }
     loads(&[((), Marker)], &[(Rank::None, new())], &[]);

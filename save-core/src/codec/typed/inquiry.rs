@@ -276,7 +276,7 @@ impl<'a> Inquiry<'a> {
         self.ask(Question::WantsOnlyStruct, root, path)
     }
 
-    /// Whether the option at `path` can hold a unit.
+    /// Whether the option at `path` can hold a unit, or a struct that one has become.
     pub(super) fn holds_unit(&mut self, root: &Value, path: &[usize]) -> bool {
         self.ask(Question::HoldsUnit, root, path)
     }
@@ -339,6 +339,13 @@ impl<'a> Inquiry<'a> {
             }
             (Question::HoldsUnit, _) => {
                 let changed = replaced(root, path, Value::Option(Some(Value::Unit.into())));
+                let refusals = |value| {
+                    let heard = self.of.hear(value);
+                    heard.iter().filter(|it| serde_facts::refuses_unit_for_struct(it)).count()
+                };
+                if refusals(&changed) > refusals(root) {
+                    return true;
+                }
                 // A type that takes anything, such as a JSON value, has no unit of its own.
                 let other = replaced(root, path, Value::Option(Some(Value::Bool(true).into())));
                 self.of.try_load(&changed).is_ok()
