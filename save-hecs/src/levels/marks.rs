@@ -112,6 +112,16 @@ pub(crate) struct BeforeSteps {
     pub section: Section,
     /// The keys that untyped steps have changed.
     pub changed: HashSet<String>,
+    pub moves: Vec<KeyMove>,
+}
+
+/// Values that a step has moved to another key, where their fields have the same names.
+#[derive(Clone)]
+pub(crate) struct KeyMove {
+    pub from: String,
+    pub to: String,
+    /// Whether nothing is left under `from`.
+    pub is_whole: bool,
 }
 
 /// In the options of an exact restore, the bits of the handles that stored scenes keep.
@@ -195,11 +205,16 @@ impl RestoreSteps for MarkRestore {
     }
 }
 
-/// Whether `entity` is [`Transient`] and a scene has built it, so that a load makes it anew.
+/// Whether `entity` is a [`Transient`] part that goes with a scene or an instance which `save`
+/// replaces, so that a builder may make it anew.
 #[cfg(feature = "levels")]
-pub(super) fn is_scene_transient(world: &World, entity: Entity) -> bool {
-    world.satisfies::<&Transient>(entity)
-        && world.get::<&Part>(entity).is_ok_and(|part| part.scene().is_some())
+pub(super) fn is_made_anew(world: &World, save: &Incoming, entity: Entity) -> bool {
+    let Ok(part) = world.get::<&Part>(entity) else { return false };
+    let is_replaced = match part.root() {
+        Some(root) => save.scope.is_some() && save.replaces(world, root),
+        None => save.replaces_game(),
+    };
+    is_replaced && world.satisfies::<&Transient>(entity)
 }
 
 /// The [`Transient`] entities that go with the instances and scenes that `save` replaces. They are

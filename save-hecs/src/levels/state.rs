@@ -19,6 +19,8 @@ pub(crate) const SCENES_KEY: &str = "$scenes";
 pub(crate) const PARKED_KEY: &str = "$parked";
 /// While an exact save is migrated, its `Transient` parts, each with the fields of a `Part`.
 pub(crate) const TRANSIENT_PARTS_KEY: &str = "$transient-parts";
+/// The `Transient` parts of prefab instances that a save refers to, each with the fields of a `Part`.
+pub(crate) const REBUILT_KEY: &str = "$rebuilt";
 pub(crate) const STRAYS_KEY: &str = "$strays";
 
 /// A scene's flags, counters and visited mark. They are saved, and can be read and set whether

@@ -20,6 +20,7 @@ use super::value::SavedValue;
 use super::whole::WholeSave;
 use super::{chain, nesting, renamed, typed};
 use crate::levels::components::IN_SCENE_KEY;
+use crate::levels::marks::KeyMove;
 use crate::levels::state::{PARKED_KEY, SCENES_KEY};
 use crate::markers::PERSISTENT_KEY;
 use crate::report::Applied;
@@ -266,7 +267,7 @@ impl<'a> SaveData<'a> {
                 }
             }
             self.editor.sharing.rename(from.0, to.0);
-            self.editor.succeed(from.0, to.0);
+            self.note_moved(from.0, to.0, true);
             self.editor.section.known.retain(|known| known != from.0);
         }
         self.done.changed.insert(from.0.to_owned());
@@ -293,7 +294,7 @@ impl<'a> SaveData<'a> {
             Ok(())
         })?;
         self.copy_for_followers(from.0, &mut parts);
-        self.editor.succeed(from.0, to.0);
+        self.note_moved(from.0, to.0, false);
         self.add_fields(parts, to)
     }
 
@@ -303,7 +304,7 @@ impl<'a> SaveData<'a> {
         let mut parts = std::mem::take(self.change(from)?);
         self.copy_for_followers(from.0, &mut parts);
         self.editor.sharing.0.remove(self.run.registry.canonical(from.0));
-        self.editor.succeed(from.0, into.0);
+        self.note_moved(from.0, into.0, true);
         self.add_fields(parts, into)
     }
 
@@ -386,6 +387,13 @@ impl<'a> SaveData<'a> {
             self.editor.learn(key.0);
         }
         Ok(())
+    }
+
+    /// Notes that the values under `from`, or some of their fields, go to the key `to`.
+    fn note_moved(&mut self, from: &str, to: &str, is_whole: bool) {
+        self.editor.succeed(from, to);
+        let [from, to] = [from, to].map(|key| self.run.registry.canonical(key).to_owned());
+        self.done.moves.push(KeyMove { from, to, is_whole });
     }
 
     fn note_rewritten(&mut self, key: &str) {

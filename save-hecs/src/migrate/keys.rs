@@ -13,7 +13,7 @@ use save_core::snapshot::Target;
 use super::data::SaveData;
 use super::value::SavedValue;
 use crate::levels::components::authored_name;
-use crate::levels::state::{PARKED_KEY, STRAYS_KEY, TRANSIENT_PARTS_KEY};
+use crate::levels::state::{PARKED_KEY, REBUILT_KEY, STRAYS_KEY, TRANSIENT_PARTS_KEY};
 use crate::{Error, ErrorKind, Result};
 
 impl SaveData<'_> {
@@ -161,18 +161,21 @@ fn edit_strays(save: &mut SaveData<'_>, edit: &mut dyn FnMut(&mut Value)) -> Res
     })
 }
 
-/// Calls `edit` with each `Part`, also those of the `Transient` entities that an exact save lists.
+/// Calls `edit` with each `Part`, also those of the `Transient` entities that a save lists.
 pub(super) fn edit_parts(save: &mut SaveData<'_>, edit: &mut dyn FnMut(&mut Value)) -> Result<()> {
     save.edit((PART_KEY, 1), |part| {
         edit(&mut part.0);
         Ok(())
     })?;
-    save.edit((TRANSIENT_PARTS_KEY, 1), |parts| {
-        if let Value::Seq(parts) = &mut parts.0 {
-            parts.iter_mut().for_each(&mut *edit);
-        }
-        Ok(())
-    })
+    for key in [TRANSIENT_PARTS_KEY, REBUILT_KEY] {
+        save.edit((key, 1), |parts| {
+            if let Value::Seq(parts) = &mut parts.0 {
+                parts.iter_mut().for_each(&mut *edit);
+            }
+            Ok(())
+        })?;
+    }
+    Ok(())
 }
 
 /// Calls `edit` with each parked entity that the save refers to, and the scene that it is in.

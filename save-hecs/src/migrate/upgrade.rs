@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::extension::incoming::Incoming;
 use crate::extension::{self, Extension, Order, RestoreSteps};
 use crate::levels::dormant;
-use crate::levels::marks::BeforeSteps;
+use crate::levels::marks::{BeforeSteps, KeyMove};
 use crate::registry::Registry;
 use crate::report::{Applied, Dropped, Warning, WarningKind};
 use crate::{Error, Result, Threads};
@@ -35,6 +35,8 @@ pub(crate) struct Migrated {
     pub skipped: Vec<(Option<u32>, String, Error)>,
     /// The keys that untyped steps changed, or would have if the save had them.
     pub changed: HashSet<String>,
+    /// In the order of the steps.
+    pub moves: Vec<KeyMove>,
     /// The section as it was, if steps have run on it.
     pub before: Option<Section>,
     /// The steps that rewrote the values of a key, and do not say what they did to a nested type:
@@ -86,7 +88,8 @@ impl Extension for Migrations {
             report.warnings.push(Warning::general(WarningKind::Migrated, message));
         }
         if let Some(section) = migrated.before {
-            settings.features.insert(BeforeSteps { section, changed: migrated.changed });
+            let (changed, moves) = (migrated.changed, migrated.moves);
+            settings.features.insert(BeforeSteps { section, changed, moves });
         }
         report.migrations = migrated.applied;
         report.dropped.extend(migrated.dropped);

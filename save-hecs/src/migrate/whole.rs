@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use hecs::Entity;
 use save_core::codec::Value;
 use save_core::file::WriteOptions;
-use save_core::snapshot::{Role, ScopeKind, StoredSection, StoredSections};
+use save_core::snapshot::{Role, ScopeKind, Section, StoredSection, StoredSections};
 
 use super::data::{SaveData, Versioned};
 use super::run::run_save_steps;
@@ -14,6 +14,8 @@ use super::upgrade::Run;
 use super::value::SavedValue;
 use crate::Result;
 use crate::levels::dormant::with_dormant_exposed;
+#[cfg(feature = "levels")]
+use crate::levels::prefab::rounded;
 use crate::markers::PERSISTENT_KEY;
 
 /// The live world's part of a save, with all that exists once for a save. It has the methods
@@ -99,13 +101,21 @@ impl WholeSave<'_, '_> {
         let mut section = stored.open(run.threads)?;
         let skipped = std::mem::take(&mut self.done.skipped);
         let last = self.editor.data_version;
-        with_dormant_exposed(&mut section, |section| {
+        let earlier_moves = self.done.moves.len();
+        let run_steps = |section: &mut Section| {
             run_save_steps(section, None, run, last, self.done)?;
             let mut save = SaveData::new(section, None, run, self.done);
             save.editor.sharing.take_from(save.editor.section, run.threads)?;
             edit(&mut save).map_err(step_error)?;
             save.finish()?;
-            section.join_alike(run.threads)
+            section.join_alike(run.threads)?;
+            Ok(self.done.moves.split_off(earlier_moves))
+        };
+        with_dormant_exposed(&mut section, |section| {
+            #[cfg(feature = "levels")]
+            return rounded::keeping_changes(section, run.registry, run.threads, run_steps);
+            #[cfg(not(feature = "levels"))]
+            run_steps(section).map(drop)
         })?;
         self.done.skipped = skipped;
         let options = WriteOptions { threads: run.threads, ..WriteOptions::default() };

@@ -121,3 +121,28 @@ fn a_game_with_prefabs_and_no_scenes_may_despawn_everything() {
     world.spawn_prefab("goblin", ()).unwrap();
     assert_eq!(count::<Sprite>(&reloaded(&world)), 2);
 }
+
+#[test]
+fn an_instance_that_outlives_its_baseline_fails_the_calls_that_would_hide_that() {
+    let mut world = World::new();
+    world.spawn_prefab("goblin", (StableId::new("player"),)).unwrap();
+    let save = world.snapshot().unwrap();
+    despawn_all::<AllButThePlayer>(&mut world);
+    let errors = [
+        world.snapshot().unwrap_err(),
+        world.spawn_prefab("goblin", ()).unwrap_err(),
+        world.enter_scene("cave").unwrap_err(),
+    ];
+    for error in errors {
+        assert_eq!(error.kind(), ErrorKind::NotFound);
+        assert!(error.to_string().contains("without::<&save_hecs::Ledger>"), "{error}");
+    }
+    world.restore(&save).unwrap();
+    assert_eq!(count::<Sprite>(&reloaded(&world)), 2);
+
+    // One that is never saved needs no baseline.
+    world.spawn_prefab("goblin", (Transient,)).unwrap();
+    despawn_all::<hecs::Without<(), &Transient>>(&mut world);
+    world.snapshot().unwrap();
+    world.spawn_prefab("goblin", ()).unwrap();
+}

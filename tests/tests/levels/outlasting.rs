@@ -79,3 +79,36 @@ fn a_step_that_rounds_a_change_away_leaves_it_the_players() {
         }
     }
 }
+
+/// A game whose step counts mana in tens, under `key`. It may run on the stored tower at once.
+fn in_tens(key: &'static str, edits_scene: bool) -> Game {
+    let mut game = Game::new()
+        .prefab("wizard", |build| _ = build.root((name("Wizard"), Mana { now: 9, most: 9 })))
+        .scene("tower", |build| _ = build.prefab("owner", "wizard", ()).unwrap());
+    game.0.register(Registration::of::<Mana>(key)).unwrap();
+    let step = Migration::save(1, "Mana counts in tens", move |save| {
+        save.rename(("mana", 1), (key, 1))?;
+        save.edit((key, 1), |mana| {
+            for field in ["now", "most"] {
+                mana.set(field, mana.get::<u32>(field)? / 10)?;
+            }
+            Ok(())
+        })?;
+        if edits_scene && let Some(mut save) = save.whole() {
+            save.edit_scene("tower", |_| Ok(()))?;
+        }
+        Ok(())
+    });
+    game.0.add_migration(step).unwrap();
+    game
+}
+
+#[test]
+fn it_stays_the_players_if_the_step_renames_the_key_or_runs_early_on_a_stored_scene() {
+    for key in ["mana", "magic"] {
+        for (is_stored, edits_scene) in [(false, false), (true, false), (true, true)] {
+            let mana = after(&[in_tens(key, edits_scene)], is_stored);
+            assert_eq!(mana, [Mana { now: 1, most: 9 }; 2], "{key} {is_stored} {edits_scene}");
+        }
+    }
+}

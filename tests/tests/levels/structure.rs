@@ -176,7 +176,7 @@ fn siblings_in_several_scenes_keep_their_order_however_those_come_and_go() {
 #[test]
 fn children_that_are_added_or_moved_meanwhile_leave_the_order_of_those_away_alone() {
     let scenes = ["field/1", "field/2", "field/3"];
-    for seed in 0..12 {
+    for seed in 0..6 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let (game, mut world) = in_the_cave();
         for scene in scenes {

@@ -58,7 +58,7 @@ fn a_reference_to_a_transient_part_leads_to_the_one_that_a_load_builds() {
 }
 
 #[test]
-fn a_patched_reference_to_a_destroyed_part_is_lost_once_its_scene_is_live() {
+fn a_patched_reference_to_a_destroyed_part_is_lost_whether_or_not_its_scene_is_live() {
     let version = |is_patched| {
         Game::new().scene("barn", move |build| {
             let (hay, cow) =
@@ -79,8 +79,101 @@ fn a_patched_reference_to_a_destroyed_part_is_lost_once_its_scene_is_live() {
 
     old.leave(&mut world, "barn");
     let (mut world, restored) = new.load(&old.save(&world)).unwrap();
-    assert!(matches!(targets(&restored)[..], [Missing::Waiting(_)]));
-    assert_eq!(targets(&new.enter(&mut world, "barn")), [Missing::Lost]);
+    assert_eq!(targets(&restored), [Missing::Lost]);
+    assert_eq!(targets(&new.enter(&mut world, "barn")), []);
+}
+
+#[test]
+fn a_dead_reference_of_the_players_stays_while_the_builders_target_is_in_a_stored_scene() {
+    let version = |food: &'static str| {
+        Game::new().scene("barn", move |build| {
+            for key in ["hay", "oats", "apple"] {
+                build.spawn(key, (name(key),));
+            }
+            let food = build.entity(food);
+            build.spawn("cow", (name("cow"), Follows(food)));
+        })
+    };
+    let (old, new) = (version("hay"), version("oats"));
+    for (eaten, place_of_hay) in [("apple", "barn"), ("apple", "field/1"), ("hay", "barn")] {
+        let mut world = World::new();
+        old.enter(&mut world, "barn");
+        old.enter(&mut world, "field/1");
+        let [cow, hay, food] = ["cow", "hay", eaten].map(|id| called(&world, id));
+        world.move_to_scene(cow, None);
+        world.move_to_scene(hay, Some(place_of_hay));
+        set(&mut world, cow, Follows(food));
+        world.despawn(food).unwrap();
+        old.leave(&mut world, "barn");
+        old.leave(&mut world, "field/1");
+
+        let (mut world, _) = new.load(&old.save(&world)).unwrap();
+        new.enter(&mut world, "barn");
+        let followed = get::<Follows>(&world, called(&world, "cow")).0;
+        match eaten {
+            "hay" => assert_eq!(followed, called(&world, "oats")),
+            _ => assert!(!world.contains(followed), "{place_of_hay}"),
+        }
+    }
+}
+
+/// A game whose torches have a flame under `key`, if any, and smoke that has a name.
+fn torches(key: Option<&'static str>) -> Game {
+    Game::new().prefab("torch", move |build| {
+        build.root((Damage(1),));
+        build.spawn("smoke", (Transient, StableId::new("smoke")));
+        if let Some(key) = key {
+            build.spawn(key, (Transient, Sprite(1)));
+        }
+    })
+}
+
+#[test]
+fn a_reference_to_a_prefabs_transient_part_leads_to_the_one_that_a_load_builds() {
+    for key in ["flame", "smoke"] {
+        let (game, mut world) = (torches(Some("flame")), World::new());
+        let torch = game.spawn(&mut world, "torch", "torch");
+        let part = world.find_part(torch, key).unwrap();
+        world.spawn((name("Moth"), Follows(part)));
+        game.enter(&mut world, "cave");
+        world.spawn((name("Bat"), Follows(part), InScene::new("cave")));
+        game.leave(&mut world, "cave");
+        let save = game.save(&world);
+        assert_eq!(save.lost_references().unwrap(), []);
+        for mut world in [World::new(), world] {
+            assert_eq!(quickload(&game, &mut world, &save).unresolved(), []);
+            game.enter(&mut world, "cave");
+            let part = world.find_part(world.find_stable("torch").unwrap(), key).unwrap();
+            for follower in ["Moth", "Bat"] {
+                assert_eq!(
+                    get::<Follows>(&world, called(&world, follower)),
+                    Follows(part),
+                    "{key}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn such_a_reference_follows_a_new_key_and_is_lost_with_the_part() {
+    let (old, mut world) = (torches(Some("flame")), World::new());
+    let torch = old.spawn(&mut world, "torch", "torch");
+    world.spawn((name("Moth"), Follows(world.find_part(torch, "flame").unwrap())));
+    let save = old.save(&world);
+
+    let mut new = torches(Some("fire"));
+    let step = save_hecs::migrate::Migration::save(1, "The flame is a fire", |save| {
+        Ok(save.rename_prefab_key("torch", "flame", "fire")?)
+    });
+    new.0.add_migration(step).unwrap();
+    let (world, _) = new.load(&save).unwrap();
+    let fire = world.find_part(world.find_stable("torch").unwrap(), "fire").unwrap();
+    assert_eq!(get::<Follows>(&world, called(&world, "Moth")), Follows(fire));
+
+    let (_, restored) = torches(None).load(&save).unwrap();
+    let targets = Vec::from_iter(restored.unresolved().iter().map(|it| it.target.clone()));
+    assert_eq!(targets, [Missing::Lost]);
 }
 
 #[test]

@@ -13,10 +13,12 @@ use save_core::snapshot::{ScopeKind, Section, Target};
 
 use super::scratch::{Placement, ScratchWorld};
 use super::spawn::Named;
+use super::{stored_parts, transient};
 use crate::context::Context;
 use crate::ecs::handles::bits;
 use crate::extension::capture::{Capture, Purpose};
 use crate::extension::commit::OutsideMatch;
+use crate::extension::incoming::Incoming;
 use crate::levels::components::{AUTHORED_PREFIX, Part, take_component};
 use crate::levels::components::{authored_name, split_authored_name};
 use crate::levels::dormant::Dormant;
@@ -168,9 +170,12 @@ impl Arrivals {
     pub(super) fn name(world: &mut World) -> Self {
         let mut awaited: HashSet<StableId> = HashSet::new();
         Ledger::read(world, |ledger| {
-            let names = ledger.waiting.values();
-            awaited
-                .extend(names.filter(|name| name.as_str().starts_with(AUTHORED_PREFIX)).cloned());
+            let is_of_part = |name: &&StableId| {
+                [AUTHORED_PREFIX, transient::NAME_PREFIX]
+                    .iter()
+                    .any(|it| name.as_str().starts_with(it))
+            };
+            awaited.extend(ledger.waiting.values().filter(is_of_part).cloned());
         });
         let mut named = Vec::new();
         if awaited.is_empty() {
@@ -191,28 +196,73 @@ impl Arrivals {
         Self { named, absent: awaited }
     }
 
-    /// Ends the wait for the parts that have been destroyed, and reports the references as lost.
-    /// Of a scene that is stored only its record can tell, so those wait until it is entered.
-    pub(super) fn give_up(&self, game: &mut Game<'_>, restored: &mut Restored) -> Result<()> {
+    /// Ends the wait for the parts that will never come, and reports the references as lost.
+    pub(super) fn give_up(
+        &self,
+        save: &Incoming,
+        game: &mut Game<'_>,
+        restored: &mut Restored,
+    ) -> Result<()> {
         if self.absent.is_empty() {
             return Ok(());
         }
+        // Such a name means nothing after this restore.
+        let unbuilt =
+            self.absent.iter().filter(|it| it.as_str().starts_with(transient::NAME_PREFIX));
+        Self::lose(&unbuilt.collect(), game, restored);
+        let destroyed = self.destroyed(save, game, restored)?;
+        Self::lose(&destroyed, game, restored);
+        Ok(())
+    }
+
+    /// The names of the absent parts of scenes that have been destroyed.
+    fn destroyed(
+        &self,
+        save: &Incoming,
+        game: &Game<'_>,
+        restored: &Restored,
+    ) -> Result<HashSet<&StableId>> {
         let levels = LevelState::read(game.world, LevelState::clone).unwrap_or_default();
         let away = Away::of(game.world).unwrap_or_default();
         let strays = away.strays.iter().filter_map(|stray| away.parked.authored_name(stray.entity));
         let strays: HashSet<String> = strays.collect();
+        // Earlier restores have opened the records for the other names.
+        let mut new_names = HashSet::new();
+        for reference in &restored.unresolved {
+            if let Missing::Waiting(name) = &reference.target {
+                new_names.insert(name);
+            }
+        }
+        let mut gone_by_scene = HashMap::new();
         let mut destroyed = HashSet::new();
         for name in self.absent.iter().filter(|name| !strays.contains(name.as_str())) {
             let Some((scene, key)) = split_authored_name(name.as_str()) else { continue };
-            let baseline = levels.baselines.get(&Template::Scene(scene.into()));
-            // A key that the builder lacks may come back with a mod.
-            let is_built = baseline.is_some_and(|baseline| baseline.parts().contains_key(key));
-            if is_built && levels.scenes.get(scene).is_live() {
+            let is_gone = if levels.scenes.get(scene).is_live() {
+                // A key that the builder lacks may come back with a mod.
+                let baseline = levels.baselines.get(&Template::Scene(scene.into()));
+                baseline.is_some_and(|baseline| baseline.parts().contains_key(key))
+            } else if new_names.contains(name) {
+                if !gone_by_scene.contains_key(scene) {
+                    let gone = stored_parts::gone_from(scene, save, game.world, game.context())?;
+                    gone_by_scene.insert(scene, gone.unwrap_or_default());
+                }
+                gone_by_scene[scene].contains(key)
+            } else {
+                false
+            };
+            if is_gone {
                 destroyed.insert(name);
             }
         }
-        if destroyed.is_empty() || count_stored_strays(game)? > strays.len() {
-            return Ok(());
+        if !destroyed.is_empty() && count_stored_strays(game)? > strays.len() {
+            destroyed.clear();
+        }
+        Ok(destroyed)
+    }
+
+    fn lose(destroyed: &HashSet<&StableId>, game: &mut Game<'_>, restored: &mut Restored) {
+        if destroyed.is_empty() {
+            return;
         }
         let mut lost = Vec::new();
         Ledger::edit(game.world, &game.registry, |ledger| {
@@ -230,7 +280,6 @@ impl Arrivals {
             }
         }
         relink::list_lost(game, &lost, restored);
-        Ok(())
     }
 
     /// Undoes [`Arrivals::name`].

@@ -9,7 +9,7 @@ use save_core::snapshot::Section;
 
 use super::loading::KeepUnknownPrefabs;
 use super::templates::builder_of;
-use crate::Result;
+use super::transient::{self, TransientParts};
 use crate::context::{self, Context};
 use crate::extension::Order;
 use crate::extension::incoming::Incoming;
@@ -18,6 +18,7 @@ use crate::levels::dormant::{DormantRows, FORMER_KEY, STAMP_KEY};
 use crate::levels::marks::CANNOT_BUILD;
 use crate::markers::StableId;
 use crate::report::{Unmatched, Warning, WarningKind};
+use crate::{Result, Threads};
 
 /// The saved parts of one run of a builder.
 #[derive(Default)]
@@ -44,6 +45,7 @@ pub(crate) struct SavedInstances {
     stamps: foldhash::HashMap<u32, Value>,
     /// By row. See [`FORMER_KEY`].
     pub(super) formers: foldhash::HashMap<u32, Value>,
+    pub(super) transients: TransientParts,
     pub(super) unmatched: Vec<Unmatched>,
     pub(super) warnings: Vec<Warning>,
 }
@@ -51,7 +53,7 @@ pub(crate) struct SavedInstances {
 impl SavedInstances {
     /// Groups `members` into instances, with the `live` scenes, and migrates their `baselines`.
     pub(super) fn new<'a>(
-        save: &Incoming,
+        save: &mut Incoming,
         mut members: Members,
         live: impl Iterator<Item = &'a str>,
         baselines: Vec<(Template, Section)>,
@@ -62,8 +64,9 @@ impl SavedInstances {
         // A link to a key must lead to its entity, wherever that is, and never to its marker.
         members.forget(dormant.markers());
         let mut saved = Self {
-            stamps: values_by_row(save, STAMP_KEY)?,
-            formers: values_by_row(save, FORMER_KEY)?,
+            stamps: values_by_row(&save.section, STAMP_KEY, save.settings.threads)?,
+            formers: values_by_row(&save.section, FORMER_KEY, save.settings.threads)?,
+            transients: transient::take(&mut save.section)?,
             instances,
             members,
             dormant,
@@ -164,10 +167,15 @@ impl SavedInstances {
     }
 }
 
-fn values_by_row(save: &Incoming, key: &str) -> Result<foldhash::HashMap<u32, Value>> {
+/// The component `key` of each row that has it.
+pub(super) fn values_by_row(
+    section: &Section,
+    key: &str,
+    threads: Threads,
+) -> Result<foldhash::HashMap<u32, Value>> {
     let mut values = foldhash::HashMap::default();
-    for column in save.section.component(key) {
-        values.extend(column.owners.iter().zip(column.values(save.settings.threads)?));
+    for column in section.component(key) {
+        values.extend(column.owners.iter().zip(column.values(threads)?));
     }
     Ok(values)
 }

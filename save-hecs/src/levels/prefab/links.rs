@@ -1,7 +1,7 @@
 //! Turns the links of a baseline into references of the section that is being loaded, so that a
 //! patch can be compared with saved references as it is with numbers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use foldhash::HashMap;
 use hecs::Entity;
@@ -9,13 +9,17 @@ use save_core::baseline::{Baseline, Baselines, Link, Member, Members, Row, Templ
 use save_core::codec::Name;
 use save_core::snapshot::{Outside, Reference, Section, Target};
 
+use super::instances::SavedInstances;
 use super::scratch::{BuiltPart, Placement};
+use super::stored_parts;
+use super::transient::TransientParts;
 use super::view::RestoreView;
+use crate::context::Context;
 use crate::ecs::handles::placeholder;
 use crate::extension::commit::OutsideMatch;
 use crate::levels::components::authored_name;
 use crate::markers::StableId;
-use crate::report::Missing;
+use crate::report::{Missing, Warning, WarningKind};
 
 /// The handles that one run of a builder gave its parts, by key.
 pub(super) type PartHandles = HashMap<Name, (Entity, Placement)>;
@@ -35,7 +39,9 @@ pub(super) struct Base {
 
 pub(super) struct Links<'a> {
     members: &'a Members,
+    transients: &'a TransientParts,
     view: &'a RestoreView<'a>,
+    context: Option<&'a dyn Context>,
     /// The position among the section's outside entities of each whose handle is known.
     positions: HashMap<Entity, u32>,
     /// Those of them that the section does not have yet, by position.
@@ -47,12 +53,16 @@ pub(super) struct Links<'a> {
     promises: HashMap<Entity, Option<Entity>>,
     /// See [`RestoreView::parked_parts`].
     parked: std::collections::HashMap<String, u32>,
+    /// What [`stored_parts::gone_from`] gave for each scene.
+    gone: HashMap<Name, Option<HashSet<Name>>>,
+    pub warnings: Vec<Warning>,
 }
 
 impl<'a> Links<'a> {
     pub(super) fn new(
-        members: &'a Members,
+        save: &'a SavedInstances,
         view: &'a RestoreView<'a>,
+        context: Option<&'a dyn Context>,
         section: &Section,
         today: &'a Baselines,
     ) -> Self {
@@ -65,8 +75,12 @@ impl<'a> Links<'a> {
         }
         let (added, named, promises) = Default::default();
         Self {
-            members,
+            members: &save.members,
+            transients: &save.transients,
             view,
+            context,
+            gone: HashMap::default(),
+            warnings: Vec::new(),
             positions,
             added,
             next_position,
@@ -107,7 +121,14 @@ impl<'a> Links<'a> {
                 return;
             };
             let has_lost_target = match (section.target(mine), &self.members.part(member).0, link) {
+                // Had it still led to a part that is only stored, it would not be dead.
+                (Some(Target::Dead | Target::Unsaved), Template::Scene(_), Link::Part(key)) => {
+                    !self.is_stored(member, key, parts)
+                }
                 (Some(Target::Dead | Target::Unsaved), ..) => true,
+                (Some(Target::Named(name)), Template::Prefab(_), Link::Part(key)) => {
+                    self.transients.get(name) == Some(&(member.root, key.clone()))
+                }
                 // Several of the section's outside entities can wait for the one name.
                 (Some(Target::Named(name)), Template::Scene(scene), Link::Part(key)) => {
                     *name == authored_name(scene, key)
@@ -181,6 +202,29 @@ impl<'a> Links<'a> {
             Link::Named(_) | Link::Dangling => false,
             Link::Nothing => true,
         }
+    }
+
+    /// Whether the part `key` of the scene that built `member` is in a stored scene. It has no row.
+    fn is_stored(&mut self, member: Member, key: &Name, parts: &PartHandles) -> bool {
+        if parts.get(key).is_some_and(|(_, placement)| *placement == Placement::New) {
+            return false;
+        }
+        if self.elsewhere(member, key).is_some() {
+            return true;
+        }
+        let (scene, view) = (&self.members.part(member).0, self.view);
+        if view.is_entering(scene) {
+            return false;
+        }
+        let gone = self.gone.entry(scene.name().clone()).or_insert_with(|| {
+            let gone = stored_parts::gone_from(scene.name(), view.save, view.world, self.context);
+            gone.unwrap_or_else(|error| {
+                let message = format!("no patch reaches dead references into a scene: {error}");
+                self.warnings.push(Warning::general(WarningKind::Reference, message));
+                Some(HashSet::new())
+            })
+        });
+        gone.as_ref().is_some_and(|gone| !gone.contains(key))
     }
 
     /// The reference that the section has for `link`, even if that waits or is parked.

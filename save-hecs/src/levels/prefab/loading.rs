@@ -6,11 +6,11 @@ use save_core::codec::Name;
 use super::instances::SavedInstances;
 use super::prepared::Prepared;
 use super::view::RestoreView;
-use super::{awaited, rounded};
+use super::{awaited, lost_baselines, rounded, transient};
 use crate::Result;
 use crate::context::Context;
 use crate::ecs::free_list;
-use crate::extension::capture::Capture;
+use crate::extension::capture::{Capture, Purpose};
 use crate::extension::commit::{Commit, Loaded, Matches};
 use crate::extension::incoming::Incoming;
 use crate::extension::{Extension, Order, RestoreSteps};
@@ -45,7 +45,12 @@ impl Extension for Builders {
 
     fn capture(&self, capture: &mut Capture<'_>) -> Result<()> {
         awaited::name_transient_parts(capture);
-        marks::capture_state(capture)
+        transient::name_parts(capture);
+        marks::capture_state(capture)?;
+        if capture.purpose == Purpose::Save {
+            lost_baselines::check(capture.world, capture.registry, Some(capture.selection))?;
+        }
+        Ok(())
     }
 
     fn stage_with(
@@ -96,11 +101,13 @@ impl RestoreSteps for InstanceRestore {
         if save.fixed_handles.is_none() && save.replaces_game() {
             matches.kept.retain(|&(row, entity)| {
                 let goes =
-                    || save.replaces(world, entity) || marks::is_scene_transient(world, entity);
+                    || save.replaces(world, entity) || marks::is_made_anew(world, save, entity);
                 !(self.instances.are_strangers((&save.section, row), (world, entity)) && goes())
             });
-            // Such a one goes with its scene, and the name will be that of the one that is built.
-            matches.outside.retain(|_, found| !marks::is_scene_transient(world, found.handle));
+        }
+        if save.fixed_handles.is_none() {
+            // The name of such a one will be that of the part that is built.
+            matches.outside.retain(|_, found| !marks::is_made_anew(world, save, found.handle));
         }
         self.instances.keep_children(world, &mut matches.kept, |child| save.replaces(world, child));
     }
@@ -108,6 +115,9 @@ impl RestoreSteps for InstanceRestore {
     /// Runs the builders. Where a patch has changed what they make, the save changes with it.
     fn prepare(&mut self, commit: &mut Commit<'_>) -> Result<()> {
         self.marks.prepare(commit)?;
+        if !commit.save.replaces_game() {
+            lost_baselines::check(commit.game.world, &commit.save.registry, None)?;
+        }
         // The parts that a patch has added take handles, which must not be those of the rows.
         commit.hold_ids();
         let Commit { game, save, matches, ids, .. } = commit;
@@ -159,7 +169,7 @@ impl RestoreSteps for InstanceRestore {
             }
         });
         restored.unmatched.append(&mut self.marks.unclaimed);
-        prepared.deliver(&self.instances, self.entering.is_some(), game, restored);
+        prepared.deliver(&self.instances, save, self.entering.is_some(), game, restored);
         if let Some(origin) = origin.filter(|_| !restored.is_lossless()) {
             origin.keep_original();
         }
@@ -173,10 +183,7 @@ fn future_holder(world: &World, save: &Incoming, handles: &[Entity], name: &str)
         return Some(handles[*row as usize]);
     }
     let mut live = world.query::<(Entity, &StableId)>();
-    let goes = |entity| {
-        save.replaces(world, entity)
-            || save.replaces_game() && marks::is_scene_transient(world, entity)
-    };
+    let goes = |entity| save.replaces(world, entity) || marks::is_made_anew(world, save, entity);
     let holder = live.iter().find(|(entity, live)| live.as_str() == name && !goes(*entity));
     holder.map(|(entity, _)| entity)
 }

@@ -10,6 +10,8 @@
 //! | `prepared` | runs their builders into a `scratch` world, and delivers what they made |
 //! | `survey` | finds the saved entities that a patch concerns |
 //! | `rebase` | rewrites those, with `links` for their references and `mix` for their values |
+//! | `stored_parts` | asks one stored scene's record which parts it has lost |
+//! | `transient` | leads references to the `Transient` parts that are built anew |
 //! | `former` | remembers what a component was built as that outlasts its place in the builder |
 //! | `namesakes` | sees that no two of the entities that are then in the world have one name |
 
@@ -20,16 +22,19 @@ mod former;
 pub(crate) mod instances;
 mod links;
 pub(crate) mod loading;
+mod lost_baselines;
 mod mix;
 pub(super) mod namesakes;
 pub(crate) mod prepared;
 pub(crate) mod rebase;
-mod rounded;
+pub(crate) mod rounded;
 pub(crate) mod scratch;
 pub(crate) mod sharing;
 pub(crate) mod spawn;
+mod stored_parts;
 mod survey;
 pub(crate) mod templates;
+mod transient;
 mod variation;
 pub(super) mod view;
 mod whole;

@@ -18,10 +18,11 @@ use super::spawn::Named;
 use super::survey::{AbsentPart, Survey};
 use super::templates::builder_of;
 use super::view::RestoreView;
-use super::{as_built, mix, variation};
+use super::{as_built, mix, transient, variation};
 use crate::context::Context;
 use crate::ecs::handles::placeholder;
 use crate::extension::commit::OutsideMatch;
+use crate::extension::incoming::Incoming;
 use crate::levels::components::{InScene, Part};
 use crate::levels::dormant::{self, Dormant};
 use crate::levels::marks::FixedParts;
@@ -60,7 +61,8 @@ impl Prepared {
             }
         }
         let survey = self.survey(save, view, context.as_deref_mut())?;
-        self.rebased = rebase::run(save, section, view, &self.scratches, &self.today, survey)?;
+        let game = (view, context.as_deref());
+        self.rebased = rebase::run(save, section, game, &self.scratches, &self.today, survey)?;
         if rebase::retire(save, &self.rebased.survey.orphans, section, &mut self.today)? {
             self.rebased.linked.get_or_insert_default();
         }
@@ -86,6 +88,7 @@ impl Prepared {
             as_built::note(scratch, save, section, today, view)?;
         }
         let mut found = awaited::new_parts_awaited(section, &self.scratches);
+        found.append(&mut transient::rebuilt(save, section, &self.scratches));
         found.retain(|(position, _)| !view.outside.contains_key(position));
         if !found.is_empty() {
             self.rebased.linked.get_or_insert_default().append(&mut found);
@@ -229,6 +232,7 @@ impl Prepared {
     pub(crate) fn deliver(
         mut self,
         save: &SavedInstances,
+        incoming: &Incoming,
         is_entering: bool,
         game: &mut Game<'_>,
         restored: &mut Restored,
@@ -272,7 +276,7 @@ impl Prepared {
         }
         let arrivals = Arrivals::name(world);
         relink::resolve_in_restore(game, restored);
-        if let Err(error) = arrivals.give_up(game, restored) {
+        if let Err(error) = arrivals.give_up(incoming, game, restored) {
             warnings.push(relink::still_waiting(&error));
         }
         relink::forget_linked(game.world, &mut restored.unresolved);

@@ -20,6 +20,7 @@ use super::sharing::Sharers;
 use super::survey::{Run, Survey};
 use super::view::RestoreView;
 use crate::Result;
+use crate::context::Context;
 use crate::extension::commit::OutsideMatch;
 use crate::levels::components::IN_SCENE_KEY;
 use crate::levels::dormant::{self, FORMER_KEY, STAMP_KEY};
@@ -49,7 +50,7 @@ pub(super) struct Rebased {
 pub(super) fn run(
     save: &SavedInstances,
     section: &mut Section,
-    view: &RestoreView<'_>,
+    (view, context): (&RestoreView<'_>, Option<&dyn Context>),
     scratches: &[ScratchWorld],
     today: &Baselines,
     survey: Survey,
@@ -59,7 +60,7 @@ pub(super) fn run(
         return Ok(Rebased { gone, survey, ..Rebased::default() });
     }
     let rebase = Rebase {
-        links: Links::new(&save.members, view, section, today),
+        links: Links::new(save, view, context, section, today),
         mixer: Mixer::new(view.registry)?,
         part_handles: HashMap::default(),
         formers: FormerParts::default(),
@@ -141,6 +142,7 @@ impl Rebase<'_> {
         for sharers in sharers {
             sharers.share(self.section)?;
         }
+        self.mixer.warnings.append(&mut self.links.warnings);
         Ok(Rebased {
             linked: Some(self.links.finish(self.section)),
             gone: self.gone,

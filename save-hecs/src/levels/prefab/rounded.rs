@@ -1,20 +1,48 @@
 //! Changes that a migration step hides. If it divides by ten, a baseline's 15 and the player's 11 both
 //! become 1, and a patch would take the field for left alone. So such a place is pinned.
+//!
+//! The places that differ are found before the steps, and follow their values to other keys. A step
+//! can run on a stored scene long before its baselines get theirs, so its record then keeps them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use save_core::baseline::{Baseline, Baselines, Members, PINS_KEY, Pins, own_column, sections_in};
 use save_core::codec::Value;
-use save_core::snapshot::{Column, ColumnInfo, Role, Section};
+use save_core::file::Limits;
+use save_core::snapshot::{ColumnInfo, Role, Section};
 
-use super::instances::SavedInstances;
-use crate::Result;
+use super::instances::{SavedInstances, values_by_row};
+use super::mix::pins_by_todays_keys;
 use crate::extension::incoming::Incoming;
-use crate::levels::dormant::with_dormant_exposed;
-use crate::levels::marks::BeforeSteps;
+use crate::levels::dormant::{FORMER_KEY, STAMP_KEY, with_dormant_exposed};
+use crate::levels::marks::{BeforeSteps, KeyMove};
 use crate::registry::Registry;
+use crate::{Result, Threads};
+
+/// In a record whose entities are ahead of its baselines, where each differed from its own before.
+const CHANGED_KEY: &str = "$changed";
+
+/// By row, places that begin with the key of a component.
+type PlacesByRow = BTreeMap<u32, Pins>;
+
+/// Lets `run_steps` change the entities of `record` alone, and makes that remember where they
+/// differed from their baselines. It returns what it has moved to other keys.
+#[cfg(feature = "migrations")]
+pub(crate) fn keeping_changes(
+    record: &mut Section,
+    registry: &Registry,
+    threads: Threads,
+    run_steps: impl FnOnce(&mut Section) -> Result<Vec<KeyMove>>,
+) -> Result<()> {
+    let changes = changes_in(record, registry, (Limits::default(), threads), &|_| true)?;
+    add_places(record, CHANGED_KEY, changes)?;
+    let moves = run_steps(record)?;
+    let mut changes = take_noted(record, registry, threads)?;
+    follow(&mut changes, &moves);
+    add_places(record, CHANGED_KEY, changes)
+}
 
 /// Pins the places of `save` that differed from their baseline `before` its steps, and no longer do.
 pub(super) fn pin_hidden_changes(
@@ -22,91 +50,132 @@ pub(super) fn pin_hidden_changes(
     instances: &SavedInstances,
     before: &BeforeSteps,
 ) -> Result<()> {
-    if before.section.rows == 0 || instances.baselines.is_empty() {
-        return Ok(());
-    }
-    // Steps add and remove rows, and each keeps its handle.
-    let rows: HashMap<u64, u32> = save.section.handles()?.into_iter().zip(0..).collect();
-    let rows = before.section.handles()?.into_iter().map(|handle| rows.get(&handle).copied());
-    let changes = changes_before(save, instances, before, &Vec::from_iter(rows))?;
-    if changes.is_empty() {
+    let mut changes = changes_before(save, instances, before)?;
+    // That of a hidden part has a prefix.
+    let has_noted = save.section.columns.iter().any(|it| it.info.key.ends_with(CHANGED_KEY));
+    if changes.is_empty() && !has_noted {
         return Ok(());
     }
     let (registry, threads) = (&save.registry, save.settings.threads);
-    let after = Built { registry, instances, baselines: &instances.baselines };
     with_dormant_exposed(&mut save.section, |section| {
-        let mut hidden: BTreeMap<u32, Pins> = BTreeMap::new();
+        for (row, noted) in take_noted(section, registry, threads)? {
+            changes.entry(row).or_default().add(&noted);
+        }
+        follow(&mut changes, &before.moves);
+        let keys: HashSet<&str> = changes.values().flat_map(Pins::names).collect();
+        let after =
+            Built::of(section, registry, &instances.members, &instances.baselines, threads)?;
+        let mut hidden = PlacesByRow::new();
         for column in &section.columns {
             let key = registry.canonical(&column.info.key);
-            let Some(changes) = changes.get(key) else { continue };
+            if !keys.contains(key) {
+                continue;
+            }
             for (row, mine) in column.owners.iter().zip(column.values(threads)?) {
-                let Some(change) = changes.get(&row) else { continue };
-                let Some((_, base)) = after.component(&instances.members, row, row, key) else {
-                    continue;
-                };
-                let same =
-                    change.where_same(&without_references(base.clone()), &without_references(mine));
+                let change = changes.get(&row).map(|change| change.within(key));
+                let Some(change) = change.filter(|change| !change.is_empty()) else { continue };
+                let Some((_, base)) = after.component(row, key) else { continue };
+                let [base, mine] = [base.clone(), mine].map(without_references);
+                let same = change.where_same(&base, &mine);
                 if !same.is_empty() {
                     hidden.entry(row).or_default().add_within(key, &same);
                 }
             }
         }
-        add_pins(section, hidden)
+        add_places(section, PINS_KEY, hidden)
     })
 }
 
-/// By key and by today's row, where the components that steps have changed differed from their
-/// baselines before. `rows` has today's row for each of those that the save had.
+/// By today's row, where the components that steps have changed differed from their baselines before.
 fn changes_before(
     save: &Incoming,
     instances: &SavedInstances,
     before: &BeforeSteps,
-    rows: &[Option<u32>],
-) -> Result<HashMap<String, HashMap<u32, Pins>>> {
-    let (registry, threads) = (&save.registry, save.settings.threads);
-    let members = Members::of(&before.section, threads)?;
+) -> Result<PlacesByRow> {
+    let mut changes = PlacesByRow::new();
+    if before.section.rows == 0 || instances.baselines.is_empty() {
+        return Ok(changes);
+    }
+    let has_had_steps = |info: &ColumnInfo| {
+        let is_behind = save.registry.by_key(&info.key).is_some_and(|(_, entry)| {
+            let today = save.registry.column_info(entry, Role::Component);
+            info.version != today.version || info.nested != today.nested
+        });
+        is_behind || before.changed.contains(save.registry.canonical(&info.key))
+    };
+    let reading = (save.limits, save.settings.threads);
+    // Steps add and remove rows, and each keeps its handle.
+    let rows: HashMap<u64, u32> = save.section.handles()?.into_iter().zip(0..).collect();
+    let handles = before.section.handles()?;
+    for (row, change) in changes_in(&before.section, &save.registry, reading, &has_had_steps)? {
+        changes.extend(rows.get(&handles[row as usize]).map(|row| (*row, change)));
+    }
+    Ok(changes)
+}
+
+/// Where the components of `section` that are `wanted` differ from the baselines in it.
+fn changes_in(
+    section: &Section,
+    registry: &Registry,
+    (limits, threads): (Limits, Threads),
+    wanted: &dyn Fn(&ColumnInfo) -> bool,
+) -> Result<PlacesByRow> {
+    let members = Members::of(section, threads)?;
     let mut baselines = Baselines::new();
-    for (template, section) in sections_in(&before.section, |_| true, save.limits, threads)? {
-        let baseline = Baseline::read(&template, section)?;
+    for (template, inner) in sections_in(section, |_| true, limits, threads)? {
+        let baseline = Baseline::read(&template, inner)?;
         baselines.insert(template, baseline.into());
     }
-    let built = Built { registry, instances, baselines: &baselines };
+    let built = Built::of(section, registry, &members, &baselines, threads)?;
 
-    let mut changes: HashMap<String, HashMap<u32, Pins>> = HashMap::default();
-    for column in before.section.columns.iter().filter(|it| has_had_steps(it, before, registry)) {
+    let mut changes = PlacesByRow::new();
+    for column in &section.columns {
+        let own = &column.info;
+        if own.role != Role::Component || own.key.starts_with('$') || !wanted(own) {
+            continue;
+        }
         if column.owners.iter().all(|row| members.get(row).is_none()) {
             continue;
         }
-        let key = registry.canonical(&column.info.key);
-        for (old_row, mine) in column.owners.iter().zip(column.values(threads)?) {
-            let Some(row) = rows[old_row as usize] else { continue };
-            let Some((info, base)) = built.component(&members, old_row, row, key) else { continue };
-            // `edit_scene` brings a record's entities ahead of its baselines.
-            let is_comparable = (info.version, info.data_version)
-                == (column.info.version, column.info.data_version);
+        let key = registry.canonical(&own.key);
+        for (row, mine) in column.owners.iter().zip(column.values(threads)?) {
+            let Some((info, base)) = built.component(row, key) else { continue };
+            // If they are ahead of their baselines, their changes have been noted.
+            let is_comparable =
+                (info.version, info.data_version) == (own.version, own.data_version);
             if !is_comparable || base.is_same(&mine) {
                 continue;
             }
             let [base, mine] = [base.clone(), mine].map(without_references);
             let change = Pins::between(Some(&base), Some(&mine));
             if !change.is_empty() {
-                changes.entry(key.to_owned()).or_default().insert(row, change);
+                changes.entry(row).or_default().add_within(key, &change);
             }
         }
     }
     Ok(changes)
 }
 
-/// Whether a step may have changed the values of `column`, which is one of those `before`.
-fn has_had_steps(column: &Column, before: &BeforeSteps, registry: &Registry) -> bool {
-    let info = &column.info;
-    let Some((_, entry)) = registry.by_key(&info.key) else { return false };
-    let today = registry.column_info(entry, Role::Component);
-    info.role == Role::Component
-        && !entry.is_built_in()
-        && (before.changed.contains(entry.key)
-            || info.version != today.version
-            || info.nested != today.nested)
+/// Takes out what [`keeping_changes`] has left in `section`.
+fn take_noted(section: &mut Section, registry: &Registry, threads: Threads) -> Result<PlacesByRow> {
+    let mut changes = PlacesByRow::new();
+    for (row, value) in values_by_row(section, CHANGED_KEY, threads)? {
+        let change = Pins::from_value(&value).map_err(|error| error.in_component(CHANGED_KEY))?;
+        changes.insert(row, pins_by_todays_keys(registry, &change));
+    }
+    section.columns.retain(|column| column.info.key != CHANGED_KEY);
+    Ok(changes)
+}
+
+/// Makes `changes` follow their values to other keys.
+fn follow(changes: &mut PlacesByRow, moves: &[KeyMove]) {
+    for change in changes.values_mut() {
+        for KeyMove { from, to, is_whole } in moves {
+            let moved =
+                if *is_whole { change.take_within(from) } else { change.within(from).clone() };
+            change.add_within(to, &moved);
+        }
+    }
 }
 
 /// The bits of a reference mean one thing in a baseline, and another in a section.
@@ -115,27 +184,35 @@ fn without_references(mut value: Value) -> Value {
     value
 }
 
-/// What the entities of a save were built as, before its steps or after them.
+/// What the entities of a section were built as.
 struct Built<'a> {
     registry: &'a Registry,
-    instances: &'a SavedInstances,
+    members: &'a Members,
     baselines: &'a Baselines,
+    /// By row, the values of [`STAMP_KEY`] and of [`FORMER_KEY`].
+    stamps: [HashMap<u32, Value>; 2],
 }
 
-impl Built<'_> {
-    /// The component `key` of the one of `members` in `row`, which is now in `todays_row`.
-    fn component(
-        &self,
-        members: &Members,
-        row: u32,
-        todays_row: u32,
-        key: &str,
-    ) -> Option<(&ColumnInfo, &Value)> {
-        let (template, part) = members.part(members.get(row)?);
+impl<'a> Built<'a> {
+    fn of(
+        section: &Section,
+        registry: &'a Registry,
+        members: &'a Members,
+        baselines: &'a Baselines,
+        threads: Threads,
+    ) -> Result<Self> {
+        let [stamps, formers] =
+            [STAMP_KEY, FORMER_KEY].map(|key| values_by_row(section, key, threads));
+        Ok(Self { registry, members, baselines, stamps: [stamps?, formers?] })
+    }
+
+    fn component(&self, row: u32, key: &str) -> Option<(&ColumnInfo, &Value)> {
+        let (template, part) = self.members.part(self.members.get(row)?);
         let baseline = self.baselines.get(template)?;
-        let [stamped, former] =
-            [self.instances.stamp(todays_row), self.instances.former(todays_row)]
-                .map(|stamp| baseline.retired(part, stamp?));
+        let [stamped, former] = self
+            .stamps
+            .each_ref()
+            .map(|stamps| baseline.retired(part, stamps.get(&row)?.as_str()?));
         let versions = [stamped.or_else(|| baseline.parts().get(part)), former];
         let mut components = versions.into_iter().flatten().flat_map(|version| &version.0);
         let (info, value) =
@@ -144,17 +221,17 @@ impl Built<'_> {
     }
 }
 
-/// Adds `pins` to those that the rows of `section` have.
-fn add_pins(section: &mut Section, mut pins: BTreeMap<u32, Pins>) -> Result<()> {
+/// Adds `pins` to the places that the rows of `section` have under `key`.
+fn add_places(section: &mut Section, key: &str, mut pins: PlacesByRow) -> Result<()> {
     if pins.is_empty() {
         return Ok(());
     }
-    let info = Arc::new(own_column(Role::Component, PINS_KEY.into(), section.data_version));
+    let info = Arc::new(own_column(Role::Component, key.into(), section.data_version));
     let mut rows = section.take_rows(|row| pins.contains_key(&row))?;
     for (row, components) in &mut rows {
         let mut all = pins.remove(row).unwrap_or_default();
-        if let Some((_, earlier)) = components.take(PINS_KEY) {
-            all.add(&Pins::from_value(&earlier).map_err(|error| error.in_component(PINS_KEY))?);
+        if let Some((_, earlier)) = components.take(key) {
+            all.add(&Pins::from_value(&earlier).map_err(|error| error.in_component(key))?);
         }
         components.0.push((info.clone(), all.to_value()));
     }

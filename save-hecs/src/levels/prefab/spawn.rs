@@ -87,6 +87,7 @@ fn release_overlaid(game: &mut Game<'_>, root: Entity, types: &[TypeId]) {
 fn build(game: &mut Game<'_>, template: &Template) -> Result<Vec<(Entity, Name)>> {
     let Game { world, registry, context, .. } = game;
     builder_of(registry, template)?;
+    super::lost_baselines::check(world, registry, None)?;
     let mut named = Named::default();
     let handles = &mut |wanted: Wanted<'_>| match wanted {
         Wanted::Part(_) => world.reserve_entity(),

@@ -57,7 +57,7 @@ pub(super) struct RestoreView<'a> {
     /// The rows of a record whose handle was parked.
     returning: &'a [(u32, Entity)],
     pub world: &'a World,
-    save: &'a Incoming,
+    pub save: &'a Incoming,
     /// The live parts that the restore leaves alone. Filled when one is first looked for.
     staying_parts: OnceCell<HashMap<PartId, Entity>>,
     /// The same for the [`SavedStrays`], whose roots are stored references.

@@ -20,6 +20,7 @@ use crate::extension::{self, Extension, Order, RestoreSteps};
 use crate::levels::marks::ParkedIds;
 use crate::levels::prefab::view::{ParkedParts, StoredReferences};
 use crate::levels::state::{LevelState, STRAYS_KEY};
+use crate::markers::StableId;
 use crate::registry::Registry;
 use crate::relink::Replacements;
 use crate::report::Restored;
@@ -65,8 +66,8 @@ impl Extension for Parking {
             save.absent = referred.iter().map(|(index, _)| *index).collect();
             parked.released.clear();
         }
-        let returning = Vec::new();
-        Ok(Some(Box::new(ParkingRestore { links, strays, parked, referred, returning })))
+        let (returning, awaited) = Default::default();
+        Ok(Some(Box::new(ParkingRestore { links, strays, parked, referred, returning, awaited })))
     }
 
     fn after_relink(&self, world: &mut World, registry: &Registry, replaced: &Replacements) {
@@ -127,6 +128,8 @@ struct ParkingRestore {
     referred: Vec<(u32, u64)>,
     /// Handles for keys that a live scene lacked when it was saved. Today's builder may have them.
     returning: Vec<Returning>,
+    /// The targets of `links` that wait for a name, which a builder may bring in this very load.
+    awaited: Vec<(Entity, StableId)>,
 }
 
 impl RestoreSteps for ParkingRestore {
@@ -163,6 +166,8 @@ impl RestoreSteps for ParkingRestore {
     fn before_swap(&mut self, commit: &mut Commit<'_>, loaded: &mut Loaded) {
         for link in &mut self.links {
             link.target = loaded.handle_of(link.target);
+            self.awaited
+                .extend(loaded.waiting.get(&link.target).map(|it| (link.target, it.clone())));
         }
         for stray in &mut self.strays {
             stray.entity = loaded.handle_of(stray.entity);
@@ -194,6 +199,11 @@ impl RestoreSteps for ParkingRestore {
             }
             for link in self.links.drain(..) {
                 away.links.add(link);
+            }
+            for (handle, name) in &self.awaited {
+                if let Some(arrived) = StableId::find(world, name.as_str()) {
+                    away.links.replace(*handle, arrived);
+                }
             }
             for mut scene in self.parked.scenes.drain(..) {
                 scene.entities.append(&mut away.parked.take(&scene.scene));

@@ -366,14 +366,15 @@ impl Model {
         let old = target_of(id, built, known.leader_then.unwrap());
         let new = target_of(id, today, self.leader);
         let is_dead = self.is_destroyed(own);
-        let is_old_in_world = self.entities.get(&old).is_some_and(Known::is_present);
+        let is_old_gone =
+            self.is_destroyed(old) || self.entities.get(&old).is_none_or(|it| it.is_hidden);
         if known.is_follows_pinned {
             return;
         }
         if own == old {
             self.known(id).targets.insert(Holder::Follows, new);
             self.events.push(("a patch turns a reference", id));
-        } else if is_dead && !is_old_in_world || own == target_of(id, built, self.leader) {
+        } else if is_dead && is_old_gone || own == target_of(id, built, self.leader) {
             // In the second case the name has come back to its target, so it may count as left alone.
             self.known(id).is_follows_unknown = true;
         } else if own == new && !is_dead {
