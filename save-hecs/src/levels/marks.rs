@@ -11,7 +11,7 @@ use save_core::snapshot::{Role, ScopeKind, Section, Target};
 use super::components::{IN_SCENE_KEY, InScene, Part, Prefab};
 use super::dormant::{DORMANT_KEY, Dormant};
 use super::left_out::LeftOut;
-use super::state::{LevelState, SCENES_KEY, Scene, Scenes};
+use super::state::{LevelState, OLD_RECORDS_KEY, SCENES_KEY, Scene, Scenes};
 use crate::extension::capture::{Capture, Purpose};
 use crate::extension::commit::{Commit, Loaded};
 use crate::extension::incoming::Incoming;
@@ -124,6 +124,10 @@ pub(crate) struct KeyMove {
     pub is_whole: bool,
 }
 
+/// In the options of a restore whose save version 0.1 wrote.
+#[derive(Clone)]
+pub(crate) struct FromFirstVersion;
+
 /// In the options of an exact restore, the bits of the handles that stored scenes keep.
 pub(crate) struct ParkedIds(pub Vec<u64>);
 
@@ -132,6 +136,8 @@ pub(super) struct MarkRestore {
     pub scenes: Scenes,
     /// The stored scenes that no builder makes.
     pub unclaimed: Vec<Unmatched>,
+    /// See [`LevelState::has_old_records`].
+    pub has_old_records: bool,
 }
 
 impl MarkRestore {
@@ -139,6 +145,9 @@ impl MarkRestore {
     pub(super) fn take_from(save: &mut Incoming) -> Result<(Self, Members)> {
         save.settings.features.take::<BeforeSteps>();
         let scenes = values::take_own(&mut save.section, SCENES_KEY)?.unwrap_or_default();
+        let is_marked = values::take_own::<()>(&mut save.section, OLD_RECORDS_KEY)?.is_some();
+        let is_old = save.settings.features.get::<FromFirstVersion>().is_some();
+        let has_old_records = (is_marked || is_old) && !save.stored.is_empty();
         // A copy of an entity is not the one that others wait for.
         let is_copy = save.is_fragment && save.settings.features.get::<Entering>().is_none();
         save.section.columns.retain(|column| {
@@ -158,7 +167,7 @@ impl MarkRestore {
         }
         let threads = save.settings.threads.when(save.section.rows as usize >= PARALLEL_ENTITIES);
         Ok((
-            Self { scenes, unclaimed: super::content::unclaimed(save) },
+            Self { scenes, unclaimed: super::content::unclaimed(save), has_old_records },
             Members::of(&save.section, threads)?,
         ))
     }
@@ -200,6 +209,7 @@ impl RestoreSteps for MarkRestore {
             LevelState::edit(game.world, &save.registry, |levels, _| {
                 levels.forget_replaced(save);
                 levels.scenes.extend(&self.scenes);
+                levels.has_old_records |= self.has_old_records;
             });
         }
     }

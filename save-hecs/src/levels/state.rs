@@ -21,6 +21,8 @@ pub(crate) const PARKED_KEY: &str = "$parked";
 pub(crate) const TRANSIENT_PARTS_KEY: &str = "$transient-parts";
 /// The `Transient` parts of prefab instances that a save refers to, each with the fields of a `Part`.
 pub(crate) const REBUILT_KEY: &str = "$rebuilt";
+/// See [`LevelState::has_old_records`].
+pub(crate) const OLD_RECORDS_KEY: &str = "$old-records";
 pub(crate) const STRAYS_KEY: &str = "$strays";
 
 /// A scene's flags, counters and visited mark. They are saved, and can be read and set whether
@@ -167,6 +169,8 @@ pub(crate) struct LevelState {
     pub baselines: Arc<Baselines>,
     /// How often a scene has been entered or left in this world. It is not saved.
     pub changes: u64,
+    /// Whether version 0.1 may have stored some of the scenes. It did not list their strays.
+    pub has_old_records: bool,
 }
 
 impl LevelState {
@@ -217,6 +221,7 @@ impl LevelState {
     pub(crate) fn forget_replaced(&mut self, save: &Incoming) {
         if save.replaces_game() {
             self.scenes = Scenes::default();
+            self.has_old_records = false;
             if save.section.scope == ScopeKind::All {
                 self.baselines = Arc::default();
             }
@@ -234,6 +239,9 @@ impl LevelState {
                 |of| !matches!(of, Template::Scene(name) if self.scenes.get(name).is_live()),
             );
             values::put_own(section, SCENES_KEY, values::encode_one(&self.scenes)?)?;
+            if self.has_old_records {
+                values::put_own(section, OLD_RECORDS_KEY, values::encode_one(&())?)?;
+            }
         }
         Members::strike_used(section, &mut unused)?;
         for (template, baseline) in self.baselines.iter().filter(|(of, _)| !unused.contains(of)) {

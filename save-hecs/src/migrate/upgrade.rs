@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::extension::incoming::Incoming;
 use crate::extension::{self, Extension, Order, RestoreSteps};
 use crate::levels::dormant;
-use crate::levels::marks::{BeforeSteps, KeyMove};
+use crate::levels::marks::{BeforeSteps, FromFirstVersion, KeyMove};
 use crate::registry::Registry;
 use crate::report::{Applied, Dropped, Warning, WarningKind};
 use crate::{Error, Result, Threads};
@@ -78,6 +78,9 @@ impl Extension for Migrations {
         let Incoming { registry, settings, section, stored, report, .. } = save;
         let run = Run { registry, salvage: settings.salvage, threads: settings.threads, context };
         let stored = if save.is_fragment { None } else { Some(stored) };
+        if versions::is_from_first_version(section) {
+            settings.features.insert(FromFirstVersion);
+        }
         let migrated = dormant::with_dormant_exposed(section, |section| {
             migrate(section, stored, run, self.0)
         })?;

@@ -65,6 +65,12 @@ pub(super) fn is_games(info: &ColumnInfo) -> bool {
     !info.key.starts_with('$')
 }
 
+/// Whether version 0.1 wrote `section`. One without any of the game's values does not tell.
+pub(super) fn is_from_first_version(section: &Section) -> bool {
+    section.columns.iter().any(|column| is_games(&column.info))
+        && section.columns.iter().all(|column| !column.info.nested.is_recorded())
+}
+
 fn infer(section: &mut Section, registry: &Registry) {
     let is_old_save = section.columns.iter().all(|column| !column.info.nested.is_recorded());
     // Whether the game that wrote the section also wrote this key's values, and did not carry them.

@@ -173,3 +173,41 @@ fn a_scenes_builder_gets_the_handle_of_its_entity_that_is_stored_with_another_sc
         assert_eq!(get::<Wields>(&world, called(&world, "guard")).0, called(&world, "crown"));
     }
 }
+
+#[test]
+fn only_a_game_begun_with_version_0_1_searches_its_records_for_a_part() {
+    let version = |is_patched| {
+        Game::new().scene("barn", move |build| {
+            let [hay, cow] = ["hay", "cow"].map(|key| build.spawn(key, (name(key),)));
+            if is_patched {
+                build.insert(cow, (Follows(hay),));
+            }
+        })
+    };
+    let (first, mut world) = (version(false), World::new());
+    first.enter(&mut world, "barn");
+    first.enter(&mut world, "field/1");
+    world.move_to_scene(called(&world, "hay"), Some("field/1"));
+    first.leave(&mut world, "field/1");
+    let text = save_tests::to_json(&first.save(&world));
+
+    // Version 0.1 listed neither strays nor the versions of nested types.
+    let [mut second, mut third] = [false, true].map(version);
+    for game in [&mut second, &mut third] {
+        let step = Migration::save(1, "Forget the strays", |save| {
+            save.remove_all("$strays");
+            save.remove_all("$parked");
+            Ok(())
+        });
+        game.0.add_migration(step).unwrap();
+    }
+    for is_old in [false, true] {
+        let text = if is_old { text.replace("\"$nested\"", "\"unused\"") } else { text.clone() };
+        let (world, _) = second.load(&Snapshot::from_bytes(text.as_bytes()).unwrap()).unwrap();
+        let (mut world, restored) = third.load(&second.save(&world)).unwrap();
+        assert_eq!(restored.unresolved()[0].target == Missing::Lost, !is_old);
+        third.enter(&mut world, "field/1");
+        let followed = get::<Follows>(&world, called(&world, "cow")).0;
+        assert_eq!(followed == called(&world, "hay"), is_old);
+    }
+}

@@ -254,7 +254,10 @@ impl Arrivals {
                 destroyed.insert(name);
             }
         }
-        if !destroyed.is_empty() && count_stored_strays(game)? > strays.len() {
+        if !destroyed.is_empty()
+            && levels.has_old_records
+            && count_stored_strays(game)? > strays.len()
+        {
             destroyed.clear();
         }
         Ok(destroyed)

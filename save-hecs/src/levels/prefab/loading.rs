@@ -163,6 +163,7 @@ impl RestoreSteps for InstanceRestore {
             levels.forget_replaced(save);
             prepared.remember_baselines(&self.instances, levels, save.replaces_game());
             levels.scenes.extend(&self.marks.scenes);
+            levels.has_old_records |= self.marks.has_old_records;
             if let Some(name) = &self.entering {
                 levels.enter(name);
                 origin = ledger.stored.remove(name);
