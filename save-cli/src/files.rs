@@ -2,13 +2,14 @@
 
 use std::fs::{self, File};
 use std::io::{self, Cursor, IsTerminal, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use save_core::file::{Key, ReadOptions};
+use save_core::file::{self, Key, PackFile, ReadOptions, WriteOptions};
+use save_core::store::{SlotOptions, Slots};
 use save_core::summary::Summary;
-use save_core::{Error, ErrorKind, Escaped, Result, Snapshot};
+use save_core::{Bytes, Error, ErrorKind, Escaped, Result, Snapshot};
 
-use crate::{progress, report};
+use crate::progress;
 
 pub fn is_standard(path: &Path) -> bool {
     path == Path::new("-")
@@ -49,7 +50,31 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 pub fn load(path: &Path, options: &ReadOptions) -> Result<Snapshot, String> {
-    step("reading", path, || Snapshot::from_bytes_with(read(path)?, options))
+    step("reading", path, || open(path, read(path)?.into(), options))
+}
+
+/// The save in `bytes`, which were read from `path`.
+pub fn open(path: &Path, bytes: Bytes, options: &ReadOptions) -> Result<Snapshot> {
+    match Snapshot::from_bytes_with(bytes.clone(), options) {
+        // That is what a whole file says if its scenes lie in packs.
+        Err(error) if error.kind() == ErrorKind::Truncated && file::verify(&bytes).is_ok() => {
+            let slots = Slots::in_dir(folder_of_slots(path)?.ok_or(error)?)?;
+            slots
+                .with_options(SlotOptions { read: options.clone(), ..Default::default() })
+                .read_root(bytes)
+        }
+        opened => opened,
+    }
+}
+
+/// The folder whose packs the file at `path` uses. A backup lies one level below it.
+pub fn folder_of_slots(path: &Path) -> Result<Option<PathBuf>> {
+    if is_standard(path) {
+        return Ok(None);
+    }
+    let path = std::path::absolute(path)?;
+    let mut folders = path.ancestors().skip(1).take(2);
+    Ok(folders.find(|folder| folder.join(PackFile::FOLDER).is_dir()).map(Path::to_owned))
 }
 
 pub fn summarise(path: &Path, options: &ReadOptions) -> Result<Summary, String> {
@@ -88,18 +113,35 @@ impl<'a> Output<'a> {
         is_standard(self.path) && io::stdout().is_terminal()
     }
 
-    pub fn write(&self, bytes: &[u8]) -> Result<(), String> {
-        if is_standard(self.path) {
-            return report::print(bytes);
+    /// Writes `snapshot`, which was read from `source`.
+    pub fn write(
+        &self,
+        snapshot: &Snapshot,
+        source: &Path,
+        options: &WriteOptions,
+    ) -> Result<(), String> {
+        // An error of the system is the output's, and any other lies in the save.
+        let written = progress::step(format!("converting {}", name(source)), || {
+            self.replace(&|out| snapshot.write_to(out, options))
+        });
+        let Err(error) = written else { return Ok(()) };
+        match error.caused_by::<io::Error>().map(io::Error::kind) {
+            // A reader that has seen enough is no failure.
+            Some(io::ErrorKind::BrokenPipe) if is_standard(self.path) => Ok(()),
+            Some(_) if is_standard(self.path) => Err(format!("standard output: {error}")),
+            Some(_) => Err(format!("{}: {error}", name(self.path))),
+            None => Err(format!("{}: {}", name(source), explain(&error))),
         }
-        step("writing", self.path, || Ok(self.replace(bytes)?))
     }
 
     /// Leaves the old file whole if anything fails.
-    fn replace(&self, bytes: &[u8]) -> io::Result<()> {
+    fn replace(&self, write: &dyn Fn(&mut dyn Write) -> Result<()>) -> Result<()> {
+        if is_standard(self.path) {
+            return write(&mut io::stdout().lock());
+        }
         if self.path.exists() && !self.path.is_file() {
             // A device or a pipe must be written to, not renamed over.
-            return fs::write(self.path, bytes);
+            return write(&mut File::create(self.path)?);
         }
         let path = fs::canonicalize(self.path).or_else(|_| std::path::absolute(self.path))?;
         let create = |path: &Path| File::create_new(path);
@@ -107,9 +149,10 @@ impl<'a> Output<'a> {
         if let Ok(old) = fs::metadata(&path) {
             file.as_file().set_permissions(old.permissions())?;
         }
-        file.write_all(bytes)?;
+        write(&mut file)?;
         file.as_file().sync_all()?;
-        if self.force { file.persist(path) } else { file.persist_noclobber(path) }?;
+        let persisted = if self.force { file.persist(path) } else { file.persist_noclobber(path) };
+        persisted.map_err(io::Error::from)?;
         Ok(())
     }
 }

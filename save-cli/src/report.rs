@@ -46,7 +46,7 @@ impl Report {
 }
 
 /// Writes to standard output. A reader that has seen enough is no failure.
-pub fn print(bytes: &[u8]) -> Result<(), String> {
+fn print(bytes: &[u8]) -> Result<(), String> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {

@@ -2,12 +2,13 @@
 //!
 //! A root has the index of its packs in front of those.
 
+use std::io::Write;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use crate::baseline::{self, Template};
-use crate::envelope::{PackFile, ReadOptions, WriteOptions};
+use crate::envelope::{Meta, PackFile, ReadOptions, Sink, WriteOptions, stream_save};
 use crate::error::corrupt;
 use crate::packs::{Index, PackReader, Record};
 use crate::parallel::Threads;
@@ -87,6 +88,32 @@ impl Body {
             bytes.extend_from_slice(&piece);
         }
         Ok(bytes.into())
+    }
+
+    /// Writes a whole file with `meta`, and holds one stored section at a time in memory.
+    pub(crate) fn stream(
+        &self,
+        meta: &Meta,
+        options: &WriteOptions,
+        out: &mut dyn Write,
+    ) -> Result<()> {
+        let stored = self.stored.view();
+        let mut entries = Vec::new();
+        stored.for_each(&mut |name, section| {
+            let Record { data_version, bytes } = section.record()?;
+            entries.push((name.to_owned(), data_version, bytes.len()));
+            Ok(())
+        })?;
+        let manifest = postcard::to_stdvec(&entries).map_err(malformed)?;
+        let world = self.write_world(options)?;
+        let lengths = entries.iter().map(|(_, _, len)| *len).chain(world.iter().map(Bytes::len));
+        let len = manifest.len() as u64 + lengths.map(|len| len as u64).sum::<u64>();
+        let body = |sink: Sink<'_>| {
+            sink(&manifest)?;
+            stored.for_each(&mut |_, section| sink(&section.record()?.bytes))?;
+            world.iter().try_for_each(|piece| sink(piece))
+        };
+        stream_save(meta, len, &body, options, out)
     }
 
     /// Reads every value of every section without a type, and returns how many entities there are.

@@ -12,7 +12,12 @@ pub(crate) fn is_json(front: &[u8]) -> bool {
     !is_damaged_binary && front.iter().find(|byte| !SKIPPED.contains(byte)) == Some(&b'{')
 }
 
-pub(crate) fn write(_: &Meta, _: &Body, _: &WriteOptions) -> Result<Vec<u8>> {
+pub(crate) fn write(
+    _: &Meta,
+    _: &Body,
+    _: &WriteOptions,
+    _: Option<&mut dyn std::io::Write>,
+) -> Result<Vec<u8>> {
     Err(left_out())
 }
 

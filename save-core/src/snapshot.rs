@@ -10,6 +10,7 @@ pub use crate::stored::{StoredSection, StoredSections, View as StoredView};
 use std::any::Any;
 use std::fmt;
 use std::hash::Hasher;
+use std::io::{BufWriter, Write};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::Bytes;
@@ -114,8 +115,37 @@ impl Snapshot {
     pub fn to_bytes_with(&self, options: &WriteOptions) -> Result<Vec<u8>> {
         match options.format {
             Format::Binary => self.to_binary(options),
-            Format::Json => json::write(&self.meta, self.body(options.threads)?, options),
+            Format::Json => json::write(&self.meta, self.body(options.threads)?, options, None),
         }
+    }
+
+    /// [`Snapshot::to_bytes_with`] for a save that may not fit in memory. It reads one stored scene
+    /// at a time.
+    ///
+    /// ```
+    /// use save_hecs::Snapshot;
+    ///
+    /// let mut file = Vec::new();
+    /// Snapshot::default().write_to(&mut file, &Default::default())?;
+    /// assert_eq!(file, Snapshot::default().to_bytes()?);
+    /// # Ok::<(), save_hecs::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As [`Snapshot::to_bytes`], and those of `out`, which may then have part of the file.
+    pub fn write_to(&self, out: &mut dyn Write, options: &WriteOptions) -> Result<()> {
+        let mut out = BufWriter::with_capacity(1 << 16, out);
+        let meta = Meta { packs: Vec::new(), ..self.meta.clone() };
+        match options.format {
+            Format::Binary => self.finish_with(options)?.stream(&meta, options, &mut out)?,
+            Format::Json => {
+                let rest =
+                    json::write(&meta, self.body(options.threads)?, options, Some(&mut out))?;
+                out.write_all(&rest)?;
+            }
+        }
+        Ok(out.flush()?)
     }
 
     fn to_binary(&self, options: &WriteOptions) -> Result<Vec<u8>> {

@@ -26,6 +26,6 @@ fn convert(
     writing: &WriteOptions,
 ) -> Result<Report, String> {
     let snapshot = files::load(path, reading)?;
-    output.write(&files::step("converting", path, || snapshot.to_bytes_with(writing))?)?;
+    output.write(&snapshot, path, writing)?;
     Ok(Report::default())
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use indicatif::{HumanBytes, HumanCount};
 use save_core::Escaped;
-use save_core::file::{Format, Lineage, Meta, ReadOptions};
+use save_core::file::{Format, Lineage, Meta, PackFile, ReadOptions};
 use save_core::snapshot::{ColumnInfo, NAME_KEY, Role};
 use save_core::summary::{ColumnSummary, SectionSummary, Summary};
 use serde_json::{Value, json};
@@ -73,12 +73,18 @@ fn meta_facts(meta: &Meta) -> Vec<(String, String)> {
         ("game version", Some(meta.game_version.clone())),
         ("data version", Some(meta.data_version.to_string())),
         ("thumbnail", meta.thumbnail.as_ref().map(|it| HumanBytes(it.len() as u64).to_string())),
+        ("packs", (!meta.packs.is_empty()).then(|| packs_fact(&meta.packs))),
         ("playthrough", (revision.run != 0).then(|| format!("{playthrough}{flags}"))),
         ("revision", (revision.run != 0).then(|| revision.to_string())),
     ];
     let facts = facts.into_iter().map(|(name, value)| (name.to_owned(), value.unwrap_or_default()));
     let fields = meta.fields.iter().map(|(name, json)| (format!("field {name}"), json.to_owned()));
     facts.chain(fields).collect()
+}
+
+fn packs_fact(packs: &[PackFile]) -> String {
+    let bytes = packs.iter().fold(0u64, |sum, pack| sum.saturating_add(pack.size));
+    format!("{}, of {}, with stored scenes that are not shown here", packs.len(), HumanBytes(bytes))
 }
 
 fn section_fact(section: &SectionSummary) -> (String, String) {
@@ -182,6 +188,7 @@ fn to_json(summary: &Summary) -> Value {
             "permadeath": meta.lineage.permadeath,
         },
         "world": summary.sections.first().map(section),
+        "packs": Vec::from_iter(meta.packs.iter().map(|it| json!({"name": it.name(), "bytes": it.size}))),
         "sections": Value::from_iter(summary.sections.iter().skip(1).map(section)),
     })
 }

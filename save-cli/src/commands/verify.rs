@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use save_core::file::ReadOptions;
-use save_core::{ErrorKind, Result, Snapshot};
+use save_core::file::{self, PackFile, ReadOptions};
+use save_core::{Bytes, Error, ErrorKind, Result};
 use serde_json::json;
 
 use crate::report::{GREEN, RED, Report, Status};
@@ -28,7 +28,7 @@ pub fn run(paths: &[PathBuf], options: &ReadOptions, as_json: bool) -> Report {
 
 fn judge<'a>(path: &'a Path, options: &ReadOptions) -> Verdict<'a> {
     use ErrorKind::*;
-    let error = match files::read(path).and_then(|bytes| check(bytes, options)) {
+    let error = match files::read(path).and_then(|bytes| check(path, bytes.into(), options)) {
         Ok(message) => return Verdict { path, status: Status::Fine, kind: None, message },
         Err(error) => error,
     };
@@ -39,15 +39,31 @@ fn judge<'a>(path: &'a Path, options: &ReadOptions) -> Verdict<'a> {
     Verdict { path, status, kind: Some(error.kind()), message: files::explain(&error) }
 }
 
-fn check(bytes: Vec<u8>, options: &ReadOptions) -> Result<String> {
-    let snapshot = match Snapshot::from_bytes_with(bytes, options) {
+fn check(path: &Path, bytes: Bytes, options: &ReadOptions) -> Result<String> {
+    let snapshot = match files::open(path, bytes.clone(), options) {
         // The checksums are compared before any key is tried.
         Err(error) if error.kind() == ErrorKind::WrongKey && options.keys.is_empty() => {
+            check_packs(path, &file::read_meta(&bytes)?.packs)?;
             return Ok("checksums only: it is encrypted, and no key is given".to_owned());
         }
         snapshot => snapshot?,
     };
     Ok(format!("entities: {}", snapshot.verify(options.threads)?))
+}
+
+/// Compares the checksum of each pack, which needs no key.
+fn check_packs(path: &Path, packs: &[PackFile]) -> Result<()> {
+    let folder = files::folder_of_slots(path)?;
+    for pack in packs {
+        let found = folder.as_ref().map(|folder| folder.join(PackFile::FOLDER).join(pack.name()));
+        let (kind, problem) = match found.filter(|found| found.exists()) {
+            Some(found) if pack.is_whole(&files::read(&found)?) => continue,
+            Some(_) => (ErrorKind::Corrupt, "damaged"),
+            None => (ErrorKind::Truncated, "missing"),
+        };
+        return Err(Error::new(kind, format_args!("its pack {} is {problem}", pack.name())));
+    }
+    Ok(())
 }
 
 fn to_text(verdicts: &[Verdict<'_>]) -> Report {

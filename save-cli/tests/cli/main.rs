@@ -2,6 +2,7 @@
 
 mod commands;
 mod habits;
+mod packs;
 #[cfg(target_os = "linux")]
 mod terminal;
 

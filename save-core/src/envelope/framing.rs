@@ -54,17 +54,7 @@ fn write_format(
 
     let rest_len: usize = rest.iter().map(Bytes::len).sum();
     let plain_len = ready_len + rest_len;
-    let body_len = if options.key.is_some() { seal::sealed_len(plain_len) } else { plain_len };
-    let since_epoch = meta.saved_at.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
-    let header = Header {
-        format,
-        encrypted: options.key.is_some(),
-        data_version: meta.data_version,
-        saved_at_nanos: since_epoch.map_or(0, nanos),
-        play_time_nanos: nanos(meta.play_time),
-        lengths: [record.len(), thumbnail.len(), body_len].map(|len| len as u64),
-    };
-    let header = header.encode()?;
+    let header = encode_header(format, meta, record.len(), plain_len as u64, options)?;
     if let Some(key) = &options.key {
         let parts = Vec::from_iter(ready.iter().copied().chain(rest.iter().map(|part| &**part)));
         let front = [&header, &record[..], thumbnail].concat();
@@ -82,6 +72,28 @@ fn write_format(
     file.bytes[..header::LEN].copy_from_slice(&header);
     header::write_checksums(&mut file.bytes, Some(file.body.finish()));
     Ok(file.bytes)
+}
+
+/// The header for a body of `plain_len` bytes before encryption, without checksums or seal.
+pub(super) fn encode_header(
+    format: u16,
+    meta: &Meta,
+    record_len: usize,
+    plain_len: u64,
+    options: &WriteOptions,
+) -> Result<[u8; header::LEN]> {
+    let body_len = if options.key.is_some() { seal::sealed_len(plain_len) } else { plain_len };
+    let thumbnail_len = meta.thumbnail.as_ref().map_or(0, Bytes::len);
+    let since_epoch = meta.saved_at.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
+    let header = Header {
+        format,
+        encrypted: options.key.is_some(),
+        data_version: meta.data_version,
+        saved_at_nanos: since_epoch.map_or(0, nanos),
+        play_time_nanos: nanos(meta.play_time),
+        lengths: [record_len as u64, thumbnail_len as u64, body_len],
+    };
+    header.encode()
 }
 
 fn nanos(span: Duration) -> u64 {

@@ -2,7 +2,8 @@
 //!
 //! A file is a `header` of fixed size, the [`Meta`] record, a thumbnail and a body, each under its
 //! own checksum. `framing` puts them together and takes them apart, and has `seal` encrypt the body
-//! if there is a key. The body is opaque here. `docs/format.md` specifies the bytes.
+//! if there is a key. `stream` writes one that does not fit in memory.
+//! The body is opaque here. `docs/format.md` specifies the bytes.
 
 mod content;
 mod fields;
@@ -14,6 +15,7 @@ mod options;
 mod pack_file;
 #[cfg_attr(not(feature = "encryption"), path = "no_seal.rs")]
 mod seal;
+mod stream;
 
 pub use content::Content;
 pub use fields::Fields;
@@ -28,3 +30,4 @@ pub use options::{Format, ReadOptions, WriteOptions};
 pub use pack_file::PackFile;
 pub use seal::Key;
 pub(crate) use seal::PackKey;
+pub(crate) use stream::{Sink, stream_save};

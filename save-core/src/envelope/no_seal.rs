@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::ReadOptions;
+use super::{ReadOptions, Sink};
 use crate::parallel::Threads;
 use crate::{Error, ErrorKind, Result};
 
@@ -29,7 +29,19 @@ impl PackKey {
     }
 }
 
-pub(super) fn sealed_len(plain_len: usize) -> usize {
+pub(super) enum StreamSealer {}
+
+impl StreamSealer {
+    pub fn new(_: &mut [u8], key: &Key) -> Result<Self> {
+        match key.0 {}
+    }
+
+    pub fn seal(&self, _: &dyn Fn(Sink<'_>) -> Result<()>, _: Sink<'_>) -> Result<()> {
+        match *self {}
+    }
+}
+
+pub(super) fn sealed_len(plain_len: u64) -> u64 {
     plain_len
 }
 

@@ -62,7 +62,8 @@ impl Pack {
         if let Some(key) = &self.usage.key {
             piece = key.open(place.offset, &piece).ok_or_else(|| self.damaged())?;
         }
-        if checksum(&piece) != place.checksum {
+        // A fuzzer would never get past the checksum.
+        if checksum(&piece) != place.checksum && !cfg!(fuzzing) {
             return Err(self.damaged());
         }
         Ok(piece)

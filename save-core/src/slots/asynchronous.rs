@@ -9,7 +9,7 @@ use super::folder::Folder;
 use super::inspect::{self, Depth};
 use super::legacy::{self, Converted};
 use super::load::Load;
-use super::packs::Listing;
+use super::packs::{self, Listing};
 use super::session::Session;
 use super::{
     Archived, Game, Loaded, Replace, Replica, SaveOptions, Shelf, SlotInfo, SlotOptions, Standing,
@@ -181,7 +181,24 @@ impl AsyncSlots {
 
     /// See [`Slots::export`](super::Slots::export).
     pub async fn export(&self, slot: &str) -> Result<Bytes> {
-        in_slot(slot, manage::export(&self.folder, slot)).await
+        let mut file = Vec::new();
+        self.export_to(slot, &mut file).await?;
+        Ok(file.into())
+    }
+
+    /// See [`Slots::export_to`](super::Slots::export_to).
+    pub async fn export_to(&self, slot: &str, mut out: impl std::io::Write) -> Result<()> {
+        in_slot(slot, manage::export(&self.folder, slot, &mut out)).await
+    }
+
+    /// See [`Slots::read_root`](super::Slots::read_root).
+    pub(super) async fn read_root(&self, file: Bytes) -> Result<Snapshot> {
+        let opened = packs::open(&self.folder, file).await?;
+        if opened.missing.is_empty() {
+            Ok(opened.snapshot)
+        } else {
+            Err(lacks_packs(&opened.missing))
+        }
     }
 
     /// See [`Slots::import`](super::Slots::import).

@@ -242,6 +242,21 @@ impl Slots {
         block_on(self.0.export(slot))
     }
 
+    /// [`Self::export`] for a save that may not fit in memory.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Self::export`], and those of `out`, which may then have part of the file.
+    pub fn export_to(&self, slot: &str, out: impl std::io::Write) -> Result<()> {
+        block_on(self.0.export_to(slot, out))
+    }
+
+    /// Reads a file whose packs must all lie in this folder, for `savetool`.
+    #[doc(hidden)]
+    pub fn read_root(&self, file: Bytes) -> Result<Snapshot> {
+        block_on(self.0.read_root(file))
+    }
+
     /// Puts a save file into `slot`. It ranks below every save that was played here, so
     /// [`load`](Self::load) the slot to go on from it.
     ///

@@ -1,5 +1,7 @@
 //! Moves saves between slots, the shelves and the outside.
 
+use std::io::Write;
+
 use bytes::Bytes;
 
 use super::change::{self, Change, fitted};
@@ -124,13 +126,14 @@ pub(super) async fn read_archived(folder: &Folder, archived: &Archived) -> Resul
     Ok(packs::open(folder, file).await?.snapshot)
 }
 
-pub(super) async fn export(folder: &Folder, slot: &str) -> Result<Bytes> {
+pub(super) async fn export(folder: &Folder, slot: &str, out: &mut impl Write) -> Result<()> {
     let (file, _) = copyable_file(folder, slot).await?;
+    // A file that this game cannot read goes as it is.
     if file::read_meta(&file).is_ok_and(|meta| !meta.packs.is_empty()) {
-        let snapshot = packs::open(folder, file).await?.snapshot;
-        return Ok(snapshot.to_bytes_with(&folder.options.write)?.into());
+        return packs::open(folder, file).await?.snapshot.write_to(out, &folder.options.write);
     }
-    Ok(file)
+    out.write_all(&file)?;
+    Ok(out.flush()?)
 }
 
 pub(super) async fn import(

@@ -5,6 +5,7 @@
 
 mod key;
 mod pack_key;
+mod stream;
 
 use std::ops::Range;
 
@@ -13,6 +14,7 @@ use chacha20poly1305::{AeadInOut, KeyInit, XChaCha20Poly1305, XNonce};
 pub use key::Key;
 use key::{KeyBytes, Stretch};
 pub(crate) use pack_key::PackKey;
+pub(super) use stream::StreamSealer;
 
 use super::ReadOptions;
 use super::header::{self, altered};
@@ -64,14 +66,14 @@ impl Cipher {
 }
 
 /// The length of a body once its tags follow it.
-pub(super) fn sealed_len(plain_len: usize) -> usize {
-    plain_len + plain_len.div_ceil(CHUNK) * TAG
+pub(super) fn sealed_len(plain_len: u64) -> u64 {
+    plain_len + plain_len.div_ceil(CHUNK as u64) * TAG as u64
 }
 
 /// A whole file but for its checksums. `front` is all that precedes the body.
 pub(super) fn seal(front: &[u8], parts: &[&[u8]], key: &Key, threads: Threads) -> Result<Vec<u8>> {
     let plain_len: usize = parts.iter().map(|part| part.len()).sum();
-    let mut file = vec![0; front.len() + sealed_len(plain_len)];
+    let mut file = vec![0; front.len() + sealed_len(plain_len as u64) as usize];
     let (sealed_front, body) = file.split_at_mut(front.len());
     sealed_front.copy_from_slice(front);
     let cipher = seal_front(sealed_front, key)?;
@@ -94,7 +96,7 @@ pub(super) fn open(file: Bytes, body_start: usize, options: &ReadOptions) -> Res
     let cipher = open_front(&file[..body_start], options)?;
     let body_len = file.len() - body_start;
     let plain_len = body_len.saturating_sub(body_len.div_ceil(CHUNK + TAG) * TAG);
-    if sealed_len(plain_len) != body_len {
+    if sealed_len(plain_len as u64) != body_len as u64 {
         return Err(altered("body"));
     }
     let text = body_start..body_start + plain_len;

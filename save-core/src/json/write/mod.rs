@@ -10,6 +10,8 @@ mod shape;
 mod template;
 mod value;
 
+use std::io::Write;
+
 use serde_json::ser::{CompactFormatter, Formatter};
 
 use super::VERSION;
@@ -21,8 +23,14 @@ use crate::{Error, ErrorKind, Result};
 
 pub(super) const IN_MEMORY: &str = "writing to memory cannot fail";
 
-/// A whole JSON file.
-pub(crate) fn write(meta: &Meta, body: &Body, options: &WriteOptions) -> Result<Vec<u8>> {
+/// A whole JSON file, less the beginning that has gone to `early`: with one, little more than a
+/// section is in memory at a time.
+pub(crate) fn write(
+    meta: &Meta,
+    body: &Body,
+    options: &WriteOptions,
+    mut early: Option<&mut dyn Write>,
+) -> Result<Vec<u8>> {
     if options.key.is_some() {
         let message = "a key is set, and JSON cannot be encrypted; to write it, take the key out \
                        of the `WriteOptions` and set `ReadOptions::allow_unencrypted`";
@@ -47,6 +55,10 @@ pub(crate) fn write(meta: &Meta, body: &Body, options: &WriteOptions) -> Result<
         out.open(b'{');
         body.stored.view().for_each(&mut |name, stored| {
             out.member(name);
+            if let Some(early) = &mut early {
+                early.write_all(&out.text)?;
+                out.text.clear();
+            }
             out.open(b'{');
             let written =
                 stored.open(options.threads).and_then(|it| section::write(&mut out, &it, options));

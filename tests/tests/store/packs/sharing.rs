@@ -1,6 +1,6 @@
 //! What a save writes, and what leaves the folder with it.
 
-use save_hecs::file::{self, Key, ReadOptions};
+use save_hecs::file::{self, Format, Key, ReadOptions, WriteOptions};
 use save_hecs::store::Replace;
 
 use super::*;
@@ -70,6 +70,31 @@ fn an_export_and_to_bytes_give_one_whole_file() {
     let error = Snapshot::from_bytes(&root).unwrap_err();
     assert!(error.kind() == ErrorKind::Truncated && error.message().contains(&first_pack));
     assert_eq!(kind(elsewhere.import("c", root, Replace::Nothing)), ErrorKind::Truncated);
+}
+
+#[test]
+fn a_streamed_file_is_the_one_that_is_made_in_memory() {
+    let (_, slots) = in_packs();
+    let mut game = Game::with_chunks(10);
+    // More than two chunks of the cipher.
+    game.world
+        .spawn((Tiles(std::iter::repeat_with(|| game.random.u8(..)).take(300_000).collect()),));
+    let snapshot = game.snapshot();
+    slots.save("a", &snapshot).unwrap();
+    let streamed = |options: &WriteOptions| {
+        let mut file = Vec::new();
+        snapshot.write_to(&mut file, options).unwrap();
+        file
+    };
+    for format in [Format::Binary, Format::Json] {
+        let options = WriteOptions { format, ..WriteOptions::default() };
+        assert!(streamed(&options) == snapshot.to_bytes_with(&options).unwrap());
+    }
+    let key = Key::from_bytes([3; 32]);
+    let sealed = streamed(&WriteOptions { key: Some(key.clone()), ..WriteOptions::default() });
+    let reading = ReadOptions { keys: vec![key], ..ReadOptions::default() };
+    let opened = Snapshot::from_bytes_with(sealed, &reading).unwrap();
+    assert!(opened.to_bytes().unwrap() == snapshot.to_bytes().unwrap());
 }
 
 #[test]
