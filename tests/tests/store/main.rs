@@ -73,6 +73,6 @@ fn cut_short(storage: &MemoryStorage, key: &str) {
 }
 
 fn raise_format(bytes: &mut [u8]) {
-    bytes[8] += 1;
+    bytes[8] = 3;
     save_hecs::file::fix_checksums(bytes);
 }

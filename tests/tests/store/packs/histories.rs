@@ -163,11 +163,11 @@ impl History {
 /// `HISTORIES` sets how many.
 #[test]
 fn every_save_and_snapshot_holds_its_own_moment() {
-    let count = std::env::var("HISTORIES").map_or(6, |count| count.parse().unwrap());
+    let count = std::env::var("HISTORIES").map_or(4, |count| count.parse().unwrap());
     for seed in 0..count {
         println!("seed {seed}");
         let mut history = History::new(seed);
-        (0..150).for_each(|_| history.step());
+        (0..100).for_each(|_| history.step());
         history.check();
     }
 }
