@@ -8,6 +8,10 @@ mod timing;
 
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
+    #[cfg(feature = "open-world")]
+    if arguments.first().is_some_and(|first| first == groups::open_world::PROCESS) {
+        return groups::open_world::run_process(&arguments[1..]);
+    }
     let wanted = |name: &str| arguments.first().is_none_or(|group| group == name);
     let groups: Vec<_> = groups::ALL.iter().filter(|(name, _)| wanted(name)).collect();
     if groups.is_empty() {

@@ -4,6 +4,8 @@ mod frames;
 mod json;
 mod levels;
 mod migrations;
+#[cfg(feature = "open-world")]
+pub mod open_world;
 mod rollback;
 #[cfg(feature = "untuned")]
 mod scaling;
@@ -27,4 +29,6 @@ pub const ALL: &[(&str, fn())] = &[
     ("json", json::run),
     ("sync", sync::run),
     ("frames", frames::run),
+    #[cfg(feature = "open-world")]
+    ("open-world", open_world::run),
 ];
