@@ -334,3 +334,20 @@ fn a_number_that_can_no_longer_be_zero_is_narrower() {
     assert_eq!(declared::<NonZeroU16, NonZeroU8>().len(), 1);
     assert_eq!(declared::<(NonZeroU8, NonZeroU8), (NonZeroU16, u8)>(), [""; 0]);
 }
+
+#[test]
+fn a_relation_as_version_0_1_declared_it_needs_no_new_fixture() {
+    types! { struct Link { parent: Entity, place: u32 } }
+    struct Tree;
+    impl save_hecs::Relation for Tree {
+        fn links(_: &World) -> Vec<(Entity, Entity)> {
+            Vec::new()
+        }
+        fn attach(_: &mut World, _: Entity, _: Entity) {}
+        fn detach(_: &mut World, _: Entity) {}
+    }
+    let dir = tempfile::tempdir().unwrap();
+    check(dir.path(), &registry_of::<Link>(), ()).unwrap();
+    let today = game([save_hecs::Registration::relation::<Tree>("value")], []);
+    assert!(check(dir.path(), &today, ()).unwrap().recorded.is_none());
+}
