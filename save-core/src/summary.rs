@@ -126,7 +126,9 @@ fn sections(
         let front = read_at(source, start, wanted)?;
         match postcard::take_from_bytes::<Manifest<'_>>(&front) {
             Ok((stored, rest)) => {
-                let stored = stored.into_iter().map(|(name, _, len)| (name.to_owned(), len as u64));
+                let stored = stored
+                    .into_iter()
+                    .map(|(name, version, len)| (name.to_owned(), version, len as u64));
                 break (start + (front.len() - rest.len()) as u64, Vec::from_iter(stored));
             }
             Err(postcard::Error::DeserializeUnexpectedEnd) if start + wanted < end => wanted *= 4,
@@ -134,12 +136,26 @@ fn sections(
         }
     };
     let mut sections = Vec::new();
-    for (name, len) in stored {
-        sections.push(SectionSummary { name: Some(name), ..section(source, at, len, end)? });
+    for (name, data_version, len) in stored {
+        let found = if len == 0 { empty(data_version) } else { section(source, at, len, end)? };
+        sections.push(SectionSummary { name: Some(name), ..found });
         at += len;
     }
     sections.insert(0, section(source, at, end - at, end)?);
     Ok(sections)
+}
+
+/// A stored section of no bytes.
+fn empty(data_version: u32) -> SectionSummary {
+    SectionSummary {
+        name: None,
+        scope: ScopeKind::Custom,
+        data_version,
+        entities: 0,
+        outside: Vec::new(),
+        bytes: 0,
+        columns: Vec::new(),
+    }
 }
 
 fn section(

@@ -174,6 +174,14 @@ impl Baseline {
         }
     }
 
+    /// Whether it says nothing at all of its builder.
+    pub fn is_empty(&self) -> bool {
+        self.parts.is_empty()
+            && self.retired.is_empty()
+            && self.varied.is_empty()
+            && self.nested.is_empty()
+    }
+
     /// Whether it holds what a builder made. If not, it only says where that varies.
     pub fn is_built(&self) -> bool {
         !self.parts.is_empty() || self.varied.is_empty()

@@ -17,6 +17,9 @@ const UNSAVED: u32 = u32::MAX;
 /// An entity without components, which is saved if something refers to it.
 const BLANK: u32 = u32::MAX - 1;
 
+/// So many searches through all entities take about as long as a table of them.
+const MOST_SEARCHES: usize = 16;
+
 /// The generation of the live entity with some id, or 0, and its row. A `Vec` of zeroed tuples is
 /// never written to, so the ids that stored scenes keep cost nothing.
 type IdEntry = (u32, u32);
@@ -25,8 +28,12 @@ type IdEntry = (u32, u32);
 /// entities, which says whether the target had a name, was not saved, or was dead.
 pub(super) struct Linker<'a> {
     captured: &'a Captured,
-    /// By entity id; built for the first reference.
+    /// By entity id; built for the first reference, unless `few` serves.
     by_id: Vec<IdEntry>,
+    /// The row of each handle that is known so far, where few entities of a large world are saved.
+    few: HashMap<u64, Option<u32>>,
+    /// How many handles have been searched for to add them to `few`.
+    searches: usize,
     rows: u32,
     blanks: Vec<u64>,
     outside: Vec<Outside>,
@@ -46,6 +53,8 @@ impl<'a> Linker<'a> {
         Self {
             captured,
             by_id: Vec::new(),
+            few: HashMap::default(),
+            searches: 0,
             rows,
             blanks: Vec::new(),
             outside: Vec::new(),
@@ -55,8 +64,15 @@ impl<'a> Linker<'a> {
     }
 
     pub(super) fn link(&mut self, columns: &mut Columns) -> Result<()> {
-        if self.by_id.is_empty() {
-            self.fill_ids();
+        if self.by_id.is_empty() && self.few.is_empty() {
+            let Captured { entity_index, selection, scope, .. } = self.captured;
+            let is_few = (self.rows as usize) < entity_index.all().len() / MOST_SEARCHES;
+            if is_few && *scope != ScopeKind::All {
+                self.few.reserve(self.rows as usize);
+                self.few.extend(entity_index.spans(selection).map(bits).zip((0..).map(Some)));
+            } else {
+                self.fill_ids();
+            }
         }
         columns.map_refs(|bits| match self.row_of(bits) {
             Some(row) if row < BLANK => Reference::Row(row).to_bits(),
@@ -91,10 +107,26 @@ impl<'a> Linker<'a> {
 
     /// The row of the entity with these bits, if it is alive.
     #[inline]
-    fn row_of(&self, bits: u64) -> Option<u32> {
+    fn row_of(&mut self, bits: u64) -> Option<u32> {
+        if self.by_id.is_empty() {
+            return self.row_among_few(bits);
+        }
         let (id, generation) = handles::split(bits);
         let &(live_generation, row) = self.by_id.get(id as usize)?;
         (live_generation == generation).then_some(row)
+    }
+
+    fn row_among_few(&mut self, handle: u64) -> Option<u32> {
+        if let Some(known) = self.few.get(&handle) {
+            return *known;
+        }
+        if self.searches == MOST_SEARCHES {
+            self.fill_ids();
+            return self.row_of(handle);
+        }
+        self.searches += 1;
+        let is_alive = self.captured.entity_index.all().iter().any(|it| bits(*it) == handle);
+        *self.few.entry(handle).or_insert(is_alive.then_some(UNSAVED))
     }
 
     /// The reference for a handle that has no row yet.

@@ -63,15 +63,39 @@ pub(crate) fn section(
     Error::catch_panic(|| capture(world, options, purpose)?.0.finish(None, options.threads))
 }
 
+/// [`section`] for a `selection` of the entities in scope, which is in the world's order.
+pub(crate) fn section_of(
+    world: &World,
+    options: &SnapshotOptions<'_>,
+    purpose: Purpose,
+    selection: Vec<Span>,
+) -> Result<Section> {
+    let registry = Registry::or_global(options.registry.as_ref())?;
+    Error::catch_panic(|| {
+        let (captured, _) = capture_selected(world, registry, selection, options, purpose)?;
+        captured.finish(None, options.threads)
+    })
+}
+
 /// Takes all that is saved out of `world`, and lists the types that were forgotten.
 pub(crate) fn capture(
     world: &World,
     options: &SnapshotOptions<'_>,
     purpose: Purpose,
 ) -> Result<(Captured, Vec<Forgotten>)> {
-    facts::check()?;
     let registry = Registry::or_global(options.registry.as_ref())?;
     let selection = options.scope.select(world, &registry);
+    capture_selected(world, registry, selection, options, purpose)
+}
+
+fn capture_selected(
+    world: &World,
+    registry: Registry,
+    selection: Vec<Span>,
+    options: &SnapshotOptions<'_>,
+    purpose: Purpose,
+) -> Result<(Captured, Vec<Forgotten>)> {
+    facts::check()?;
     let mut forgotten = Vec::new();
     let mut capture = Capture {
         world,
@@ -264,7 +288,7 @@ fn take_entities(
     // Copies are quick, so they go last and even out the threads' shares.
     jobs.append(&mut copies);
 
-    let spread = threads.when(world.len() as usize >= PARALLEL_ENTITIES);
+    let spread = threads.when(Span::total(selection) >= PARALLEL_ENTITIES);
     let outcomes = spread.map(jobs, |job| match job {
         TakeJob::EntityIndex => Ok(TakeOutcome::EntityIndex(EntityIndex::take(world))),
         TakeJob::Names => take_names(world, selection).map(TakeOutcome::Names),

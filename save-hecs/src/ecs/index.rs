@@ -112,6 +112,16 @@ pub(crate) fn everything(world: &World) -> Vec<Span> {
     spans
 }
 
+/// Adds `span` to `spans`, as a part of the last if it follows that one.
+pub(crate) fn push(spans: &mut Vec<Span>, span: Span) {
+    match spans.last_mut() {
+        Some(last) if last.archetype == span.archetype && last.start + last.len == span.start => {
+            last.len += span.len;
+        }
+        _ => spans.push(span),
+    }
+}
+
 /// What is left of `spans` without `others`, which lie within them. Both are in the world's order.
 pub(crate) fn without(spans: Vec<Span>, others: &[Span]) -> Vec<Span> {
     let mut left = Vec::new();

@@ -50,6 +50,8 @@ pub(crate) struct Matches {
     pub kept: Vec<(u32, Entity)>,
     /// The rows that are spawned under a handle which was kept for them, in order.
     pub returning: Vec<(u32, Entity)>,
+    /// Every row, in the order in which they take new handles. Empty for that of their numbers.
+    pub order: Vec<u32>,
     /// The rows that are added without their name.
     pub unnamed: Vec<u32>,
     /// What the references to entities outside the save load as, by the index of each such entity.
@@ -111,6 +113,18 @@ impl Matches {
         let mut new = ids.to_vec();
         new.truncate(new.len() - save.absent.len());
         let settled = self.settled();
+        if !self.order.is_empty() {
+            let mut handles = vec![Entity::DANGLING; self.order.len()];
+            for (row, entity) in settled {
+                handles[row as usize] = entity;
+            }
+            let mut rows = self.order.clone();
+            rows.retain(|row| handles[*row as usize] == Entity::DANGLING);
+            for (row, entity) in rows.into_iter().zip(new) {
+                handles[row as usize] = entity;
+            }
+            return handles;
+        }
         if settled.is_empty() {
             return new;
         }

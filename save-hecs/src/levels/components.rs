@@ -9,6 +9,7 @@ use save_core::baseline::Template;
 use save_core::codec::Name;
 use serde::{Deserialize, Serialize};
 
+use super::scene_name::SceneName;
 use crate::markers::StableId;
 
 pub(crate) const IN_SCENE_KEY: &str = "$scene";
@@ -95,12 +96,12 @@ impl Part {
 /// it with [`move_to_scene`](crate::Levels::move_to_scene). An entity without it, such as the
 /// player, stays through every scene change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct InScene(Text);
+pub struct InScene(SceneName);
 
 impl InScene {
     /// In the scene of this name.
     pub fn new(scene: impl Into<Arc<str>>) -> Self {
-        Self(Text::new(scene))
+        Self(SceneName::new(scene.into()))
     }
 
     /// The scene's name.

@@ -26,7 +26,7 @@ pub(super) fn needed_by(capture: &Capture<'_>, levels: &LevelState) -> Vec<Conte
         match template {
             Template::Prefab(name) => _ = unused.prefabs.insert(name),
             Template::Scene(name) => {
-                if capture.scope == ScopeKind::Custom || !levels.scenes.get(name).is_live() {
+                if capture.scope == ScopeKind::Custom || !levels.scenes.is_live(name) {
                     unused.scenes.insert(name);
                 }
             }

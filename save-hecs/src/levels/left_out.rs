@@ -17,11 +17,11 @@ impl Extension for LeftOut {
 
     /// Refuses a save with instances or scenes, since its entities would be incomplete.
     fn stage(&self, save: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
-        for column in &save.section.columns {
-            if [PREFAB_KEY, PART_KEY, SCENES_KEY, LASTING_KEY].contains(&&*column.info.key) {
-                let message = "the save has prefabs or scenes, which need the feature `levels`";
-                return Err(Error::new(ErrorKind::Unsupported, message));
-            }
+        let keys = [PREFAB_KEY, PART_KEY, SCENES_KEY, LASTING_KEY];
+        let has_key = save.section.columns.iter().any(|column| keys.contains(&&*column.info.key));
+        if has_key || !save.stored.is_empty() {
+            let message = "the save has prefabs or scenes, which need the feature `levels`";
+            return Err(Error::new(ErrorKind::Unsupported, message));
         }
         Ok(None)
     }

@@ -176,9 +176,8 @@ impl MarkRestore {
 impl RestoreSteps for MarkRestore {
     fn prepare(&mut self, commit: &mut Commit<'_>) -> Result<()> {
         let Commit { game, save, removed, .. } = commit;
-        if save.settings.merge {
-            LevelState::read(game.world, |levels| levels.scenes.check_merge(&self.scenes))
-                .transpose()?;
+        if !save.replaces_game() {
+            self.scenes.prepare_merge(&save.stored, game.world)?;
         }
         removed.extend(replaced_transients(game.world, save));
         Ok(())

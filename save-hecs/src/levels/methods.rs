@@ -23,7 +23,6 @@ use crate::report::Restored;
 use crate::restore::options::RestoreOptions;
 use crate::state::SavedState;
 use crate::world::game::Game;
-use crate::world::ledger::Ledger;
 use crate::{Result, Threads};
 
 /// Prefabs and scenes that remember, as methods of [`World`]. Snapshots, restores and
@@ -173,7 +172,8 @@ pub trait Levels {
     /// The names of the live scenes, in order.
     fn live_scenes(&self) -> Vec<String>;
 
-    /// A scene's flags, counters and visited mark.
+    /// A scene's flags, counters and visited mark. In a large save it may read a page of the index
+    /// of stored scenes. If that fails, the scene counts as visited, and entering it gives the error.
     fn scene(&self, name: &str) -> Scene;
 
     /// [`Levels::scene`], to change it.
@@ -222,7 +222,8 @@ impl<'a> LevelOptions<'a> {
 
     /// Bounds the handles that are kept for the entities of stored scenes. The default is 262,144.
     ///
-    /// Past it, the scenes that were left longest ago give theirs up until three quarters remain.
+    /// Past it, the scenes that were left longest ago give theirs up: a quarter of the bound, or 8,192
+    /// if that is less.
     /// The handles that saved components, systems, stored scenes, the [`state`](LevelOptions::state) or a
     /// [`resource`](LevelOptions::resource) hold are kept, and no longer count. The others stay dead.
     pub fn most_parked(self, handles: usize) -> Self {
@@ -345,7 +346,7 @@ impl Levels for World {
     fn change_scene_with(&mut self, name: &str, mut options: LevelOptions<'_>) -> Result<Restored> {
         let mut others = self.live_scenes();
         others.retain(|other| other != name);
-        if !self.scene(name).is_live() {
+        if LevelState::read(self, |levels| levels.scenes.is_live(name)) != Some(true) {
             return transition::enter(self, name, &others, &mut options);
         }
         transition::leave(self, &others, &mut options)
@@ -377,10 +378,10 @@ impl Levels for World {
     }
 
     fn scene(&self, name: &str) -> Scene {
-        LevelState::read(self, |levels| levels.scenes.get(name)).unwrap_or_default()
+        LevelState::scene(self, name)
     }
 
     fn scene_mut(&mut self, name: &str) -> &mut Scene {
-        Ledger::for_scenes(self).features.get_mut::<LevelState>().scenes.get_mut(name)
+        LevelState::scene_mut(self, name)
     }
 }

@@ -17,4 +17,5 @@ pub(crate) mod methods;
 pub(crate) mod prefab;
 #[cfg(feature = "levels")]
 pub(crate) mod scene;
+mod scene_name;
 pub(crate) mod state;

@@ -1,12 +1,13 @@
 //! What a world remembers of its scenes and prefabs, apart from their entities.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use hecs::World;
-use save_core::baseline::{Baselines, Members, Template};
+use save_core::baseline::{Baseline, Baselines, Members, Template};
 use save_core::codec::Name;
-use save_core::snapshot::{ScopeKind, Section};
+use save_core::snapshot::{Column, ScopeKind, Section, StoredSections};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::components::Part;
@@ -46,7 +47,7 @@ pub struct Scene(Arc<Marks>);
 struct Marks {
     live: bool,
     visited: bool,
-    /// How many lasting names it has given out.
+    /// How many lasting names it has given out. While it is stored, its record has that.
     named: u64,
     flags: BTreeSet<String>,
     counters: BTreeMap<String, i64>,
@@ -95,6 +96,22 @@ impl Scene {
         Arc::make_mut(&mut self.0)
     }
 
+    /// Whether there is anything to know of it that a record, or the lack of one, does not tell.
+    fn is_worth_listing(&self) -> bool {
+        let Marks { live, visited: _, named, flags, counters } = &*self.0;
+        *live || *named > 0 || !flags.is_empty() || !counters.is_empty()
+    }
+
+    /// Takes the count of its lasting names, for its record.
+    pub(crate) fn take_name_count(&mut self) -> u64 {
+        std::mem::take(&mut self.marks().named)
+    }
+
+    /// Gives it the count that its record had.
+    pub(crate) fn add_name_count(&mut self, count: u64) {
+        self.marks().named = self.0.named.max(count);
+    }
+
     /// A name that no entity has had. It depends only on the scene's own history.
     pub(crate) fn lasting_name(&mut self, scene: &str) -> Name {
         self.marks().named = self.0.named.wrapping_add(1);
@@ -108,55 +125,111 @@ impl Scene {
     }
 }
 
-/// Every scene that has been entered or marked, by name.
+/// The scenes that are live or have marks, by name. Any other has been visited if it has a record,
+/// so this does not grow with the world.
 #[derive(Clone, Default)]
 pub(crate) struct Scenes(Arc<BTreeMap<String, Scene>>);
 
 impl Serialize for Scenes {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(name, scene)| (name, &*scene.0)))
+        let listed = self.0.iter().filter(|(_, scene)| scene.is_worth_listing());
+        serializer.collect_map(Vec::from_iter(listed.map(|(name, scene)| (name, &*scene.0))))
     }
 }
 
 impl<'de> Deserialize<'de> for Scenes {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let scenes = BTreeMap::<String, Marks>::deserialize(deserializer)?.into_iter();
-        Ok(Self(Arc::new(scenes.map(|(name, marks)| (name, Scene(marks.into()))).collect())))
+        let mut scenes = BTreeMap::new();
+        for (name, marks) in BTreeMap::<String, Marks>::deserialize(deserializer)? {
+            let scene = Scene(marks.into());
+            // Format 1 lists every scene that was ever entered.
+            if scene.is_worth_listing() {
+                scenes.insert(name, scene);
+            }
+        }
+        Ok(Self(scenes.into()))
     }
 }
 
 impl Scenes {
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        !self.0.values().any(Scene::is_worth_listing)
     }
 
-    pub(crate) fn get(&self, name: &str) -> Scene {
-        self.0.get(name).cloned().unwrap_or_default()
+    pub(crate) fn is_live(&self, name: &str) -> bool {
+        self.0.get(name).is_some_and(Scene::is_live)
     }
 
-    pub(crate) fn get_mut(&mut self, name: &str) -> &mut Scene {
-        Arc::make_mut(&mut self.0).entry(name.into()).or_default()
+    /// The scene `name`, in a game whose records are `stored`.
+    pub(crate) fn get(&self, name: &str, stored: &StoredSections) -> Scene {
+        let mut scene = self.0.get(name).cloned().unwrap_or_default();
+        // To call it new would have the game fill it a second time. Entering it gives the error.
+        let is_visited = scene.is_live()
+            || stored.view().contains(name).unwrap_or_else(|error| {
+                log::warn!("a scene counts as visited, because {error}");
+                true
+            });
+        if is_visited != scene.is_visited() {
+            scene.marks().visited = is_visited;
+        }
+        scene
+    }
+
+    /// [`Scenes::get`], to change it.
+    pub(crate) fn get_mut(&mut self, name: &str, stored: &StoredSections) -> &mut Scene {
+        let scene = self.get(name, stored);
+        let listed = Arc::make_mut(&mut self.0).entry(name.into()).or_default();
+        *listed = scene;
+        listed
     }
 
     pub(crate) fn live(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter(|(_, scene)| scene.is_live()).map(|(name, _)| &**name)
     }
 
-    /// Refuses a second history of one scene.
-    pub(crate) fn check_merge(&self, other: &Self) -> Result<()> {
-        let mut visited = other.0.iter().filter(|(_, scene)| scene.is_visited());
-        visited.find(|(name, _)| self.get(name).is_visited()).map_or(Ok(()), |(name, _)| {
-            let message = format!("the world and the snapshot both have the scene {name:?}");
-            Err(Error::new(ErrorKind::AlreadyExists, message))
-        })
+    /// Makes these ready to join those of `world`, along with their records, which are in memory.
+    /// It refuses a second history of one scene.
+    pub(crate) fn prepare_merge(&mut self, stored: &StoredSections, world: &World) -> Result<()> {
+        if self.0.is_empty() && stored.is_empty() {
+            return Ok(());
+        }
+        let own = LevelState::read(world, |levels| levels.scenes.clone()).unwrap_or_default();
+        let own_records = Ledger::read(world, |ledger| ledger.stored.view()).unwrap_or_default();
+        let records = stored.view();
+        let mut names = Vec::from_iter(self.0.keys().cloned());
+        names.extend(records.names()?);
+        for name in names {
+            let is_visited = self.is_live(&name) || records.contains(&name)?;
+            let scenes = Arc::make_mut(&mut self.0);
+            if own.is_live(&name) || own_records.contains(&name)? {
+                if is_visited {
+                    let message =
+                        format!("the world and the snapshot both have the scene {name:?}");
+                    return Err(Error::new(ErrorKind::AlreadyExists, message));
+                }
+                // The marks of the world that has been there count for more.
+                scenes.remove(&name);
+            } else if is_visited && own.0.contains_key(&name) {
+                // And so do those of the snapshot, even if it has none.
+                scenes.entry(name).or_default().marks().visited = true;
+            }
+        }
+        Ok(())
     }
 
-    /// Adds the scenes of `other`, except those that have been visited here.
+    /// Adds the scenes of `other`, in place of any that it has under their names.
     pub(crate) fn extend(&mut self, other: &Self) {
         for (name, scene) in other.0.iter() {
-            if !self.get(name).is_visited() {
-                *self.get_mut(name) = scene.clone();
-            }
+            self.set(name, scene.clone());
+        }
+    }
+
+    fn set(&mut self, name: &str, scene: Scene) {
+        let scenes = Arc::make_mut(&mut self.0);
+        if scene.is_worth_listing() {
+            scenes.insert(name.into(), scene);
+        } else {
+            scenes.remove(name);
         }
     }
 }
@@ -188,8 +261,8 @@ impl LevelState {
         let has_scenes = Ledger::edit(world, registry, |ledger| {
             let mut levels: Self = ledger.features.take();
             edit(&mut levels, ledger);
-            let has_scenes = !levels.scenes.is_empty();
-            if !levels.is_empty() {
+            let has_scenes = !levels.scenes.is_empty() || !ledger.stored.is_empty();
+            if has_scenes || !levels.baselines.is_empty() {
                 ledger.features.insert(levels);
             }
             has_scenes
@@ -197,8 +270,24 @@ impl LevelState {
         Ledger::guard(world, has_scenes);
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.scenes.is_empty() && self.baselines.is_empty()
+    /// Whether `world` has a scene that is live, stored or marked.
+    pub(crate) fn has_scenes(world: &World) -> bool {
+        Self::read(world, |levels| !levels.scenes.is_empty()) == Some(true)
+            || Ledger::read(world, |ledger| !ledger.stored.is_empty()) == Some(true)
+    }
+
+    /// What `world` knows of the scene `name`.
+    pub(crate) fn scene(world: &World, name: &str) -> Scene {
+        let scene = Ledger::read(world, |ledger| {
+            Some(ledger.features.get::<Self>()?.scenes.get(name, &ledger.stored))
+        });
+        scene.flatten().unwrap_or_default()
+    }
+
+    /// [`LevelState::scene`], to change it.
+    pub(crate) fn scene_mut<'a>(world: &'a mut World, name: &str) -> &'a mut Scene {
+        let Ledger { features, stored, .. } = Ledger::for_scenes(world);
+        features.get_mut::<Self>().scenes.get_mut(name, stored)
     }
 
     pub(crate) fn has_prefabs(&self) -> bool {
@@ -206,14 +295,14 @@ impl LevelState {
     }
 
     pub(crate) fn enter(&mut self, name: &str) {
-        let marks = self.scenes.get_mut(name).marks();
+        let marks = Arc::make_mut(&mut self.scenes.0).entry(name.into()).or_default().marks();
         (marks.live, marks.visited) = (true, true);
         self.changes += 1;
     }
 
     pub(crate) fn leave(&mut self, name: &str, mut scene: Scene) {
         scene.marks().live = false;
-        *self.scenes.get_mut(name) = scene;
+        self.scenes.set(name, scene);
         self.changes += 1;
     }
 
@@ -235,47 +324,74 @@ impl LevelState {
         unused
             .extend(self.baselines.iter().filter(|(_, it)| it.varied().is_empty()).map(|it| it.0));
         if section.scope != ScopeKind::Custom && !self.scenes.is_empty() {
-            unused.retain(
-                |of| !matches!(of, Template::Scene(name) if self.scenes.get(name).is_live()),
-            );
+            unused.retain(|of| !matches!(of, Template::Scene(name) if self.scenes.is_live(name)));
             values::put_own(section, SCENES_KEY, values::encode_one(&self.scenes)?)?;
-            if self.has_old_records {
-                values::put_own(section, OLD_RECORDS_KEY, values::encode_one(&())?)?;
-            }
+        }
+        if section.scope != ScopeKind::Custom && self.has_old_records {
+            values::put_own(section, OLD_RECORDS_KEY, values::encode_one(&())?)?;
         }
         Members::strike_used(section, &mut unused)?;
         for (template, baseline) in self.baselines.iter().filter(|(of, _)| !unused.contains(of)) {
-            section.columns.push(baseline.column(template)?);
+            section.columns.extend(baseline_column(template, baseline)?);
         }
         Ok(())
     }
 
     /// Cuts the baselines of scenes that are not live down to their parts that are.
     pub(crate) fn tidy(world: &mut World, registry: &Registry) {
-        let is_away = |levels: &Self, template: &Template| matches!(template, Template::Scene(name) if !levels.scenes.get(name).is_live());
-        let levels = Self::read(world, Self::clone).unwrap_or_default();
-        let away = levels.baselines.keys().filter(|template| is_away(&levels, template));
-        let mut keys: HashMap<&str, HashSet<&str>> =
-            away.map(|of| (&**of.name(), HashSet::new())).collect();
+        let mut keys: HashMap<Name, HashSet<&str>> = HashMap::default();
+        Self::read(world, |levels| {
+            // Both are in order, so no name need be looked up.
+            let mut live = levels.scenes.live().peekable();
+            for template in levels.baselines.keys() {
+                let Template::Scene(name) = template else { continue };
+                while live.next_if(|live| *live < &**name).is_some() {}
+                if live.next_if_eq(&&**name).is_none() {
+                    keys.insert(name.clone(), HashSet::default());
+                }
+            }
+        });
         if keys.is_empty() {
             return;
         }
-        for part in world.query_mut::<&Part>() {
-            part.scene().and_then(|scene| keys.get_mut(scene)).map(|keys| keys.insert(part.key()));
+        let mut parts = world.query::<&Part>();
+        for part in parts.iter() {
+            if let Some(keys) = part.scene().and_then(|scene| keys.get_mut(scene)) {
+                keys.insert(part.key());
+            }
         }
-        let mut baselines = (*levels.baselines).clone();
-        baselines.retain(|template, baseline| {
-            if !is_away(&levels, template) {
-                return true;
+        let mut changes = Vec::new();
+        Self::read(world, |levels| {
+            for (name, keys) in keys {
+                let template = Template::Scene(name);
+                let baseline = &levels.baselines[&template];
+                if keys.is_empty() {
+                    changes.push((template, None));
+                } else if baseline.parts().keys().any(|key| !keys.contains(&**key)) {
+                    let rest =
+                        baseline.filter_map(|key, row| keys.contains(&**key).then(|| row.clone()));
+                    changes.push((template, Some(rest)));
+                }
             }
-            let keys = &keys[&**template.name()];
-            if baseline.parts().keys().any(|key| !keys.contains(&**key)) {
-                *baseline = baseline
-                    .filter_map(|key, row| keys.contains(&**key).then(|| row.clone()))
-                    .into();
-            }
-            !keys.is_empty()
         });
-        Self::edit(world, registry, |levels, _| levels.baselines = baselines.into());
+        drop(parts);
+        Self::edit(world, registry, |levels, _| {
+            for (template, rest) in changes {
+                let baselines = Arc::make_mut(&mut levels.baselines);
+                match rest {
+                    Some(rest) => baselines.insert(template, rest.into()),
+                    None => baselines.remove(&template),
+                };
+            }
+        });
     }
+}
+
+/// The resource that holds `baseline`. A scene's is left out if it says nothing, as for a chunk that
+/// the game fills itself or that was only crossed.
+pub(crate) fn baseline_column(template: &Template, baseline: &Baseline) -> Result<Option<Column>> {
+    if matches!(template, Template::Scene(_)) && baseline.is_empty() {
+        return Ok(None);
+    }
+    baseline.column(template).map(Some)
 }

@@ -320,20 +320,27 @@ impl<'a> SaveData<'a> {
     ///
     /// If the save has a scene of each name.
     pub fn rename_scene(&mut self, old: &str, new: &str) -> Result<()> {
+        // A scene can have a record, marks, or both.
+        let stored = self.stored.as_deref().map(StoredSections::view).unwrap_or_default();
+        let (mut has_old, mut has_new) = (stored.contains(old)?, stored.contains(new)?);
         self.edit((SCENES_KEY, 1), |scenes| {
             let (Value::Map(scenes) | Value::OrderedMap(scenes)) = &mut scenes.0 else {
                 return Ok(());
             };
-            let has = |name| scenes.iter().any(|(key, _)| key.as_str() == Some(name));
-            if old != new && has(old) && has(new) {
-                let message = format!("the save has a scene called {new:?} already");
-                return Err(Error::new(ErrorKind::AlreadyExists, message).into());
-            }
-            for (name, _) in scenes {
-                replace(name, old, new);
+            has_old |= scenes.iter().any(|(name, _)| name.as_str() == Some(old));
+            has_new |= scenes.iter().any(|(name, _)| name.as_str() == Some(new));
+            if !(has_old && has_new) {
+                for (name, _) in scenes {
+                    replace(name, old, new);
+                }
             }
             Ok(())
         })?;
+        drop(stored);
+        if old != new && has_old && has_new {
+            let message = format!("the save has a scene called {new:?} already");
+            return Err(Error::new(ErrorKind::AlreadyExists, message));
+        }
         self.edit((PARKED_KEY, 1), |parked| {
             if let Some(Value::Seq(scenes)) = path::find_mut(&mut parked.0, "scenes") {
                 for name in scenes.iter_mut().filter_map(|it| path::find_mut(it, "scene")) {

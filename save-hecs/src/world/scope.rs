@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hecs::{Archetype, Entity, Query, World};
 use save_core::snapshot::ScopeKind;
 
-use crate::ecs::index::Span;
+use crate::ecs::index::{self, Span};
 use crate::markers::{Transient, Unknown};
 use crate::registry::Registry;
 
@@ -120,12 +120,7 @@ impl Scope {
                 continue;
             };
             for (start, _) in (0..).zip(archetype.ids()).filter(|(_, id)| listed.contains(id)) {
-                match spans.last_mut() {
-                    Some(last) if last.archetype == index && last.start + last.len == start => {
-                        last.len += 1
-                    }
-                    _ => spans.push(Span { archetype: index, start, len: 1 }),
-                }
+                index::push(&mut spans, Span { archetype: index, start, len: 1 });
             }
         }
         spans

@@ -15,6 +15,7 @@ mod prefabs;
 mod scenes;
 mod state;
 mod strays;
+mod streaming;
 mod structure;
 mod transients;
 mod wandering;

@@ -121,7 +121,7 @@ fn a_record_holds_only_what_differs_and_passes_on_as_it_is() {
         .unwrap()
         .unwrap()
         .bytes()
-        .clone();
+        .unwrap();
     for file in [bytes, save.to_bytes_with(&plain).unwrap()] {
         assert!(file.windows(record.len()).any(|window| window == record));
     }

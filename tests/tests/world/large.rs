@@ -145,8 +145,16 @@ fn large_stored_sections_give_one_file_on_any_thread_count_and_are_checked() {
 
     let read = Snapshot::from_bytes(&bytes).unwrap();
     assert!(
-        read.body(Threads::ONE).unwrap().stored.view().get("cave").unwrap().unwrap().bytes()
-            == cave.bytes()
+        read.body(Threads::ONE)
+            .unwrap()
+            .stored
+            .view()
+            .get("cave")
+            .unwrap()
+            .unwrap()
+            .bytes()
+            .unwrap()
+            == cave.bytes().unwrap()
     );
     assert!(read.to_bytes().unwrap() == bytes);
     for at in [600_000, 1_800_000] {

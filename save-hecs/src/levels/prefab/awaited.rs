@@ -237,7 +237,7 @@ impl Arrivals {
         let mut destroyed = HashSet::new();
         for name in self.absent.iter().filter(|name| !strays.contains(name.as_str())) {
             let Some((scene, key)) = split_authored_name(name.as_str()) else { continue };
-            let is_gone = if levels.scenes.get(scene).is_live() {
+            let is_gone = if levels.scenes.is_live(scene) {
                 // A key that the builder lacks may come back with a mod.
                 let baseline = levels.baselines.get(&Template::Scene(scene.into()));
                 baseline.is_some_and(|baseline| baseline.parts().contains_key(key))

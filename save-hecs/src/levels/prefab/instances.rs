@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use hecs::{Entity, World};
-use save_core::baseline::{Baseline, Baselines, Members, Template};
+use save_core::baseline::{Baseline, Baselines, Link, Members, Template};
 use save_core::codec::{Name, Value};
 use save_core::snapshot::Section;
 
@@ -82,7 +82,15 @@ impl SavedInstances {
                 saved.unmatched.push(Unmatched { name: template.name().to_string(), key: None });
             }
         }
+        // A scene's baseline is not saved if it is empty.
+        for (template, instances) in &saved.instances {
+            if matches!(template, Template::Scene(_)) && instances.iter().any(|it| it.is_whole) {
+                let empty = Baseline::new(save.registry.data_version(), [], |_| Link::Nothing);
+                saved.baselines.insert(template.clone(), empty.into());
+            }
+        }
         for (template, section) in baselines {
+            saved.baselines.remove(&template);
             match save.stage_nested(section, Order::Levels, context) {
                 Ok(section) => {
                     let baseline = Baseline::read(&template, section)?;

@@ -319,7 +319,7 @@ impl Prepared {
             // Whole instances that stay were built from the baseline that the world has.
             let is_in_use = match &template {
                 Template::Prefab(_) => !replaces_game,
-                Template::Scene(name) => levels.scenes.get(name).is_live(),
+                Template::Scene(name) => levels.scenes.is_live(name),
             };
             let baselines = Arc::make_mut(&mut levels.baselines);
             let Some(own) = baselines.get_mut(&template) else {

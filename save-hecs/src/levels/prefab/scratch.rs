@@ -157,6 +157,9 @@ impl ScratchWorld {
         threads: Threads,
     ) -> Result<Baseline> {
         let parts = self.latest();
+        if parts.is_empty() {
+            return Ok(Baseline::new(registry.data_version(), [], |_| Link::Nothing));
+        }
         let scope = Scope::entities(parts.iter().map(|part| part.holder));
         let mut options = SnapshotOptions::new().registry(registry).scope(scope).threads(threads);
         options.context = context;

@@ -1,10 +1,10 @@
 //! Keeps the parked handles from growing without end in very long play.
 
-use std::collections::HashSet;
-
+use foldhash::HashSet;
 use hecs::World;
 
 use super::away::Away;
+use super::parked::ParkedEntity;
 use crate::Result;
 use crate::capture;
 use crate::extension::capture::Purpose;
@@ -15,9 +15,11 @@ use crate::world::ledger::Ledger;
 
 /// The default of [`LevelOptions::most_parked`].
 const MOST_PARKED: usize = 1 << 18;
+/// How far below the bound one search may take the count. The frame waits for all of those.
+const MOST_AT_ONCE: usize = 8192;
 
 /// Past the bound, releases the handles of the scenes that were left longest ago, apart from those
-/// that saved data refers to. It goes down to three quarters, so that searches are rare.
+/// that saved data refers to. It goes some way below the bound, so that searches are rare.
 ///
 /// The warning says why it could not tell which those are.
 pub(super) fn enforce(
@@ -32,21 +34,17 @@ pub(super) fn enforce(
     // Without an answer every handle may be needed, so all are kept.
     let referred = referred(world, registry, options);
     Away::edit(world, registry, |away, world| {
-        for scene in away.parked.oldest_first().into_iter().filter(|scene| scene.turn.is_some()) {
-            if away.parked.counted() <= most - most / 4 {
-                break;
-            }
-            let mut kept = Vec::new();
-            for entity in away.parked.take(&scene.name) {
-                if referred.as_ref().is_ok_and(|referred| !referred.contains(&entity.handle)) {
-                    away.parked.release(entity.entity());
-                } else {
-                    kept.push(entity);
-                }
-            }
-            away.parked.insert(scene.name.clone(), kept, false);
+        while away.parked.counted() > most - MOST_AT_ONCE.min(most / 4) {
+            let Some(name) = away.parked.counting().next().map(|it| it.name.clone()) else { break };
+            let mut entities = away.parked.take(&name);
+            let is_needed = |entity: &mut ParkedEntity| {
+                referred.as_ref().map_or(true, |referred| referred.contains(&entity.handle))
+            };
+            let kept = entities.extract_if(.., is_needed).collect();
+            away.parked.release_each(&entities);
+            away.parked.insert(name, kept, false);
         }
-        away.parked.refill(world, 0);
+        away.parked.refill_for_a_scene(world);
     });
     let message = format!("no handle of a stored scene can be released: {}", referred.err()?);
     Some(Warning::general(WarningKind::Reference, message))

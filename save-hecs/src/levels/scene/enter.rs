@@ -3,18 +3,18 @@
 //! The scenes that the same call leaves go in the same commit. So the call is all or nothing, and
 //! the entities of the two are never in the world together.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use hecs::{Entity, World};
-use save_core::baseline::{Baseline, Template};
+use save_core::baseline::Template;
 use save_core::codec::Name;
 use save_core::file::Meta;
 use save_core::snapshot::{Body, ScopeKind, Section, Target};
+use save_core::sort;
 
 use super::away::Away;
 use super::leave::Leaving;
 use super::parked::ParkedEntity;
-use super::record::{EXITS_KEY, Exit};
+use super::record::{EXITS_KEY, Exit, NAMED_KEY};
 use super::returning::Returning;
 use super::strays::Promised;
 use crate::context::Context;
@@ -26,6 +26,7 @@ use crate::extension::settings::{OnDuplicate, RestoreSettings};
 use crate::extension::{Extension, Order, RestoreSteps};
 use crate::levels::marks::Entering;
 use crate::levels::prefab::view::ParkedParts;
+use crate::levels::state::LevelState;
 use crate::registry::Registry;
 use crate::report::{Missing, Restored};
 use crate::structure::relation::ChildrenBehind;
@@ -41,15 +42,16 @@ pub(super) fn enter(
     mut settings: RestoreSettings,
     context: Option<&mut dyn Context>,
 ) -> Result<Restored> {
-    let template = Template::Scene(name.into());
-    let in_record = |error: Error| error.prefixed(format_args!("the record of the {template}"));
-    let stored = Ledger::read(world, |ledger| ledger.stored.view().get(name));
-    let record = match stored.transpose()?.flatten() {
-        Some(stored) => stored.open(settings.threads),
-        None => untouched(&template, registry),
+    let in_record = |error: Error| {
+        error.prefixed(format_args!("the record of the {}", Template::Scene(name.into())))
     };
-    let mut record = record.map_err(in_record)?;
-    let mut arrival = Arrival { scene: name.into(), leaving, ..Arrival::default() };
+    let stored = Ledger::read(world, |ledger| ledger.stored.view().get(name));
+    let mut record = match stored.transpose()?.flatten() {
+        Some(stored) => stored.open(settings.threads).map_err(in_record)?,
+        None => Section { data_version: registry.data_version(), ..Section::default() },
+    };
+    let named = values::take_own(&mut record, NAMED_KEY).map_err(in_record)?.unwrap_or(0);
+    let mut arrival = Arrival { scene: name.into(), named, leaving, ..Arrival::default() };
     let destroyed = arrival.follow_exits(world, &mut record).map_err(in_record)?;
     if let Some(parked) = Away::of(world).as_ref().and_then(|it| it.parked.scene(&arrival.scene)) {
         arrival.parked.clone_from(&parked.entities);
@@ -66,18 +68,12 @@ pub(super) fn enter(
     restore::restore(world, &Snapshot::from_body(meta, body), settings, context)
 }
 
-/// The record of a scene in which nothing has changed.
-fn untouched(scene: &Template, registry: &Registry) -> Result<Section> {
-    let data_version = registry.data_version();
-    let baseline = Baseline::new(data_version, [], |_| save_core::baseline::Link::Nothing);
-    let columns = vec![baseline.column(scene)?];
-    Ok(Section { scope: ScopeKind::Custom, data_version, columns, ..Section::default() })
-}
-
 /// What the restore must know of the world. It gets there in the restore's options.
 #[derive(Clone, Default)]
 struct Arrival {
     scene: Name,
+    /// See [`NAMED_KEY`].
+    named: u64,
     parked: Vec<ParkedEntity>,
     /// The lasting names that the record uses.
     links: Vec<Name>,
@@ -94,7 +90,7 @@ impl Arrival {
         let exits: Vec<Exit> = values::take_own(record, EXITS_KEY)?.unwrap_or_default();
         let exits: HashMap<u64, Name> = exits.into_iter().map(|it| (it.handle, it.link)).collect();
         let away = Away::of(world).unwrap_or_default();
-        let mut stray_roots = HashMap::new();
+        let mut stray_roots = HashMap::default();
         for stray in away.strays.iter() {
             if let Some(instance) = &stray.instance
                 && away.parked.scene_of(stray.entity) == Some(&self.scene)
@@ -138,20 +134,23 @@ impl Extension for EnterScene {
     }
 
     fn stage(&self, save: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
-        let Arrival { scene, parked, links, targets, leaving } = save.settings.features.take();
+        let Arrival { scene, named, parked, links, targets, leaving } =
+            save.settings.features.take();
         save.leaving.extend(leaving.iter().flat_map(|scene| &scene.members));
         let returning = Returning::new(scene.clone(), parked);
         // Migration steps have added and removed their rows by now.
         let recorded = save.section.handles()?;
         let rows = returning.rows(&recorded);
         let behind = ChildrenBehind::default();
-        let steps = Steps { scene, returning, recorded, rows, links, targets, leaving, behind };
+        let steps =
+            Steps { scene, named, returning, recorded, rows, links, targets, leaving, behind };
         Ok(Some(Box::new(steps)))
     }
 }
 
 struct Steps {
     scene: Name,
+    named: u64,
     returning: Returning,
     /// The handle that each row has in the record.
     recorded: Vec<u64>,
@@ -168,6 +167,12 @@ impl RestoreSteps for Steps {
         // Who keeps a name is settled once patches have given and taken theirs.
         matches.unnamed.clear();
         matches.returning.clone_from(&self.rows);
+        if self.rows.len() < self.recorded.len() {
+            // The rows can be in the order of queries, which must not decide who gets which handle.
+            // Those that a step has added had none, and come last.
+            matches.order = (0..self.recorded.len() as u32).collect();
+            sort::by_number(&mut matches.order, |row| self.recorded[*row as usize].wrapping_sub(1));
+        }
         matches.outside.extend(self.targets.iter().cloned());
     }
 
@@ -213,7 +218,11 @@ impl RestoreSteps for Steps {
             lost = returning.finish(world, &mut away.parked, restored);
             away.forget_returned_strays();
             promised.park(world, away);
+            away.parked.refill_for_a_scene(world);
         });
+        if self.named > 0 {
+            LevelState::scene_mut(game.world, &self.scene).add_name_count(self.named);
+        }
         relink::report_lost(game, &lost, restored);
     }
 }

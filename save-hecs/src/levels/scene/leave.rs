@@ -1,7 +1,6 @@
 //! Leaving a scene: first all that can fail, and then all that changes the world.
 
-use std::collections::HashSet;
-
+use foldhash::HashSet;
 use hecs::{Entity, World};
 use save_core::baseline::{Baselines, Template};
 use save_core::codec::Name;
@@ -12,17 +11,18 @@ use save_core::sort;
 use super::away::Away;
 use super::links::Link;
 use super::parked::{BuiltAs, ParkedEntity, Place, PrefabPart};
-use super::record::{self, EXITS_KEY, Exit};
+use super::record::{self, EXITS_KEY, Exit, NAMED_KEY};
 use super::strays::{self, Stray};
 use crate::capture::options::SnapshotOptions;
 use crate::context::Context;
 use crate::ecs::handles::bits;
+use crate::ecs::index::{self, Span};
 use crate::ecs::parking;
 use crate::extension::capture::Purpose;
 use crate::levels::components::{InScene, Part};
 use crate::levels::dormant;
 use crate::levels::state::{LevelState, Scene};
-use crate::markers::StableId;
+use crate::markers::{StableId, Transient};
 use crate::registry::Registry;
 use crate::structure::relation::ChildrenBehind;
 use crate::world::scope::Scope;
@@ -53,30 +53,36 @@ impl Leaving {
     ) -> Result<Self> {
         let name = Name::from(name);
         let template = Template::Scene(name.clone());
-        let read = |levels: &LevelState| (levels.scenes.get(&name), levels.baselines.clone());
-        let (mut marks, baselines) = LevelState::read(world, read).unwrap_or_default();
+        let mut marks = LevelState::scene(world, &name);
         if !marks.is_live() {
             return Err(Error::new(
                 ErrorKind::NotFound,
                 format_args!("the {template} is not live"),
             ));
         }
-        let mut members = Vec::new();
-        for (entity, scene) in world.query::<(Entity, &InScene)>().iter() {
-            if scene.name() == &*name {
+        let baselines = LevelState::read(world, |it| it.baselines.clone()).unwrap_or_default();
+        let scene = InScene::new(name.clone());
+        let scope = Scope::query::<&InScene>();
+        let selection = within(world, &scope.select(world, registry), &scene);
+        let mut options = SnapshotOptions::new().registry(registry).scope(scope).threads(threads);
+        options.context = context;
+        let section = capture::section_of(world, &options, Purpose::Entities, selection)?;
+        let saved: HashSet<u64> = section.handles()?.into_iter().collect();
+        let mut members = Vec::from_iter(saved.iter().copied().filter_map(Entity::from_bits));
+        for (entity, of) in world.query::<(Entity, &InScene)>().with::<&Transient>().iter() {
+            if *of == scene {
                 members.push(entity);
             }
         }
-        sort::by(&mut members, Ord::cmp);
+        sort::by_number(&mut members, |member| member.id().into());
 
-        let scope = Scope::entities(members.iter().copied());
-        let mut options = SnapshotOptions::new().registry(registry).scope(scope).threads(threads);
-        options.context = context;
-        let section = capture::section(world, &options, Purpose::Entities)?;
-        let saved: HashSet<u64> = section.handles()?.into_iter().collect();
         let is_alive = |bits| Entity::from_bits(bits).is_some_and(|entity| world.contains(entity));
         let mut record = record::record(&template, section, &baselines, &is_alive)?;
         let links = link_exits(world, &mut record, &name, &mut marks)?;
+        let named = marks.take_name_count();
+        if named > 0 {
+            values::put_own(&mut record, NAMED_KEY, values::encode_one(&named)?)?;
+        }
 
         let recorded: HashSet<u64> = record.handles()?.into_iter().collect();
         let places = Places { world, scene: &name, saved, recorded, baselines: &baselines };
@@ -89,7 +95,10 @@ impl Leaving {
             }
         }
         let strays = strays::among(world, &name, &parked, &baselines);
-        let record = StoredSection::new(&record, &WriteOptions { threads, ..Default::default() })?;
+        let record = StoredSection::compressed_later(
+            record,
+            &WriteOptions { threads, ..Default::default() },
+        )?;
         Ok(Self { name, marks, members, record, parked, links, strays })
     }
 
@@ -130,10 +139,24 @@ impl Leaving {
                     parked.push(earlier);
                 }
             }
-            away.parked.refill(world, parked.len());
             away.parked.insert(name, parked, true);
+            away.parked.refill_for_a_scene(world);
         });
     }
+}
+
+/// Those of the entities in `spans` that are in `scene`.
+fn within(world: &World, spans: &[Span], scene: &InScene) -> Vec<Span> {
+    let mut found: Vec<Span> = Vec::new();
+    for &span in spans {
+        let Some(scenes) = span.archetype(world).get::<&InScene>() else { continue };
+        for (start, of) in (span.start..).zip(&scenes[span.range()]) {
+            if of == scene {
+                index::push(&mut found, Span { start, len: 1, ..span });
+            }
+        }
+    }
+    found
 }
 
 /// Gives each entity that `record` refers to a lasting name, and lists those in the record.

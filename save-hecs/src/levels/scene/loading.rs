@@ -1,14 +1,13 @@
 //! Parked handles and links in a load or a merge.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use hecs::{Entity, World};
 use save_core::snapshot::Target;
 use save_core::sort;
 
 use super::away::Away;
 use super::links::Link;
-use super::record::EXITS_KEY;
+use super::record::{EXITS_KEY, NAMED_KEY};
 use super::returning::Returning;
 use super::saved::{self, LABEL_PREFIX, LINKS_KEY, SavedParked};
 use super::strays::{Promised, SavedStrays, Stray};
@@ -45,7 +44,7 @@ impl Extension for Parking {
 
     fn stage(&self, save: &mut Incoming) -> Result<Option<Box<dyn RestoreSteps>>> {
         // A record that is loaded on its own, as in a test of old saves, has no world to link to.
-        save.section.columns.retain(|column| column.info.key != EXITS_KEY);
+        save.section.columns.retain(|column| ![EXITS_KEY, NAMED_KEY].contains(&&*column.info.key));
         let links: Vec<Link> = values::take_list(&mut save.section, LINKS_KEY)?;
         let strays: Vec<Stray> = values::take_list(&mut save.section, STRAYS_KEY)?;
         if !strays.is_empty() {
@@ -83,7 +82,7 @@ impl Extension for Parking {
 
 /// The index of each outside entity of `save` that is parked, and the handle that it had.
 fn find_referred(save: &mut Incoming, parked: &SavedParked) -> Vec<(u32, u64)> {
-    let mut by_label = HashMap::new();
+    let mut by_label = HashMap::default();
     for entity in parked.scenes.iter().flat_map(|scene| &scene.entities) {
         by_label.insert(saved::label(entity.handle), entity.handle);
     }
@@ -156,7 +155,7 @@ impl RestoreSteps for ParkingRestore {
                 self.parked.scenes.push(scene);
             } else {
                 let returning = Returning::new(scene.scene, scene.entities);
-                returning.offer_to_builders(save, &HashMap::new());
+                returning.offer_to_builders(save, &HashMap::default());
                 self.returning.push(returning);
             }
         }
@@ -189,7 +188,7 @@ impl RestoreSteps for ParkingRestore {
             return;
         }
         let promised: Promised = save.settings.features.take();
-        let has_scenes = LevelState::read(game.world, |levels| !levels.scenes.is_empty());
+        let has_scenes = LevelState::has_scenes(game.world);
         Away::edit(game.world, &save.registry, |away, world| {
             if save.keeps_outside_handles {
                 // The world is about to be given the saved one's ids.
@@ -224,7 +223,7 @@ impl RestoreSteps for ParkingRestore {
             promised.park(world, away);
             if !save.keeps_outside_handles {
                 // A game without scenes has no later occasion to hand the ids over.
-                away.parked.refill(world, if has_scenes == Some(true) { 0 } else { usize::MAX });
+                away.parked.refill(world, if has_scenes { 0 } else { usize::MAX });
             }
         });
     }
@@ -235,7 +234,7 @@ impl ParkingRestore {
     fn give_new_handles(&mut self, commit: &mut Commit<'_>) {
         commit.hold_ids();
         let Commit { save, ids, matches, .. } = commit;
-        let mut new_handles = HashMap::new();
+        let mut new_handles = HashMap::default();
         for ((index, saved), new) in self.referred.iter().zip(Matches::absent_handles(save, ids)) {
             new_handles.insert(*saved, bits(new));
             // For the builders, which run before the references are decoded.

@@ -1,4 +1,4 @@
-//! Scenes that remember. One that is not live is a compressed section in the world's ledger.
+//! Scenes that remember. One that is not live is a stored section in the world's ledger.
 //!
 //! To [`leave`] a scene is to capture its entities, and keep as its [`record`] only how they differ
 //! from what its builder made. To [`enter`] it is to merge that record, which runs the builder like
@@ -16,6 +16,7 @@
 pub(crate) mod away;
 mod bound;
 mod enter;
+mod id_map;
 mod leave;
 mod links;
 pub(super) mod loading;

@@ -8,15 +8,19 @@ use save_core::codec::Name;
 use save_core::sort;
 use serde::{Deserialize, Serialize};
 
+use super::id_map::IdMap;
 use super::shared_map::SharedMap;
 use crate::ecs::handles::{bits, handle, split};
 use crate::ecs::parking;
 use crate::levels::components::authored_name;
 use crate::markers::StableId;
 
-/// How many released ids go to hecs at once. Every scene change copies its free list, so the
-/// others wait until that has run short.
-const RELEASED_AT_ONCE: usize = 1024;
+/// How many free ids hecs has beyond those that are asked for. Every scene change copies its free
+/// list, so the other released ids wait until that has run short.
+const SPARE_IDS: usize = 64;
+/// It also gets one in so many of those that wait. If they pile up, because the game takes more ids
+/// than was foreseen, it so comes to have enough.
+const SPARE_SHARE: usize = 128;
 
 /// Where an entity is found when its scene is entered.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,9 +96,11 @@ impl ParkedEntity {
 #[derive(Clone)]
 pub(super) struct ParkedScene {
     pub name: Name,
-    /// Grows with every scene that is left. `None` if saved data was found to refer to all of its
-    /// handles, which are then kept whatever the bound.
-    pub turn: Option<u64>,
+    /// From 1, and higher for each scene that is parked.
+    turn: u64,
+    /// Whether its handles count against the bound. They do not once saved data was found to refer
+    /// to them all.
+    pub counts: bool,
     /// By id.
     pub entities: Vec<ParkedEntity>,
 }
@@ -103,17 +109,19 @@ pub(super) struct ParkedScene {
 #[derive(Clone, Default)]
 pub(crate) struct Parked {
     scenes: SharedMap<Name, Arc<ParkedScene>>,
-    by_id: SharedMap<u32, Arc<ParkedScene>>,
-    /// By id, the handles that will never come back, and whose ids hecs has yet to get.
-    released: SharedMap<u32, Entity>,
-    /// The handles of the scenes that have a turn.
+    by_turn: SharedMap<u64, Arc<ParkedScene>>,
+    /// The turn of the scene that has each id.
+    turns: IdMap,
+    /// The bits of the handles that will never come back, and whose ids hecs has yet to get.
+    released: IdMap,
+    /// The handles of the scenes that count.
     counted: usize,
-    next_turn: u64,
+    last_turn: u64,
 }
 
 impl Parked {
     pub(super) fn is_empty(&self) -> bool {
-        self.scenes.is_empty() && self.released.is_empty()
+        self.scenes.is_empty() && self.released.len() == 0
     }
 
     /// How many handles count against the bound.
@@ -123,12 +131,12 @@ impl Parked {
 
     /// Whether no other entity may have this id.
     pub(crate) fn holds_id(&self, id: u32) -> bool {
-        self.by_id.get(&id).is_some() || self.released.get(&id).is_some()
+        self.turns.get(id) != 0 || self.released.get(id) != 0
     }
 
     /// The entity that will come back under `handle`, and its scene.
     pub(super) fn find(&self, handle: Entity) -> Option<(&ParkedScene, &ParkedEntity)> {
-        let scene = self.by_id.get(&handle.id())?;
+        let scene = self.by_turn.get(&self.turns.get(handle.id()))?;
         let position = scene.entities.binary_search_by_key(&handle.id(), |it| it.entity().id());
         let found = &scene.entities[position.ok()?];
         (found.handle == bits(handle)).then_some((scene, found))
@@ -149,16 +157,23 @@ impl Parked {
         self.scenes.get(name)
     }
 
-    /// The scenes without a turn, and then the others from the one that was left longest ago.
+    /// The scenes that do not count, and then the others from the one that was left longest ago.
     pub(super) fn oldest_first(&self) -> Vec<Arc<ParkedScene>> {
         let mut scenes = Vec::from_iter(self.scenes.iter().map(|(_, scene)| scene.clone()));
-        sort::by(&mut scenes, |a, b| (a.turn, &a.name).cmp(&(b.turn, &b.name)));
+        scenes.retain(|scene| !scene.counts);
+        sort::by(&mut scenes, |a, b| a.name.cmp(&b.name));
+        scenes.extend(self.counting().cloned());
         scenes
+    }
+
+    /// The scenes that count, from the one that was left longest ago.
+    pub(super) fn counting(&self) -> impl DoubleEndedIterator<Item = &Arc<ParkedScene>> {
+        self.by_turn.iter().map(|(_, scene)| scene).filter(|scene| scene.counts)
     }
 
     /// The released handles whose ids hecs has yet to get.
     pub(super) fn released(&self) -> impl Iterator<Item = Entity> {
-        self.released.iter().map(|(_, handle)| *handle)
+        self.released.numbers().filter_map(Entity::from_bits)
     }
 
     /// Notes the handles of a scene that has none. Their ids must be off the free list.
@@ -166,35 +181,41 @@ impl Parked {
         if entities.is_empty() {
             return;
         }
-        sort::by_number(&mut entities, |it| it.entity().id().into());
+        if !entities.is_sorted_by_key(|it| it.entity().id()) {
+            sort::by_number(&mut entities, |it| it.entity().id().into());
+        }
         entities.shrink_to_fit();
-        let turn = counts.then_some(self.next_turn);
         if counts {
-            self.next_turn += 1;
             self.counted += entities.len();
         }
-        let scene = Arc::new(ParkedScene { name: name.clone(), turn, entities });
-        for parked in &scene.entities {
-            self.by_id.insert(parked.entity().id(), scene.clone());
-        }
+        self.last_turn += 1;
+        let turn = self.last_turn;
+        self.turns.set(&Vec::from_iter(entities.iter().map(|it| (it.entity().id(), turn))));
+        let scene = Arc::new(ParkedScene { name: name.clone(), turn, counts, entities });
+        self.by_turn.insert(turn, scene.clone());
         self.scenes.insert(name, scene);
     }
 
     /// Forgets the handles of a scene. The caller must spawn, insert or release each of them.
     pub(super) fn take(&mut self, name: &Name) -> Vec<ParkedEntity> {
         let Some(scene) = self.scenes.remove(name) else { return Vec::new() };
-        if scene.turn.is_some() {
+        if scene.counts {
             self.counted -= scene.entities.len();
         }
-        for parked in &scene.entities {
-            self.by_id.remove(&parked.entity().id());
-        }
+        self.by_turn.remove(&scene.turn);
+        self.turns.set(&Vec::from_iter(scene.entities.iter().map(|it| (it.entity().id(), 0))));
         Arc::unwrap_or_clone(scene).entities
     }
 
     /// Notes that `handle` will never come back. [`Parked::refill`] gives its id to hecs.
     pub(super) fn release(&mut self, handle: Entity) {
-        self.released.insert(handle.id(), handle);
+        self.released.set(&[(handle.id(), bits(handle))]);
+    }
+
+    /// [`Parked::release`] for each of `entities`.
+    pub(super) fn release_each(&mut self, entities: &[ParkedEntity]) {
+        let handles = entities.iter().map(ParkedEntity::entity);
+        self.released.set(&Vec::from_iter(handles.map(|handle| (handle.id(), bits(handle)))));
     }
 
     /// Releases the handles of every scene.
@@ -202,22 +223,26 @@ impl Parked {
         let all = std::mem::take(self);
         self.released = all.released;
         for (_, scene) in all.scenes.iter() {
-            for parked in &scene.entities {
-                self.release(parked.entity());
-            }
+            self.release_each(&scene.entities);
         }
     }
 
     /// Gives released ids to hecs until it has `wanted` free ones, and a few more.
     pub(super) fn refill(&mut self, world: &mut World, wanted: usize) {
-        let short = wanted.saturating_add(RELEASED_AT_ONCE).saturating_sub(world.freelist().len());
-        let handles: Vec<Entity> = self.released().take(short).collect();
+        let spare = SPARE_IDS + self.released.len() / SPARE_SHARE;
+        let short = wanted.saturating_add(spare).saturating_sub(world.freelist().len());
+        let mut handles = Vec::with_capacity(short.min(self.released.len()));
+        handles.extend(self.released().take(short));
         if handles.is_empty() {
             return;
         }
-        for handle in &handles {
-            self.released.remove(&handle.id());
-        }
+        self.released.set(&Vec::from_iter(handles.iter().map(|handle| (handle.id(), 0))));
         parking::release(world, &handles);
+    }
+
+    /// [`Parked::refill`] for the next scene, which may be as large as the last that was left.
+    pub(super) fn refill_for_a_scene(&mut self, world: &mut World) {
+        let wanted = self.counting().next_back().map_or(0, |scene| scene.entities.len());
+        self.refill(world, wanted);
     }
 }

@@ -10,16 +10,20 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use save_core::baseline::{Baselines, Link, Members, Row, Rows, Template};
-use save_core::codec::Name;
-use save_core::snapshot::{Outside, Reference, ScopeKind, Section};
+use save_core::codec::{Columns, Name};
+use save_core::snapshot::{Reference, Role, Section};
 use save_core::sort;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
 use crate::levels::dormant::STAMP_KEY;
+use crate::levels::state::baseline_column;
+use crate::{Result, Threads};
 
 /// In a record, the key of its [`Exit`]s.
 pub(super) const EXITS_KEY: &str = "$exits";
+
+/// In a record, the key of the count of lasting names that its scene has given out, if any.
+pub(super) const NAMED_KEY: &str = "$named";
 
 /// An outside entity of a record that has a link.
 #[derive(Serialize, Deserialize)]
@@ -32,31 +36,27 @@ pub(super) struct Exit {
 
 /// The record of `scene`, whose entities are those of `all`.
 ///
-/// Its rows and its outside entities go by handle, so neither the order of queries nor that of a
-/// hash set decides which handles they get when it is entered.
+/// Neither the order of queries nor that of a hash set may decide which handles entering it gives
+/// out. So its outside entities go by handle, and its rows too if builders will run for them.
 pub(super) fn record(
     scene: &Template,
     mut all: Section,
     baselines: &Baselines,
     is_alive: &dyn Fn(u64) -> bool,
 ) -> Result<Section> {
-    let members = Members::of(&all, crate::Threads::ONE)?;
-    let handles = all.handles()?;
-    let mut rows = all.take_rows(|_| true)?;
-    let mut kept = Vec::from_iter(needed(scene, &all, &rows, &members, baselines, is_alive));
-    sort::by_number(&mut kept, |row| handles[*row as usize]);
-
-    let (outside, mut numbers) = outside_of(&kept, &rows, &all);
-    for (new, old) in (0..).zip(&kept) {
-        numbers.insert(Reference::Row(*old).to_bits(), Reference::Row(new).to_bits());
+    all.columns.retain(|column| column.info.role == Role::Component);
+    let members = Members::of(&all, Threads::ONE)?;
+    let mut kept = Vec::new();
+    let mut record = all;
+    // Where the game has spawned them all, all are needed, and the columns stay as they are.
+    if !members.parts.is_empty() {
+        let handles = record.handles()?;
+        let rows = record.take_rows(|_| true)?;
+        kept.extend(needed(scene, &record, &rows, &members, baselines, is_alive));
+        sort::by_number(&mut kept, |row| handles[*row as usize]);
+        put_back(&mut record, rows, &kept, &handles)?;
     }
-    let renumber = |bits| numbers.get(&bits).copied().unwrap_or(bits);
-    let Section { data_version, known, .. } = all;
-    let scope = ScopeKind::Custom;
-    let mut record = Section { scope, data_version, outside, known, ..Section::default() };
-    record.push_rows(&Vec::from_iter(kept.iter().map(|row| handles[*row as usize])));
-    let row = |(new, old): (u32, &u32)| Some((new, rows.remove(old)?.map_refs(renumber)));
-    record.put_rows((0..).zip(&kept).filter_map(row))?;
+    sort_outside(&mut record)?;
 
     let mut keys: BTreeMap<&Template, HashSet<&Name>> = BTreeMap::from([(scene, HashSet::new())]);
     for (template, key) in kept.iter().filter_map(|row| Some(members.part(members.get(*row)?))) {
@@ -76,20 +76,42 @@ pub(super) fn record(
         for key in keys.into_iter().filter(|key| !baseline.parts().contains_key(*key)) {
             needed.learn_prefabs_around(key, baseline);
         }
-        record.columns.push(needed.column(template)?);
+        record.columns.extend(baseline_column(template, &needed)?);
     }
     Ok(record)
 }
 
-/// The outside entities that the `kept` rows refer to, and the new reference for each old one.
-fn outside_of(kept: &[u32], rows: &Rows, all: &Section) -> (Vec<Outside>, BTreeMap<u64, u64>) {
-    if all.outside.is_empty() {
-        return Default::default();
+/// Makes the `kept` of `rows`, which were taken out of `section`, its only ones, in that order.
+fn put_back(section: &mut Section, mut rows: Rows, kept: &[u32], handles: &[u64]) -> Result<()> {
+    let mut numbers = BTreeMap::new();
+    for (new, old) in (0..).zip(kept) {
+        numbers.insert(Reference::Row(*old).to_bits(), Reference::Row(new).to_bits());
     }
+    let renumber = |bits| numbers.get(&bits).copied().unwrap_or(bits);
+    section.rows = 0;
+    section.handle_blocks.clear();
+    section.push_rows(&Vec::from_iter(kept.iter().map(|row| handles[*row as usize])));
+    let row = |(new, old): (u32, &u32)| Some((new, rows.remove(old)?.map_refs(renumber)));
+    section.put_rows((0..).zip(kept).filter_map(row))
+}
+
+/// Leaves `section` with the outside entities that it refers to, in the order of their handles.
+fn sort_outside(section: &mut Section) -> Result<()> {
+    if section.outside.is_empty() {
+        return Ok(());
+    }
+    let mut referring = Vec::new();
     let mut used = Vec::new();
-    for bits in kept.iter().filter_map(|row| rows.get(row)).flat_map(Row::refs) {
-        if let Some(Reference::Outside(index)) = Reference::from_bits(bits) {
-            used.push((bits, &all.outside[index as usize]));
+    for block in section.columns.iter_mut().flat_map(|column| &mut column.blocks) {
+        let columns = block.open(Threads::ONE)?;
+        let before = used.len();
+        columns.visit_refs(|_, bits| {
+            if let Some(Reference::Outside(index)) = Reference::from_bits(bits) {
+                used.push((bits, &section.outside[index as usize]));
+            }
+        })?;
+        if used.len() > before {
+            referring.push((block, Columns::clone(&columns)));
         }
     }
     sort::by_number(&mut used, |(_, outside)| outside.handle);
@@ -100,7 +122,12 @@ fn outside_of(kept: &[u32], rows: &Rows, all: &Section) -> (Vec<Outside>, BTreeM
         outside.push(entity.clone());
         numbers.insert(bits, Reference::Outside(new).to_bits());
     }
-    (outside, numbers)
+    for (block, mut columns) in referring {
+        columns.map_refs(|bits| numbers.get(&bits).copied().unwrap_or(bits))?;
+        *block = columns.into();
+    }
+    section.outside = outside;
+    Ok(())
 }
 
 /// Whether `row` refers to a certain entity outside the scene, alive or not. The builder would give

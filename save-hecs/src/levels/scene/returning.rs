@@ -1,7 +1,6 @@
 //! Gives the parked handles of one scene back to their entities.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashMapExt, HashSet};
 use hecs::{Entity, World};
 use save_core::codec::Name;
 use save_core::sort;
@@ -28,7 +27,7 @@ impl Returning {
 
     /// The rows that have a parked handle, in order. `recorded` has the handle in the record of each.
     pub(super) fn rows(&self, recorded: &[u64]) -> Vec<(u32, Entity)> {
-        let mut parked = HashMap::new();
+        let mut parked = HashMap::with_capacity(self.entities.len());
         for entity in &self.entities {
             if let Place::Row(recorded) = entity.place {
                 parked.insert(recorded, entity.entity());

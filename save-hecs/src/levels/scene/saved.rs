@@ -107,7 +107,7 @@ fn add_parked(
         for scene in parked.oldest_first() {
             saved.scenes.push(SavedScene {
                 scene: scene.name.clone(),
-                counts: scene.turn.is_some(),
+                counts: scene.counts,
                 entities: scene.entities.clone(),
             });
         }

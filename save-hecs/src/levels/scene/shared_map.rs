@@ -7,7 +7,7 @@ use hecs::Entity;
 use save_core::codec::Name;
 use twox_hash::XxHash3_64;
 
-/// The ids in one page, and the number of pages for names.
+/// The ids or numbers in one page, and the number of pages for names.
 const PAGE: u32 = 256;
 
 /// A key that says which page it is in.
@@ -15,15 +15,15 @@ pub(super) trait Paged: Ord + Clone {
     fn page(&self) -> u32;
 }
 
-impl Paged for u32 {
+impl Paged for u64 {
     fn page(&self) -> u32 {
-        self / PAGE
+        (self / u64::from(PAGE)) as u32
     }
 }
 
 impl Paged for Entity {
     fn page(&self) -> u32 {
-        self.id().page()
+        self.id() / PAGE
     }
 }
 
@@ -69,7 +69,7 @@ impl<K: Paged, V: Clone> SharedMap<K, V> {
         value
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
+    pub(super) fn iter(&self) -> impl DoubleEndedIterator<Item = (&K, &V)> {
         self.0.values().flat_map(|page| page.iter())
     }
 }

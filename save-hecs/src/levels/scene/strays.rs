@@ -112,7 +112,7 @@ impl Promised {
             let Some((scene, root)) = away.parked.find(instance.root) else { continue };
             let Place::Row(recorded) = root.place else { continue };
             instance.part.root = recorded;
-            let (scene, counts) = (scene.name.clone(), scene.turn.is_some());
+            let (scene, counts) = (scene.name.clone(), scene.counts);
             let mut entities = away.parked.take(&scene);
             entities.push(ParkedEntity {
                 handle: bits(entity),

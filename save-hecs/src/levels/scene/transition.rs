@@ -31,7 +31,7 @@ pub(in crate::levels) fn enter(
     let registry = options.active_registry()?;
     let template = Template::Scene(name.into());
     builder_of(&registry, &template)?;
-    if LevelState::read(world, |levels| levels.scenes.get(name).is_live()) == Some(true) {
+    if LevelState::read(world, |levels| levels.scenes.is_live(name)) == Some(true) {
         return Err(Error::new(ErrorKind::AlreadyExists, format_args!("the {template} is live")));
     }
     let leaving = record_all(world, &registry, others, options)?;
