@@ -10,7 +10,8 @@
 //!
 //! A `pass` lists the `remote` and reads the `device`, and makes a `pair` of the two sides of each
 //! slot. It looks for a `dispute`, puts `questions` to the player and has `settle` carry out the
-//! answers, takes what is ahead, and at last has `publish` bring the cloud up to date.
+//! answers, takes what is ahead, and at last has `publish` bring the cloud up to date. The `packs`
+//! of a large save go ahead of its file.
 
 mod client;
 mod conflict;
@@ -21,6 +22,7 @@ mod event;
 mod lists;
 mod names;
 mod options;
+mod packs;
 mod pair;
 mod pass;
 mod provider;
@@ -31,6 +33,7 @@ mod questions;
 mod remote;
 mod report;
 mod settle;
+mod upload;
 
 pub use client::Cloud;
 pub use conflict::{Conflict, Keep, OnConflict};

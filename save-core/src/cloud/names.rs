@@ -1,10 +1,16 @@
 //! The names of the files in the cloud.
 
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
 use crate::Result;
-use crate::file::Revision;
+use crate::file::{PackFile, Playthrough, Revision};
 use crate::storage::names;
+
+/// A longer pack is several files in the cloud, since Steam takes at most 100 MiB in one.
+pub(super) const PART_BYTES: u64 = 64 << 20;
 
 /// The names that belong to one profile. Profiles share a provider.
 pub(super) struct Names {
@@ -19,6 +25,19 @@ pub(super) struct Listed {
     pub revision: Revision,
     /// It holds a deletion. Format 1 wrote one such file for each deleted slot.
     pub is_deletion: bool,
+}
+
+/// A pack, as a listing shows it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct PackId {
+    pub playthrough: Playthrough,
+    id: u64,
+}
+
+impl PackId {
+    pub fn of(pack: &PackFile) -> Self {
+        Self { playthrough: pack.playthrough, id: pack.id }
+    }
 }
 
 /// The files that are named by a hash.
@@ -71,6 +90,23 @@ impl Names {
         let listed =
             Listed { name: name.to_owned(), size, revision, is_deletion: extension == "del" };
         is_ours.then_some((slot, listed))
+    }
+
+    /// The files that hold `pack`, each with its share of the bytes.
+    pub fn of_pack(&self, pack: &PackFile) -> impl Iterator<Item = (String, Range<u64>)> {
+        (0..pack.size.div_ceil(PART_BYTES).max(1)).map(move |part| {
+            let start = part * PART_BYTES;
+            let end = pack.size.min(start.saturating_add(PART_BYTES));
+            (format!("{}{part}.{}", self.prefix, pack.name()), start..end)
+        })
+    }
+
+    /// The pack that a file holds, or holds a part of.
+    pub fn parse_pack(&self, name: &str) -> Option<PackId> {
+        let (part, pack) = name.strip_prefix(&self.prefix)?.split_once('.')?;
+        part.parse::<u64>().ok()?;
+        let (playthrough, id) = PackFile::parse_name(pack)?;
+        Some(PackId { playthrough, id })
     }
 
     pub fn by_hash(&self, kind: Kind, hashed: &[u8]) -> String {

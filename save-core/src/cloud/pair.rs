@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use super::names::Listed;
 use crate::file::{Lineage, Meta, Playthrough, Revision};
-use crate::slots::Rotation;
+use crate::slots::{HeldPacks, Rotation};
 
 /// The slots that are settled together.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,11 +61,18 @@ pub(super) struct Fetched {
     pub meta: Meta,
     /// `None` for a deletion.
     pub file: Option<Bytes>,
+    /// The packs that the file names. They are in the folder, so it can be put anywhere there.
+    pub _packs: HeldPacks,
 }
 
 impl Fetched {
+    /// Without its packs.
+    pub fn new(meta: Meta, file: Option<Bytes>) -> Self {
+        Self { meta, file, _packs: HeldPacks::default() }
+    }
+
     pub fn deletion(lineage: Lineage) -> Self {
-        Self { meta: Meta { lineage, ..Meta::default() }, file: None }
+        Self::new(Meta { lineage, ..Meta::default() }, None)
     }
 
     pub fn lineage(&self) -> &Lineage {

@@ -10,6 +10,7 @@ use super::deletions::{self, Deletion};
 use super::device::{Device, is_damage};
 use super::lists::{self, Lists};
 use super::names::{Kind, Listed};
+use super::packs::{PackMemory, Packs};
 use super::pair::{Fetched, Group, Local, Pair};
 use super::publish::Publication;
 use super::questions::Questions;
@@ -17,7 +18,7 @@ use super::remote::{KnownLists, Remote, unusable};
 use super::report::{Troubles, changed};
 use super::{OnConflict, SyncReport, dispute, settle};
 use crate::file::{self, ReadOptions, Revision};
-use crate::slots::{Loser, MAX_DELETIONS, Replica};
+use crate::slots::{HeldPacks, Loser, MAX_DELETIONS, Replica};
 use crate::{Error, ErrorKind, Result, sort};
 
 /// How often a sync starts over because a side changed under it.
@@ -28,9 +29,9 @@ const CLOCK_TOLERANCE: Duration = Duration::from_secs(60);
 /// How closely a sync looks at the saves that the cloud already has.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Scrutiny {
-    /// At their fronts, and wholly at those in which a load has found damage.
+    /// At their fronts and the sizes of their packs, and wholly at what a read has found damaged.
     Fronts,
-    /// At every byte, once for each revision.
+    /// At every byte, once for each revision and each pack.
     WholeFiles,
 }
 
@@ -40,6 +41,7 @@ pub(super) struct Memory {
     account: Option<Arc<str>>,
     questions: Questions,
     lists: KnownLists,
+    packs: PackMemory,
     /// The saves on this device that were found whole.
     verified: BTreeSet<Revision>,
 }
@@ -57,6 +59,7 @@ impl Memory {
 pub(super) struct Pass<'a> {
     remote: Remote<'a>,
     device: Device<'a>,
+    packs: Packs<'a>,
     policy: OnConflict,
     scrutiny: Scrutiny,
     troubles: Troubles,
@@ -75,6 +78,7 @@ impl<'a> Pass<'a> {
         Self {
             remote,
             device,
+            packs: Packs::new(replica),
             policy,
             scrutiny,
             troubles: Troubles::default(),
@@ -85,12 +89,22 @@ impl<'a> Pass<'a> {
     /// Even on failure, `report` tells what was done.
     pub async fn run(mut self, memory: &mut Memory, report: &mut SyncReport) -> Result<()> {
         self.remote.known_lists = std::mem::take(&mut memory.lists);
+        self.packs.memory = std::mem::take(&mut memory.packs);
         let outcome = self.rounds(memory, report).await;
         memory.lists = std::mem::take(&mut self.remote.known_lists);
         memory.lists.retain(|name, _| self.remote.has(name));
-        let Self { device, mut troubles, .. } = self;
-        if !(device.downloaded.is_empty() && report.resolved.is_empty()) {
+        // A sync that failed may have had no listing.
+        if outcome.is_ok() {
+            self.packs.forget_unlisted(&self.remote);
+        }
+        let Self { device, packs, mut troubles, .. } = self;
+        memory.packs = packs.memory;
+        let has_installed = !(device.downloaded.is_empty() && report.resolved.is_empty());
+        if has_installed {
             troubles.problems.extend(device.replica.note_recent().await.err());
+        }
+        if has_installed || packs.has_held_some || !device.deleted.is_empty() {
+            troubles.problems.extend(device.replica.packs().tidy().await.err());
         }
         if !report.resolved.is_empty() {
             report.overruled = device.replica.winner_over_game();
@@ -122,6 +136,7 @@ impl<'a> Pass<'a> {
         self.remote.list().await?;
         let ended_lists = self.erase_what_has_ended().await?;
         let unreadable = self.device.read().await?;
+        self.packs.begin_round(&self.remote, &self.device).await?;
         let (deletion_lists, deletions) = self.read_deletions().await?;
         let mut publication = Publication {
             settled: Vec::new(),
@@ -172,11 +187,11 @@ impl<'a> Pass<'a> {
             self.troubles.tolerate(corrected)?;
         }
 
-        let Self { remote, device, troubles, .. } = self;
+        let Self { remote, device, packs, troubles, .. } = self;
         if let Some(newest) = device.newest().map(|(_, save)| save.lineage().clone()) {
             troubles.tolerate(device.note_synced(&newest).await)?;
         }
-        publication.publish(remote, device, troubles, &mut report.uploaded).await?;
+        publication.publish(remote, device, packs, troubles, &mut report.uploaded).await?;
         self.has_published = true;
         let exchanged = self.exchange_profile().await;
         self.troubles.tolerate(exchanged).map(drop)
@@ -261,7 +276,8 @@ impl<'a> Pass<'a> {
     async fn check_own_side(&mut self, pair: &mut Pair, memory: &mut Memory) -> Result<()> {
         // An earlier group's answer may have made this slot's save the newest.
         pair.local = self.device.local(&pair.slot).cloned();
-        let Some(ours) = pair.save().map(|save| save.lineage().clone()) else { return Ok(()) };
+        let Some(meta) = pair.save().map(|save| save.meta.clone()) else { return Ok(()) };
+        let ours = &meta.lineage;
         if self.device.ended.contains(&ours.playthrough) {
             // An erasure was cut short, or the file was put back by hand.
             self.device.erase_playthrough(ours.playthrough).await?;
@@ -271,14 +287,21 @@ impl<'a> Pass<'a> {
             // A file that was copied into the folder has no revision yet.
             return self.device.renew(pair, None, None).await;
         }
+        let Self { remote, packs, scrutiny, troubles, .. } = self;
+        let has_packs = packs.heal(remote, &pair.slot, &meta.packs, *scrutiny, troubles).await?;
+        let is_known_damaged = self.device.replica.is_known_damaged(ours.revision);
         let is_unverified = !memory.verified.contains(&ours.revision);
         let is_due = self.scrutiny == Scrutiny::WholeFiles && is_unverified && pair.is_published();
-        if !is_due && !self.device.replica.is_known_damaged(ours.revision) {
+        if !is_due && !is_known_damaged {
             return Ok(());
         }
         match self.device.check_file(&pair.slot, ours.revision).await {
             Ok(_) => {
-                self.device.replica.note_whole(ours.revision);
+                if meta.packs.is_empty() {
+                    self.device.replica.note_whole(ours.revision);
+                } else if has_packs && is_known_damaged {
+                    self.device.replica.note_packs_restored(ours.revision);
+                }
                 memory.verified.insert(ours.revision);
             }
             Err(error) if is_damage(&error) => {
@@ -302,7 +325,9 @@ impl<'a> Pass<'a> {
             }
         }
         for listed in pair.listed.clone() {
-            if pair.knows(listed.revision) {
+            if pair.knows(listed.revision)
+                || self.packs.is_awaited(&self.remote, &self.device, &listed.name)
+            {
                 continue;
             }
             let held = memory.questions.download_of(&pair.slot, listed.revision);
@@ -311,12 +336,17 @@ impl<'a> Pass<'a> {
                 None => self.download(&pair.slot, &listed).await?,
             };
             let Some(mut fetched) = fetched else { continue };
+            self.packs.note_root(&listed.name, &fetched.meta.packs);
             // A save of an ended playthrough only stands for its own erasure.
             if self.device.ended.contains(&fetched.lineage().playthrough) {
                 fetched.file = None;
             }
             if fetched.file.is_none() {
                 pair.deletions.push(fetched.lineage().clone());
+            } else if let Some(held) = self.bring_packs(&pair.slot, &listed, &fetched).await? {
+                fetched._packs = held;
+            } else {
+                continue;
             }
             pair.learn(fetched);
         }
@@ -354,6 +384,22 @@ impl<'a> Pass<'a> {
         };
         self.troubles.tolerate(told)?;
         Ok(checked.ok())
+    }
+
+    /// `None` if they are on their way or unusable, which makes `root` count as absent.
+    async fn bring_packs(
+        &mut self,
+        slot: &str,
+        listed: &Listed,
+        root: &Fetched,
+    ) -> Result<Option<HeldPacks>> {
+        match self.packs.bring(&mut self.remote, &listed.name, &root.meta.packs).await {
+            Err(error) if is_damage(&error) || error.kind() == ErrorKind::Limit => {
+                self.troubles.problems.push(error.in_slot(slot));
+                Ok(None)
+            }
+            brought => brought,
+        }
     }
 
     async fn settle_obvious(&mut self, pair: &mut Pair) -> Result<()> {
@@ -440,5 +486,5 @@ fn check(listed: &Listed, bytes: Bytes, options: &ReadOptions) -> Result<Fetched
     if meta.lineage.revision != listed.revision {
         return Err(Error::new(ErrorKind::Corrupt, "it holds another revision than it names"));
     }
-    Ok(Fetched { meta, file: (!listed.is_deletion).then_some(bytes) })
+    Ok(Fetched::new(meta, (!listed.is_deletion).then_some(bytes)))
 }

@@ -5,9 +5,12 @@ use bytes::Bytes;
 use super::deletions::{self, Deletion};
 use super::device::Device;
 use super::lists::{self, Lists};
+use super::names::Listed;
+use super::packs::Packs;
 use super::pair::Pair;
 use super::remote::Remote;
-use super::report::Troubles;
+use super::report::{Troubles, changed};
+use super::upload::Upload;
 use crate::file::Lineage;
 use crate::{ErrorKind, Result, sort};
 
@@ -37,9 +40,13 @@ impl Publication {
         mut self,
         remote: &mut Remote<'_>,
         device: &Device<'_>,
+        packs: &mut Packs<'_>,
         troubles: &mut Troubles,
         uploaded: &mut Vec<String>,
     ) -> Result<()> {
+        let leaving = Vec::from_iter(self.settled.iter().flat_map(leaving_of).cloned());
+        troubles.tolerate(packs.prepare(remote, device, &leaving).await)?;
+
         // Deleted saves go only once the lists say why, or another device would put them back.
         // But a full cloud may take no list until they have gone.
         let mut listed = self.publish_lists(remote, device).await;
@@ -48,6 +55,7 @@ impl Publication {
             troubles.tolerate(self.remove_deleted(remote).await)?;
         }
         if is_full {
+            troubles.tolerate(packs.sweep(remote, device).await)?;
             listed = self.publish_lists(remote, device).await;
         }
         let are_lists_up = troubles.tolerate(listed)?.is_some();
@@ -61,13 +69,15 @@ impl Publication {
         sort::by(&mut self.settled, |a, b| rank(b).cmp(&rank(a)));
         let lists = [self.deletion_lists.names(), self.ended_lists.names()].concat();
         for pair in &self.settled {
-            let published = publish_save(remote, device, pair, &lists).await;
+            let published = self.publish_save(remote, device, packs, pair, &lists).await;
             if troubles.tolerate(published.map_err(|error| error.in_slot(&pair.slot)))?
                 == Some(true)
             {
                 uploaded.push(pair.slot.clone());
             }
         }
+        troubles.tolerate(packs.sweep(remote, device).await)?;
+        troubles.tolerate(packs.end_round(remote).await)?;
         if are_lists_up {
             // The saves may have replaced deletions, or taken the place of a list.
             troubles.tolerate(self.publish_lists(remote, device).await)?;
@@ -107,14 +117,90 @@ impl Publication {
 
     async fn remove_deleted(&self, remote: &mut Remote<'_>) -> Result<()> {
         for pair in &self.settled {
-            for listed in &pair.listed {
-                if deletions_of(pair).any(|deletion| deletion.includes(listed.revision)) {
-                    remote.delete(&listed.name).await?;
-                }
+            for listed in pair.listed.iter().filter(|listed| is_deleted(pair, listed)) {
+                remote.delete(&listed.name).await?;
             }
         }
         Ok(())
     }
+
+    /// Uploads this device's save if need be, and then removes what it replaces. Returns whether it
+    /// uploaded.
+    async fn publish_save(
+        &self,
+        remote: &mut Remote<'_>,
+        device: &Device<'_>,
+        packs: &mut Packs<'_>,
+        pair: &Pair,
+        lists: &[String],
+    ) -> Result<bool> {
+        let Some(ours) = pair.save() else { return Ok(false) };
+        let has_packs = ours.meta.packs.iter().all(|pack| remote.has_whole_pack(pack));
+        // The usual case: the cloud has this save, and no other of the slot.
+        if let [only] = &pair.listed[..]
+            && (only.revision, only.is_deletion) == (ours.revision(), false)
+            && ours.size.is_some_and(|size| remote.has_whole(&only.name, size))
+            && has_packs
+        {
+            return Ok(false);
+        }
+        let name = remote.names.of_save(&pair.slot, ours.revision())?;
+        let replaced = pair.listed.iter().filter(|listed| pair.has(listed.revision));
+        let replaced: Vec<String> = replaced.map(|listed| listed.name.clone()).collect();
+
+        let is_due = !has_packs || ours.size.is_some_and(|size| !remote.has_whole(&name, size));
+        if is_due {
+            // Held before the slot is read, so that they stay if it moves on. Starting over would
+            // never get a large world up between two autosaves.
+            let _held = device.replica.packs().hold(&ours.meta.packs)?;
+            let file = device.own_file(&pair.slot, ours.revision()).await?;
+            // In a full cloud a save matters more than a list, which each device can write anew.
+            // Without that, the list of deletions would use up the room that a deletion makes.
+            let first_list = lists.iter().find(|list| remote.has(list));
+            let giving_way = match first_list {
+                Some(list) if !replaced.iter().any(|name| remote.has(name)) => {
+                    std::slice::from_ref(list)
+                }
+                _ => &replaced,
+            };
+            let upload = Upload { name: &name, file, packs: &ours.meta.packs, giving_way };
+            let outcome = match upload.attempt(remote, packs).await {
+                Err(full) if full.kind() == ErrorKind::Full => {
+                    let leaving = self.leaving_of_playthrough(pair);
+                    upload.make_room_and_retry(remote, device, packs, &leaving, full).await
+                }
+                outcome => outcome,
+            };
+            // An erasure takes even packs that are held, and is no fault.
+            if outcome.is_err() && !device.replica.ended().await?.is_subset(&device.ended) {
+                return Err(changed());
+            }
+            outcome?;
+        }
+        for earlier in replaced.iter().filter(|earlier| **earlier != name) {
+            remote.delete(earlier).await?;
+        }
+        Ok(is_due)
+    }
+
+    /// The roots that the save of `pair` and the others of its playthrough replace. The slots of a
+    /// rotation share their packs, so the old ones of a single slot may free nothing.
+    fn leaving_of_playthrough(&self, pair: &Pair) -> Vec<String> {
+        let playthrough = |pair: &Pair| pair.save().map(|save| save.lineage().playthrough);
+        let alike = self.settled.iter().filter(|other| playthrough(other) == playthrough(pair));
+        alike.flat_map(leaving_of).map(|listed| listed.name.clone()).collect()
+    }
+}
+
+/// The slot's files in the cloud that a deletion or this device's save replaces.
+fn leaving_of(pair: &Pair) -> impl Iterator<Item = &Listed> {
+    let own = pair.save().map(|save| save.revision());
+    let others = pair.listed.iter().filter(move |listed| Some(listed.revision) != own);
+    others.filter(|listed| pair.has(listed.revision) || is_deleted(pair, listed))
+}
+
+fn is_deleted(pair: &Pair, listed: &Listed) -> bool {
+    deletions_of(pair).any(|deletion| deletion.includes(listed.revision))
 }
 
 /// The slot's deletions, on either side.
@@ -127,44 +213,4 @@ fn has_new_deletion(pair: &Pair, device: &Device<'_>) -> bool {
     pair.local.as_ref().is_some_and(|ours| ours.is_deleted())
         && !pair.is_published()
         && !deletions::is_retired(&pair.slot, &device.ended)
-}
-
-/// Uploads this device's save if need be, and then removes what it replaces. Returns whether it
-/// uploaded.
-async fn publish_save(
-    remote: &mut Remote<'_>,
-    device: &Device<'_>,
-    pair: &Pair,
-    lists: &[String],
-) -> Result<bool> {
-    let Some(ours) = pair.save() else { return Ok(false) };
-    // The usual case: the cloud has this save, and no other of the slot.
-    if let [only] = &pair.listed[..]
-        && (only.revision, only.is_deletion) == (ours.revision(), false)
-        && ours.size.is_some_and(|size| remote.has_whole(&only.name, size))
-    {
-        return Ok(false);
-    }
-    let name = remote.names.of_save(&pair.slot, ours.revision())?;
-    let replaced = pair.listed.iter().filter(|listed| pair.has(listed.revision));
-    let replaced: Vec<String> = replaced.map(|listed| listed.name.clone()).collect();
-
-    let is_due = ours.size.is_some_and(|size| !remote.has_whole(&name, size));
-    if is_due {
-        let file = device.own_file(&pair.slot, ours.revision()).await?;
-        // In a full cloud a save matters more than a list, which each device can write anew.
-        // Without that, the list of deletions would use up the room that a deletion makes.
-        let first_list = lists.iter().find(|list| remote.has(list));
-        let giving_way = match first_list {
-            Some(list) if !replaced.iter().any(|name| remote.has(name)) => {
-                std::slice::from_ref(list)
-            }
-            _ => &replaced,
-        };
-        remote.upload(&name, file, giving_way).await?;
-    }
-    for earlier in replaced.iter().filter(|earlier| **earlier != name) {
-        remote.delete(earlier).await?;
-    }
-    Ok(is_due)
 }

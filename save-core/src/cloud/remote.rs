@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 
-use super::names::{Kind, Listed, Names};
+use super::names::{Kind, Listed, Names, PackId};
 use super::report::changed;
 use super::{Provider, Quota};
+use crate::file::PackFile;
 use crate::storage::Pending;
 use crate::{Error, ErrorKind, Result};
 
@@ -23,6 +24,8 @@ pub(super) struct Remote<'a> {
     pub names: Names,
     /// The last listing with the sizes, and what this sync has changed since.
     files: BTreeMap<String, u64>,
+    /// What this sync has deleted, which a listing that lags may still show.
+    deleted: BTreeSet<String>,
     pub known_lists: KnownLists,
     /// It did not take back a file that had given way, so no other does.
     is_over_limit: bool,
@@ -41,6 +44,7 @@ impl<'a> Remote<'a> {
             is_stopped,
             names,
             files: BTreeMap::new(),
+            deleted: BTreeSet::new(),
             known_lists: KnownLists::new(),
             is_over_limit: false,
         }
@@ -52,9 +56,43 @@ impl<'a> Remote<'a> {
         Ok(())
     }
 
+    /// Lists again, only to add the revisions that the last listing lacked.
+    pub async fn list_more_roots(&mut self) -> Result<()> {
+        for entry in self.request(|| self.provider.list()).await? {
+            if self.names.parse(&entry.name, entry.size).is_some()
+                && !self.deleted.contains(&entry.name)
+            {
+                self.files.entry(entry.name).or_insert(entry.size);
+            }
+        }
+        Ok(())
+    }
+
     /// The revisions of slots that are listed.
     pub fn revisions(&self) -> impl Iterator<Item = (String, Listed)> {
         self.files.iter().filter_map(|(name, size)| self.names.parse(name, *size))
+    }
+
+    /// Each listed file that holds a pack or a part of one.
+    pub fn packs(&self) -> impl Iterator<Item = (PackId, &String)> {
+        self.files.keys().filter_map(|name| Some((self.names.parse_pack(name)?, name)))
+    }
+
+    /// Whether all of `pack` is listed, with the right size.
+    pub fn lists_pack(&self, pack: &PackFile) -> bool {
+        let mut parts = self.names.of_pack(pack);
+        parts.all(|(name, range)| self.files.get(&name) == Some(&(range.end - range.start)))
+    }
+
+    /// Whether `pack` is listed, and nobody has found it damaged.
+    pub fn has_whole_pack(&self, pack: &PackFile) -> bool {
+        self.names.of_pack(pack).all(|(name, range)| self.has_whole(&name, range.end - range.start))
+    }
+
+    /// How many more bytes the cloud holds once it has `pack`, whose parts go up in order.
+    pub fn bytes_lacking(&self, pack: &PackFile) -> u64 {
+        let sizes = self.names.of_pack(pack).map_while(|(name, _)| self.files.get(&name));
+        sizes.fold(pack.size, |lacking, size| lacking.saturating_sub(*size))
     }
 
     pub fn files_of_kind(&self, kind: Kind) -> Vec<String> {
@@ -71,13 +109,26 @@ impl<'a> Remote<'a> {
     }
 
     pub async fn download(&self, name: &str) -> Result<Bytes> {
-        self.request(|| self.provider.download(name)).await?.ok_or_else(changed)
+        self.download_if_there(name).await?.ok_or_else(changed)
+    }
+
+    pub async fn download_if_there(&self, name: &str) -> Result<Option<Bytes>> {
+        self.request(|| self.provider.download(name)).await
     }
 
     pub async fn delete(&mut self, name: &str) -> Result<()> {
         if self.has(name) {
             self.request(|| self.provider.delete(name)).await?;
             self.files.remove(name);
+            self.deleted.insert(name.to_owned());
+        }
+        Ok(())
+    }
+
+    pub async fn delete_packs(&mut self, packs: &BTreeSet<PackId>) -> Result<()> {
+        let files = self.packs().filter(|(pack, _)| packs.contains(pack));
+        for name in Vec::from_iter(files.map(|(_, name)| name.clone())) {
+            self.delete(&name).await?;
         }
         Ok(())
     }

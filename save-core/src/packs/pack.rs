@@ -18,6 +18,9 @@ pub(crate) trait PackReader: Send + Sync {
 
     /// Stands for the folder that it reads from.
     fn address(&self) -> u64;
+
+    /// Hears that what it gave was not what the pack should hold.
+    fn note_damaged(&self) {}
 }
 
 /// Where a piece lies.
@@ -69,7 +72,9 @@ impl Pack {
         Ok(piece)
     }
 
+    /// The error for damage that has been found. The reader is told, so that it can be healed.
     pub fn damaged(&self) -> Error {
+        self.reader.note_damaged();
         corrupt(format_args!("the pack {} is damaged or was altered", self.file.name()))
     }
 }

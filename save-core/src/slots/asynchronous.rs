@@ -36,7 +36,13 @@ impl AsyncSlots {
     /// The slots in `storage`.
     pub fn new(storage: Arc<dyn Storage>, options: SlotOptions) -> Self {
         let options = options.made_consistent();
-        let folder = Folder { storage, prefix: String::new(), options, fronts: Arc::default() };
+        let folder = Folder {
+            storage,
+            prefix: String::new(),
+            options,
+            fronts: Arc::default(),
+            pack_health: Arc::default(),
+        };
         Self { folder, session: Arc::default() }
     }
 

@@ -8,6 +8,7 @@ use twox_hash::XxHash3_64;
 
 use super::SlotOptions;
 use super::fronts::FrontCache;
+use super::packs::Health;
 use crate::storage::{Storage, names};
 use crate::{Error, Result, Snapshot, sort};
 
@@ -21,6 +22,7 @@ pub(super) struct Folder {
     pub prefix: String,
     pub options: SlotOptions,
     pub fronts: Arc<FrontCache>,
+    pub pack_health: Arc<Health>,
 }
 
 /// A file that stands for a slot.

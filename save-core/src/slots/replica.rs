@@ -10,6 +10,7 @@ use super::commit::{self, Displaced};
 use super::folder::Folder;
 use super::inspect::{self, Depth, SlotState};
 use super::manage::{self, Source};
+use super::packs::WholePacks;
 use super::recent::Recent;
 use super::save::check_admission;
 use super::session::{Claim, Session};
@@ -60,6 +61,10 @@ impl<'a> Replica<'a> {
     #[cfg(feature = "documents")]
     pub fn documents(&self) -> Documents {
         Documents::within(self.folder.storage.clone(), &self.folder.prefix)
+    }
+
+    pub fn packs(&self) -> WholePacks<'a> {
+        WholePacks { folder: self.folder }
     }
 
     /// The head of each slot. A save that is merely missing has none.
@@ -135,6 +140,13 @@ impl<'a> Replica<'a> {
     }
 
     pub fn note_whole(&self, revision: Revision) {
+        self.session.note_healed(revision);
+    }
+
+    /// The save has the packs again that a load found missing. To a game that fell back to an
+    /// earlier one, that is as if it had just been downloaded.
+    pub fn note_packs_restored(&self, revision: Revision) {
+        self.session.expect_arrival(revision, false);
         self.session.note_healed(revision);
     }
 

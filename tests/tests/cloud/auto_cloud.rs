@@ -8,9 +8,11 @@ use std::time::Duration;
 
 use hecs::World;
 use save_hecs::prelude::*;
-use save_hecs::store::Shelf;
+use save_hecs::store::{Shelf, SlotOptions};
 use save_hecs::{ErrorKind, Snapshot};
 use tempfile::TempDir;
+
+use crate::scenes;
 
 const SAVES: &str = "STUDIO/GAME/saves";
 
@@ -138,6 +140,43 @@ fn saves_continue_and_deletions_travel_both_ways() {
 
         desk.go_to(&deck);
         assert_eq!(continue_game(&start(&deck)), "7");
+    }
+}
+
+#[test]
+fn scenes_in_packs_travel_with_their_saves_and_leave_with_their_playthrough() {
+    for player in [None, Some("Ann")] {
+        let start = |machine: &Machine| {
+            let slots = machine.start_game().with_options(scenes::in_packs(SlotOptions::default()));
+            player.map_or(slots.clone(), |name| slots.profile(name).unwrap())
+        };
+        let machines = [Machine::new(), Machine::new()];
+        let mut expected = Vec::new();
+        for (turn, chunk) in [0, 1, 0, 2].into_iter().enumerate() {
+            let (here, there) = (&machines[turn % 2], &machines[1 - turn % 2]);
+            let (slots, mut world) = (start(here), World::new());
+            if turn > 0 {
+                let loaded = slots.load_newest().unwrap();
+                assert!(loaded.fell_back.is_none());
+                world.restore(&loaded.snapshot).unwrap();
+            }
+            assert_eq!(scenes::visit_all(&mut world).unwrap(), expected);
+            scenes::visit(&mut world, chunk, Some(turn as u64)).unwrap();
+            expected = scenes::seeds(&world).into_values().collect();
+            slots.save("world", &world.snapshot().unwrap()).unwrap();
+            here.go_to(there);
+        }
+
+        let [desk, deck] = &machines;
+        let count_packs = |machine: &Machine| {
+            machine.cloud_files().iter().filter(|it| it.extension().unwrap() == "pack").count()
+        };
+        let slots = start(desk);
+        assert_eq!(scenes::check(&slots.load_newest().unwrap().snapshot).unwrap(), [2, 1, 3]);
+        assert!(count_packs(deck) >= 3);
+        slots.erase_playthrough(slots.playthrough().unwrap()).unwrap();
+        desk.go_to(deck);
+        assert_eq!(count_packs(deck), 0);
     }
 }
 

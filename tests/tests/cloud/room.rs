@@ -11,15 +11,15 @@ const SAVE: usize = 10_000;
 
 /// The server, with limits on what it holds.
 #[derive(Clone)]
-struct Limited {
+pub struct Limited {
     server: Server,
     files: usize,
-    bytes: usize,
+    pub bytes: usize,
 }
 
 impl Limited {
     /// Limits that leave no file, and then no byte, beyond what the server holds now.
-    fn both_ways(server: &Server) -> [Self; 2] {
+    pub fn both_ways(server: &Server) -> [Self; 2] {
         let state = server.state();
         let (files, bytes) = (state.files.len(), state.files.values().map(Bytes::len).sum());
         [(files, usize::MAX), (usize::MAX, bytes)].map(|(files, bytes)| Self {
@@ -30,12 +30,12 @@ impl Limited {
     }
 
     #[track_caller]
-    fn try_sync(&self, device: &Device) -> SyncReport {
+    pub fn try_sync(&self, device: &Device) -> SyncReport {
         Cloud::new(self.clone()).sync(&device.slots).unwrap()
     }
 
     #[track_caller]
-    fn sync(&self, device: &Device) {
+    pub fn sync(&self, device: &Device) {
         let report = self.try_sync(device);
         assert!(report.problems.is_empty() && report.conflicts.is_empty(), "{report:?}");
     }

@@ -30,6 +30,8 @@ pub(super) struct CloudLink {
     is_switched_off: bool,
     /// The provider's count of announced changes, when it was last asked.
     changes: u64,
+    /// The slots' count of packs in which a read has found damage, when it was last asked.
+    damage_reports: u64,
     account: CloudAccount,
     /// With the queue's turn that it belongs to.
     player: Option<(u64, PlayerSync)>,
@@ -63,6 +65,7 @@ impl CloudLink {
             spawn: Task::spawn,
             availability: Availability::Starting,
             is_switched_off: false,
+            damage_reports: 0,
             account: CloudAccount::None,
             player: None,
             wait: ReadWait::FIRST_SYNC,
@@ -155,6 +158,10 @@ impl CloudLink {
     pub fn follow_player(&mut self, turn: u64, opened: Option<&Opened>, runtime: &dyn Runtime) {
         self.player.take_if(|(its_turn, _)| *its_turn != turn);
         let Some(opened) = opened else { return };
+        let reports = opened.slots.replica().packs().damage_reports();
+        if std::mem::replace(&mut self.damage_reports, reports) != reports {
+            self.note_change();
+        }
         if self.player.is_some() || self.account == CloudAccount::SignedOut {
             return;
         }

@@ -3,17 +3,23 @@
 //! A save `write`s its packs and then its root, whose replacement is the commit as for any save.
 //! A crash in between leaves a pack that nothing names. A world reaches its packs through
 //! `readers`, which also keep them from being deleted. A `survey` finds the packs that no root
-//! names and no game reads, and deletes those.
+//! names and no game reads, and deletes those. Sync copies packs `whole`, and hears through `health`
+//! of the damage that reads have found.
 
 mod header;
+mod health;
 mod readers;
 mod survey;
+mod whole;
 mod write;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+pub(super) use health::Health;
 pub(super) use readers::{Opened, note_named, open};
 pub(super) use survey::Survey;
+pub(crate) use survey::WAIT_FOR_ROOT;
+pub(crate) use whole::{HeldPacks, WholePacks};
 pub(super) use write::{Root, write_root};
 
 use super::folder::Folder;
@@ -23,22 +29,29 @@ use crate::storage::Expect;
 
 /// The packs that a folder has, with their sizes.
 #[derive(Default)]
-pub(super) struct Listing(HashMap<(Playthrough, u64), u64>);
+pub(crate) struct Listing(BTreeMap<(Playthrough, u64), u64>);
 
 impl Listing {
-    pub async fn read(folder: &Folder) -> Result<Self> {
-        let mut sizes = HashMap::new();
+    pub(super) async fn read(folder: &Folder) -> Result<Self> {
+        let mut sizes = BTreeMap::new();
         for entry in folder.storage.list(&[&folder.prefix, PackFile::FOLDER].concat()).await? {
             sizes.extend(PackFile::parse_name(&entry.name).map(|pack| (pack, entry.size)));
         }
         Ok(Self(sizes))
     }
 
-    /// Those of `files` that are not there, or not whole as far as their size tells.
+    /// Whether `file` is there, and whole as far as its size tells.
+    pub fn has(&self, file: &PackFile) -> bool {
+        self.0.get(&(file.playthrough, file.id)) == Some(&file.size)
+    }
+
+    /// Those of `files` that it does not have.
     pub fn missing<'a>(&self, files: impl IntoIterator<Item = &'a PackFile>) -> Vec<PackFile> {
-        let is_there =
-            |file: &PackFile| self.0.get(&(file.playthrough, file.id)) == Some(&file.size);
-        files.into_iter().filter(|file| !is_there(file)).copied().collect()
+        files.into_iter().filter(|file| !self.has(file)).copied().collect()
+    }
+
+    pub fn playthroughs(&self) -> BTreeSet<Playthrough> {
+        self.0.keys().map(|(playthrough, _)| *playthrough).collect()
     }
 
     /// Each, without its checksum.

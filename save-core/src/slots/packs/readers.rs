@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 use bytes::Bytes;
 use twox_hash::XxHash3_64;
 
+use super::health::{Health, InMemory};
 use super::{Listing, key_of};
 use crate::file::{self, PackFile, Playthrough};
 use crate::packs::PackReader;
@@ -67,6 +68,28 @@ pub(super) fn address(folder: &Folder) -> u64 {
     XxHash3_64::oneshot_with_seed(location, folder.prefix.as_bytes())
 }
 
+/// Keeps a pack from being deleted, by this process or another.
+pub(super) struct Hold {
+    id: u64,
+    _announcement: Arc<Announcement>,
+}
+
+impl Hold {
+    /// `announcement` is that of the pack's playthrough.
+    pub fn new(file: &PackFile, announcement: Arc<Announcement>) -> Self {
+        *lock(&KNOWN).entry(file.id).or_default() += 1;
+        Self { id: file.id, _announcement: announcement }
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        if let Some(readers) = lock(&KNOWN).get_mut(&self.id) {
+            *readers -= 1;
+        }
+    }
+}
+
 /// Makes readers for the packs of one playthrough in one folder.
 pub(super) struct Readers<'a> {
     folder: &'a Folder,
@@ -81,9 +104,10 @@ impl<'a> Readers<'a> {
 
     /// For a pack that has these `bytes`, or is about to be given them.
     pub fn of_new(&self, file: &PackFile, bytes: &Bytes) -> Arc<dyn PackReader> {
+        let source = self.source_in_storage(file);
         self.reader(
             file,
-            self.source_in_storage(file).unwrap_or(Source::Memory(Some(bytes.clone()))),
+            source.unwrap_or_else(|| self.source_in_memory(file, Some(bytes.clone()))),
         )
     }
 
@@ -92,10 +116,14 @@ impl<'a> Readers<'a> {
             Some(source) => source,
             None => {
                 let stored = self.folder.storage.read(&key_of(self.folder, file)).await?;
-                Source::Memory(stored.map(|stored| stored.bytes))
+                self.source_in_memory(file, stored.map(|stored| stored.bytes))
             }
         };
         Ok(self.reader(file, source))
+    }
+
+    fn source_in_memory(&self, file: &PackFile, bytes: Option<Bytes>) -> Source {
+        Source::Memory(self.folder.pack_health.keep_in_memory(file, bytes))
     }
 
     #[cfg(not(target_family = "wasm"))]
@@ -111,9 +139,13 @@ impl<'a> Readers<'a> {
     }
 
     fn reader(&self, file: &PackFile, source: Source) -> Arc<dyn PackReader> {
-        *lock(&KNOWN).entry(file.id).or_default() += 1;
-        let (address, _announcement) = (self.address, self.announcement.clone());
-        Arc::new(Reader { file: *file, source, address, _announcement })
+        Arc::new(Reader {
+            file: *file,
+            source,
+            address: self.address,
+            health: self.folder.pack_health.clone(),
+            _hold: Hold::new(file, self.announcement.clone()),
+        })
     }
 }
 
@@ -121,12 +153,13 @@ struct Reader {
     file: PackFile,
     source: Source,
     address: u64,
-    _announcement: Arc<Announcement>,
+    health: Arc<Health>,
+    _hold: Hold,
 }
 
 enum Source {
-    /// The whole pack, unless it is missing: entering a scene cannot wait for this storage.
-    Memory(Option<Bytes>),
+    /// Entering a scene cannot wait for this storage.
+    Memory(Arc<InMemory>),
     #[cfg(not(target_family = "wasm"))]
     Storage(Arc<dyn crate::storage::Storage>, String),
 }
@@ -134,13 +167,20 @@ enum Source {
 impl PackReader for Reader {
     fn read(&self, range: Range<u64>) -> Result<Bytes> {
         let found = match &self.source {
-            Source::Memory(pack) => pack.as_ref().map(|pack| part_of(pack, range)),
+            Source::Memory(pack) => lock(pack).as_ref().map(|pack| part_of(pack, range)),
             #[cfg(not(target_family = "wasm"))]
             Source::Storage(storage, key) => {
                 crate::storage::block_on(storage.read_range(key, range))?
             }
         };
-        found.ok_or_else(|| lacks_packs(&[self.file]))
+        found.ok_or_else(|| {
+            self.note_damaged();
+            lacks_packs(&[self.file])
+        })
+    }
+
+    fn note_damaged(&self) {
+        self.health.note_damaged(&self.file);
     }
 
     fn address(&self) -> u64 {
@@ -150,8 +190,10 @@ impl PackReader for Reader {
 
 impl Drop for Reader {
     fn drop(&mut self) {
-        if let Some(readers) = lock(&KNOWN).get_mut(&self.file.id) {
-            *readers -= 1;
+        match &self.source {
+            Source::Memory(copy) => self.health.forget(&self.file, copy),
+            #[cfg(not(target_family = "wasm"))]
+            Source::Storage(..) => {}
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::{ErrorKind, Result};
 
 /// How long a pack from another device waits for its root, in milliseconds. A tool that syncs the
 /// folder brings files in any order, and would carry a deletion back to that device.
-const WAIT_FOR_ROOT: u64 = 14 * 24 * 3600 * 1000;
+pub(crate) const WAIT_FOR_ROOT: u64 = 14 * 24 * 3600 * 1000;
 /// Says since when the slots that are damaged have been so.
 const DAMAGE_MARK: &str = "damaged.mark";
 

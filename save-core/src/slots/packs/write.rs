@@ -10,7 +10,7 @@ use twox_hash::XxHash3_64;
 use super::header::Header;
 use super::readers::{self, Readers};
 use super::{Listing, key_of};
-use crate::file::{Format, Meta, PackFile, Playthrough};
+use crate::file::{Format, Lineage, Meta, PackFile, Playthrough};
 use crate::packs::{Edit, NewPack, PackOptions, PackReader};
 use crate::slots::change::{Change, fitted};
 use crate::slots::folder::Folder;
@@ -74,11 +74,13 @@ async fn write_packs(folder: &Folder, snapshot: &Snapshot) -> Result<StoredView>
 
     let all_bytes = packing.index().live_bytes().saturating_add(in_memory);
     let least = options.pack_above;
+    let Lineage { revision, order, .. } = snapshot.meta().lineage;
     let writer = Writer {
         folder,
         playthrough,
         readers: Readers::new(folder, playthrough)?,
         pack_size: (all_bytes / USUAL_PACKS).clamp(least, least.saturating_mul(GROWTH)),
+        count: XxHash3_64::oneshot(format!("{revision} {order}").as_bytes()).into(),
     };
     if needs_own_packs {
         packing.start_over()?;
@@ -96,6 +98,9 @@ struct Writer<'a> {
     playthrough: Playthrough,
     readers: Readers<'a>,
     pack_size: u64,
+    /// Goes into each id, since a storage without a source of chance repeats its numbers. It starts
+    /// elsewhere for each save.
+    count: AtomicU64,
 }
 
 impl Writer<'_> {
@@ -147,9 +152,7 @@ impl Writer<'_> {
     }
 
     fn options(&self, tidies: bool) -> PackOptions {
-        // A storage without a source of chance repeats its numbers.
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-        let count = COUNT.fetch_add(1, Ordering::Relaxed);
+        let count = self.count.fetch_add(1, Ordering::Relaxed);
         PackOptions {
             playthrough: self.playthrough,
             id: XxHash3_64::oneshot_with_seed(self.folder.storage.random(), &count.to_le_bytes()),

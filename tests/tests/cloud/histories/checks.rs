@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use save_hecs::cloud::{Cloud, Keep};
-use save_hecs::file;
 use save_hecs::prelude::*;
 use save_hecs::store::{Expect, Loaded, MemoryStorage, Replace, Storage, block_on};
 use save_hecs::{Bytes, ErrorKind};
@@ -12,6 +11,7 @@ use super::machine::Disk;
 use super::model::moment_of;
 use super::process::Game;
 use super::world::{DEVICES, SEATS, World};
+use crate::scenes;
 
 /// With autosaves on, a living run has a whole save at every instant. It never has a copy.
 pub fn runs_have_one_save(world: &mut World) {
@@ -72,7 +72,10 @@ pub fn a_save_does_all_or_nothing(world: &mut World, seat: usize) {
         );
         world.model.count("saves set aside");
     } else {
-        assert_eq!([disk.saves_in("backups/"), disk.saves_in("trash/")], shelves, "{error:?}");
+        // Room that was made for a pack stays taken, since the world now reads from that.
+        if !world.model.has_scenes {
+            assert_eq!([disk.saves_in("backups/"), disk.saves_in("trash/")], shelves, "{error:?}");
+        }
         if error.kind() == ErrorKind::Full {
             world.model.count("saves refused for room");
         }
@@ -158,22 +161,34 @@ pub fn all_ends_well(world: &mut World) {
     sync_until_quiet(world, &newcomer);
 
     let in_cloud = saves_in_cloud(world);
-    let whole: BTreeSet<&Bytes> = in_cloud.values().filter(|it| file::verify(it).is_ok()).collect();
+    let cloud_files = world.network.state().files.clone();
+    let whole =
+        BTreeSet::from_iter(in_cloud.values().filter(|it| scenes::is_whole(it, &cloud_files)));
     let expected = continued_on(&newcomer).map(|it| it.snapshot.meta().clone());
     let mut found = BTreeSet::new();
     for disk in world.disks.iter().chain([&newcomer]) {
         let saves = disk.saves_in("");
-        let here: BTreeSet<&Bytes> = saves.values().filter(|it| file::verify(it).is_ok()).collect();
+        let files = disk.files.contents();
+        let here = BTreeSet::from_iter(saves.values().filter(|it| scenes::is_whole(it, &files)));
         let is_healed = here.len() == saves.len();
         // A device whose newest save is lost keeps that, until a load has told the player.
         let has_lost_newest =
             !is_healed && continued_on(disk).is_none_or(|it| it.fell_back.is_some());
+        // So does one with a pack of which no side has a whole copy.
+        let mut has_lost_pack = false;
+        for pack in disk.whole_saves_in("").iter().flat_map(|meta| &meta.packs) {
+            if !scenes::has_pack(&files, pack) {
+                assert!(!scenes::has_pack(&cloud_files, pack), "a pack was not healed");
+                assert!(world.model.damaged.contains(&pack.playthrough), "a pack has vanished");
+                has_lost_pack = true;
+            }
+        }
         assert!(
             has_lost_newest || here.is_subset(&whole),
             "the cloud lacks a save, or has it damaged"
         );
         assert!(
-            has_lost_newest || whole.is_subset(&here),
+            has_lost_newest || has_lost_pack || whole.is_subset(&here),
             "a device lacks a save, or has it damaged"
         );
         if is_healed && world.model.damaged.is_empty() {
@@ -187,7 +202,8 @@ pub fn all_ends_well(world: &mut World) {
     let vanished = world.model.vanished(&found);
     assert!(vanished.is_empty(), "saves {vanished:?} vanished");
 
-    let beside_saves = world.network.state().files.len() - in_cloud.len();
+    let beside_saves =
+        cloud_files.keys().filter(|it| !it.ends_with(".pack")).count() - in_cloud.len();
     let complaints = in_cloud.len() - whole.len();
     assert!(
         beside_saves <= 2 + complaints,

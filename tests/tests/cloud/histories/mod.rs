@@ -122,6 +122,7 @@ fn no_progress_is_lost_whatever_happens() {
         "room made",
         "saves refused for room",
         "saves set aside",
+        "scenes checked",
     ];
     for what in seen_in_all.into_iter().filter(|_| sums["histories"] >= 300) {
         assert!(sums.contains_key(what), "the histories had no {what}");

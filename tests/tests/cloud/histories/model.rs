@@ -40,11 +40,17 @@ pub struct Model {
     pub ended: BTreeSet<Playthrough>,
     /// The playthroughs of which some file has had a bit flipped.
     pub damaged: BTreeSet<Playthrough>,
+    /// Whether the games have scenes in packs.
+    pub has_scenes: bool,
     pub counts: Counts,
     processes: usize,
 }
 
 impl Model {
+    pub fn new(has_scenes: bool) -> Self {
+        Self { has_scenes, ..Self::default() }
+    }
+
     pub fn next_process(&mut self) -> usize {
         self.processes += 1;
         self.processes

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::machine::{Disk, Threads};
 use super::model::{Model, Moment, moment_of, tell};
+use crate::scenes;
 use crate::simulation::faults::Network;
 
 #[derive(Saveable, Serialize, Deserialize)]
@@ -101,8 +102,10 @@ impl Process {
         rng: &mut Rng,
     ) -> Self {
         let threads = Threads::new(rng);
-        let slots = Slots::new(disk.clone())
-            .with_options(SlotOptions { generations: 1, ..SlotOptions::default() });
+        let slots = Slots::new(disk.clone()).with_options(scenes::in_packs(SlotOptions {
+            generations: 1,
+            ..SlotOptions::default()
+        }));
         let mut saves = Saves::with_runtime(slots, options.clone(), threads.clone());
         saves.set_cloud(Cloud::new(network.clone()));
         saves.load_newest();
@@ -133,6 +136,18 @@ impl Process {
         for now in self.game.world.query_mut::<&mut Now>() {
             now.0 = next;
         }
+        if model.has_scenes {
+            let (chunk, seed) = (self.rng.u32(..3), self.rng.u64(..));
+            let visited = scenes::visit(&mut self.game.world, chunk, Some(seed));
+            self.check_visit(visited, model);
+        }
+    }
+
+    /// A scene holds what it should, or fails because a pack was damaged.
+    fn check_visit(&self, visited: Result<()>, model: &mut Model) {
+        let Err(error) = visited else { return model.count("scenes checked") };
+        let is_excused = self.saves.playthrough().is_none_or(|it| model.damaged.contains(&it));
+        assert!(is_excused && error.kind() == ErrorKind::Corrupt, "{error:?}");
     }
 
     pub fn new_game(&mut self, model: &mut Model) {
@@ -254,6 +269,10 @@ impl Process {
             SaveEvent::Loaded { save, .. } => {
                 assert_eq!(self.game.moment(), Some(moment_of(&save.meta)));
                 model.count("loads");
+                if model.has_scenes {
+                    let visited = scenes::visit_all(&mut self.game.world).map(drop);
+                    self.check_visit(visited, model);
+                }
                 self.is_permadeath = save.meta.lineage.permadeath;
                 self.loaded_since_answer = self.game.moment();
                 self.began_with = None;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use save_hecs::Bytes;
-use save_hecs::file::{self, Playthrough};
+use save_hecs::file::{self, PackFile, Playthrough};
 use save_hecs::prelude::*;
 use save_hecs::service::ServiceOptions;
 use save_hecs::store::{Expect, Storage, block_on};
@@ -13,8 +13,8 @@ use save_hecs::store::{Expect, Storage, block_on};
 use super::machine::{Clock, Disk};
 use super::model::{Model, moment_of, tell};
 use super::process::Process;
-use crate::simulation::Counts;
 use crate::simulation::faults::Network;
+use crate::simulation::{Counts, has_scenes};
 
 pub const DEVICES: usize = 3;
 /// A seat is where a copy of the game runs: one on each device, and a second on the first.
@@ -48,7 +48,7 @@ impl World {
             disks: std::array::from_fn(|_| Disk::new(&clock, &mut rng)),
             has_second_copy: rng.u8(..3) == 0,
             rng,
-            model: Model::default(),
+            model: Model::new(has_scenes(seed)),
             network,
             clock,
             seats: Default::default(),
@@ -202,15 +202,23 @@ impl World {
                 cloud.max_files = cloud.files.len() + self.rng.usize(..3);
             }
             5 => self.set_clock(seat),
+            6 if self.model.has_scenes => {
+                let mut packs = files;
+                packs.retain(|key, _| key.ends_with(".pack"));
+                let Some((key, pack)) = self.rng.choice(packs) else { return };
+                let damaged = self.flip(&key, &pack);
+                block_on(disk.files.write(&key, damaged, Expect::Any)).unwrap();
+            }
             6 | 7 => {
                 let Some((slot, file)) = self.rng.choice(disk.saves_in("")) else { return };
-                let (key, damaged) = (format!("{slot}.save"), self.flip(&file));
+                let key = format!("{slot}.save");
+                let damaged = self.flip(&key, &file);
                 block_on(disk.files.write(&key, damaged, Expect::Any)).unwrap();
             }
             8 => {
                 let files = self.network.state().files.clone();
                 let Some((name, file)) = self.rng.choice(files) else { return };
-                let damaged = self.flip(&file);
+                let damaged = self.flip(&name, &file);
                 self.network.state().files.insert(name, damaged);
             }
             _ => {
@@ -227,14 +235,16 @@ impl World {
         for (place, files) in ["device 0", "device 1", "device 2", "cloud"].into_iter().zip(places)
         {
             for (name, file) in files {
-                let meta = file::verify(&file).map(|meta| (meta.name, meta.lineage));
+                let meta = file::verify(&file).map(|meta| (meta.name, meta.lineage, meta.packs));
                 println!("{place}: {name}: {:x?}", meta.map_err(|error| error.kind()));
             }
         }
     }
 
-    fn flip(&mut self, file: &Bytes) -> Bytes {
+    fn flip(&mut self, name: &str, file: &Bytes) -> Bytes {
         self.model.count("flips");
+        let pack = name.trim_start_matches("packs/").trim_start_matches("main.0.");
+        self.model.damaged.extend(PackFile::parse_name(pack).map(|(playthrough, _)| playthrough));
         if let Ok(meta) = file::verify(file) {
             self.model.forfeited.insert(moment_of(&meta));
             self.model.damaged.insert(meta.lineage.playthrough);

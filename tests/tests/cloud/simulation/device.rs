@@ -6,13 +6,15 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use fastrand::Rng;
+use hecs::World;
 use save_hecs::cloud::{Cloud, CloudOptions, Conflict, Keep, OnConflict, SyncReport};
 use save_hecs::file::{self, Meta};
 use save_hecs::store::{AsyncSlots, Pending, SaveOptions, SlotOptions};
-use save_hecs::{ErrorKind, Result};
+use save_hecs::{ErrorKind, Result, SaveWorld, Snapshot};
 
 use super::faults::{Disk, Network};
 use super::ledger::Ledger;
+use crate::scenes;
 use crate::support::snapshot;
 
 /// Polls at most `steps` times.
@@ -38,6 +40,8 @@ pub struct Device {
     pub conflicts: Vec<Conflict>,
     /// `Some(permadeath)` while a game runs.
     game: Option<bool>,
+    /// In a history whose saves have scenes in packs.
+    world: Option<World>,
     /// The saves that were there when the game began, and its own.
     seen: BTreeSet<String>,
     /// The player chose this device's automatic saves over another's.
@@ -45,8 +49,8 @@ pub struct Device {
 }
 
 impl Device {
-    pub fn new(disk: Disk, network: Network, policy: OnConflict) -> Self {
-        let options = SlotOptions { generations: 1, ..SlotOptions::default() };
+    pub fn new(disk: Disk, network: Network, policy: OnConflict, has_scenes: bool) -> Self {
+        let options = scenes::in_packs(SlotOptions { generations: 1, ..SlotOptions::default() });
         let cloud_options = CloudOptions { on_conflict: policy, ..CloudOptions::default() };
         Self {
             slots: AsyncSlots::new(Arc::new(disk.clone()), options),
@@ -57,6 +61,7 @@ impl Device {
             sync: None,
             conflicts: Vec::new(),
             game: None,
+            world: has_scenes.then(World::new),
             seen: BTreeSet::new(),
             has_overruled: false,
         }
@@ -64,7 +69,7 @@ impl Device {
 
     /// The process dies wherever it is, and starts again on `disk`.
     pub fn restart(&mut self, disk: Disk) {
-        *self = Self::new(disk, self.network.clone(), self.policy);
+        *self = Self::new(disk, self.network.clone(), self.policy, self.world.is_some());
     }
 
     /// The metadata of the files in a `folder` of the disk, by file name without its ending.
@@ -78,6 +83,31 @@ impl Device {
 
     pub fn names_in(&self, folder: &str) -> BTreeSet<String> {
         self.files_in(folder).into_values().map(|meta| meta.name).collect()
+    }
+
+    /// Whatever sync is in the middle of, each save in a slot or on the kept shelf has its packs.
+    pub fn check_packs(&self) {
+        if self.world.is_none() {
+            return;
+        }
+        let files = self.disk.files.contents();
+        for (key, root) in &files {
+            if key.ends_with(".save") && !key.trim_start_matches("kept/").contains('/') {
+                assert!(scenes::is_whole(root, &files), "{key} lacks a pack");
+            }
+        }
+    }
+
+    /// Enters each scene of each slot.
+    pub fn check_scenes(&self) -> usize {
+        if self.world.is_none() {
+            return 0;
+        }
+        let mut count = 0;
+        for info in finish(self.slots.list()) {
+            count += scenes::check(&finish(self.slots.read(&info.slot)).snapshot).unwrap().len();
+        }
+        count
     }
 
     fn name_in(&self, slot: &str) -> Option<String> {
@@ -114,7 +144,15 @@ impl Device {
     /// Continues the newest save, or begins a new game.
     pub fn begin(&mut self, rng: &mut Rng) {
         let newest = || advance(self.slots.load_newest(), 10_000).unwrap().ok();
-        self.game = Some(match (rng.u8(..6) > 0).then(newest).flatten() {
+        let loaded = (rng.u8(..6) > 0).then(newest).flatten();
+        if let Some(world) = &mut self.world {
+            *world = World::new();
+            if let Some(loaded) = &loaded {
+                assert!(loaded.fell_back.is_none(), "{:?}", loaded.fell_back);
+                world.restore(&loaded.snapshot).unwrap();
+            }
+        }
+        self.game = Some(match loaded {
             Some(loaded) => loaded.snapshot.meta().lineage.permadeath,
             None => {
                 finish(self.slots.new_game());
@@ -137,7 +175,8 @@ impl Device {
         };
         let (name, before) = (ledger.next_name(), self.name_in(&slot));
         let options = SaveOptions { automatic, permadeath, ..SaveOptions::default() };
-        let outcome = advance(self.slots.save_with(&slot, &snapshot(&name), &options), steps);
+        let snapshot = self.play(&name, rng);
+        let outcome = advance(self.slots.save_with(&slot, &snapshot, &options), steps);
 
         if self.name_in(&slot).as_ref() == Some(&name) {
             let may_overrule = self.has_overruled || self.policy != OnConflict::Ask;
@@ -159,6 +198,15 @@ impl Device {
             }
             None => self.crash(ledger),
         }
+    }
+
+    /// Changes a scene, if there are any, and returns the save called `name`.
+    fn play(&mut self, name: &str, rng: &mut Rng) -> Snapshot {
+        let Some(world) = &mut self.world else { return snapshot(name) };
+        scenes::visit(world, rng.u32(..3), Some(rng.u64(..))).unwrap();
+        let mut snapshot = world.snapshot().unwrap();
+        snapshot.meta_mut().name = name.into();
+        snapshot
     }
 
     /// Choosing one line of a playthrough lets it save over the other.

@@ -20,6 +20,7 @@ pub struct Ledger {
     pub ended: BTreeSet<Playthrough>,
     pub conflicts: usize,
     pub crashes: usize,
+    pub scenes_checked: usize,
 }
 
 impl Ledger {

@@ -19,10 +19,17 @@ use ledger::Ledger;
 use save_hecs::cloud::{Keep, OnConflict};
 use save_hecs::file;
 
+use crate::scenes;
+
 /// How often each kind of thing happened.
 pub type Counts = BTreeMap<&'static str, usize>;
 
 const TO_THE_END: usize = 100_000;
+
+/// Whether the saves of a history have scenes in packs. With `SCENES=1` those of all do.
+pub fn has_scenes(seed: u64) -> bool {
+    seed % 5 == 1 || std::env::var_os("SCENES").is_some()
+}
 
 struct History {
     rng: Rng,
@@ -39,7 +46,8 @@ impl History {
         let network = Network::new(&mut rng);
         network.state().fault_rate = [0, 2, 8][rng.usize(..3)];
         let policy = policies[rng.usize(..policies.len())];
-        let devices = [(); 3].map(|()| Device::new(Disk::new(&mut rng), network.clone(), policy));
+        let devices = [(); 3]
+            .map(|()| Device::new(Disk::new(&mut rng), network.clone(), policy, has_scenes(seed)));
         let may_resurrect = policy != OnConflict::Ask;
         Self { rng, network, devices, ledger: Ledger::default(), may_resurrect }
     }
@@ -70,15 +78,16 @@ impl History {
                 _ if loses_devices => self.wipe(at),
                 _ => network.state().files.retain(|_, _| rng.bool()),
             }
+            self.devices[at].check_packs();
         }
     }
 
     /// A fresh install takes the device's place.
     fn wipe(&mut self, at: usize) {
         let device = &mut self.devices[at];
-        let in_cloud = self.network.state().files.clone().into_values();
-        let in_cloud =
-            in_cloud.filter_map(|file| Some(file::read_meta(&file).ok()?.name)).collect();
+        let files = self.network.state().files.clone();
+        let whole = files.values().filter(|file| scenes::is_whole(file, &files));
+        let in_cloud = whole.map(|file| file::read_meta(file).unwrap().name).collect();
         self.ledger.forfeited.extend(device.names_in("").difference(&in_cloud).cloned());
         self.ledger.once_kept.extend(device.names_in("kept/"));
         device.restart(Disk::new(&mut self.rng));
@@ -144,14 +153,25 @@ impl History {
         for device in &self.devices[1..] {
             assert_eq!(device.files_in(""), saves, "the devices differ");
         }
-        let mut in_cloud = self.network.state().files.clone();
-        in_cloud.retain(|name, _| name.ends_with(".sav"));
-        assert_eq!(in_cloud.len(), saves.len(), "the cloud has {:?}", in_cloud.keys());
+        self.devices.iter().for_each(Device::check_packs);
+        self.ledger.scenes_checked = self.devices[0].check_scenes();
+        let files = self.network.state().files.clone();
+        let roots = files.iter().filter(|(name, _)| name.ends_with(".sav"));
+        let (whole, partial): (Vec<_>, Vec<_>) =
+            roots.partition(|(_, root)| scenes::is_whole(root, &files));
+        // Only a device that was wiped leaves a root without its packs.
+        let is_tidy = whole.len() == saves.len() && (partial.is_empty() || self.may_resurrect);
+        assert!(is_tidy, "the cloud has {:?}", files.keys());
 
         // Only a death that was wiped with its device before any sync may be unknown.
         let ended = self.devices[0].ended();
         assert!(self.may_resurrect || ended == self.ledger.ended, "a death was forgotten");
         assert!(saves.values().all(|it| !ended.contains(&it.lineage.playthrough)), "a run is back");
+        let places = self.devices.iter().map(|device| device.disk.files.contents());
+        for name in places.chain([files]).flat_map(BTreeMap::into_keys) {
+            let is_of_ended = ended.iter().any(|run| name.contains(&run.to_string()));
+            assert!(!(name.ends_with(".pack") && is_of_ended), "{name} was not erased");
+        }
 
         let mut found = self.devices[0].names_in("");
         if !self.may_resurrect && self.ledger.conflicts == 0 {
@@ -205,6 +225,7 @@ fn simulate(policies: &[OnConflict], share: u64, play: fn(&mut History)) -> Coun
             ("conflicts", ledger.conflicts),
             ("crashes", ledger.crashes),
             ("deaths", ledger.ended.len()),
+            ("scenes checked", ledger.scenes_checked),
         ])
     })
 }

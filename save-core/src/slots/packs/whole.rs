@@ -1,0 +1,105 @@
+//! The packs as sync sees them: whole files, checked without a key.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::readers::{self, Hold};
+use super::{Listing, key_of};
+use crate::file::{PackFile, Playthrough};
+use crate::slots::change::{self, Change, fitted};
+use crate::slots::folder::Folder;
+use crate::slots::marks;
+use crate::storage::Expect;
+use crate::{Error, ErrorKind, Result};
+
+/// What sync remembers of the cloud's packs. It is no `.mark`, which would go to other devices.
+const SYNC_NOTE: &str = "cloud.note";
+
+/// Keeps some packs from being deleted, whether or not a root names them yet.
+#[derive(Clone, Default)]
+pub(crate) struct HeldPacks {
+    _holds: Vec<Arc<Hold>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct WholePacks<'a> {
+    pub(in crate::slots) folder: &'a Folder,
+}
+
+impl WholePacks<'_> {
+    pub async fn list(self) -> Result<Listing> {
+        Listing::read(self.folder).await
+    }
+
+    /// What is found there after this call stays, unless its playthrough is erased.
+    pub fn hold(self, files: &[PackFile]) -> Result<HeldPacks> {
+        let mut holds = Vec::with_capacity(files.len());
+        for file in files {
+            let announcement = readers::announce(self.folder, file.playthrough)?;
+            holds.push(Arc::new(Hold::new(file, announcement)));
+        }
+        Ok(HeldPacks { _holds: holds })
+    }
+
+    /// Whether a read has found `file` missing or damaged, since it was last found whole.
+    pub fn is_suspect(self, file: &PackFile) -> bool {
+        self.folder.pack_health.is_suspect(file)
+    }
+
+    /// Grows when a pack becomes a suspect.
+    pub fn damage_reports(self) -> u64 {
+        self.folder.pack_health.reports()
+    }
+
+    /// `None` if `file` is missing or damaged.
+    pub async fn read(self, file: &PackFile) -> Result<Option<Bytes>> {
+        let stored = self.folder.storage.read(&key_of(self.folder, file)).await?;
+        let whole = stored.map(|stored| stored.bytes).filter(|bytes| file.is_whole(bytes));
+        match &whole {
+            Some(bytes) => self.folder.pack_health.note_whole(file, bytes),
+            None => self.folder.pack_health.note_damaged(file),
+        }
+        Ok(whole)
+    }
+
+    /// Stores `bytes`, which the caller has checked, also for the worlds that read `file`.
+    pub async fn store(self, file: &PackFile, bytes: Bytes) -> Result<()> {
+        Change::write_alone(self.folder, &key_of(self.folder, file), bytes.clone()).await?;
+        // An erasure makes its mark first, so it has either seen this pack or is seen here.
+        if marks::has_ended(self.folder, file.playthrough).await? {
+            self.erase(file.playthrough).await?;
+            return Err(Error::new(ErrorKind::Conflict, "it was erased while it was being synced"));
+        }
+        self.folder.pack_health.note_whole(file, &bytes);
+        Ok(())
+    }
+
+    pub async fn erase(self, playthrough: Playthrough) -> Result<()> {
+        super::erase(self.folder, playthrough).await
+    }
+
+    /// Deletes the packs that nothing needs.
+    pub async fn tidy(self) -> Result<()> {
+        change::tidy_packs(self.folder, 0).await.map(drop)
+    }
+
+    /// Empty if there is none.
+    pub async fn read_note(self) -> Result<Bytes> {
+        let stored = self.folder.storage.read(&self.note_key()).await?;
+        Ok(stored.map(|stored| stored.bytes).unwrap_or_default())
+    }
+
+    /// A full store must still sync, so there the note stays as it was.
+    pub async fn write_note(self, note: Bytes) -> Result<()> {
+        let storage = &self.folder.storage;
+        if note.is_empty() {
+            return storage.remove(&self.note_key(), Expect::Any).await;
+        }
+        fitted(storage.write(&self.note_key(), note, Expect::Any).await).map(drop)
+    }
+
+    fn note_key(self) -> String {
+        [&self.folder.prefix, PackFile::FOLDER, SYNC_NOTE].concat()
+    }
+}
