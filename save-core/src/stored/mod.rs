@@ -3,8 +3,10 @@
 //! A [`View`] is those of one moment: the ones that lie in packs, and the changes since, each a
 //! [`StoredSection`] in memory. A world and its snapshots hold [`StoredSections`], which is a view
 //! that gets lighter: when [`Packing`] has put the changes of a snapshot into a pack, the world
-//! that it was taken from lets go of them too.
+//! that it was taken from lets go of them too. A section that will soon be needed can be read
+//! `ahead`.
 
+mod ahead;
 mod packing;
 mod section;
 mod sections;

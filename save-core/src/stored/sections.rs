@@ -9,10 +9,14 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::StoredSection;
+use super::ahead::Ahead;
 use super::view::{Change, View};
 use crate::origin::SceneOrigin;
 use crate::parallel::lock;
-use crate::section::Limits;
+use crate::section::{Limits, Section};
+
+/// How many sections are kept that were read ahead and have not been needed yet.
+const MOST_AHEAD: usize = 256;
 
 /// Sections by name. A clone costs next to nothing, and does not see later edits.
 #[derive(Clone, Default)]
@@ -26,6 +30,8 @@ struct State {
     /// The number of the last post that it has taken up.
     taken_up: u64,
     history: Arc<Mutex<History>>,
+    /// Oldest first.
+    ahead: Vec<Arc<Ahead>>,
 }
 
 #[derive(Default)]
@@ -50,6 +56,29 @@ impl StoredSections {
     /// See [`View::is_empty`].
     pub fn is_empty(&self) -> bool {
         self.state().is_none_or(|state| state.view.is_empty())
+    }
+
+    /// Begins to read and unpack the section `name` on another thread, unless that has been done.
+    pub fn read_ahead(&self, name: &str) {
+        let Some(mut state) = self.state().filter(|state| state.ahead(name).is_none()) else { return };
+        if state.ahead.len() >= MOST_AHEAD {
+            state.ahead.remove(0);
+        }
+        let ahead = Ahead::begin(&state.view, name);
+        state.ahead.extend(ahead);
+    }
+
+    /// Whether [`Self::read_ahead`] has done all that it can for `name`.
+    pub fn is_read_ahead(&self, name: &str) -> bool {
+        let Some(state) = self.state().filter(|_| Ahead::can_begin()) else { return true };
+        state.ahead(name).is_some_and(|ahead| ahead.has_ended())
+    }
+
+    /// The section `name`, if it was asked for ahead and that went well. A caller that gets `None`
+    /// reads it anew, and so gets the error unless that has passed.
+    pub fn opened_ahead(&self, name: &str) -> Option<Section> {
+        let ahead = self.state()?.ahead(name)?.clone();
+        ahead.outcome().as_ref().ok()?.clone()
     }
 
     /// Sets the section `name`.
@@ -85,6 +114,7 @@ impl StoredSections {
         }
         let mut state = self.state().expect("it has just been made");
         let count = state.count_edit();
+        state.ahead.retain(|ahead| ahead.name != name);
         // A removal is noted even if there is no pack: a save under way may be making the first.
         let changes = Arc::make_mut(&mut state.view.changes);
         changes.insert(name.to_owned(), Change { section, count });
@@ -105,7 +135,7 @@ impl From<View> for StoredSections {
         // The counts of its changes are those of the history that it comes from.
         let edits = view.changes.values().map(|change| change.count).max().unwrap_or(0);
         let history = Arc::new(Mutex::new(History { edits, post: None }));
-        Self(Some(Arc::new(Mutex::new(State { view, edits, taken_up: 0, history }))))
+        Self(Some(Arc::new(Mutex::new(State { view, edits, history, ..State::default() }))))
     }
 }
 
@@ -117,6 +147,10 @@ impl FromIterator<(String, StoredSection)> for StoredSections {
 }
 
 impl State {
+    fn ahead(&self, name: &str) -> Option<&Arc<Ahead>> {
+        self.ahead.iter().find(|ahead| ahead.name == name)
+    }
+
     fn take_up_post(&mut self) {
         let history = lock(&self.history);
         let Some(post) = &history.post else { return };

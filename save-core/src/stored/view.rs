@@ -177,6 +177,12 @@ impl View {
         self.changes.iter().filter_map(|(name, change)| Some((&**name, change.section.as_ref()?)))
     }
 
+    /// One that is right about the section `name`, and shares no changes with this.
+    pub(super) fn narrowed_to(&self, name: &str) -> Self {
+        let change = self.changes.get(name).map(|change| (name.to_owned(), change.clone()));
+        Self { packed: self.packed.clone(), changes: Arc::new(change.into_iter().collect()) }
+    }
+
     /// The names that the packs may have, and this does not.
     pub(crate) fn removed(&self) -> impl Iterator<Item = &str> {
         self.changes.iter().filter(|(_, change)| change.section.is_none()).map(|(name, _)| &**name)
