@@ -89,6 +89,7 @@ pub use levels::{
     methods::{LevelOptions, Levels},
     prefab::builder::Builder,
     state::Scene,
+    streaming::Streaming,
 };
 pub use markers::{Persistent, StableId, Transient};
 #[cfg(feature = "migrations")]
@@ -147,7 +148,7 @@ pub mod prelude {
     #[cfg(feature = "service")]
     pub use crate::service::{Action, Blocker, SaveEvent, SaveGame, Saves, Trigger};
     #[cfg(feature = "levels")]
-    pub use crate::{Builder, LevelOptions, Levels};
+    pub use crate::{Builder, LevelOptions, Levels, Streaming};
     pub use crate::{InScene, Persistent, Saveable, SavedState, StableId, Transient};
     pub use crate::{RestoreOptions, Restored, Scope, Snapshot, SnapshotOptions};
     pub use crate::{SaveWorld, SnapshotNotes};

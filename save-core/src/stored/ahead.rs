@@ -1,5 +1,6 @@
-//! Reads and unpacks a stored section on another thread, before it is needed.
+//! Reads and unpacks stored sections on another thread, before they are needed.
 
+use std::collections::VecDeque;
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
 
@@ -7,6 +8,10 @@ use super::View;
 use crate::parallel::{self, Threads, lock};
 use crate::section::Section;
 use crate::{Error, Result};
+
+/// Past either of these, the sections that were asked for longest ago are let go.
+const MOST_REQUESTS: usize = 1024;
+const MOST_BYTES: u64 = 64 << 20;
 
 /// The thread that reads, which starts at the first request. `None` where there are no threads.
 static READER: LazyLock<Option<Sender<Weak<Ahead>>>> = LazyLock::new(|| {
@@ -22,31 +27,47 @@ static READER: LazyLock<Option<Sender<Weak<Ahead>>>> = LazyLock::new(|| {
     Some(sender)
 });
 
+/// The sections that have been asked for and have not changed since, oldest first.
+#[derive(Clone, Default)]
+pub(super) struct Requests(VecDeque<Arc<Ahead>>);
+
+impl Requests {
+    /// Begins to read the section `name` of `view`, unless that has been done. Returns whether
+    /// there is nothing left to wait for.
+    pub fn request(&mut self, view: &View, name: &str) -> bool {
+        if let Some(ahead) = self.get(name) {
+            return ahead.outcome.get().is_some();
+        }
+        let Some(reader) = READER.as_ref() else { return true };
+        let mut bytes: u64 = self.0.iter().map(|ahead| ahead.bytes()).sum();
+        // The last stays, since a scene's data is asked for right after its record.
+        while self.0.len() >= MOST_REQUESTS || bytes > MOST_BYTES && self.0.len() > 1 {
+            bytes -= self.0.pop_front().map_or(0, |oldest| oldest.bytes()).min(bytes);
+        }
+        let view = Mutex::new(view.narrowed_to(name));
+        let ahead = Arc::new(Ahead { name: name.to_owned(), view, outcome: OnceLock::new() });
+        reader.send(Arc::downgrade(&ahead)).expect("the reader never ends");
+        self.0.push_back(ahead);
+        false
+    }
+
+    pub fn get(&self, name: &str) -> Option<Arc<Ahead>> {
+        self.0.iter().rfind(|ahead| ahead.name == name).cloned()
+    }
+
+    pub fn forget(&mut self, name: &str) {
+        self.0.retain(|ahead| ahead.name != name);
+    }
+}
+
 pub(super) struct Ahead {
-    pub name: String,
+    name: String,
     /// Has at least that section. It goes once that is read, as it keeps packs from being deleted.
     view: Mutex<View>,
     outcome: OnceLock<Result<Option<Section>>>,
 }
 
 impl Ahead {
-    /// Begins to read the section `name`, unless there is no thread for that.
-    pub fn begin(view: &View, name: &str) -> Option<Arc<Self>> {
-        let reader = READER.as_ref()?;
-        let view = Mutex::new(view.narrowed_to(name));
-        let ahead = Arc::new(Self { name: name.to_owned(), view, outcome: OnceLock::new() });
-        reader.send(Arc::downgrade(&ahead)).expect("the reader never ends");
-        Some(ahead)
-    }
-
-    pub fn can_begin() -> bool {
-        READER.is_some()
-    }
-
-    pub fn has_ended(&self) -> bool {
-        self.outcome.get().is_some()
-    }
-
     /// The section, if there is one. A caller that comes before the other thread does the work.
     pub fn outcome(&self) -> &Result<Option<Section>> {
         self.outcome.get_or_init(|| Error::catch_panic(|| self.read()))
@@ -54,12 +75,18 @@ impl Ahead {
 
     fn read(&self) -> Result<Option<Section>> {
         let view = std::mem::take(&mut *lock(&self.view));
-        let Some(stored) = view.get(&self.name)? else { return Ok(None) };
-        let mut section = stored.open(Threads::ONE)?;
+        let Some(mut section) = view.open(&self.name, Threads::ONE)? else { return Ok(None) };
         let of_columns = section.columns.iter_mut().flat_map(|column| &mut column.blocks);
         for block in section.handle_blocks.iter_mut().chain(of_columns) {
             *block = Arc::unwrap_or_clone(block.open(Threads::ONE)?).into();
         }
         Ok(Some(section))
+    }
+
+    fn bytes(&self) -> u64 {
+        match self.outcome.get() {
+            Some(Ok(Some(section))) => section.weight(),
+            _ => 0,
+        }
     }
 }

@@ -9,14 +9,12 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::StoredSection;
-use super::ahead::Ahead;
+use super::ahead::Requests;
 use super::view::{Change, View};
+use crate::Result;
 use crate::origin::SceneOrigin;
-use crate::parallel::lock;
+use crate::parallel::{Threads, lock};
 use crate::section::{Limits, Section};
-
-/// How many sections are kept that were read ahead and have not been needed yet.
-const MOST_AHEAD: usize = 256;
 
 /// Sections by name. A clone costs next to nothing, and does not see later edits.
 #[derive(Clone, Default)]
@@ -30,8 +28,7 @@ struct State {
     /// The number of the last post that it has taken up.
     taken_up: u64,
     history: Arc<Mutex<History>>,
-    /// Oldest first.
-    ahead: Vec<Arc<Ahead>>,
+    ahead: Requests,
 }
 
 #[derive(Default)]
@@ -58,27 +55,29 @@ impl StoredSections {
         self.state().is_none_or(|state| state.view.is_empty())
     }
 
-    /// Begins to read and unpack the section `name` on another thread, unless that has been done.
-    pub fn read_ahead(&self, name: &str) {
-        let Some(mut state) = self.state().filter(|state| state.ahead(name).is_none()) else { return };
-        if state.ahead.len() >= MOST_AHEAD {
-            state.ahead.remove(0);
+    /// The section `name`, unpacked.
+    pub fn open(&self, name: &str, threads: Threads) -> Result<Option<Section>> {
+        let Some(state) = self.state() else { return Ok(None) };
+        let (ahead, view) = (state.ahead.get(name), state.view.clone());
+        drop(state);
+        // After a failure it is read anew, since the cause may have passed.
+        if let Some(Ok(section)) = ahead.as_ref().map(|ahead| ahead.outcome()) {
+            return Ok(section.clone());
         }
-        let ahead = Ahead::begin(&state.view, name);
-        state.ahead.extend(ahead);
+        view.open(name, threads)
     }
 
-    /// Whether [`Self::read_ahead`] has done all that it can for `name`.
-    pub fn is_read_ahead(&self, name: &str) -> bool {
-        let Some(state) = self.state().filter(|_| Ahead::can_begin()) else { return true };
-        state.ahead(name).is_some_and(|ahead| ahead.has_ended())
+    /// Begins to read and unpack the section `name` elsewhere, unless that has been done. Returns
+    /// whether it has ended.
+    pub fn read_ahead(&self, name: &str) -> bool {
+        let Some(mut state) = self.state() else { return true };
+        let State { view, ahead, .. } = &mut *state;
+        ahead.request(view, name)
     }
 
-    /// The section `name`, if it was asked for ahead and that went well. A caller that gets `None`
-    /// reads it anew, and so gets the error unless that has passed.
-    pub fn opened_ahead(&self, name: &str) -> Option<Section> {
-        let ahead = self.state()?.ahead(name)?.clone();
-        ahead.outcome().as_ref().ok()?.clone()
+    /// The file that the section `name` was loaded from, if slots read that.
+    pub fn origin_of(&self, name: &str) -> Option<SceneOrigin> {
+        self.state()?.view.origin_of(name).cloned()
     }
 
     /// Sets the section `name`.
@@ -88,7 +87,8 @@ impl StoredSections {
 
     /// Removes the section `name`, and returns the file that it was loaded from, if slots read that.
     pub fn remove(&mut self, name: &str) -> Option<SceneOrigin> {
-        let origin = self.state()?.view.origin_of(name).cloned();
+        self.0.as_ref()?;
+        let origin = self.origin_of(name);
         self.edit(name, None);
         origin
     }
@@ -114,7 +114,7 @@ impl StoredSections {
         }
         let mut state = self.state().expect("it has just been made");
         let count = state.count_edit();
-        state.ahead.retain(|ahead| ahead.name != name);
+        state.ahead.forget(name);
         // A removal is noted even if there is no pack: a save under way may be making the first.
         let changes = Arc::make_mut(&mut state.view.changes);
         changes.insert(name.to_owned(), Change { section, count });
@@ -147,10 +147,6 @@ impl FromIterator<(String, StoredSection)> for StoredSections {
 }
 
 impl State {
-    fn ahead(&self, name: &str) -> Option<&Arc<Ahead>> {
-        self.ahead.iter().find(|ahead| ahead.name == name)
-    }
-
     fn take_up_post(&mut self) {
         let history = lock(&self.history);
         let Some(post) = &history.post else { return };

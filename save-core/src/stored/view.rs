@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::StoredSection;
 use crate::origin::SceneOrigin;
 use crate::packs::Index;
-use crate::parallel::lock;
-use crate::section::{Limits, StateHash};
+use crate::parallel::{Threads, lock};
+use crate::section::{Limits, Section, StateHash};
 use crate::{Error, Result, sort};
 
 /// Sections by name. Any method that looks for one may have to read a pack, and so can fail.
@@ -60,6 +60,12 @@ impl View {
             (None, Some(packed)) => packed.get(name),
             (None, None) => Ok(None),
         }
+    }
+
+    /// [`View::get`], with its index read.
+    pub(super) fn open(&self, name: &str, threads: Threads) -> Result<Option<Section>> {
+        let Some(stored) = self.get(name)? else { return Ok(None) };
+        stored.open(threads).map(Some).map_err(|error| of(name, error))
     }
 
     /// Whether there is a section `name`.

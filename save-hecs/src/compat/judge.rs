@@ -9,6 +9,7 @@ use save_core::snapshot::{Column, NestedVersions, ScopeKind, Section, StoredSect
 
 use super::fixture::Shapes;
 use crate::ecs::handles::HANDLES;
+use crate::levels::data_section;
 use crate::levels::prefab::templates::builder_of;
 use crate::migrate::step::Migration;
 use crate::migrate::upgrade::{self, Run};
@@ -83,7 +84,8 @@ impl<'a> Judge<'a> {
             return Ok(false);
         }
         stored.view().for_each(&mut |name, section| {
-            if let Err(error) = builder_of(self.registry, &Template::Scene(name.into())) {
+            let scene = Template::Scene(data_section::scene_of(name).into());
+            if let Err(error) = builder_of(self.registry, &scene) {
                 self.failed(&error);
             }
             self.load(section.open(Threads::All)?, None);

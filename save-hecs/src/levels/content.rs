@@ -7,8 +7,10 @@ use save_core::baseline::{PREFAB_KEY, Row, Template, own_column};
 use save_core::codec::Value;
 use save_core::file::{Content, Meta};
 use save_core::snapshot::{Role, ScopeKind, Section};
+use save_core::sort;
 
 use super::components::{IN_SCENE_KEY, Part, Prefab};
+use super::data_section::scene_of;
 use super::state::LevelState;
 use crate::extension::Order;
 use crate::extension::capture::Capture;
@@ -52,18 +54,22 @@ pub(super) fn needed_by(capture: &Capture<'_>, levels: &LevelState) -> Vec<Conte
 /// The stored scenes of `save` that its registry has no builder for, as after one was renamed
 /// without a step. They stay in later saves.
 pub(super) fn unclaimed(save: &Incoming) -> Vec<Unmatched> {
-    let is_in_family = |start: &str| has_scene_family(&save.registry, start);
+    let is_in_family = |start: &str| has_scene_family(&save.registry, scene_of(start));
     let names = save.stored.view().names_but(&is_in_family).unwrap_or_else(|error| {
         // The game must load all the same. Entering one of those scenes gives the error.
         log::warn!("cannot tell whether every stored scene has a builder: {error}");
         Vec::new()
     });
     let mut unclaimed = Vec::new();
-    for name in names {
+    for section in &names {
+        let name = scene_of(section).to_owned();
         if !has_builder(&save.registry, &Content::Scene(name.clone())) {
             unclaimed.push(Unmatched { name, key: None });
         }
     }
+    // A scene can have both a record and data.
+    sort::by(&mut unclaimed, Ord::cmp);
+    unclaimed.dedup();
     unclaimed
 }
 

@@ -260,6 +260,26 @@ impl<'a> LevelOptions<'a> {
         self.restore.settings.threads
     }
 
+    /// Refuses all but a registry, threads and a context.
+    pub(super) fn refuse_those_for_entities(&self, why: &str) -> Result<()> {
+        for (option, is_set) in [
+            ("salvage", self.restore.settings.salvage),
+            ("keep_unknown_prefabs", self.keeps_unknown_prefabs()),
+            ("resource", !self.resources.is_empty()),
+            ("state", !self.state.resources.is_empty()),
+            ("most_parked", self.most_parked.is_some()),
+        ] {
+            if is_set {
+                return Err(refuse_option(option, why));
+            }
+        }
+        Ok(())
+    }
+
+    fn keeps_unknown_prefabs(&self) -> bool {
+        self.restore.settings.features.get::<KeepUnknownPrefabs>().is_some()
+    }
+
     fn refuse_salvage(&self, why: &str) -> Result<()> {
         if self.restore.settings.salvage { Err(refuse_option("salvage", why)) } else { Ok(()) }
     }
@@ -288,7 +308,7 @@ impl Levels for World {
         options: LevelOptions<'_>,
     ) -> Result<Entity> {
         options.refuse_salvage("spawning a prefab reads no save")?;
-        if options.restore.settings.features.get::<KeepUnknownPrefabs>().is_some() {
+        if options.keeps_unknown_prefabs() {
             return Err(refuse_option(
                 "keep_unknown_prefabs",
                 "only a registered prefab can be spawned",

@@ -8,6 +8,7 @@
 
 pub(crate) mod components;
 mod content;
+pub(crate) mod data_section;
 pub(crate) mod dormant;
 mod left_out;
 pub(crate) mod marks;
@@ -19,3 +20,5 @@ pub(crate) mod prefab;
 pub(crate) mod scene;
 mod scene_name;
 pub(crate) mod state;
+#[cfg(feature = "levels")]
+pub(crate) mod streaming;

@@ -11,6 +11,7 @@ use save_core::snapshot::{Column, ScopeKind, Section, StoredSections};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::components::Part;
+use super::data_section;
 use crate::extension::incoming::Incoming;
 use crate::registry::Registry;
 use crate::world::ledger::Ledger;
@@ -203,6 +204,7 @@ impl Scenes {
             let scenes = Arc::make_mut(&mut self.0);
             if own.is_live(&name) || own_records.contains(&name)? {
                 if is_visited {
+                    let name = data_section::scene_of(&name);
                     let message =
                         format!("the world and the snapshot both have the scene {name:?}");
                     return Err(Error::new(ErrorKind::AlreadyExists, message));
@@ -222,6 +224,11 @@ impl Scenes {
         for (name, scene) in other.0.iter() {
             self.set(name, scene.clone());
         }
+    }
+
+    /// Forgets the flags and counters of a scene that is not live.
+    pub(crate) fn forget(&mut self, name: &str) {
+        self.set(name, Scene::default());
     }
 
     fn set(&mut self, name: &str, scene: Scene) {
@@ -274,6 +281,12 @@ impl LevelState {
     pub(crate) fn has_scenes(world: &World) -> bool {
         Self::read(world, |levels| !levels.scenes.is_empty()) == Some(true)
             || Ledger::read(world, |ledger| !ledger.stored.is_empty()) == Some(true)
+    }
+
+    /// Whether the scene `name` is live in the world that was saved as `section`.
+    pub(crate) fn is_live_in(section: &Section, name: &str) -> Result<bool> {
+        let scenes: Option<Scenes> = values::get_own(section, SCENES_KEY)?;
+        Ok(scenes.is_some_and(|scenes| scenes.is_live(name)))
     }
 
     /// What `world` knows of the scene `name`.

@@ -20,6 +20,7 @@ use super::value::SavedValue;
 use super::whole::WholeSave;
 use super::{chain, nesting, renamed, typed};
 use crate::levels::components::IN_SCENE_KEY;
+use crate::levels::data_section;
 use crate::levels::marks::KeyMove;
 use crate::levels::state::{PARKED_KEY, SCENES_KEY};
 use crate::markers::PERSISTENT_KEY;
@@ -314,15 +315,17 @@ impl<'a> SaveData<'a> {
         self.stored.is_some().then_some(WholeSave(self))
     }
 
-    /// Gives a scene another name: its entities, its record, and its flags and counters.
+    /// Gives a scene another name: its entities, its record, its data, and its flags and counters.
     ///
     /// # Errors
     ///
     /// If the save has a scene of each name.
     pub fn rename_scene(&mut self, old: &str, new: &str) -> Result<()> {
-        // A scene can have a record, marks, or both.
+        // A scene can have any of a record, data and marks.
         let stored = self.stored.as_deref().map(StoredSections::view).unwrap_or_default();
-        let (mut has_old, mut has_new) = (stored.contains(old)?, stored.contains(new)?);
+        let (old_data, new_data) = (data_section::name_for(old), data_section::name_for(new));
+        let mut has_old = stored.contains(old)? || stored.contains(&old_data)?;
+        let mut has_new = stored.contains(new)? || stored.contains(&new_data)?;
         self.edit((SCENES_KEY, 1), |scenes| {
             let (Value::Map(scenes) | Value::OrderedMap(scenes)) = &mut scenes.0 else {
                 return Ok(());
@@ -349,11 +352,13 @@ impl<'a> SaveData<'a> {
             }
             Ok(())
         })?;
-        if let Some(stored) = self.stored.as_deref_mut()
-            && let Some(record) = stored.view().get(old)?
-        {
-            stored.remove(old);
-            stored.insert(new, record);
+        for (old, new) in [(old, new), (&*old_data, &*new_data)] {
+            if let Some(stored) = self.stored.as_deref_mut()
+                && let Some(section) = stored.view().get(old)?
+            {
+                stored.remove(old);
+                stored.insert(new, section);
+            }
         }
         self.rename_template(IN_SCENE_KEY, Template::Scene(old.into()), Template::Scene(new.into()))
     }

@@ -13,6 +13,7 @@ use super::step::{StepResult, step_error};
 use super::upgrade::Run;
 use super::value::SavedValue;
 use crate::Result;
+use crate::levels::data_section;
 use crate::levels::dormant::with_dormant_exposed;
 #[cfg(feature = "levels")]
 use crate::levels::prefab::rounded;
@@ -80,7 +81,10 @@ impl WholeSave<'_, '_> {
     ///
     /// Those of reading the save's packs.
     pub fn stored_scenes(&self) -> Result<Vec<String>> {
-        self.stored.as_ref().map_or(Ok(Vec::new()), |stored| stored.view().names())
+        let Some(stored) = &self.stored else { return Ok(Vec::new()) };
+        let mut names = stored.view().names()?;
+        names.retain(|name| !data_section::is_data(name));
+        Ok(names)
     }
 
     /// Lets `edit` read and change the record of one stored scene now, if there is one. The

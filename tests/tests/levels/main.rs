@@ -14,6 +14,7 @@ mod patches;
 mod prefabs;
 mod scenes;
 mod state;
+mod stored;
 mod strays;
 mod streaming;
 mod structure;

@@ -8,6 +8,7 @@ use save_core::baseline::Template;
 use super::builder::Builder;
 use super::loading::Builders;
 use super::namesakes;
+use crate::levels::data_section;
 use crate::levels::marks::not_registered;
 use crate::registry::Registry;
 use crate::{Error, ErrorKind, Result, extension};
@@ -77,6 +78,8 @@ impl Templates {
 /// The builder that `registry` has for `template`.
 pub(crate) fn builder_of<'r>(registry: &'r Registry, template: &Template) -> Result<&'r Build> {
     let found = registry.features().get::<Templates>().and_then(|all| all.get(template));
+    // The family "*" would else have a scene whose record takes the place of another's data.
+    let found = found.filter(|_| !data_section::is_data(template.name()));
     found.ok_or_else(|| not_registered(template))
 }
 

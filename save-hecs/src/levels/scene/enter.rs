@@ -45,9 +45,9 @@ pub(super) fn enter(
     let in_record = |error: Error| {
         error.prefixed(format_args!("the record of the {}", Template::Scene(name.into())))
     };
-    let stored = Ledger::read(world, |ledger| ledger.stored.view().get(name));
+    let stored = Ledger::read(world, |ledger| ledger.stored.open(name, settings.threads));
     let mut record = match stored.transpose()?.flatten() {
-        Some(stored) => stored.open(settings.threads).map_err(in_record)?,
+        Some(record) => record,
         None => Section { data_version: registry.data_version(), ..Section::default() },
     };
     let named = values::take_own(&mut record, NAMED_KEY).map_err(in_record)?.unwrap_or(0);

@@ -11,10 +11,12 @@
 //!
 //! [`saved`] writes those two, and [`loading`] parks a new handle for each place. [`bound`] lets go
 //! of handles in very long play. [`strays`] lets builders and patches find the parts of a prefab
-//! instance that is spread over several scenes.
+//! instance that is spread over several scenes. A scene's [`data`] is a second stored section, and
+//! [`replace`] gives up both.
 
 pub(crate) mod away;
 mod bound;
+pub(super) mod data;
 mod enter;
 mod id_map;
 mod leave;
@@ -22,6 +24,7 @@ mod links;
 pub(super) mod loading;
 pub(crate) mod parked;
 mod record;
+pub(super) mod replace;
 mod returning;
 mod saved;
 mod shared_map;

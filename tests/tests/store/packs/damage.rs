@@ -121,3 +121,27 @@ fn a_world_whose_packs_are_all_gone_does_not_replace_a_save() {
     assert_eq!(kind(slots.save("a", &game.snapshot())), ErrorKind::Truncated);
     assert_eq!(storage.contents()["a.save"], before);
 }
+
+#[test]
+fn a_damaged_scene_is_replaced_by_an_older_one_only_when_the_game_says_so() {
+    let (storage, slots) = in_packs();
+    let mut game = Game::with_chunks(10);
+    slots.save("older", &game.snapshot()).unwrap();
+    let older_tiles = game.expected[&4].clone();
+    (4..8).for_each(|chunk| game.change(chunk));
+    slots.save("a", &game.snapshot()).unwrap();
+    let (key, at) = pack_with(&storage, &game.expected[&4][..16]);
+    edit(&storage, &key, |bytes| bytes[at] ^= 1);
+
+    game.load(&slots.load("a").unwrap().snapshot);
+    game.world.prepare_scene("chunk/4");
+    assert_eq!(game.read(4).unwrap_err().kind(), ErrorKind::Corrupt);
+    let damaged = slots.read("a").unwrap().snapshot;
+    let error = game.world.accept_older_scene("chunk/4", &damaged).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Corrupt);
+
+    game.world.accept_older_scene("chunk/4", &slots.read("older").unwrap().snapshot).unwrap();
+    slots.save("a", &game.snapshot()).unwrap();
+    game.expected.insert(4, older_tiles);
+    assert_eq!(chunks_in(&slots, "a"), game.expected);
+}
