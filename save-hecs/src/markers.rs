@@ -1,14 +1,18 @@
 //! The library's own components, which name entities and steer what is saved.
 
 use std::borrow::Borrow;
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use hecs::{Entity, World};
+use hecs::Entity;
 use save_core::codec::Value;
 use save_core::snapshot::ColumnInfo;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use twox_hash::XxHash3_64;
 
+use crate::ecs::census::{Counted, Key, Ticket};
 use crate::{Error, ErrorKind, Result};
 
 pub(crate) const PERSISTENT_KEY: &str = "$persistent";
@@ -30,13 +34,13 @@ pub(crate) const SAME_AS: &str = "/same-as";
 /// let door = world.spawn((StableId::new("crypt/door"), Transient));
 /// assert_eq!(world.find_stable("crypt/door"), Some(door));
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct StableId(Arc<str>);
+#[derive(Clone)]
+pub struct StableId(Arc<str>, Ticket);
 
 impl StableId {
     /// Any text can be a name.
     pub fn new(name: impl Into<Arc<str>>) -> Self {
-        Self(name.into())
+        Self::from_value(name.into())
     }
 
     /// The name.
@@ -44,10 +48,9 @@ impl StableId {
         &self.0
     }
 
-    /// The first entity of `world` that has this name.
-    pub(crate) fn find(world: &World, name: &str) -> Option<Entity> {
-        let mut named = world.query::<(Entity, &Self)>();
-        named.iter().find(|(_, id)| id.as_str() == name).map(|(entity, _)| entity)
+    /// What the values of this name are counted under.
+    pub(crate) fn census_key(name: &str) -> Key {
+        Key(XxHash3_64::oneshot(name.as_bytes()))
     }
 
     /// The error for `holders` that all have `name`.
@@ -55,6 +58,56 @@ impl StableId {
         let holders: Vec<_> = holders.into_iter().take(8).collect();
         let message = format!("the entities {holders:?} have the same StableId, {name:?}");
         Error::new(ErrorKind::DuplicateId, message)
+    }
+}
+
+impl Counted for StableId {
+    type Value = Arc<str>;
+
+    fn from_value(name: Arc<str>) -> Self {
+        let ticket = Ticket::new(Self::census_key(&name));
+        Self(name, ticket)
+    }
+
+    #[cfg(feature = "rollback")]
+    fn value(&self) -> &Arc<str> {
+        &self.0
+    }
+
+    fn ticket(&self) -> &Ticket {
+        &self.1
+    }
+}
+
+impl PartialEq for StableId {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Eq for StableId {}
+
+impl PartialOrd for StableId {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for StableId {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.cmp(&other.0)
+    }
+}
+
+impl Hash for StableId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
+    }
+}
+
+impl fmt::Debug for StableId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("StableId").field(&self.0).finish()
     }
 }
 

@@ -3,7 +3,7 @@
 //! Only serde can reach inside a component, so one that changes is written and read back. It then
 //! takes over from the old one the fields that its derive has listed, which that would change.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use hecs::{Entity, World};
 use save_core::codec::{BLOCK_VALUES, Columns, Value};
@@ -298,10 +298,11 @@ fn visit_names(world: &World, mut visit: impl FnMut(Entity, &StableId)) {
 
 /// Drops the references that no longer wait from a restore's report.
 pub(crate) fn forget_linked(world: &World, unresolved: &mut Vec<Unresolved>) {
-    let names = |ledger: &Ledger| ledger.waiting.values().cloned().collect();
-    let waiting: HashSet<StableId> = Ledger::read(world, names).unwrap_or_default();
-    unresolved
-        .retain(|of| !matches!(&of.target, Missing::Waiting(name) if !waiting.contains(name)));
+    let waiting = Ledger::read(world, |ledger| ledger.waiting.clone()).unwrap_or_default();
+    unresolved.retain(|reference| match &reference.target {
+        Missing::Waiting(name) => !waiting.handles_for(name.as_str()).is_empty(),
+        _ => true,
+    });
 }
 
 /// The live entity for each waiting handle whose name has appeared.
@@ -309,17 +310,20 @@ fn arrivals(world: &World, ledger: &Ledger) -> Result<Replacements> {
     if ledger.waiting.is_empty() {
         return Ok(Replacements::new());
     }
-    let mut holders: HashMap<&StableId, Vec<Entity>> =
-        ledger.waiting.values().map(|name| (name, Vec::new())).collect();
+    let mut arrived: BTreeMap<StableId, Vec<Entity>> = BTreeMap::new();
     visit_names(world, |entity, name| {
-        holders.get_mut(name).into_iter().for_each(|holders| holders.push(entity))
+        if !ledger.waiting.handles_for(name.as_str()).is_empty() {
+            arrived.entry(name.clone()).or_default().push(entity);
+        }
     });
-    let link = |(handle, name): (&Entity, &StableId)| match holders[name][..] {
-        [] => None,
-        [only] => Some(Ok((bits(*handle), bits(only)))),
-        _ => Some(Err(StableId::duplicate(name.as_str(), holders[name].iter().copied()))),
-    };
-    ledger.waiting.iter().filter_map(link).collect()
+    let mut links = Replacements::new();
+    for (name, holders) in arrived {
+        let [holder] = holders[..] else { return Err(StableId::duplicate(name.as_str(), holders)) };
+        for handle in ledger.waiting.handles_for(name.as_str()) {
+            links.insert(bits(*handle), bits(holder));
+        }
+    }
+    Ok(links)
 }
 
 /// Whether the world has a saved form that cannot be looked into with `context`.

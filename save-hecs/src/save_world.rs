@@ -7,12 +7,11 @@ use serde::de::DeserializeOwned;
 use crate::capture::options::SnapshotOptions;
 use crate::context::Context;
 use crate::ecs::type_names;
-use crate::markers::StableId;
 use crate::registry::Registry;
 use crate::report::Restored;
 use crate::restore::options::{OptionalContext, RestoreOptions};
 use crate::rollback::hash;
-use crate::world::unknown;
+use crate::world::{names, unknown};
 use crate::{Result, Snapshot, Threads, capture, relink, restore};
 
 /// Saving and loading, as methods of [`World`].
@@ -183,8 +182,10 @@ pub trait SaveWorld {
     /// As [`SaveWorld::snapshot`].
     fn state_hash_with(&self, options: SnapshotOptions<'_>) -> Result<u64>;
 
-    /// The entity with this [`StableId`]. It looks through all named entities, so keep the
-    /// handle rather than ask every frame.
+    /// The entity with this [`StableId`](crate::StableId), or of several the first in a query.
+    ///
+    /// Once a name has been found, asking again takes constant time. It searches the named entities
+    /// while another `StableId` of that name exists, as in a second world or a field of the game's.
     fn find_stable(&self, name: &str) -> Option<Entity>;
 
     /// Lets the warning for a [forgotten](crate::Forgotten) derive name its type. hecs tells the
@@ -241,7 +242,7 @@ impl SaveWorld for World {
     }
 
     fn find_stable(&self, name: &str) -> Option<Entity> {
-        StableId::find(self, name)
+        names::find(self, name)
     }
 
     fn learn_type_names(&mut self) {

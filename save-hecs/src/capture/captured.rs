@@ -1,8 +1,6 @@
 //! The part of a snapshot that can run on any thread: encoding copies, making sure that all
 //! of it loads, turning handles into references, and compressing.
 
-use std::collections::BTreeMap;
-
 use hecs::Entity;
 use save_core::codec::{BLOCK_VALUES, Block, Columns, Report};
 use save_core::file::{Compression, Meta};
@@ -17,6 +15,7 @@ use crate::extension::capture::{ColumnSource, Finishing, PendingBlock, PendingCo
 use crate::markers::StableId;
 use crate::registry::Registry;
 use crate::registry::registration::Registration;
+use crate::world::waiting::Waiting;
 use crate::world::{PARALLEL_ENTITIES, encode};
 use crate::{Result, Threads};
 
@@ -29,7 +28,7 @@ pub(crate) struct Captured {
     pub selection: Vec<Span>,
     /// Every named entity, saved or not.
     pub names: Vec<(Entity, StableId)>,
-    pub waiting: BTreeMap<Entity, StableId>,
+    pub waiting: Waiting,
     pub columns: Vec<PendingColumn>,
     pub stored: StoredSections,
     pub finishing: Finishing,

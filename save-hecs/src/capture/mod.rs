@@ -13,7 +13,6 @@ pub(crate) mod notes;
 pub(crate) mod options;
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 use hecs::{Entity, World};
@@ -28,6 +27,7 @@ use crate::registry::{Registry, TypeStatus};
 use crate::untaken::Untaken;
 use crate::world::extents::{self, Extent};
 use crate::world::ledger::Ledger;
+use crate::world::waiting::Waiting;
 use crate::world::{PARALLEL_ENTITIES, unknown};
 use crate::{Error, ErrorKind, Result, Snapshot, Threads, state};
 use blocks::TakenBlock;
@@ -203,7 +203,7 @@ fn add_untaken(capture: &mut Capture<'_>, untaken: &[Untaken]) -> Result<()> {
 /// What a capture takes from the world's ledger, apart from columns.
 #[derive(Default)]
 struct Remembered {
-    waiting: BTreeMap<Entity, StableId>,
+    waiting: Waiting,
     lasting_names: Vec<(Entity, StableId)>,
     stored: StoredSections,
 }

@@ -5,10 +5,12 @@
 //! gives an error and not a wrong reference. [`free_list`] chooses the handles that hecs gives out,
 //! and compares each one that comes back. [`parking`] keeps handles for later, and [`trace`] tells
 //! a despawned entity from a cleared world. [`id_table`] and [`filter`] use items that hecs leaves out
-//! of its docs, and hold all the `unsafe` code of this crate.
+//! of its docs, and hold all the `unsafe` code of this crate. [`census`] finds entities by the value of
+//! a component.
 
 pub(crate) mod allocator;
 pub(crate) mod batch;
+pub(crate) mod census;
 pub(crate) mod facts;
 pub(crate) mod filter;
 pub(crate) mod free_list;

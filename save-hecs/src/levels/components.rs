@@ -1,5 +1,6 @@
 //! The components that say what built an entity, and which scene it is in.
 
+use std::fmt;
 use std::sync::Arc;
 
 use hecs::Entity;
@@ -7,10 +8,12 @@ use hecs::Entity;
 use hecs::{Component, Ref, World};
 use save_core::baseline::Template;
 use save_core::codec::Name;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use twox_hash::XxHash3_64;
 
 use super::scene_name::SceneName;
-use crate::markers::StableId;
+use crate::ecs::census::{Counted, Key, Ticket};
+use crate::ecs::handles::bits;
 
 pub(crate) const IN_SCENE_KEY: &str = "$scene";
 
@@ -43,7 +46,36 @@ pub(super) fn take_component<T: Component>(world: &mut World, entity: Entity) ->
 }
 
 /// Shared text that serde can write.
-pub(crate) type Text = StableId;
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Text(Arc<str>);
+
+impl Text {
+    pub(super) fn new(text: impl Into<Arc<str>>) -> Self {
+        Self(text.into())
+    }
+
+    fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Serialize for Text {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer).map(Self::new)
+    }
+}
 
 /// On an entity that was spawned from a prefab.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,36 +89,136 @@ impl Prefab {
 }
 
 /// On an entity that a prefab or a scene built under a key.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Part {
-    pub(super) of: Text,
+#[derive(Clone)]
+pub struct Part(PartFields, Ticket);
+
+/// What is saved of a [`Part`].
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename = "Part")]
+pub(crate) struct PartFields {
+    of: Text,
     key: Text,
-    pub(super) root: Option<Entity>,
+    root: Option<Entity>,
+}
+
+/// The parts that are looked up together.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum PartGroup<'a> {
+    /// All parts of the prefab instance with this root.
+    Instance(Entity),
+    /// What a scene built under one key that has no `/`, and under the paths that start with it.
+    InScene { scene: &'a str, top_key: &'a str },
+}
+
+impl<'a> PartGroup<'a> {
+    /// That of the part `key`, which the prefab or scene `built_by` built.
+    pub(super) fn of(built_by: &'a str, root: Option<Entity>, key: &'a str) -> Self {
+        match root {
+            Some(root) => Self::Instance(root),
+            None => {
+                let top_key = key.split_once('/').map_or(key, |(top, _)| top);
+                Self::InScene { scene: built_by, top_key }
+            }
+        }
+    }
+
+    #[cfg(feature = "levels")]
+    pub(super) fn contains(self, part: &Part) -> bool {
+        match self {
+            Self::Instance(root) => part.root() == Some(root),
+            // The first test spares a search from splitting nearly every key.
+            Self::InScene { top_key, .. } => {
+                part.key().starts_with(top_key)
+                    && self == PartGroup::of(part.built_by(), part.root(), part.key())
+            }
+        }
+    }
+
+    pub(super) fn census_key(self) -> Key {
+        Key(match self {
+            Self::Instance(root) => XxHash3_64::oneshot(&bits(root).to_le_bytes()),
+            Self::InScene { scene, top_key } => {
+                let seed = XxHash3_64::oneshot(scene.as_bytes());
+                XxHash3_64::oneshot_with_seed(seed, top_key.as_bytes())
+            }
+        })
+    }
 }
 
 impl Part {
     pub(super) fn new(template: &Template, key: Name, root: Option<Entity>) -> Self {
-        Self { of: Text::new(template.name().clone()), key: Text::new(key), root }
+        let of = Text::new(template.name().clone());
+        Self::from_value(PartFields { of, key: Text::new(key), root })
     }
 
     /// Its key. Within a nested prefab that is a path, such as `guard/sword`.
     pub fn key(&self) -> &str {
-        self.key.as_str()
+        self.0.key.as_str()
     }
 
     /// The root of the prefab instance that it belongs to, unless a scene built it.
     pub fn root(&self) -> Option<Entity> {
-        self.root
+        self.0.root
     }
 
     /// The scene that built it, wherever it is now.
     pub fn scene(&self) -> Option<&str> {
-        self.root.is_none().then(|| self.of.as_str())
+        self.0.root.is_none().then(|| self.built_by())
+    }
+
+    /// The name of its prefab or scene.
+    pub(super) fn built_by(&self) -> &str {
+        self.0.of.as_str()
     }
 
     pub(crate) fn template(&self) -> Template {
-        let name = self.of.as_str().into();
-        if self.root.is_some() { Template::Prefab(name) } else { Template::Scene(name) }
+        let name = self.built_by().into();
+        if self.0.root.is_some() { Template::Prefab(name) } else { Template::Scene(name) }
+    }
+}
+
+impl Counted for Part {
+    type Value = PartFields;
+
+    fn from_value(fields: PartFields) -> Self {
+        let key = PartGroup::of(fields.of.as_str(), fields.root, fields.key.as_str()).census_key();
+        Self(fields, Ticket::new(key))
+    }
+
+    #[cfg(feature = "rollback")]
+    fn value(&self) -> &PartFields {
+        &self.0
+    }
+
+    fn ticket(&self) -> &Ticket {
+        &self.1
+    }
+}
+
+impl PartialEq for Part {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Eq for Part {}
+
+impl fmt::Debug for Part {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let PartFields { of, key, root } = &self.0;
+        f.debug_struct("Part").field("of", of).field("key", key).field("root", root).finish()
+    }
+}
+
+impl Serialize for Part {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Part {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        PartFields::deserialize(deserializer).map(Self::from_value)
     }
 }
 

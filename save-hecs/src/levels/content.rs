@@ -90,9 +90,9 @@ impl Unused<'_> {
                     if self.prefabs.is_empty() && self.scenes.is_empty() {
                         return;
                     }
-                    match part.root {
-                        Some(_) => self.prefabs.remove(part.of.as_str()),
-                        None => self.scenes.remove(part.of.as_str()),
+                    match part.root() {
+                        Some(_) => self.prefabs.remove(part.built_by()),
+                        None => self.scenes.remove(part.built_by()),
                     };
                 }
             } else if let Some(roots) = archetype.get::<&Prefab>() {

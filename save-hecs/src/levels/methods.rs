@@ -3,14 +3,12 @@
 use std::fmt;
 
 use hecs::{DynamicBundle, Entity, World};
-use save_core::sort;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::components::{InScene, Part, component, take_component};
-use super::dormant::Dormant;
+use super::components::{InScene, component, take_component};
 use super::prefab::loading::KeepUnknownPrefabs;
-use super::prefab::spawn;
+use super::prefab::{find, spawn};
 use super::scene::transition;
 use super::state::{LevelState, Scene};
 use crate::capture::options::SnapshotOptions;
@@ -81,8 +79,12 @@ pub trait Levels {
     /// Despawns `root` and its [`Levels::parts`]. It does nothing if `root` is not alive.
     fn despawn_prefab(&mut self, root: Entity);
 
-    /// The live entities that the prefab of `root` built with it, wherever they are now.
-    /// Like the two `find` methods, it looks through all entities that were built under a key.
+    /// The live entities that the prefab of `root` built with it, wherever they are now, ordered
+    /// by handle.
+    ///
+    /// Its time depends on the instance and not on the world, as does that of the two `find` methods,
+    /// [`Levels::despawn_prefab`] and [`Levels::move_to_scene`]. They search all parts only while a
+    /// [`Part`](crate::Part) with that root exists outside this world, as in a copy of it.
     fn parts(&self, root: Entity) -> Vec<Entity>;
 
     /// The entity that the prefab of `root` built under `key`.
@@ -296,10 +298,6 @@ impl fmt::Debug for LevelOptions<'_> {
     }
 }
 
-fn is_shown(world: &World, entity: Entity) -> bool {
-    !world.satisfies::<&Dormant>(entity)
-}
-
 impl Levels for World {
     fn spawn_prefab_with(
         &mut self,
@@ -327,28 +325,24 @@ impl Levels for World {
     }
 
     fn despawn_prefab(&mut self, root: Entity) {
-        let mut entities = Vec::from_iter(spawn::parts(self, root).into_iter().map(|it| it.0));
-        // By handle, so that the order of queries does not decide those of later spawns.
-        sort::by(&mut entities, Ord::cmp);
+        let mut entities = Vec::from_iter(find::parts(self, root).into_iter().map(|it| it.0));
         entities.push(root);
         entities.reverse();
         free_list::despawn_all(self, &entities);
     }
 
     fn parts(&self, root: Entity) -> Vec<Entity> {
-        let parts = spawn::parts(self, root).into_iter().map(|(part, _)| part);
-        parts.filter(|part| is_shown(self, *part)).collect()
+        let parts = find::parts(self, root).into_iter().map(|(part, _)| part);
+        parts.filter(|part| find::is_shown(self, *part)).collect()
     }
 
     fn find_part(&self, root: Entity, key: &str) -> Option<Entity> {
-        let mut parts = spawn::parts(self, root).into_iter();
-        parts.find(|(part, own)| own == key && is_shown(self, *part)).map(|(part, _)| part)
+        let mut parts = find::parts(self, root).into_iter();
+        parts.find(|(part, own)| own == key && find::is_shown(self, *part)).map(|(part, _)| part)
     }
 
     fn find_authored(&self, scene: &str, key: &str) -> Option<Entity> {
-        let mut parts = self.query::<(Entity, &Part)>().without::<&Dormant>();
-        let found = parts.iter().find(|(_, part)| part.key() == key && part.scene() == Some(scene));
-        found.map(|(entity, _)| entity)
+        find::authored(self, scene, key)
     }
 
     fn enter_scene_with(&mut self, name: &str, mut options: LevelOptions<'_>) -> Result<Restored> {
@@ -377,7 +371,7 @@ impl Levels for World {
             return;
         }
         let place = |entity| component::<InScene>(self, entity).map(|of| (*of).clone());
-        let parts = spawn::parts(self, entity).into_iter().map(|(part, _)| part);
+        let parts = find::parts(self, entity).into_iter().map(|(part, _)| part);
         let moving: Vec<Entity> = parts.filter(|part| place(*part) == place(entity)).collect();
         let scene = scene.map(InScene::new);
         for entity in moving.into_iter().chain([entity]) {

@@ -35,7 +35,7 @@ pub(super) const fn direct<F: Form>(copy: Option<CopyFn>) -> Access {
 
 /// The `Vec` in `buffer`, which is given one if it holds something else.
 #[inline(never)]
-fn vec_in<T: Component>(buffer: &mut Values) -> &mut Vec<T> {
+pub(crate) fn vec_in<T: Component>(buffer: &mut Values) -> &mut Vec<T> {
     let any = or_new(buffer, TypeId::of::<Vec<T>>(), || Box::new(Vec::<T>::new()));
     let Some(values) = any.downcast_mut() else { unreachable!() };
     values

@@ -59,7 +59,8 @@ pub(super) fn unneeded_waits(commit: &Commit<'_>) -> Vec<Entity> {
     if !save.replaces_game() {
         return Vec::new();
     }
-    let waiting = Ledger::read(game.world, |ledger| ledger.waiting.keys().copied().collect());
+    let waiting =
+        Ledger::read(game.world, |ledger| ledger.waiting.iter().map(|it| *it.0).collect());
     let mut waiting: Vec<Entity> = waiting.unwrap_or_default();
     if !waiting.is_empty() {
         let staying = index::without(index::everything(game.world), &save.select(game.world));

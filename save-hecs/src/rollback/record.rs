@@ -130,7 +130,7 @@ impl Record {
             }
         }
         Ledger::read(world, |ledger| {
-            for (handle, name) in &ledger.waiting {
+            for (handle, name) in ledger.waiting.iter() {
                 record.waiting.push((bits(*handle), name.to_string()));
             }
         });

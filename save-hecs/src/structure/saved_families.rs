@@ -13,6 +13,7 @@ use crate::extension::capture::Capture;
 use crate::extension::commit::Loaded;
 use crate::extension::incoming::Incoming;
 use crate::markers::StableId;
+use crate::world::names;
 use crate::{Result, values};
 
 /// What the key of the resource starts with. The relation's own follows.
@@ -82,7 +83,7 @@ impl SavedFamilies {
         let mut families = sibling_places::get(world, self.relation);
         for (Entry { mut parent, mut family }, name) in self.entries {
             // A builder may have made the parent in this very restore.
-            parent = name.and_then(|name| StableId::find(world, name.as_str())).unwrap_or(parent);
+            parent = name.and_then(|name| names::find(world, name.as_str())).unwrap_or(parent);
             family.is_parent_away |= !world.contains(parent);
             Arc::make_mut(&mut families).entry(parent).or_insert(family.into());
         }

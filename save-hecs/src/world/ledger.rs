@@ -3,12 +3,13 @@
 //! hecs has no resources, so it is the one component of an entity of its own. That entity
 //! exists only while there is something to remember.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 
 use hecs::{Archetype, Entity, World};
 use save_core::snapshot::StoredSections;
 
+use super::waiting::Waiting;
 use crate::ecs::{free_list, trace};
 use crate::markers::{StableId, UnknownValue};
 use crate::registry::Registry;
@@ -38,8 +39,7 @@ use crate::{Error, ErrorKind, Result};
 pub struct Ledger {
     /// The registry of the restore that left references waiting.
     pub(crate) registry: Registry,
-    /// Handles that are not alive, and the name of the entity that each stands for.
-    pub(crate) waiting: BTreeMap<Entity, StableId>,
+    pub(crate) waiting: Waiting,
     /// The waiting handles that are linked everywhere but in saved forms, for want of a context.
     pub(crate) linked: BTreeSet<Entity>,
     /// Resources and system states of unknown types.
@@ -81,7 +81,7 @@ impl Ledger {
     pub(crate) fn new(registry: Registry) -> Self {
         Self {
             registry,
-            waiting: BTreeMap::new(),
+            waiting: Waiting::default(),
             linked: BTreeSet::new(),
             resources: Vec::new(),
             untaken: Vec::new(),
@@ -182,7 +182,9 @@ impl Ledger {
     /// Makes each handle wait for its name.
     pub(crate) fn wait(&mut self, handles: impl IntoIterator<Item = (Entity, StableId)>) {
         self.linked.clear();
-        self.waiting.extend(handles);
+        for (handle, name) in handles {
+            self.waiting.insert(handle, name);
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -7,6 +7,7 @@ mod context;
 mod crossing;
 mod dice;
 mod ledger;
+mod lookups;
 mod migrations;
 mod names;
 mod outlasting;

@@ -55,7 +55,7 @@ pub(super) fn name_transient_parts(capture: &mut Capture<'_>) {
             // If it was the game that made it `Transient`, it counts as destroyed.
             let baseline = baselines.get(&part.template());
             if baseline.is_some_and(|baseline| !baseline.parts().contains_key(part.key())) {
-                outside.target = Target::Named(authored_name(part.of.as_str(), part.key()));
+                outside.target = Target::Named(authored_name(part.built_by(), part.key()));
             }
         }
         Ok(())
@@ -170,12 +170,9 @@ impl Arrivals {
     pub(super) fn name(world: &mut World) -> Self {
         let mut awaited: HashSet<StableId> = HashSet::new();
         Ledger::read(world, |ledger| {
-            let is_of_part = |name: &&StableId| {
-                [AUTHORED_PREFIX, transient::NAME_PREFIX]
-                    .iter()
-                    .any(|it| name.as_str().starts_with(it))
-            };
-            awaited.extend(ledger.waiting.values().filter(is_of_part).cloned());
+            for prefix in [AUTHORED_PREFIX, transient::NAME_PREFIX] {
+                awaited.extend(ledger.waiting.names_with_prefix(prefix).cloned());
+            }
         });
         let mut named = Vec::new();
         if awaited.is_empty() {
@@ -269,8 +266,9 @@ impl Arrivals {
         }
         let mut lost = Vec::new();
         Ledger::edit(game.world, &game.registry, |ledger| {
-            let waiting = ledger.waiting.iter().filter(|(_, name)| destroyed.contains(name));
-            lost.extend(waiting.map(|(handle, _)| *handle));
+            for name in destroyed {
+                lost.extend_from_slice(ledger.waiting.handles_for(name.as_str()));
+            }
             for handle in &lost {
                 ledger.waiting.remove(handle);
                 ledger.linked.remove(handle);

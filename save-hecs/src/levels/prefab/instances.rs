@@ -163,7 +163,7 @@ impl SavedInstances {
         let mut rows: BTreeMap<u32, Entity> = kept.iter().copied().collect();
         let mut unnamed = world.query::<(Entity, &Part)>().without::<&StableId>();
         for (entity, part) in unnamed.iter() {
-            let Some(root) = part.root.and_then(|root| roots.get(&root)) else { continue };
+            let Some(root) = part.root().and_then(|root| roots.get(&root)) else { continue };
             let row = self.members.row(&part.template(), *root, &part.key().into());
             if let Some(row) = row
                 && is_replaced(entity)

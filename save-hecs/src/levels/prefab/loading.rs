@@ -1,5 +1,8 @@
 //! Levels in a restore, for a game that has builders.
 
+use std::cell::LazyCell;
+use std::collections::HashMap;
+
 use hecs::{Entity, World};
 use save_core::codec::Name;
 
@@ -20,6 +23,7 @@ use crate::markers::StableId;
 use crate::report::Restored;
 use crate::restore::options::{OptionalContext, RestoreOptions};
 use crate::world::game::Game;
+use crate::world::names;
 
 /// Installed by the first prefab or scene, or by the option to keep unknown ones.
 pub(super) struct Builders;
@@ -123,7 +127,12 @@ impl RestoreSteps for InstanceRestore {
         let Commit { game, save, matches, ids, .. } = commit;
         let handles = matches.row_handles(save, ids);
         let world = &*game.world;
-        let find = |name: &str| future_holder(world, save, &handles, name);
+        // Most builders ask for no name.
+        let rows = LazyCell::new(|| rows_by_name(save));
+        let find = |name: &str| match (*rows).get(name) {
+            Some(row) => Some(handles[*row as usize]),
+            None => staying_holder(world, save, name),
+        };
         let view = RestoreView::new(world, save, matches, &handles, &find);
         let mut section = save.section.clone();
         let context = game.context.as_deref_mut();
@@ -178,13 +187,19 @@ impl RestoreSteps for InstanceRestore {
     }
 }
 
-/// The entity that will have `name` once the restore is done.
-fn future_holder(world: &World, save: &Incoming, handles: &[Entity], name: &str) -> Option<Entity> {
-    if let Some((row, _)) = save.names.iter().find(|(_, saved)| saved.as_str() == name) {
-        return Some(handles[*row as usize]);
+/// The first row that has each name.
+fn rows_by_name(save: &Incoming) -> HashMap<&str, u32> {
+    save.names.iter().rev().map(|(row, name)| (name.as_str(), *row)).collect()
+}
+
+/// The live entity that has `name`, and that is still there once the restore is done.
+fn staying_holder(world: &World, save: &Incoming, name: &str) -> Option<Entity> {
+    let goes = |entity| save.replaces(world, entity) || marks::is_made_anew(world, save, entity);
+    let first = names::find(world, name)?;
+    if !goes(first) {
+        return Some(first);
     }
     let mut live = world.query::<(Entity, &StableId)>();
-    let goes = |entity| save.replaces(world, entity) || marks::is_made_anew(world, save, entity);
     let holder = live.iter().find(|(entity, live)| live.as_str() == name && !goes(*entity));
     holder.map(|(entity, _)| entity)
 }

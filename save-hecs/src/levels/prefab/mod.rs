@@ -18,6 +18,7 @@
 mod as_built;
 mod awaited;
 pub(crate) mod builder;
+pub(super) mod find;
 mod former;
 pub(crate) mod instances;
 mod links;

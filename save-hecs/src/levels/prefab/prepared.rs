@@ -20,6 +20,7 @@ use super::templates::builder_of;
 use super::view::RestoreView;
 use super::{as_built, mix, transient, variation};
 use crate::context::Context;
+use crate::ecs::census;
 use crate::ecs::handles::placeholder;
 use crate::extension::commit::OutsideMatch;
 use crate::extension::incoming::Incoming;
@@ -274,6 +275,7 @@ impl Prepared {
             restored.kept.retain(is_shown);
             restored.retained.retain(|retained| is_shown(&retained.entity));
         }
+        census::note::<Part>(world, restored.entities());
         let arrivals = Arrivals::name(world);
         relink::resolve_in_restore(game, restored);
         if let Err(error) = arrivals.give_up(incoming, game, restored) {

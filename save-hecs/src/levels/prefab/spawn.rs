@@ -13,6 +13,7 @@ use super::scratch::{self, Placement, ScratchWorld};
 use super::templates::builder_of;
 use super::variation::{self, Spawned};
 use crate::Result;
+use crate::ecs::census;
 use crate::ecs::filter::with_types_of;
 use crate::ecs::handles::placeholder;
 use crate::levels::components::{Part, Prefab, component};
@@ -22,6 +23,7 @@ use crate::markers::StableId;
 use crate::registry::Registry;
 use crate::world::game::Game;
 use crate::world::ledger::Ledger;
+use crate::world::names;
 
 /// Why the parts of a new instance are alive.
 const RESERVED: &str = "its handle was reserved, and no builder has a world to despawn it in";
@@ -29,15 +31,15 @@ const RESERVED: &str = "its handle was reserved, and no builder has a world to d
 /// The handles of the names that builders ask for.
 #[derive(Default)]
 pub(super) struct Named {
-    handles: HashMap<StableId, Entity>,
+    handles: HashMap<String, Entity>,
     waiting: Vec<(Entity, StableId)>,
 }
 
 impl Named {
     pub(super) fn get(&mut self, name: &str, find: impl FnOnce(&str) -> Option<Entity>) -> Entity {
-        *self.handles.entry(StableId::new(name)).or_insert_with_key(|id| {
+        *self.handles.entry(name.to_owned()).or_insert_with(|| {
             find(name).unwrap_or_else(|| {
-                self.waiting.push((placeholder(name), id.clone()));
+                self.waiting.push((placeholder(name), StableId::new(name)));
                 placeholder(name)
             })
         })
@@ -67,9 +69,10 @@ pub(crate) fn spawn(
     with_types_of(&components, &mut |types| release_overlaid(game, root, types));
     let world = &mut *game.world;
     world.insert(root, components).expect(RESERVED);
-    for (entity, key) in parts {
-        scratch::mark_as_part(world, entity, &template, key, Some(root)).expect(RESERVED);
+    for (entity, key) in &parts {
+        scratch::mark_as_part(world, *entity, &template, key.clone(), Some(root)).expect(RESERVED);
     }
+    census::note::<Part>(world, parts[1..].iter().map(|(entity, _)| *entity));
     Ok(root)
 }
 
@@ -91,7 +94,7 @@ fn build(game: &mut Game<'_>, template: &Template) -> Result<Vec<(Entity, Name)>
     let mut named = Named::default();
     let handles = &mut |wanted: Wanted<'_>| match wanted {
         Wanted::Part(_) => world.reserve_entity(),
-        Wanted::Named(name) => named.get(name, |name| StableId::find(world, name)),
+        Wanted::Named(name) => named.get(name, |name| names::find(world, name)),
     };
     let buffers = &mut BuildBuffers::default();
     let (mut made, result) =
@@ -157,26 +160,6 @@ fn remember_baseline(
     Ok(scratch.into_output())
 }
 
-/// The parts of the prefab instance whose root is `entity`, with their keys within it.
-pub(crate) fn parts(world: &World, entity: Entity) -> Vec<(Entity, String)> {
-    let Some(prefab) = component::<Prefab>(world, entity) else { return Vec::new() };
-    let outer = component::<Part>(world, entity);
-    let (of, root, start) = match &outer {
-        Some(outer) => (&outer.of, outer.root, format!("{}/", outer.key())),
-        None => (&prefab.0, Some(entity), String::new()),
-    };
-    let mut parts = Vec::new();
-    for (entity, part, dormant) in world.query::<(Entity, &Part, Option<&Dormant>)>().iter() {
-        // What is remembered of a removed key belongs to the outermost template, which would build
-        // the key anew without it. So it must not be moved or despawned with a nested prefab.
-        if part.root != root || part.of != *of || dormant.is_some() && outer.is_some() {
-            continue;
-        }
-        parts.extend(part.key().strip_prefix(&start).map(|key| (entity, key.into())));
-    }
-    parts
-}
-
 /// Gives `entities`, which have come back with only their saved components, the others that
 /// their prefab or scene has for them. It spawns nothing.
 pub(crate) fn rebuild_unsaved(game: &mut Game<'_>, entities: &[Entity]) -> Result<()> {
@@ -187,7 +170,7 @@ pub(crate) fn rebuild_unsaved(game: &mut Game<'_>, entities: &[Entity]) -> Resul
             return None;
         }
         Some(match component::<Part>(world, entity) {
-            Some(part) => ((part.template(), part.root), part.key().to_owned()),
+            Some(part) => ((part.template(), part.root()), part.key().to_owned()),
             None => {
                 let prefab = Template::Prefab(component::<Prefab>(world, entity)?.name().into());
                 ((prefab, Some(entity)), String::new())
@@ -213,7 +196,7 @@ pub(crate) fn rebuild_unsaved(game: &mut Game<'_>, entities: &[Entity]) -> Resul
     let mut named = Named::default();
     for ((template, _), parts) in instances {
         let mut scratch = ScratchWorld::new(template);
-        let named = &mut |name: &str| named.get(name, |name| StableId::find(game.world, name));
+        let named = &mut |name: &str| named.get(name, |name| names::find(game.world, name));
         let place = &mut |key: &str| parts.get(key).copied();
         if let Err(error) = scratch.build(&game.registry, game.context.as_deref_mut(), place, named)
         {

@@ -76,7 +76,7 @@ fn add_names(
             let name = format!("{NAME_PREFIX}{}", entries.len());
             outside.target = Target::Named(name.clone());
             let root = Entity::from_bits(Reference::Row(row).to_bits());
-            entries.push(Entry { name, of: part.of.as_str().into(), key: part.key().into(), root });
+            entries.push(Entry { name, of: part.built_by().into(), key: part.key().into(), root });
         }
     }
     if !entries.is_empty() {

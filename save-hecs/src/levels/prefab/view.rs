@@ -121,7 +121,7 @@ impl<'a> RestoreView<'a> {
             for (entity, part) in self.world.query::<(Entity, &Part)>().with::<&Transient>().iter()
             {
                 if !self.is_leaving(entity) {
-                    let id = (part.of.to_string(), part.root(), part.key().to_owned());
+                    let id = (part.built_by().to_owned(), part.root(), part.key().to_owned());
                     let first: &mut Entity = parts.entry(id).or_insert(entity);
                     *first = entity.min(*first);
                 }
@@ -260,7 +260,7 @@ impl<'a> RestoreView<'a> {
                 continue;
             }
             if !self.save.replaces(self.world, entity) || self.is_leaving(entity) {
-                let id = (part.of.to_string(), part.root(), part.key().to_owned());
+                let id = (part.built_by().to_owned(), part.root(), part.key().to_owned());
                 // Of a part and its copies, not the one that a query happens to give first.
                 let first: &mut Entity = parts.entry(id).or_insert(entity);
                 *first = entity.min(*first);

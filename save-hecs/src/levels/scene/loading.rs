@@ -24,6 +24,7 @@ use crate::registry::Registry;
 use crate::relink::Replacements;
 use crate::report::Restored;
 use crate::world::ledger::Ledger;
+use crate::world::names;
 use crate::{Error, ErrorKind, Result, values};
 
 /// A world can have stored scenes whatever registry a call is given, so every one has this.
@@ -200,7 +201,7 @@ impl RestoreSteps for ParkingRestore {
                 away.links.add(link);
             }
             for (handle, name) in &self.awaited {
-                if let Some(arrived) = StableId::find(world, name.as_str()) {
+                if let Some(arrived) = names::find(world, name.as_str()) {
                     away.links.replace(*handle, arrived);
                 }
             }

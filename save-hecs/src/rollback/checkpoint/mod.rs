@@ -17,6 +17,7 @@ mod plan;
 mod rebuild;
 mod single;
 mod state;
+mod uncounted;
 
 use std::collections::VecDeque;
 use std::fmt;

@@ -4,6 +4,7 @@ use std::any::TypeId;
 
 use hecs::{Archetype, Component, TypeIdMap, TypeInfo, World};
 
+use super::uncounted;
 use crate::levels::components::{InScene, Part, Prefab};
 use crate::levels::dormant::Dormant;
 use crate::markers::{Lasting, StableId, Transient, Unknown};
@@ -36,19 +37,20 @@ impl ClonedTypes {
         Self(TypeIdMap::default())
             .with::<Ledger>()
             .with::<Unknown>()
-            .with::<StableId>()
+            .copied_by::<StableId>(uncounted::transfer::<StableId>)
             .with::<Transient>()
             .with::<Prefab>()
-            .with::<Part>()
+            .copied_by::<Part>(uncounted::transfer::<Part>)
             .with::<InScene>()
             .with::<Lasting>()
     }
 
-    pub(super) fn with<T: Component + Clone>(mut self) -> Self {
-        let held_type = HeldType {
-            info: TypeInfo::of::<T>(),
-            held_as: HeldAs::Copied(per_type::transfer::<T>),
-        };
+    pub(super) fn with<T: Component + Clone>(self) -> Self {
+        self.copied_by::<T>(per_type::transfer::<T>)
+    }
+
+    fn copied_by<T: Component>(mut self, copy: CopyFn) -> Self {
+        let held_type = HeldType { info: TypeInfo::of::<T>(), held_as: HeldAs::Copied(copy) };
         self.0.insert(TypeId::of::<T>(), held_type);
         self
     }

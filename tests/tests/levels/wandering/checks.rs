@@ -21,6 +21,7 @@ pub fn all(play: &Play) {
         Some(play.handles[&play.model.leader]),
         "the leader"
     );
+    lookups::check_parts(&play.world);
     let relations = Parent::links(&play.world);
     for (id, known) in play.model.present() {
         let entity = play.world.entity(play.handles[&id]).unwrap();
