@@ -1,7 +1,8 @@
 //! Finds an entity id that two rows have.
 
-use std::collections::HashSet;
 use std::ops::Range;
+
+use foldhash::{HashSet, HashSetExt};
 
 use crate::Result;
 use crate::codec::{Columns, handles};
@@ -10,14 +11,23 @@ use crate::error::corrupt;
 /// Worlds really use only the ids below this.
 const DENSE_IDS: u32 = 1 << 27;
 
+/// So few rows are hashed. A scene's ids can be as high as the world's, and the bitmap as long.
+const FEW_ROWS: u32 = 512;
+
 /// A set of entity ids: a bitmap for the dense ones, hashing for the rest.
-#[derive(Default)]
 pub(super) struct IdSet {
     bitmap: Vec<u64>,
-    large: HashSet<u32>,
+    /// The bitmap has no id from this on.
+    dense_end: u32,
+    others: HashSet<u32>,
 }
 
 impl IdSet {
+    pub(super) fn for_rows(rows: u32) -> Self {
+        let (dense_end, hashed) = if rows <= FEW_ROWS { (0, rows) } else { (DENSE_IDS, 0) };
+        Self { bitmap: Vec::new(), dense_end, others: HashSet::with_capacity(hashed as usize) }
+    }
+
     /// Adds the ids of a block of handles, and calls `visit` with each handle.
     pub(super) fn add_each(&mut self, block: &Columns, mut visit: impl FnMut(u64)) -> Result<()> {
         let handles = handles::from_columns(block);
@@ -57,15 +67,15 @@ impl IdSet {
         is_new
     }
 
-    #[cold]
+    #[inline(never)]
     fn insert_past_bitmap(&mut self, id: u32) -> bool {
-        if self.make_room(id) { self.insert(id) } else { self.large.insert(id) }
+        if self.make_room(id) { self.insert(id) } else { self.others.insert(id) }
     }
 
     /// Grows the bitmap to hold `id`, unless that is not dense.
     fn make_room(&mut self, id: u32) -> bool {
         let word = id as usize / 64;
-        if word >= self.bitmap.len() && id < DENSE_IDS {
+        if word >= self.bitmap.len() && id < self.dense_end {
             self.bitmap.resize((word + 1).next_power_of_two().max(16), 0);
         }
         word < self.bitmap.len()
@@ -86,7 +96,7 @@ mod tests {
     #[test]
     fn a_range_adds_just_its_ids_or_none() {
         for ids in [0..1, 0..64, 3..64, 63..65, 64..128, 70..300] {
-            let mut set = IdSet::default();
+            let mut set = IdSet::for_rows(1000);
             assert!(set.add_if_new(ids.clone()));
             assert!(!set.add_if_new(ids.end - 1..400));
             for id in 0..400 {

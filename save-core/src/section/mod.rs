@@ -88,7 +88,8 @@ impl Section {
 
     /// The handle that each row had when it was saved, or 0.
     pub fn handles(&self) -> Result<Vec<u64>> {
-        let (mut handles, mut seen) = (Vec::new(), IdSet::default());
+        let mut handles = Vec::with_capacity(BLOCK_VALUES.min(self.rows as usize));
+        let mut seen = IdSet::for_rows(self.rows);
         for block in &self.handle_blocks {
             seen.add_each(&*block.open(Threads::ONE)?, |handle| handles.push(handle))?;
         }
@@ -97,7 +98,7 @@ impl Section {
 
     /// Checks that no two rows have one id, keeping none of the handles.
     pub fn check_handles(&self) -> Result<()> {
-        let mut seen = IdSet::default();
+        let mut seen = IdSet::for_rows(self.rows);
         for block in &self.handle_blocks {
             let columns = block.open(Threads::ONE)?;
             if !handles::consecutive_ids(&columns).is_some_and(|ids| seen.add_if_new(ids)) {

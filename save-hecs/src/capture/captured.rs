@@ -1,7 +1,7 @@
 //! The part of a snapshot that can run on any thread: encoding copies, making sure that all
 //! of it loads, turning handles into references, and compressing.
 
-use hecs::Entity;
+use hecs::{Entity, World};
 use save_core::codec::{BLOCK_VALUES, Block, Columns, Report};
 use save_core::file::{Compression, Meta};
 use save_core::parallel::Maker;
@@ -81,7 +81,17 @@ impl Captured {
 
     /// Makes the section. It compresses as it goes if it is told how.
     pub(super) fn finish(
+        self,
+        compression: Option<Compression>,
+        threads: Threads,
+    ) -> Result<Section> {
+        self.finish_beside(None, compression, threads)
+    }
+
+    /// [`Captured::finish`]. With the unchanged `world`, the index need have only the saved entities.
+    pub(super) fn finish_beside(
         mut self,
+        world: Option<&World>,
         mut compression: Option<Compression>,
         threads: Threads,
     ) -> Result<Section> {
@@ -124,7 +134,7 @@ impl Captured {
         // Linking takes one thread, so the others do the handles meanwhile.
         let (linked, handle_blocks) = spread.join(
             || {
-                self.link(encoded, &mut section)?;
+                self.link(world, encoded, &mut section)?;
                 // A mod that has come back has live values beside those that were carried for it.
                 section.join_alike(threads)?;
                 for add in additions {
@@ -188,10 +198,11 @@ impl Captured {
     /// Adds the blocks to their columns, and the entities without components that they refer to.
     fn link(
         &self,
+        world: Option<&World>,
         encoded: Vec<Result<(usize, EncodedBlock)>>,
         section: &mut Section,
     ) -> Result<()> {
-        let mut linker = Linker::new(self);
+        let mut linker = Linker::new(self, world);
         for encoded in encoded {
             let (column, encoded) = encoded?;
             let block = match encoded {

@@ -1,7 +1,7 @@
 //! Turns the handles in encoded values into references that make sense without the world.
 
 use foldhash::{HashMap, HashSet};
-use hecs::Entity;
+use hecs::{Entity, World};
 use save_core::codec::Columns;
 use save_core::snapshot::{Outside, Reference, ScopeKind, Section, Target};
 
@@ -17,9 +17,6 @@ const UNSAVED: u32 = u32::MAX;
 /// An entity without components, which is saved if something refers to it.
 const BLANK: u32 = u32::MAX - 1;
 
-/// So many searches through all entities take about as long as a table of them.
-const MOST_SEARCHES: usize = 16;
-
 /// The generation of the live entity with some id, or 0, and its row. A `Vec` of zeroed tuples is
 /// never written to, so the ids that stored scenes keep cost nothing.
 type IdEntry = (u32, u32);
@@ -28,12 +25,12 @@ type IdEntry = (u32, u32);
 /// entities, which says whether the target had a name, was not saved, or was dead.
 pub(super) struct Linker<'a> {
     captured: &'a Captured,
-    /// By entity id; built for the first reference, unless `few` serves.
+    /// By entity id; built for the first reference, unless there is a `world`.
     by_id: Vec<IdEntry>,
-    /// The row of each handle that is known so far, where few entities of a large world are saved.
-    few: HashMap<u64, Option<u32>>,
-    /// How many handles have been searched for to add them to `few`.
-    searches: usize,
+    /// Says which entities are alive, where few of them are saved.
+    world: Option<&'a World>,
+    /// With that, the row of each saved handle.
+    few: HashMap<u64, u32>,
     rows: u32,
     blanks: Vec<u64>,
     outside: Vec<Outside>,
@@ -48,13 +45,13 @@ struct NameTables<'a> {
 }
 
 impl<'a> Linker<'a> {
-    pub(super) fn new(captured: &'a Captured) -> Self {
+    pub(super) fn new(captured: &'a Captured, world: Option<&'a World>) -> Self {
         let rows = Span::total(&captured.selection) as u32;
         Self {
             captured,
             by_id: Vec::new(),
+            world,
             few: HashMap::default(),
-            searches: 0,
             rows,
             blanks: Vec::new(),
             outside: Vec::new(),
@@ -64,15 +61,12 @@ impl<'a> Linker<'a> {
     }
 
     pub(super) fn link(&mut self, columns: &mut Columns) -> Result<()> {
-        if self.by_id.is_empty() && self.few.is_empty() {
-            let Captured { entity_index, selection, scope, .. } = self.captured;
-            let is_few = (self.rows as usize) < entity_index.all().len() / MOST_SEARCHES;
-            if is_few && *scope != ScopeKind::All {
-                self.few.reserve(self.rows as usize);
-                self.few.extend(entity_index.spans(selection).map(bits).zip((0..).map(Some)));
-            } else {
-                self.fill_ids();
-            }
+        if self.world.is_none() && self.by_id.is_empty() {
+            self.fill_ids();
+        } else if self.world.is_some() && self.few.is_empty() {
+            let Captured { entity_index, selection, .. } = self.captured;
+            self.few.reserve(self.rows as usize);
+            self.few.extend(entity_index.spans(selection).map(bits).zip(0..));
         }
         columns.map_refs(|bits| match self.row_of(bits) {
             Some(row) if row < BLANK => Reference::Row(row).to_bits(),
@@ -107,26 +101,20 @@ impl<'a> Linker<'a> {
 
     /// The row of the entity with these bits, if it is alive.
     #[inline]
-    fn row_of(&mut self, bits: u64) -> Option<u32> {
-        if self.by_id.is_empty() {
-            return self.row_among_few(bits);
+    fn row_of(&self, bits: u64) -> Option<u32> {
+        if let Some(world) = self.world {
+            return self.row_among_few(world, bits);
         }
         let (id, generation) = handles::split(bits);
         let &(live_generation, row) = self.by_id.get(id as usize)?;
         (live_generation == generation).then_some(row)
     }
 
-    fn row_among_few(&mut self, handle: u64) -> Option<u32> {
-        if let Some(known) = self.few.get(&handle) {
-            return *known;
+    fn row_among_few(&self, world: &World, bits: u64) -> Option<u32> {
+        match self.few.get(&bits) {
+            Some(row) => Some(*row),
+            None => world.contains(Entity::from_bits(bits)?).then_some(UNSAVED),
         }
-        if self.searches == MOST_SEARCHES {
-            self.fill_ids();
-            return self.row_of(handle);
-        }
-        self.searches += 1;
-        let is_alive = self.captured.entity_index.all().iter().any(|it| bits(*it) == handle);
-        *self.few.entry(handle).or_insert(is_alive.then_some(UNSAVED))
     }
 
     /// The reference for a handle that has no row yet.

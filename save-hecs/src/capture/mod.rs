@@ -63,17 +63,20 @@ pub(crate) fn section(
     Error::catch_panic(|| capture(world, options, purpose)?.0.finish(None, options.threads))
 }
 
-/// [`section`] for a `selection` of the entities in scope, which is in the world's order.
+/// [`section`] for `entities`, which are in scope and lie in `selection`, both in the world's
+/// order. It does not look at the world's other entities.
 pub(crate) fn section_of(
     world: &World,
     options: &SnapshotOptions<'_>,
     purpose: Purpose,
-    selection: Vec<Span>,
+    (selection, entities): (Vec<Span>, Vec<Entity>),
 ) -> Result<Section> {
     let registry = Registry::or_global(options.registry.as_ref())?;
     Error::catch_panic(|| {
-        let (captured, _) = capture_selected(world, registry, selection, options, purpose)?;
-        captured.finish(None, options.threads)
+        let (captured, _) = capture_selected(world, registry, selection, options, purpose, false)?;
+        let (entity_index, span) = EntityIndex::of_only(entities);
+        let captured = Captured { entity_index, selection: vec![span], ..captured };
+        captured.finish_beside(Some(world), None, options.threads)
     })
 }
 
@@ -85,7 +88,7 @@ pub(crate) fn capture(
 ) -> Result<(Captured, Vec<Forgotten>)> {
     let registry = Registry::or_global(options.registry.as_ref())?;
     let selection = options.scope.select(world, &registry);
-    capture_selected(world, registry, selection, options, purpose)
+    capture_selected(world, registry, selection, options, purpose, true)
 }
 
 fn capture_selected(
@@ -94,6 +97,7 @@ fn capture_selected(
     selection: Vec<Span>,
     options: &SnapshotOptions<'_>,
     purpose: Purpose,
+    needs_entity_index: bool,
 ) -> Result<(Captured, Vec<Forgotten>)> {
     facts::check()?;
     let mut forgotten = Vec::new();
@@ -128,14 +132,13 @@ fn capture_selected(
     }
 
     let Capture { scope, extents, columns: others, finishing, entity_index, .. } = capture;
-    let mut taken = take_entities(
-        world,
-        &registry,
-        &selection,
-        extents,
-        entity_index.into_inner(),
-        options.threads,
-    )?;
+    let mut entity_index = entity_index.into_inner();
+    // A note on a forgotten type gives examples from it.
+    if !needs_entity_index && forgotten.is_empty() && !options.strict {
+        entity_index.get_or_insert_default();
+    }
+    let mut taken =
+        take_entities(world, &registry, &selection, extents, entity_index, options.threads)?;
     taken.columns.extend(others);
     // First, so that an entity's own name counts for more.
     taken.names.splice(..0, remembered.lasting_names);

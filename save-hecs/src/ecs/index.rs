@@ -44,6 +44,12 @@ impl EntityIndex {
         index
     }
 
+    /// One that has only `entities`, and their span in it.
+    pub(crate) fn of_only(entities: Vec<Entity>) -> (Self, Span) {
+        let span = Span { archetype: 1, start: 0, len: entities.len() as u32 };
+        (Self { ends: vec![0, entities.len()], entities }, span)
+    }
+
     /// [`EntityIndex::take`], in the buffers of this one.
     pub(crate) fn read(&mut self, world: &World) {
         // Overwriting is faster than pushing. `for_each` lets hecs run one tight loop for each
@@ -110,6 +116,12 @@ pub(crate) fn everything(world: &World) -> Vec<Span> {
         }
     }
     spans
+}
+
+/// `spans`, which are in the world's order, in runs that lie in one archetype. Despawns scatter a
+/// scene's entities, and what is looked up for each span would then be for nearly each entity.
+pub(crate) fn by_archetype(spans: &[Span]) -> impl Iterator<Item = &[Span]> {
+    spans.chunk_by(|a, b| a.archetype == b.archetype)
 }
 
 /// Adds `span` to `spans`, as a part of the last if it follows that one.

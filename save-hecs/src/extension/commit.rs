@@ -99,6 +99,9 @@ impl Matches {
         if self.returning.is_empty() {
             return self.kept.clone();
         }
+        if self.kept.is_empty() {
+            return self.returning.clone();
+        }
         let mut settled = [&self.kept[..], &self.returning[..]].concat();
         sort::by_number(&mut settled, |(row, _)| u64::from(*row));
         settled.dedup_by_key(|(row, _)| *row);

@@ -61,8 +61,12 @@ pub(crate) fn wake(mut row: Row) -> Row {
 /// Whether the live `entity` is a marker. The components that others hide are of unknown types.
 #[cfg(feature = "levels")]
 pub(crate) fn is_marker(world: &hecs::World, entity: hecs::Entity) -> bool {
-    world.satisfies::<hecs::Without<&Dormant, &crate::markers::Unknown>>(entity)
+    world.satisfies::<Marker>(entity)
 }
+
+/// The query for [`is_marker`].
+#[cfg(feature = "levels")]
+pub(crate) type Marker = hecs::Without<&'static Dormant, &'static crate::markers::Unknown>;
 
 /// Whether no type has `key` because levels keep data of their own under it, and not for want of
 /// a mod.

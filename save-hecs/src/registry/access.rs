@@ -28,7 +28,8 @@ pub(crate) enum Access {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Direct {
-    pub write: fn(&Archetype, Range<usize>, &mut Encoder) -> Result<()>,
+    /// Writes the values in some spans of the archetype.
+    pub write: fn(&Archetype, &[Span], &mut Encoder) -> Result<()>,
     /// Reads that many values.
     pub read: fn(&Decoder<'_>, usize, Sink<'_>, &mut Report) -> Result<()>,
     pub handover: Handover,

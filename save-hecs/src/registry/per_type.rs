@@ -16,7 +16,7 @@ use save_core::codec::{
 use super::access::{Access, Direct, Handover, Sink};
 use super::copy::{CopyFn, Transfer};
 use crate::Result;
-use crate::ecs::index::Span;
+use crate::ecs::index::{self, Span};
 
 pub(super) const fn value_type<F: Form>() -> ValueType {
     ValueType::reading_with::<F>(read_values::<F>)
@@ -50,11 +50,12 @@ fn or_new(buffer: &mut Values, wanted: TypeId, new: fn() -> Values) -> &mut dyn 
     &mut **buffer
 }
 
-fn write<F: Form>(archetype: &Archetype, rows: Range<usize>, encoder: &mut Encoder) -> Result<()> {
-    match archetype.get::<&F::Value>() {
-        Some(column) => WriteAll::write_all::<F>(&column[rows], encoder),
-        None => Ok(()),
+fn write<F: Form>(archetype: &Archetype, spans: &[Span], encoder: &mut Encoder) -> Result<()> {
+    let Some(column) = archetype.get::<&F::Value>() else { return Ok(()) };
+    for span in spans {
+        WriteAll::write_all::<F>(&column[span.range()], encoder)?;
     }
+    Ok(())
 }
 
 /// Calls `change` with the components of two entities, which are in different worlds.
@@ -75,8 +76,9 @@ pub(crate) fn transfer<T: Component + Clone>(buffer: &mut Values, transfer: Tran
         Transfer::Take(world, spans) => {
             values.clear();
             values.reserve(Span::total(spans));
-            for span in spans {
-                if let Some(column) = span.archetype(world).get::<&T>() {
+            for spans in index::by_archetype(spans) {
+                let Some(column) = spans[0].archetype(world).get::<&T>() else { continue };
+                for span in spans {
                     values.extend_from_slice(&column[span.range()]);
                 }
             }

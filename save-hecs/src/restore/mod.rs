@@ -59,3 +59,19 @@ pub(crate) fn restore(
 ) -> Result<Restored> {
     Staged::with_settings(snapshot, settings, context.as_deref())?.restore(world, context)
 }
+
+/// [`restore`] for a merge of `section` alone, which is not copied for it.
+#[cfg(feature = "levels")]
+pub(crate) fn merge_section(
+    world: &mut World,
+    section: save_core::snapshot::Section,
+    registry: &Registry,
+    settings: RestoreSettings,
+    context: Option<&mut dyn Context>,
+) -> Result<Restored> {
+    let settings = RestoreSettings { merge: true, ..settings };
+    staged::check_settings(&settings)?;
+    let meta = save_core::file::Meta { data_version: section.data_version, ..Default::default() };
+    let save = crate::extension::incoming::Incoming::new(section, registry.clone(), settings);
+    Staged::stage(save, &meta, Default::default(), context.as_deref())?.restore(world, context)
+}

@@ -4,6 +4,7 @@ use std::fmt;
 
 use hecs::World;
 use save_core::Origin;
+use save_core::file::Meta;
 use save_core::snapshot::{ScopeKind, Section};
 
 use super::options::RestoreOptions;
@@ -95,7 +96,16 @@ impl Staged {
         settings: RestoreSettings,
         context: Option<&dyn Context>,
     ) -> Result<Self> {
-        let mut save = open(snapshot, settings)?;
+        let save = open(snapshot, settings)?;
+        Self::stage(save, snapshot.meta(), snapshot.origin().clone(), context)
+    }
+
+    pub(super) fn stage(
+        mut save: Incoming,
+        meta: &Meta,
+        origin: Origin,
+        context: Option<&dyn Context>,
+    ) -> Result<Self> {
         let mut steps = Vec::new();
         for extension in save.settings.extensions.over(&save.registry).iter() {
             steps.extend(extension.stage_with(&mut save, context)?);
@@ -115,10 +125,10 @@ impl Staged {
             save.report.warnings.push(Warning::general(WarningKind::Empty, message));
         }
         for feature in &mut steps {
-            feature.review(&mut save, snapshot.meta())?;
+            feature.review(&mut save, meta)?;
         }
         prune::mark_emptied_rows(&mut save)?;
-        Ok(Self { save, steps, origin: snapshot.origin().clone(), postponed: None })
+        Ok(Self { save, steps, origin, postponed: None })
     }
 
     /// The migration steps that have run on the way here.
@@ -189,8 +199,8 @@ impl fmt::Debug for Staged {
     }
 }
 
-/// The contents of `snapshot`, and the entities that they are to replace.
-fn open(snapshot: &Snapshot, settings: RestoreSettings) -> Result<Incoming> {
+/// Refuses the options that contradict each other.
+pub(super) fn check_settings(settings: &RestoreSettings) -> Result<()> {
     if settings.merge && settings.scope.is_some() {
         return Err(refuse_option(
             "scope",
@@ -203,6 +213,12 @@ fn open(snapshot: &Snapshot, settings: RestoreSettings) -> Result<Incoming> {
             "only a merge has that choice, and a restore overwrites",
         ));
     }
+    Ok(())
+}
+
+/// The contents of `snapshot`, and the entities that they are to replace.
+fn open(snapshot: &Snapshot, settings: RestoreSettings) -> Result<Incoming> {
+    check_settings(&settings)?;
     let registry = Registry::or_global(settings.registry.as_ref())?;
     let body = snapshot.body(settings.threads)?;
     let mut save = Incoming::new(body.world.clone(), registry, settings);

@@ -5,7 +5,7 @@ use save_core::codec::{Columns, Encoder, Report};
 
 use crate::context::Context;
 use crate::ecs::handles::HANDLES;
-use crate::ecs::index::{EntityIndex, Span};
+use crate::ecs::index::{self, EntityIndex, Span};
 use crate::markers::StableId;
 use crate::registry::access::{Access, Direct};
 use crate::registry::registration::Registration;
@@ -35,8 +35,8 @@ pub(crate) fn write(
     spans: &[Span],
     encoder: &mut Encoder,
 ) -> Result<()> {
-    for span in spans {
-        (direct.write)(span.archetype(world), span.range(), encoder)?;
+    for spans in index::by_archetype(spans) {
+        (direct.write)(spans[0].archetype(world), spans, encoder)?;
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use hecs::World;
 use save_core::snapshot::RowSet;
 use save_core::sort;
 
-use crate::ecs::index::Span;
+use crate::ecs::index::{self, Span};
 use crate::registry::{Registry, TypeStatus};
 
 /// Where the values of one saved type lie.
@@ -29,8 +29,9 @@ pub(crate) fn find(
     let mut extents: Vec<Extent> = Vec::new();
     let mut positions = vec![u32::MAX; registry.entries().len()];
     let mut row = 0;
-    for &span in selection {
-        for id in span.archetype(world).component_types() {
+    for spans in index::by_archetype(selection) {
+        let rows = row..row + Span::total(spans) as u32;
+        for id in spans[0].archetype(world).component_types() {
             match registry.status(id) {
                 TypeStatus::Saved(entry) => {
                     if positions[entry] == u32::MAX {
@@ -43,14 +44,18 @@ pub(crate) fn find(
                         });
                     }
                     let extent = &mut extents[positions[entry] as usize];
-                    extent.spans.push(span);
-                    extent.owners.push(row..row + span.len);
+                    extent.spans.extend_from_slice(spans);
+                    extent.owners.push(rows.clone());
                 }
-                TypeStatus::Forgotten => forgotten(id, span),
+                TypeStatus::Forgotten => {
+                    for &span in spans {
+                        forgotten(id, span);
+                    }
+                }
                 TypeStatus::Unsaved => {}
             }
         }
-        row += span.len;
+        row = rows.end;
     }
     // Types come in the order of their `TypeId`s, which changes from build to build.
     let entries = registry.entries();

@@ -163,7 +163,7 @@ fn a_small_chunk_of_a_large_world_keeps_each_kind_of_reference() {
     let (game, mut world) = (chunks(), World::new());
     let crowd = Vec::from_iter(world.spawn_batch((0..1000).map(|number| (Damage(number),))));
     game.enter(&mut world, "chunk/1");
-    // More targets outside than are searched for one by one, and every third is dead.
+    // Every third target is dead.
     let mut members = Vec::new();
     for (number, target) in crowd[..30].iter().enumerate() {
         members.push((world.spawn((Follows(*target), InScene::new("chunk/1"))), *target));

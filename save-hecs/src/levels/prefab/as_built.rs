@@ -10,31 +10,45 @@ use save_core::baseline::{Baseline, Link, Rows, Template};
 use save_core::codec::Value;
 use save_core::snapshot::Section;
 
-use super::instances::SavedInstances;
+use super::instances::{Instance, SavedInstances};
 use super::scratch::{Placement, ScratchWorld};
 use super::view::RestoreView;
 use crate::{Result, Threads};
 
-/// Notes in `scratch` which of its components are what `section` has for their entities.
+/// The saved components of the entities that the builders of `scratches` are to be compared with.
+/// They are taken out together, since many scenes share each block of a save.
+pub(super) fn saved_rows(
+    scratches: &[ScratchWorld],
+    save: &SavedInstances,
+    section: &Section,
+) -> Result<Rows> {
+    let mut rows = Vec::new();
+    for instance in scratches.iter().filter_map(|scratch| compared(scratch, save)) {
+        rows.extend(instance.rows.values());
+    }
+    if rows.is_empty() {
+        return Ok(Rows::new());
+    }
+    rows.sort_unstable();
+    copy_rows(section, &rows)
+}
+
+fn compared<'a>(scratch: &ScratchWorld, save: &'a SavedInstances) -> Option<&'a Instance> {
+    // No instance of a prefab comes straight from its builder, so all are alike in this.
+    let is_scene = matches!(scratch.template, Template::Scene(_));
+    // Today's baseline is what the first run made. Any others are for copies.
+    is_scene.then(|| &save.instances[&scratch.template][0])
+}
+
+/// Notes in `scratch` which of its components are what the [`saved_rows`] have for their entities.
 pub(super) fn note(
     scratch: &mut ScratchWorld,
     save: &SavedInstances,
-    section: &Section,
+    saved: &Rows,
     today: &Baseline,
     view: &RestoreView<'_>,
-) -> Result<()> {
-    // No instance of a prefab comes straight from its builder, so all are alike in this.
-    if !matches!(scratch.template, Template::Scene(_)) {
-        return Ok(());
-    }
-    // Today's baseline is what the first run made. Any others are for copies.
-    let instance = &save.instances[&scratch.template][0];
-    let mut rows = Vec::from_iter(instance.rows.values().copied());
-    if rows.is_empty() {
-        return Ok(());
-    }
-    rows.sort_unstable();
-    let saved = copy_rows(section, &rows)?;
+) {
+    let Some(instance) = compared(scratch, save) else { return };
 
     // The builder was given whoever has a name now, and a saved reference may follow another.
     let mut named = HashMap::new();
@@ -70,7 +84,6 @@ pub(super) fn note(
             }
         }
     }
-    Ok(())
 }
 
 /// The components of the ascending `rows`.

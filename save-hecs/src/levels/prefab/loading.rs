@@ -1,5 +1,6 @@
 //! Levels in a restore, for a game that has builders.
 
+use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::collections::HashMap;
 
@@ -134,7 +135,7 @@ impl RestoreSteps for InstanceRestore {
             None => staying_holder(world, save, name),
         };
         let view = RestoreView::new(world, save, matches, &handles, &find);
-        let mut section = save.section.clone();
+        let mut section = Cow::Borrowed(&save.section);
         let context = game.context.as_deref_mut();
         let added = self.prepared.build(&self.instances, &mut section, &view, context);
         let promised = view.into_promised();
@@ -147,6 +148,7 @@ impl RestoreSteps for InstanceRestore {
             save.settings.features.insert(promised);
         }
         if let Some(added) = added? {
+            let section = section.into_owned();
             matches.outside.extend(added);
             save.report.lost.append(&mut self.prepared.take_lost());
             save.replace_section(section);

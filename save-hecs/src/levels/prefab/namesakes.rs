@@ -90,17 +90,14 @@ impl Newcomers<'_> {
 
     /// Each one whose name may be taken, from the best claim to the worst.
     fn claims(&self, world: &World) -> Vec<(Entity, StableId)> {
-        let mut entities = Vec::new();
-        if self.is_entering {
-            let renamed: HashSet<Entity> = self.renamed.iter().copied().collect();
-            entities
-                .extend(self.restored.spawned.iter().filter(|entity| !renamed.contains(entity)));
-        }
-        entities.extend(self.renamed.iter().chain(self.built));
+        let renamed: HashSet<Entity> = self.renamed.iter().copied().collect();
+        let joining = if self.is_entering { &self.restored.spawned[..] } else { &[] };
+        let others = joining.iter().filter(|entity| !renamed.contains(entity));
+        let names = world.view::<&StableId>();
         let mut claims = Vec::new();
-        for entity in entities {
-            if let Some(name) = component::<StableId>(world, entity) {
-                claims.push((entity, (*name).clone()));
+        for &entity in others.chain(self.renamed).chain(self.built) {
+            if let Some(name) = names.get(entity) {
+                claims.push((entity, name.clone()));
             }
         }
         claims

@@ -1,6 +1,7 @@
 //! The builders' part in a commit: they run before anything changes, and what they made goes
 //! into the world after the saved components.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -51,7 +52,7 @@ impl Prepared {
     pub(super) fn build(
         &mut self,
         save: &SavedInstances,
-        section: &mut Section,
+        section: &mut Cow<'_, Section>,
         view: &RestoreView<'_>,
         mut context: Option<&mut dyn Context>,
     ) -> Result<Option<Vec<(u32, OutsideMatch)>>> {
@@ -76,6 +77,7 @@ impl Prepared {
             }
         }
         self.rebased.formers.keep(save, &self.rebased.patched, &mut self.today);
+        let saved_rows = as_built::saved_rows(&self.scratches, save, section)?;
         for scratch in &mut self.scratches {
             let today = &self.today[&scratch.template];
             // What a record does not have comes from the builder, whether that varies or not.
@@ -86,7 +88,7 @@ impl Prepared {
             let context = context.as_deref_mut();
             let lost = awaited::lose_destroyed_parts(scratch, today, view.registry, context);
             self.unresolved.extend(lost);
-            as_built::note(scratch, save, section, today, view)?;
+            as_built::note(scratch, save, &saved_rows, today, view);
         }
         let mut found = awaited::new_parts_awaited(section, &self.scratches);
         found.append(&mut transient::rebuilt(save, section, &self.scratches));

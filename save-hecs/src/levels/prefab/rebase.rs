@@ -1,5 +1,6 @@
 //! Carries saved entities over from the baseline in the save to today's.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -49,7 +50,7 @@ pub(super) struct Rebased {
 /// Rewrites the rows of `section` that a patch concerns. `scratches` have what was built `today`.
 pub(super) fn run(
     save: &SavedInstances,
-    section: &mut Section,
+    section: &mut Cow<'_, Section>,
     (view, context): (&RestoreView<'_>, Option<&dyn Context>),
     scratches: &[ScratchWorld],
     today: &Baselines,
@@ -59,6 +60,7 @@ pub(super) fn run(
     if survey.changed.is_empty() && survey.removed.is_empty() {
         return Ok(Rebased { gone, survey, ..Rebased::default() });
     }
+    let section = section.to_mut();
     let rebase = Rebase {
         links: Links::new(save, view, context, section, today),
         mixer: Mixer::new(view.registry)?,
@@ -314,7 +316,7 @@ fn row_in(rows: &BTreeMap<u32, Row>, bits: u64) -> Option<u32> {
 pub(super) fn retire(
     save: &SavedInstances,
     orphans: &[u32],
-    section: &mut Section,
+    section: &mut Cow<'_, Section>,
     today: &mut Baselines,
 ) -> Result<bool> {
     let mut stamps: HashMap<u32, Value> = HashMap::default();
@@ -331,6 +333,7 @@ pub(super) fn retire(
     if stamps.is_empty() {
         return Ok(false);
     }
+    let section = section.to_mut();
     let info = Arc::new(own_column(Role::Component, STAMP_KEY.into(), section.data_version));
     let mut rows = section.take_rows(|row| stamps.contains_key(&row))?;
     for (row, components) in &mut rows {

@@ -377,6 +377,12 @@ fn dispose(
 
 /// Despawns `entities` as a restore would.
 pub(crate) fn despawn(game: &mut Game<'_>, entities: &[Entity]) {
+    let_go(game, entities);
+    free_list::despawn_all(game.world, entities);
+}
+
+/// Does what must come before `entities` are despawned.
+pub(crate) fn let_go(game: &mut Game<'_>, entities: &[Entity]) {
     if entities.is_empty() {
         return;
     }
@@ -384,5 +390,4 @@ pub(crate) fn despawn(game: &mut Game<'_>, entities: &[Entity]) {
     for (.., relation) in game.registry.entries_with::<RelationFns>() {
         relation.detach_all(game.world, entities, &[]);
     }
-    free_list::despawn_all(game.world, entities);
 }

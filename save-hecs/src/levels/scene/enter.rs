@@ -7,8 +7,7 @@ use foldhash::HashMap;
 use hecs::{Entity, World};
 use save_core::baseline::Template;
 use save_core::codec::Name;
-use save_core::file::Meta;
-use save_core::snapshot::{Body, ScopeKind, Section, Target};
+use save_core::snapshot::{ScopeKind, Section, Target};
 use save_core::sort;
 
 use super::away::Away;
@@ -31,7 +30,7 @@ use crate::registry::Registry;
 use crate::report::{Missing, Restored};
 use crate::structure::relation::ChildrenBehind;
 use crate::world::ledger::Ledger;
-use crate::{Error, Result, Snapshot, relink, restore, values};
+use crate::{Error, Result, relink, restore, values};
 
 /// Enters the scene `name`, which is not live, and leaves those of `leaving`.
 pub(super) fn enter(
@@ -57,15 +56,13 @@ pub(super) fn enter(
         arrival.parked.clone_from(&parked.entities);
     }
 
-    settings.merge = true;
     settings.on_duplicate = Some(OnDuplicate::AddUnnamed);
     settings.features.insert(Entering(name.into()));
     settings.features.insert(destroyed);
     settings.features.insert(arrival);
     settings.extensions.install(&EnterScene);
-    let meta = Meta { data_version: record.data_version, ..Meta::default() };
-    let body = Body { world: Section { scope: ScopeKind::Custom, ..record }, ..Body::default() };
-    restore::restore(world, &Snapshot::from_body(meta, body), settings, context)
+    let record = Section { scope: ScopeKind::Custom, ..record };
+    restore::merge_section(world, record, registry, settings, context)
 }
 
 /// What the restore must know of the world. It gets there in the restore's options.
@@ -179,7 +176,10 @@ impl RestoreSteps for Steps {
     fn prepare(&mut self, commit: &mut Commit<'_>) -> Result<()> {
         commit.hold_ids();
         let Commit { game, save, matches, ids, removed, .. } = commit;
-        let rows = self.recorded.iter().copied().zip(matches.row_handles(save, ids)).collect();
+        let mut rows = HashMap::default();
+        if self.returning.has_prefab_parts() {
+            rows.extend(self.recorded.iter().copied().zip(matches.row_handles(save, ids)));
+        }
         self.returning.offer_to_builders(save, &rows);
         if !self.leaving.is_empty() {
             removed.extend(self.leaving.iter().flat_map(|scene| &scene.members));

@@ -1,7 +1,7 @@
 //! Leaving a scene: first all that can fail, and then all that changes the world.
 
 use foldhash::HashSet;
-use hecs::{Entity, World};
+use hecs::{Entity, EntityRef, World};
 use save_core::baseline::{Baselines, Template};
 use save_core::codec::Name;
 use save_core::file::WriteOptions;
@@ -17,14 +17,16 @@ use crate::capture::options::SnapshotOptions;
 use crate::context::Context;
 use crate::ecs::handles::bits;
 use crate::ecs::index::{self, Span};
-use crate::ecs::parking;
+use crate::ecs::{free_list, parking};
 use crate::extension::capture::Purpose;
 use crate::levels::components::{InScene, Part};
 use crate::levels::dormant;
+use crate::levels::prefab::scratch;
 use crate::levels::state::{LevelState, Scene};
 use crate::markers::{StableId, Transient};
 use crate::registry::Registry;
 use crate::structure::relation::ChildrenBehind;
+use crate::world::game::Game;
 use crate::world::scope::Scope;
 use crate::{Error, ErrorKind, Result, Threads, capture, values};
 
@@ -35,6 +37,8 @@ pub(super) struct Leaving {
     marks: Scene,
     /// Its entities, by handle, so that the order of queries decides nothing.
     pub members: Vec<Entity>,
+    /// The saved ones, in the world's order.
+    saved: Vec<Entity>,
     record: StoredSection,
     /// The members that will come back, by handle.
     parked: Vec<ParkedEntity>,
@@ -63,12 +67,12 @@ impl Leaving {
         let baselines = LevelState::read(world, |it| it.baselines.clone()).unwrap_or_default();
         let scene = InScene::new(name.clone());
         let scope = Scope::query::<&InScene>();
-        let selection = within(world, &scope.select(world, registry), &scene);
         let mut options = SnapshotOptions::new().registry(registry).scope(scope).threads(threads);
         options.context = context;
-        let section = capture::section_of(world, &options, Purpose::Entities, selection)?;
-        let saved: HashSet<u64> = section.handles()?.into_iter().collect();
-        let mut members = Vec::from_iter(saved.iter().copied().filter_map(Entity::from_bits));
+        let (selection, saved) = saved_in(world, &scene);
+        let selected = (selection, saved.clone());
+        let section = capture::section_of(world, &options, Purpose::Entities, selected)?;
+        let mut members = saved.clone();
         for (entity, of) in world.query::<(Entity, &InScene)>().with::<&Transient>().iter() {
             if *of == scene {
                 members.push(entity);
@@ -84,22 +88,23 @@ impl Leaving {
             values::put_own(&mut record, NAMED_KEY, values::encode_one(&named)?)?;
         }
 
-        let recorded: HashSet<u64> = record.handles()?.into_iter().collect();
-        let places = Places { world, scene: &name, saved, recorded, baselines: &baselines };
+        let mut recorded = members.clone();
+        if record.rows as usize != members.len() {
+            let handles: HashSet<u64> = record.handles()?.into_iter().collect();
+            recorded.retain(|member| handles.contains(&bits(*member)));
+        }
+        let places = Places { scene: &name, recorded, baselines: &baselines };
         let mut parked = Vec::with_capacity(members.len());
         for &member in &members {
-            if let Some(place) = places.of(member) {
-                let name = world.get::<&StableId>(member).ok().map(|name| (*name).clone());
-                let built_as = places.built_as(member, &place);
-                parked.push(ParkedEntity { handle: bits(member), place, name, built_as });
-            }
+            let member = world.entity(member).expect("a query has just found it");
+            parked.extend(places.parked(member));
         }
         let strays = strays::among(world, &name, &parked, &baselines);
         let record = StoredSection::compressed_later(
             record,
             &WriteOptions { threads, ..Default::default() },
         )?;
-        Ok(Self { name, marks, members, record, parked, links, strays })
+        Ok(Self { name, marks, members, saved, record, parked, links, strays })
     }
 
     /// The children that `scenes` leave behind, which get their parents back with those.
@@ -111,6 +116,17 @@ impl Leaving {
         let leaves_with =
             |entity| scenes.iter().position(|scene| scene.members.binary_search(&entity).is_ok());
         ChildrenBehind::find(world, registry, &leaves_with)
+    }
+
+    /// Despawns the members.
+    pub(super) fn despawn(&self, game: &mut Game<'_>) {
+        scratch::let_go(game, &self.members);
+        // The order then decides no later handle. In that of the world, hecs fills each gap with
+        // neighbours, which keeps the entities of the other scenes together.
+        let are_all_parked = self.parked.len() == self.members.len();
+        let has_transients = self.saved.len() < self.members.len();
+        let order = if are_all_parked && !has_transients { &self.saved } else { &self.members };
+        free_list::despawn_all(game.world, order);
     }
 
     /// Keeps the ids of the members, which have just been despawned, from being given out.
@@ -145,18 +161,30 @@ impl Leaving {
     }
 }
 
-/// Those of the entities in `spans` that are in `scene`.
-fn within(world: &World, spans: &[Span], scene: &InScene) -> Vec<Span> {
-    let mut found: Vec<Span> = Vec::new();
-    for &span in spans {
-        let Some(scenes) = span.archetype(world).get::<&InScene>() else { continue };
-        for (start, of) in (span.start..).zip(&scenes[span.range()]) {
-            if of == scene {
-                index::push(&mut found, Span { start, len: 1, ..span });
-            }
+/// The entities of `scene` that are not `Transient`, and where they lie, in the world's order.
+fn saved_in(world: &World, scene: &InScene) -> (Vec<Span>, Vec<Entity>) {
+    let (mut positions, mut entities) = (Vec::new(), Vec::new());
+    let mut query = world.query::<(Entity, &InScene)>().without::<&Transient>();
+    // `for_each` lets hecs run one tight loop for each archetype.
+    query.iter().enumerate().for_each(|(position, (entity, of))| {
+        if of == scene {
+            positions.push(position as u32);
+            entities.push(entity);
         }
+    });
+    let mut spans = Vec::new();
+    let mut positions = positions.into_iter().peekable();
+    let mut first = 0;
+    for (index, archetype) in (0..).zip(world.archetypes()) {
+        if archetype.is_empty() || !archetype.has::<InScene>() || archetype.has::<Transient>() {
+            continue;
+        }
+        while let Some(position) = positions.next_if(|it| *it < first + archetype.len()) {
+            index::push(&mut spans, Span { archetype: index, start: position - first, len: 1 });
+        }
+        first += archetype.len();
     }
-    found
+    (spans, entities)
 }
 
 /// Gives each entity that `record` refers to a lasting name, and lists those in the record.
@@ -203,51 +231,62 @@ fn link_exits(
 
 /// Tells where each member of a scene will be found again.
 struct Places<'a> {
-    world: &'a World,
     scene: &'a Name,
-    /// The members that are not `Transient`.
-    saved: HashSet<u64>,
-    /// Those of them that have a row in the record.
-    recorded: HashSet<u64>,
+    /// The members that have a row in the record, by handle.
+    recorded: Vec<Entity>,
     baselines: &'a Baselines,
 }
 
 impl Places<'_> {
+    /// `None` for a `Transient` entity that no builder makes again, and for a marker, which nothing
+    /// refers to and which goes when its key returns.
+    fn parked(&self, member: EntityRef<'_>) -> Option<ParkedEntity> {
+        if member.satisfies::<dormant::Marker>() {
+            return None;
+        }
+        let part = member.get::<&Part>();
+        let place = self.of(member, part.as_deref())?;
+        Some(ParkedEntity {
+            handle: bits(member.entity()),
+            name: member.get::<&StableId>().map(|name| (*name).clone()),
+            built_as: part.and_then(|part| self.built_as(&part, &place)),
+            place,
+        })
+    }
+
     /// See [`ParkedEntity::built_as`].
-    fn built_as(&self, member: Entity, place: &Place) -> Option<Box<BuiltAs>> {
+    fn built_as(&self, part: &Part, place: &Place) -> Option<Box<BuiltAs>> {
         if matches!(place, Place::Authored(key) if !key.contains('/')) {
             return None;
         }
-        let part = self.world.get::<&Part>(member).ok()?;
         let scene = part.scene()?.into();
         let baseline = self.baselines.get(&part.template());
         let prefabs = baseline.map(|it| it.prefabs_around(part.key())).unwrap_or_default();
         Some(Box::new(BuiltAs { scene, key: part.key().into(), prefabs }))
     }
 
-    /// `None` for a `Transient` entity that no builder makes again, and for a marker, which nothing
-    /// refers to and which goes when its key returns.
-    fn of(&self, member: Entity) -> Option<Place> {
-        if dormant::is_marker(self.world, member) {
-            return None;
+    fn is_recorded(&self, entity: Entity) -> bool {
+        self.recorded.binary_search(&entity).is_ok()
+    }
+
+    fn of(&self, member: EntityRef<'_>, part: Option<&Part>) -> Option<Place> {
+        if self.is_recorded(member.entity()) {
+            return Some(Place::Row(bits(member.entity())));
         }
-        if self.recorded.contains(&bits(member)) {
-            return Some(Place::Row(bits(member)));
-        }
-        let part = self.world.get::<&Part>(member).ok()?;
-        let template = part.template();
+        let part = part?;
         let key = Name::from(part.key());
-        if self.saved.contains(&bits(member)) {
+        if !member.has::<Transient>() {
             return Some(Place::Authored(key));
         }
+        let template = part.template();
         // The builder had not made it `Transient`, so it counts as destroyed.
         if self.baselines.get(&template)?.parts().contains_key(&key) {
             return None;
         }
-        match part.root().map(bits) {
+        match part.root() {
             None => (template.name() == self.scene).then_some(Place::Authored(key)),
-            Some(root) => self.recorded.contains(&root).then(|| {
-                Place::Part(Box::new(PrefabPart::new(&template, root, &key, self.baselines)))
+            Some(root) => self.is_recorded(root).then(|| {
+                Place::Part(Box::new(PrefabPart::new(&template, bits(root), &key, self.baselines)))
             }),
         }
     }

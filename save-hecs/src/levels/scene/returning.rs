@@ -33,7 +33,7 @@ impl Returning {
                 parked.insert(recorded, entity.entity());
             }
         }
-        let mut rows = Vec::new();
+        let mut rows = Vec::with_capacity(parked.len());
         for (row, recorded) in (0..).zip(recorded) {
             rows.extend(parked.remove(recorded).map(|handle| (row, handle)));
         }
@@ -42,9 +42,17 @@ impl Returning {
 
     /// The handles that wait for a row and are not among `rows`, as after a step has removed it.
     pub(super) fn without_row(&self, rows: &[(u32, Entity)]) -> Vec<Entity> {
+        if rows.len() == self.entities.len() {
+            return Vec::new();
+        }
         let claimed: HashSet<Entity> = rows.iter().map(|(_, handle)| *handle).collect();
         let of_rows = self.entities.iter().filter(|entity| matches!(entity.place, Place::Row(_)));
         of_rows.map(ParkedEntity::entity).filter(|handle| !claimed.contains(handle)).collect()
+    }
+
+    /// Whether [`Returning::offer_to_builders`] needs to know of any row.
+    pub(super) fn has_prefab_parts(&self) -> bool {
+        self.entities.iter().any(|entity| matches!(entity.place, Place::Part(_)))
     }
 
     /// Tells the builders which handles to use for the entities that have no row. `rows` has the
@@ -68,18 +76,17 @@ impl Returning {
     pub(super) fn spawn_for_builders(&mut self, save: &Incoming, world: &mut World) {
         let built = save.settings.features.get::<FixedParts>().map_or(&[][..], |it| &it.built);
         let mut blank = Vec::new();
-        for entity in std::mem::take(&mut self.entities) {
+        let is_unbuilt = |entity: &mut ParkedEntity| {
             if matches!(entity.place, Place::Row(_)) {
-                self.entities.push(entity);
-            } else if built.binary_search(&entity.entity()).is_ok() {
-                blank.push(entity.entity());
-                self.entities.push(entity);
-            } else {
-                self.unbuilt.push(entity);
+                return false;
             }
-        }
+            let is_built = built.binary_search(&entity.entity()).is_ok();
+            blank.extend(is_built.then(|| entity.entity()));
+            !is_built
+        };
+        self.unbuilt.extend(self.entities.extract_if(.., is_unbuilt));
         // An exact restore spawns them itself, once the entities that have their ids now are gone.
-        if !save.keeps_outside_handles {
+        if !save.keeps_outside_handles && !blank.is_empty() {
             parking::spawn_blank(world, &blank);
         }
     }

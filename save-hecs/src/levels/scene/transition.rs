@@ -60,7 +60,7 @@ pub(in crate::levels) fn leave(
     for scene in leaving {
         let context = options.context.as_deref_mut();
         let mut game = Game { world, registry: registry.clone(), context, threads };
-        scratch::despawn(&mut game, &scene.members);
+        scene.despawn(&mut game);
         scene.park(world);
         scene.remember(world, &registry);
     }
