@@ -212,6 +212,11 @@ impl Index {
         if !page.is_well_formed() {
             return Err(pack.damaged());
         }
+        Ok(self.remember_page(place, page))
+    }
+
+    /// Puts the page at `place` into the cache.
+    pub(super) fn remember_page(&self, place: &Place, page: Page) -> Arc<Page> {
         let page = Arc::new(page);
         let mut cache = lock(&self.cache);
         if cache.len() >= MOST_CACHED_PAGES {
@@ -220,7 +225,7 @@ impl Index {
             cache.remove(&any);
         }
         cache.insert(place.checksum, page.clone());
-        Ok(page)
+        page
     }
 
     /// Makes room in the cache, when an update has replaced the page at `place`.

@@ -278,6 +278,8 @@ impl Update<'_> {
                 Page { height: whole.height, entries: entries.by_ref().take(count).collect() };
             let name = page.entries[0].name.clone();
             let place = self.write_piece(&name, &postcard::to_stdvec(&page).map_err(malformed)?);
+            // The player is near the scenes that have changed, and will enter their neighbours.
+            self.new.remember_page(&place, page);
             written.push(Entry { name, data_version: 0, value: Value::At(place) });
         }
         Ok(written)

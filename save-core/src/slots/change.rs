@@ -157,7 +157,11 @@ pub(super) async fn prune(folder: &Folder, slot: &str) -> Result<()> {
         if item.shelf == Shelf::Backups && item.slot == slot {
             generation += 1;
             if generation > folder.options.generations {
-                folder.storage.remove(&item.key, Expect::Any).await?;
+                match folder.options.generations {
+                    0 => folder.storage.remove(&item.key, Expect::Any).await?,
+                    // The next save, or a deletion of the other backups, makes this last.
+                    _ => folder.storage.discard(&item.key).await?,
+                }
                 continue;
             }
         }

@@ -92,6 +92,12 @@ pub trait Storage: Shareable + 'static {
     /// Removes `key`, if `expect` holds. With [`Expect::Any`], an absent key is no error.
     fn remove<'a>(&'a self, key: &'a str, expect: Expect) -> Pending<'a, ()>;
 
+    /// Removes `key`, if it is there. A backend may be faster than in [`Self::remove`] by letting a
+    /// power loss bring it back, until the next change of a key in the same folder.
+    fn discard<'a>(&'a self, key: &'a str) -> Pending<'a, ()> {
+        self.remove(key, Expect::Any)
+    }
+
     /// What lies directly in `folder`, which is empty or ends in `/`, in any order.
     ///
     /// A backend without listing keeps an index of its keys for [`Entry::within`]. The

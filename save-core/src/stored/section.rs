@@ -103,6 +103,10 @@ impl StoredSection {
         lock(&self.shared.contents).clone()
     }
 
+    pub(super) fn is_waiting(&self) -> bool {
+        matches!(*lock(&self.shared.contents), Contents::Waiting(_))
+    }
+
     /// It as a file holds it.
     pub(crate) fn record(&self) -> Result<Record> {
         Ok(Record { data_version: self.data_version, bytes: self.bytes()? })

@@ -178,6 +178,12 @@ impl View {
         Ok(sum)
     }
 
+    /// Compresses those that [wait for it](StoredSection::compressed_later).
+    pub(crate) fn compress_waiting(&self, threads: Threads) -> Result<()> {
+        let waiting = self.own().map(|(_, section)| section).filter(|it| it.is_waiting());
+        threads.try_map(waiting.collect(), StoredSection::bytes).map(drop)
+    }
+
     /// Those that are in memory, in order.
     pub fn own(&self) -> impl Iterator<Item = (&str, &StoredSection)> {
         self.changes.iter().filter_map(|(name, change)| Some((&**name, change.section.as_ref()?)))

@@ -115,6 +115,13 @@ impl Storage for Guard {
         })
     }
 
+    fn discard<'a>(&'a self, key: &'a str) -> Pending<'a, ()> {
+        Box::pin(async move {
+            self.check()?;
+            self.storage.discard(&self.key(key)).await
+        })
+    }
+
     fn start(&self) -> Pending<'_, ()> {
         self.storage.start()
     }

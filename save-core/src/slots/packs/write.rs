@@ -56,6 +56,15 @@ pub(in crate::slots) async fn write_root(folder: &Folder, snapshot: &Snapshot) -
 async fn write_packs(folder: &Folder, snapshot: &Snapshot) -> Result<StoredView> {
     let options = &folder.options;
     let playthrough = snapshot.meta().lineage.playthrough;
+    // First, so that a snapshot that cannot be saved writes nothing.
+    Error::catch_panic(|| {
+        let write = &options.write;
+        let (world, scenes) = write.threads.join(
+            || snapshot.finish_with(write).map(drop),
+            || snapshot.stored().view().compress_waiting(write.threads),
+        );
+        world.and(scenes)
+    })?;
     let mut packing = Packing::begin(snapshot.stored());
     let has_packs = !packing.index().is_empty();
     let in_memory = packing.bytes_in_memory()?;
@@ -69,8 +78,6 @@ async fn write_packs(folder: &Folder, snapshot: &Snapshot) -> Result<StoredView>
     if !is_due && !has_packs {
         return packing.finish(options.read.limits);
     }
-    // A snapshot that cannot be saved writes nothing.
-    Error::catch_panic(|| snapshot.finish_with(&options.write).map(drop))?;
 
     let all_bytes = packing.index().live_bytes().saturating_add(in_memory);
     let least = options.pack_above;

@@ -225,6 +225,14 @@ impl<F: FileSystem> Storage for Folder<F> {
         Box::pin(async move { self.change(&path_of(&self.root, key)?, None, &expect) })
     }
 
+    fn discard<'a>(&'a self, key: &'a str) -> Pending<'a, ()> {
+        Box::pin(async move {
+            let path = path_of(&self.root, key)?;
+            let _guard = self.lock_for(&path)?;
+            self.files.remove(&path)
+        })
+    }
+
     fn list<'a>(&'a self, folder: &'a str) -> Pending<'a, Vec<Entry>> {
         Box::pin(async move {
             let mut entries = match folder.strip_suffix(Entry::STAMPS) {

@@ -100,6 +100,10 @@ impl Storage for DirStorage {
         self.0.remove(key, expect)
     }
 
+    fn discard<'a>(&'a self, key: &'a str) -> Pending<'a, ()> {
+        self.0.discard(key)
+    }
+
     fn list<'a>(&'a self, folder: &'a str) -> Pending<'a, Vec<Entry>> {
         self.0.list(folder)
     }
