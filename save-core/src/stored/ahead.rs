@@ -78,7 +78,7 @@ impl Ahead {
         let Some(mut section) = view.open(&self.name, Threads::ONE)? else { return Ok(None) };
         let of_columns = section.columns.iter_mut().flat_map(|column| &mut column.blocks);
         for block in section.handle_blocks.iter_mut().chain(of_columns) {
-            *block = Arc::unwrap_or_clone(block.open(Threads::ONE)?).into();
+            *block = block.unpacked(Threads::ONE)?;
         }
         Ok(Some(section))
     }

@@ -247,6 +247,9 @@ pub(crate) struct LevelState {
     pub scenes: Scenes,
     /// What the live instances were built from.
     pub baselines: Arc<Baselines>,
+    /// Has each scene that has a baseline and is not live, and until the next
+    /// [`tidy`](Self::tidy) maybe others. That so need not look at every live scene.
+    untidy: Arc<BTreeSet<Name>>,
     /// How often a scene has been entered or left in this world. It is not saved.
     pub changes: u64,
     /// Whether version 0.1 may have stored some of the scenes. It did not list their strays.
@@ -316,13 +319,25 @@ impl LevelState {
     pub(crate) fn leave(&mut self, name: &str, mut scene: Scene) {
         scene.marks().live = false;
         self.scenes.set(name, scene);
+        self.note_untidy(name.into());
         self.changes += 1;
+    }
+
+    /// Notes that `scene` may now have a baseline without being live.
+    pub(crate) fn note_untidy(&mut self, scene: Name) {
+        Arc::make_mut(&mut self.untidy).insert(scene);
+    }
+
+    /// Forgets which scenes are live, and all their marks.
+    pub(crate) fn forget_marks(&mut self) {
+        let scenes = std::mem::take(&mut self.scenes);
+        Arc::make_mut(&mut self.untidy).extend(scenes.live().map(Name::from));
     }
 
     /// Forgets what `save` replaces. Entities outside a narrower scope still need their baselines.
     pub(crate) fn forget_replaced(&mut self, save: &Incoming) {
         if save.replaces_game() {
-            self.scenes = Scenes::default();
+            self.forget_marks();
             self.has_old_records = false;
             if save.section.scope == ScopeKind::All {
                 self.baselines = Arc::default();
@@ -353,18 +368,15 @@ impl LevelState {
     /// Cuts the baselines of scenes that are not live down to their parts that are.
     pub(crate) fn tidy(world: &mut World, registry: &Registry) {
         let mut keys: HashMap<Name, HashSet<&str>> = HashMap::default();
-        Self::read(world, |levels| {
-            // Both are in order, so no name need be looked up.
-            let mut live = levels.scenes.live().peekable();
-            for template in levels.baselines.keys() {
-                let Template::Scene(name) = template else { continue };
-                while live.next_if(|live| *live < &**name).is_some() {}
-                if live.next_if_eq(&&**name).is_none() {
+        let is_untidy = Self::read(world, |levels| {
+            for name in levels.untidy.iter().filter(|name| !levels.scenes.is_live(name)) {
+                if levels.baselines.contains_key(&Template::Scene(name.clone())) {
                     keys.insert(name.clone(), HashSet::default());
                 }
             }
+            !levels.untidy.is_empty()
         });
-        if keys.is_empty() {
+        if is_untidy != Some(true) {
             return;
         }
         let mut parts = world.query::<&Part>();
@@ -373,9 +385,10 @@ impl LevelState {
                 keys.insert(part.key());
             }
         }
-        let mut changes = Vec::new();
+        let (mut changes, mut staying) = (Vec::new(), BTreeSet::new());
         Self::read(world, |levels| {
             for (name, keys) in keys {
+                staying.extend((!keys.is_empty()).then(|| name.clone()));
                 let template = Template::Scene(name);
                 let baseline = &levels.baselines[&template];
                 if keys.is_empty() {
@@ -389,6 +402,7 @@ impl LevelState {
         });
         drop(parts);
         Self::edit(world, registry, |levels, _| {
+            levels.untidy = staying.into();
             for (template, rest) in changes {
                 let baselines = Arc::make_mut(&mut levels.baselines);
                 match rest {

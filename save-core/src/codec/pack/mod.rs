@@ -139,6 +139,15 @@ impl Block {
         }
     }
 
+    /// The block as columns, so that opening it costs nothing.
+    ///
+    /// # Errors
+    ///
+    /// As [`Block::open`].
+    pub fn unpacked(&self, threads: Threads) -> Result<Self> {
+        Ok(Self(BlockState::Open(self.open(threads)?)))
+    }
+
     /// The block compressed as asked. One that already is costs nothing.
     ///
     /// # Errors

@@ -172,7 +172,8 @@ impl RestoreSteps for InstanceRestore {
         let mut origin = None;
         LevelState::edit(game.world, &save.registry, |levels, ledger| {
             levels.forget_replaced(save);
-            prepared.remember_baselines(&self.instances, levels, save.replaces_game());
+            let entering = self.entering.as_ref();
+            prepared.remember_baselines(&self.instances, levels, save.replaces_game(), entering);
             levels.scenes.extend(&self.marks.scenes);
             levels.has_old_records |= self.marks.has_old_records;
             if let Some(name) = &self.entering {

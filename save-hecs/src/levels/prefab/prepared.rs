@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use hecs::{Entity, World};
 use save_core::baseline::{Baseline, Baselines, Pins, Template};
+use save_core::codec::Name;
 use save_core::snapshot::Section;
 use save_core::sort;
 
@@ -300,6 +301,7 @@ impl Prepared {
         save: &SavedInstances,
         levels: &mut LevelState,
         replaces_game: bool,
+        entering: Option<&Name>,
     ) {
         let mut brought = std::mem::take(&mut self.today);
         for (template, saved) in &save.baselines {
@@ -325,6 +327,11 @@ impl Prepared {
                 Template::Prefab(_) => !replaces_game,
                 Template::Scene(name) => levels.scenes.is_live(name),
             };
+            if let Template::Scene(name) = &template
+                && entering != Some(name)
+            {
+                levels.note_untidy(name.clone());
+            }
             let baselines = Arc::make_mut(&mut levels.baselines);
             let Some(own) = baselines.get_mut(&template) else {
                 baselines.insert(template, new);

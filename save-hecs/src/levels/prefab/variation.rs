@@ -28,8 +28,9 @@ pub(super) fn is_sampled(index: usize, count: usize) -> bool {
 
 /// Whether any prefab of `baselines` has been seen to vary. In most games none has.
 pub(super) fn has_varying_prefab(baselines: &Baselines) -> bool {
-    let mut all = baselines.iter();
-    all.any(|(template, it)| matches!(template, Template::Prefab(_)) && !it.varied().is_empty())
+    // They come before the scenes, of which there can be many.
+    let mut prefabs = baselines.iter().take_while(|(of, _)| matches!(of, Template::Prefab(_)));
+    prefabs.any(|(_, baseline)| !baseline.varied().is_empty())
 }
 
 /// Notes in each baseline where the prefabs vary that it contains or extends.

@@ -30,7 +30,7 @@ use crate::registry::Registry;
 use crate::report::{Missing, Restored};
 use crate::structure::relation::ChildrenBehind;
 use crate::world::ledger::Ledger;
-use crate::{Error, Result, relink, restore, values};
+use crate::{Error, Result, Threads, relink, restore, values};
 
 /// Enters the scene `name`, which is not live, and leaves those of `leaving`.
 pub(super) fn enter(
@@ -136,6 +136,10 @@ impl Extension for EnterScene {
         save.leaving.extend(leaving.iter().flat_map(|scene| &scene.members));
         let returning = Returning::new(scene.clone(), parked);
         // Migration steps have added and removed their rows by now.
+        for block in &mut save.section.handle_blocks {
+            // The restore reads them again.
+            *block = block.unpacked(Threads::ONE)?;
+        }
         let recorded = save.section.handles()?;
         let rows = returning.rows(&recorded);
         let behind = ChildrenBehind::default();

@@ -20,7 +20,7 @@ use crate::ecs::index::{self, Span};
 use crate::ecs::{free_list, parking};
 use crate::extension::capture::Purpose;
 use crate::levels::components::{InScene, Part};
-use crate::levels::dormant;
+use crate::levels::dormant::{self, Dormant};
 use crate::levels::prefab::scratch;
 use crate::levels::state::{LevelState, Scene};
 use crate::markers::{StableId, Transient};
@@ -29,6 +29,9 @@ use crate::structure::relation::ChildrenBehind;
 use crate::world::game::Game;
 use crate::world::scope::Scope;
 use crate::{Error, ErrorKind, Result, Threads, capture, values};
+
+/// Lists of members start with this capacity, since growing them takes as long as filling them.
+const ROOM: usize = 124;
 
 /// A scene that has been recorded, and is still in the world.
 #[derive(Clone)]
@@ -70,6 +73,10 @@ impl Leaving {
         let mut options = SnapshotOptions::new().registry(registry).scope(scope).threads(threads);
         options.context = context;
         let (selection, saved) = saved_in(world, &scene);
+        let are_plain = index::by_archetype(&selection).all(|spans| {
+            let archetype = spans[0].archetype(world);
+            !(archetype.has::<Part>() || archetype.has::<StableId>() || archetype.has::<Dormant>())
+        });
         let selected = (selection, saved.clone());
         let section = capture::section_of(world, &options, Purpose::Entities, selected)?;
         let mut members = saved.clone();
@@ -96,6 +103,10 @@ impl Leaving {
         let places = Places { scene: &name, recorded, baselines: &baselines };
         let mut parked = Vec::with_capacity(members.len());
         for &member in &members {
+            if are_plain && places.recorded.len() == members.len() {
+                parked.push(ParkedEntity::of_row(member));
+                continue;
+            }
             let member = world.entity(member).expect("a query has just found it");
             parked.extend(places.parked(member));
         }
@@ -163,7 +174,7 @@ impl Leaving {
 
 /// The entities of `scene` that are not `Transient`, and where they lie, in the world's order.
 fn saved_in(world: &World, scene: &InScene) -> (Vec<Span>, Vec<Entity>) {
-    let (mut positions, mut entities) = (Vec::new(), Vec::new());
+    let (mut positions, mut entities) = (Vec::with_capacity(ROOM), Vec::with_capacity(ROOM));
     let mut query = world.query::<(Entity, &InScene)>().without::<&Transient>();
     // `for_each` lets hecs run one tight loop for each archetype.
     query.iter().enumerate().for_each(|(position, (entity, of))| {
@@ -172,7 +183,7 @@ fn saved_in(world: &World, scene: &InScene) -> (Vec<Span>, Vec<Entity>) {
             entities.push(entity);
         }
     });
-    let mut spans = Vec::new();
+    let mut spans = Vec::with_capacity(positions.len().min(ROOM / 2));
     let mut positions = positions.into_iter().peekable();
     let mut first = 0;
     for (index, archetype) in (0..).zip(world.archetypes()) {

@@ -78,6 +78,11 @@ pub(super) struct BuiltAs {
 }
 
 impl ParkedEntity {
+    /// One that has a row, and neither a name nor a builder.
+    pub(super) fn of_row(entity: Entity) -> Self {
+        Self { handle: bits(entity), place: Place::Row(bits(entity)), name: None, built_as: None }
+    }
+
     pub(super) fn entity(&self) -> Entity {
         let (id, generation) = split(self.handle);
         handle(id, generation)

@@ -12,7 +12,7 @@ use crate::levels::components::InScene;
 use crate::levels::methods::LevelOptions;
 use crate::levels::prefab::templates::builder_of;
 use crate::levels::prefab::{namesakes, scratch};
-use crate::levels::state::{LevelState, Scenes};
+use crate::levels::state::LevelState;
 use crate::registry::Registry;
 use crate::relink;
 use crate::report::Restored;
@@ -109,7 +109,7 @@ pub(in crate::levels) fn forget_all(world: &mut World) {
         away.parked.refill(world, usize::MAX);
     });
     LevelState::edit(world, &registry, |levels, ledger| {
-        levels.scenes = Scenes::default();
+        levels.forget_marks();
         ledger.stored = StoredSections::default();
         sibling_places::forget(ledger);
         ledger.has_lost_scenes = false;
