@@ -53,9 +53,10 @@ impl Newcomers<'_> {
             return unwanted;
         }
         let claimants: HashSet<Entity> = claims.iter().map(|(entity, _)| *entity).collect();
+        let claimed: HashSet<&StableId> = claims.iter().map(|(_, name)| name).collect();
         let mut holders: HashMap<StableId, Entity> = HashMap::new();
         for (entity, name) in world.query_mut::<(Entity, &StableId)>() {
-            if !claimants.contains(&entity) {
+            if claimed.contains(name) && !claimants.contains(&entity) {
                 holders.insert(name.clone(), entity);
             }
         }
