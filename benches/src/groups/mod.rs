@@ -3,6 +3,7 @@
 mod frames;
 mod json;
 mod levels;
+mod lookups;
 mod migrations;
 #[cfg(feature = "open-world")]
 pub mod open_world;
@@ -21,6 +22,7 @@ pub const ALL: &[(&str, fn())] = &[
     ("migrations", migrations::run),
     ("rollback", rollback::run),
     ("levels", levels::run),
+    ("lookups", lookups::run),
     #[cfg(feature = "untuned")]
     ("untuned", untuned::run),
     #[cfg(feature = "untuned")]
