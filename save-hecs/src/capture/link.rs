@@ -17,20 +17,22 @@ const UNSAVED: u32 = u32::MAX;
 /// An entity without components, which is saved if something refers to it.
 const BLANK: u32 = u32::MAX - 1;
 
-/// The generation of the live entity with some id, or 0, and its row. A `Vec` of zeroed tuples is
-/// never written to, so the ids that stored scenes keep cost nothing.
+/// With more ids than this for each entity, as when stored scenes keep many, the entities are
+/// hashed. A table would take longer to clear.
+const MOST_IDS_EACH: usize = 8;
+
+/// The generation of the live entity with some id, or 0, and its row.
 type IdEntry = (u32, u32);
 
 /// Gives each handle its reference: a row of the section, or an entry in its table of outside
 /// entities, which says whether the target had a name, was not saved, or was dead.
 pub(super) struct Linker<'a> {
     captured: &'a Captured,
-    /// By entity id; built for the first reference, unless there is a `world`.
+    /// By entity id. It or `by_handle` is filled for the first reference.
     by_id: Vec<IdEntry>,
-    /// Says which entities are alive, where few of them are saved.
+    by_handle: HashMap<u64, u32>,
+    /// Says which entities are alive, where the index has only the saved ones.
     world: Option<&'a World>,
-    /// With that, the row of each saved handle.
-    few: HashMap<u64, u32>,
     rows: u32,
     blanks: Vec<u64>,
     outside: Vec<Outside>,
@@ -51,7 +53,7 @@ impl<'a> Linker<'a> {
             captured,
             by_id: Vec::new(),
             world,
-            few: HashMap::default(),
+            by_handle: HashMap::default(),
             rows,
             blanks: Vec::new(),
             outside: Vec::new(),
@@ -61,12 +63,8 @@ impl<'a> Linker<'a> {
     }
 
     pub(super) fn link(&mut self, columns: &mut Columns) -> Result<()> {
-        if self.world.is_none() && self.by_id.is_empty() {
+        if self.by_id.is_empty() && self.by_handle.is_empty() {
             self.fill_ids();
-        } else if self.world.is_some() && self.few.is_empty() {
-            let Captured { entity_index, selection, .. } = self.captured;
-            self.few.reserve(self.rows as usize);
-            self.few.extend(entity_index.spans(selection).map(bits).zip(0..));
         }
         columns.map_refs(|bits| match self.row_of(bits) {
             Some(row) if row < BLANK => Reference::Row(row).to_bits(),
@@ -77,7 +75,11 @@ impl<'a> Linker<'a> {
     fn fill_ids(&mut self) {
         let Captured { entity_index, selection, scope, .. } = self.captured;
         let last_id = entity_index.all().iter().map(|entity| entity.id()).fold(0, u32::max);
-        self.by_id = vec![IdEntry::default(); last_id as usize + 1];
+        if self.world.is_some() || last_id as usize / MOST_IDS_EACH > entity_index.all().len() {
+            self.by_handle.reserve(entity_index.all().len());
+        } else {
+            self.by_id = vec![IdEntry::default(); last_id as usize + 1];
+        }
         // Later calls overwrite earlier ones.
         if entity_index.all().len() > self.rows as usize {
             self.set_rows(entity_index.all(), std::iter::repeat(UNSAVED));
@@ -93,6 +95,9 @@ impl<'a> Linker<'a> {
     }
 
     fn set_rows(&mut self, entities: &[Entity], rows: impl Iterator<Item = u32>) {
+        if self.by_id.is_empty() {
+            return self.by_handle.extend(entities.iter().copied().map(bits).zip(rows));
+        }
         for (entity, row) in entities.iter().zip(rows) {
             let (id, generation) = handles::split(bits(*entity));
             self.by_id[id as usize] = (generation, row);
@@ -102,18 +107,18 @@ impl<'a> Linker<'a> {
     /// The row of the entity with these bits, if it is alive.
     #[inline]
     fn row_of(&self, bits: u64) -> Option<u32> {
-        if let Some(world) = self.world {
-            return self.row_among_few(world, bits);
+        if self.by_id.is_empty() {
+            return self.row_by_handle(bits);
         }
         let (id, generation) = handles::split(bits);
         let &(live_generation, row) = self.by_id.get(id as usize)?;
         (live_generation == generation).then_some(row)
     }
 
-    fn row_among_few(&self, world: &World, bits: u64) -> Option<u32> {
-        match self.few.get(&bits) {
+    fn row_by_handle(&self, bits: u64) -> Option<u32> {
+        match self.by_handle.get(&bits) {
             Some(row) => Some(*row),
-            None => world.contains(Entity::from_bits(bits)?).then_some(UNSAVED),
+            None => self.world?.contains(Entity::from_bits(bits)?).then_some(UNSAVED),
         }
     }
 
@@ -125,7 +130,7 @@ impl<'a> Linker<'a> {
         };
         if self.row_of(handle) == Some(BLANK) {
             let row = self.rows + self.blanks.len() as u32;
-            self.by_id[entity.id() as usize].1 = row;
+            self.set_rows(&[entity], row..);
             self.blanks.push(handle);
             return Reference::Row(row);
         }

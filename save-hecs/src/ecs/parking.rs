@@ -13,7 +13,15 @@ use super::handles::{bits, handle, split};
 pub(crate) fn park(world: &mut World, despawned: &[Entity]) {
     world.flush();
     let mut free: Vec<Entity> = world.freelist().collect();
-    free.retain(|free| despawned.binary_search_by_key(&free.id(), |it| it.id()).is_err());
+    let is_despawned =
+        |free: &Entity| despawned.binary_search_by_key(&free.id(), |it| it.id()).is_ok();
+    // Most often they are the last that hecs has put there.
+    let others = free.len().saturating_sub(despawned.len());
+    if free[others..].iter().all(is_despawned) {
+        free.truncate(others);
+    } else {
+        free.retain(|free| !is_despawned(free));
+    }
     world.set_freelist(&free);
 }
 

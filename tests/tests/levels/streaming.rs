@@ -201,3 +201,25 @@ fn walking_on_uses_the_same_ids_again() {
     }
     assert!(highest <= 1000, "{highest}");
 }
+
+#[test]
+fn a_save_of_few_entities_among_many_parked_ids_keeps_each_kind_of_reference() {
+    let (game, mut world) = (chunks(), World::new());
+    game.enter(&mut world, "chunk/1");
+    let away = world.spawn((name("Away"), InScene::new("chunk/1")));
+    world.spawn_batch((0..300).map(|_| (InScene::new("chunk/1"),))).for_each(drop);
+    let (blank, dead, saved) = (world.spawn(()), world.spawn(()), world.spawn((name("Saved"),)));
+    let targets = [("a", away), ("b", blank), ("c", blank), ("d", dead), ("e", saved)];
+    for (follower, target) in targets {
+        world.spawn((name(follower), Follows(target)));
+    }
+    world.despawn(dead).unwrap();
+    game.leave(&mut world, "chunk/1");
+
+    let (mut world, _) = game.load(&game.save(&world)).unwrap();
+    game.enter(&mut world, "chunk/1");
+    let [away, blank, same, dead, saved] =
+        targets.map(|(follower, _)| get::<Follows>(&world, called(&world, follower)).0);
+    assert_eq!([away, saved], ["Away", "Saved"].map(|name| called(&world, name)));
+    assert!(blank == same && world.entity(blank).unwrap().is_empty() && !world.contains(dead));
+}
