@@ -185,25 +185,21 @@ fn make_integers(json: &mut Json) -> bool {
 
 /// The value that the keys and array positions in `path` lead to.
 pub(crate) fn at<'a>(json: &'a Json, path: &[impl AsRef<str>]) -> Option<&'a Json> {
-    let mut found = json;
-    for step in path {
-        found = match found {
-            Json::Array(items) => items.get(step.as_ref().parse::<usize>().ok()?)?,
-            _ => found.get(step.as_ref())?,
-        };
-    }
-    Some(found)
+    json.pointer(&pointer(path))
 }
 
 pub(crate) fn at_mut<'a>(json: &'a mut Json, path: &[impl AsRef<str>]) -> Option<&'a mut Json> {
-    let mut found = json;
+    json.pointer_mut(&pointer(path))
+}
+
+/// `path` as a JSON Pointer.
+fn pointer(path: &[impl AsRef<str>]) -> String {
+    let mut pointer = String::new();
     for step in path {
-        found = match found {
-            Json::Array(items) => items.get_mut(step.as_ref().parse::<usize>().ok()?)?,
-            _ => found.get_mut(step.as_ref())?,
-        };
+        pointer.push('/');
+        pointer += &step.as_ref().replace('~', "~0").replace('/', "~1");
     }
-    Some(found)
+    pointer
 }
 
 /// Reads any JSON, only to refuse a key that is given twice.
@@ -262,5 +258,20 @@ impl<'de> Visitor<'de> for UniqueKeys {
             entries.next_value::<Self>()?;
         }
         Ok(Self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_is_any_key_or_a_plain_index() {
+        let mut json = serde_json::json!({"a/~1": [5, 6], "01": 7});
+        assert_eq!(at(&json, &["a/~1", "1"]), Some(&6.into()));
+        assert_eq!(at(&json, &["01"]), Some(&7.into()));
+        for index in ["01", "+1", "2"] {
+            assert_eq!(at_mut(&mut json, &["a/~1", index]), None);
+        }
     }
 }
