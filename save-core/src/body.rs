@@ -133,7 +133,7 @@ impl Body {
         section.verify(threads)?;
         baseline::read_all(section, |_| true, self.limits, threads)?;
         for column in &section.columns {
-            column.map_blocks(threads, |_, columns| columns.to_values().map(drop))?;
+            column.map_blocks(threads, |_, columns| columns.verify())?;
         }
         Ok(u64::from(section.rows))
     }

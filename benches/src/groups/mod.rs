@@ -1,5 +1,6 @@
 //! One module for each group of benchmarks.
 
+mod bulk;
 mod frames;
 mod json;
 mod levels;
@@ -20,6 +21,7 @@ pub const ALL: &[(&str, fn())] = &[
     // One line for each group.
     ("worlds", worlds::run),
     ("migrations", migrations::run),
+    ("bulk", bulk::run),
     ("rollback", rollback::run),
     ("levels", levels::run),
     ("lookups", lookups::run),

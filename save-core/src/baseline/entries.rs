@@ -126,7 +126,7 @@ pub(super) fn assemble(like: &Value, entries: Vec<(EntryName<'_>, Value)>) -> Va
     match like {
         Value::Map(_) => Value::Map(pairs),
         Value::OrderedMap(_) => Value::OrderedMap(pairs),
-        Value::Tuple(_) => Value::Tuple(items),
+        Value::Tuple(_) => Value::Tuple(items.into()),
         Value::Option(_) => Value::Option(items.pop().map(Box::new)),
         Value::Variant(name, _) => {
             Value::Variant(name.clone(), fields.pop().map(|(_, payload)| payload.into()))

@@ -271,7 +271,8 @@ impl Members {
         for (_, member) in self.iter() {
             total = total.saturating_add(part_sizes[member.part as usize]);
         }
-        let limit = limits.decoded_bytes;
+        // They are held as columns, and then as the game's values.
+        let limit = limits.decoded_bytes.min(limits.memory / 2);
         if total > limit {
             let message =
                 format!("its prefabs and scenes decode to {total} bytes, and the limit is {limit}");
@@ -288,7 +289,10 @@ fn decoded_size(value: &Value) -> u64 {
         Value::Bytes(bytes) => 1 + bytes.len() as u64,
         Value::Number(_) | Value::Ref(_) => 4,
         Value::Struct(fields) => 1 + fields.iter().map(|(_, it)| decoded_size(it)).sum::<u64>(),
-        Value::Seq(items) | Value::Tuple(items) => 1 + items.iter().map(decoded_size).sum::<u64>(),
+        Value::Seq(items) | Value::Tuple(items) => {
+            let (values, packed_bytes) = items.contents();
+            1 + values.map(decoded_size).sum::<u64>() + packed_bytes
+        }
         _ => 1 + value.children().map(decoded_size).sum::<u64>(),
     }
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use super::Row;
 use super::entries::{Entries, are_pairable, are_same, names_in};
 use crate::Result;
-use crate::codec::{MAX_DEPTH, Value};
+use crate::codec::{List, MAX_DEPTH, Value};
 use crate::error::corrupt;
 
 /// A set of places, as a tree of the names that lead to them: those of parts, components, fields,
@@ -144,12 +144,12 @@ impl Pins {
     pub fn to_value(&self) -> Value {
         let mut paths = Vec::new();
         self.collect_paths(&mut Vec::new(), &mut paths);
-        Value::Seq(paths)
+        Value::Seq(paths.into())
     }
 
     fn collect_paths(&self, path: &mut Vec<Value>, paths: &mut Vec<Value>) {
         if self.is_all {
-            paths.push(Value::Seq(path.clone()));
+            paths.push(Value::Seq(path.clone().into()));
         }
         for (name, pins) in &self.inside {
             path.push(Value::Str(name.clone()));
@@ -161,10 +161,10 @@ impl Pins {
     /// The reverse of [`Pins::to_value`].
     pub fn from_value(value: &Value) -> Result<Self> {
         let mut pins = Self::default();
-        for path in list(value)? {
+        for path in list(value)?.stream() {
             let mut place = Self::all();
             // No value is deeper, and a longer path from a file would overflow the stack.
-            for name in list(path)?.iter().take(MAX_DEPTH).rev() {
+            for name in Vec::from_iter(list(&path)?.stream().take(MAX_DEPTH)).iter().rev() {
                 let name = name.as_str().ok_or_else(malformed)?;
                 place = Self { is_all: false, inside: [(name.to_owned(), place)].into() };
             }
@@ -174,7 +174,7 @@ impl Pins {
     }
 }
 
-fn list(value: &Value) -> Result<&[Value]> {
+fn list(value: &Value) -> Result<&List> {
     if let Value::Seq(items) = value { Ok(items) } else { Err(malformed()) }
 }
 

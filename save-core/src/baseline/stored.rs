@@ -6,11 +6,12 @@ use std::sync::Arc;
 use super::parts::unstamped;
 use super::{BUILT_KEY, Baseline, Baselines, Link, Pins, Template, own_column};
 use crate::Result;
+use crate::codec::budget::Budget;
 use crate::codec::{Compression, Name, Value};
 use crate::error::corrupt;
 use crate::parallel::Threads;
 use crate::section::{Column, Limits, Outside, Reference, Role, RowSet};
-use crate::section::{ScopeKind, Section, Target, layout};
+use crate::section::{ScopeKind, Section, Target, layout, least_memory};
 
 /// The component that holds the key and the stamp of a part which a patch has removed.
 const RETIRED_KEY: &str = "$retired";
@@ -29,7 +30,7 @@ impl Baseline {
 
     /// The baseline that `column` holds, as it was saved.
     pub fn in_column(template: &Template, column: &Column) -> Result<Self> {
-        let section = section_in_column(column, Limits::default(), Threads::ONE);
+        let section = section_in_column(column, Limits::default(), None, Threads::ONE);
         Self::read(template, section.map_err(|error| error.in_component(&column.info.key))?)
     }
 
@@ -55,7 +56,7 @@ impl Baseline {
         if let Some(varied) = resource(&section, VARIED)? {
             baseline.varied = Pins::from_value(&varied)?;
         }
-        for pair in resource(&section, NESTED)?.iter().flat_map(Value::children) {
+        for pair in resource(&section, NESTED)?.iter().flat_map(Value::stream_children) {
             let (Some(Value::Str(prefab)), Some(Value::Str(root))) = (pair.child(0), pair.child(1))
             else {
                 return Err(corrupt("a nested prefab lacks its name or its key"));
@@ -118,10 +119,10 @@ impl Baseline {
             for (root, prefabs) in &self.nested {
                 for prefab in prefabs {
                     let pair = [prefab, root].map(|text| Value::Str(text.to_string()));
-                    pairs.push(Value::Tuple(pair.into()));
+                    pairs.push(Value::Tuple(Vec::from(pair).into()));
                 }
             }
-            section.columns.push(self.resource(NESTED.into(), Value::Seq(pairs))?);
+            section.columns.push(self.resource(NESTED.into(), Value::Seq(pairs.into()))?);
         }
         Ok(section)
     }
@@ -158,9 +159,11 @@ pub fn sections_in(
     threads: Threads,
 ) -> Result<Vec<(Template, Section)>> {
     let mut found = Vec::new();
+    let mut budget = None;
     for column in &section.columns {
         let Some(template) = Template::of_column(&column.info).filter(wanted) else { continue };
-        let mut inner = section_in_column(column, limits, threads)
+        let budget = budget.get_or_insert_with(|| limits.for_untyped_values(0, 0));
+        let mut inner = section_in_column(column, limits, Some(budget), threads)
             .map_err(|error| error.in_component(&column.info.key))?;
         // A baseline of version 0.1 does not say, and has what was inferred for its save.
         for Column { info, .. } in &mut inner.columns {
@@ -169,14 +172,20 @@ pub fn sections_in(
             }
         }
         limits.decoded_bytes -= inner.weight();
+        limits.memory -= least_memory(&inner);
         found.push((template, inner));
     }
     Ok(found)
 }
 
-fn section_in_column(column: &Column, limits: Limits, threads: Threads) -> Result<Section> {
+fn section_in_column(
+    column: &Column,
+    limits: Limits,
+    budget: Option<&Budget>,
+    threads: Threads,
+) -> Result<Section> {
     match column.values(Threads::ONE)?.pop() {
-        Some(Value::Bytes(bytes)) => layout::read(&bytes.into(), limits, threads),
+        Some(Value::Bytes(bytes)) => layout::read_sharing(&bytes.into(), limits, budget, threads),
         _ => Err(corrupt("it is not a baseline")),
     }
 }

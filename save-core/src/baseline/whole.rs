@@ -84,7 +84,10 @@ fn has_whole_shape(value: &Value, declared: &[FieldList]) -> bool {
         Value::Struct(fields) => field_lists(declared).any(|(list, least)| {
             fields.len() >= least && fields.iter().all(|(name, _)| list.contains(&&**name))
         }),
-        Value::Tuple(items) => is_vector(items) || is_matrix(items),
+        Value::Tuple(items) => {
+            let items = items.to_slice();
+            is_vector(&items) || is_matrix(&items)
+        }
         _ => false,
     }
 }
@@ -104,7 +107,7 @@ fn is_vector(items: &[Value]) -> bool {
 }
 
 fn is_matrix(rows: &[Value]) -> bool {
-    let is_row = |row: &Value| matches!(row, Value::Tuple(items) if items.len() == rows.len() && is_vector(items));
+    let is_row = |row: &Value| matches!(row, Value::Tuple(items) if items.len() == rows.len() && is_vector(&items.to_slice()));
     rows.iter().all(is_row)
 }
 

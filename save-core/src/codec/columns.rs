@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use twox_hash::XxHash3_64;
 
+use super::budget::{Account, Meter};
 use super::encode::Memo;
 use super::{Decoder, Encoder, Kind, Value, rows};
 use crate::Result;
@@ -79,6 +80,19 @@ impl Node {
         }
     }
 
+    /// Gives back what large streams have taken ahead as they grew.
+    fn release_room(&mut self) {
+        if self.data.capacity() - self.data.len() > 64 << 10 {
+            self.data.shrink_to_fit();
+        }
+        self.children.iter_mut().for_each(Self::release_room);
+    }
+
+    fn forget_values(&mut self) {
+        self.data = Vec::new();
+        self.children.iter_mut().for_each(Self::forget_values);
+    }
+
     fn map_refs(&mut self, map: &mut dyn FnMut(u64) -> u64) -> Result<()> {
         let mut patch = |bits: &mut [u8; 8]| *bits = map(u64::from_le_bytes(*bits)).to_le_bytes();
         match self.kind {
@@ -117,13 +131,25 @@ impl PartialEq for Node {
 }
 
 /// A run of values of one type, a column for each field.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Columns {
     pub(super) root: Node,
     pub(super) len: usize,
+    /// What pays for its untyped values, if it is from a file.
+    pub(super) account: Account,
+}
+
+impl PartialEq for Columns {
+    fn eq(&self, other: &Self) -> bool {
+        self.len == other.len && self.root == other.root
+    }
 }
 
 impl Columns {
+    pub(super) fn new(root: Node, len: usize) -> Self {
+        Self { root, len, account: Account::default() }
+    }
+
     /// Encodes untyped values.
     ///
     /// # Errors
@@ -134,7 +160,9 @@ impl Columns {
         for value in values {
             encoder.push_value(value)?;
         }
-        Ok(encoder.finish())
+        let mut columns = encoder.finish();
+        columns.root.release_room();
+        Ok(columns)
     }
 
     /// How many values it holds.
@@ -152,18 +180,40 @@ impl Columns {
         &self.root
     }
 
+    /// [`Columns::shape`] without the memory of the values.
+    pub fn into_shape(mut self) -> Node {
+        self.root.forget_values();
+        self.root
+    }
+
     /// The values, untyped.
     ///
     /// # Errors
     ///
-    /// If the columns are corrupt.
+    /// If the columns are corrupt, or the values take more memory than the limits of their file leave.
     pub fn to_values(&self) -> Result<Vec<Value>> {
+        self.values_from(0, &mut self.account.meter())
+    }
+
+    /// The values from the one at `index` on.
+    pub(super) fn values_from(&self, index: usize, meter: &mut Meter) -> Result<Vec<Value>> {
         let decoder = Decoder::new(self, &Some)?;
-        let mut values = Vec::with_capacity(self.len);
-        for _ in 0..self.len {
-            values.push(decoder.reader().value()?);
+        for _ in 0..index {
+            decoder.reader().walk(&mut drop)?;
+        }
+        // Most callers move each value into a row or a map, which takes as much again and a key.
+        meter.allocate::<[Value; 3]>(self.len - index)?;
+        let mut values = Vec::with_capacity(self.len - index);
+        for _ in index..self.len {
+            values.push(decoder.reader().value_within(meter)?);
         }
         Ok(values)
+    }
+
+    /// Reads every value, and keeps none.
+    pub(crate) fn verify(&self) -> Result<()> {
+        let decoder = Decoder::new(self, &Some)?;
+        (0..self.len).try_for_each(|_| decoder.reader().walk(&mut drop))
     }
 
     /// Replaces the bits of every reference, column by column.

@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 
+use super::budget::Account;
 use super::decode::Reader;
 use super::decode::Stream;
 use super::{Columns, Encoder, Kind, Node, Value, corrupt, pack};
@@ -27,13 +28,16 @@ pub(crate) struct Bases<'a> {
 struct BasesHere<'a> {
     values: Vec<Option<&'a Value>>,
     picks: &'a [u32],
+    /// That of the block.
+    account: &'a Account,
 }
 
 impl<'a> BasesHere<'a> {
-    fn root(bases: &'a Bases<'_>) -> Self {
+    fn root(bases: &'a Bases<'_>, columns: &'a Columns) -> Self {
         Self {
             values: bases.values.iter().map(|base| Some(&**base)).collect(),
             picks: &bases.picks,
+            account: &columns.account,
         }
     }
 
@@ -106,17 +110,20 @@ pub(crate) fn subtract(columns: &Columns, bases: &Bases<'_>) -> Result<Option<Co
     if !fits_in(&columns.root, MAX_DEPTH) || !columns.root.any(&|node| !node.data.is_empty()) {
         return Ok(None);
     }
-    let delta =
-        Node { name: MARK.into(), ..subtract_node(&columns.root, &BasesHere::root(bases))? };
+    let delta = Node {
+        name: MARK.into(),
+        ..subtract_node(&columns.root, &BasesHere::root(bases, columns))?
+    };
     let mut root = Node { kind: Kind::Struct, children: vec![delta], ..Node::default() };
     pack::recount(&mut root, columns.len)?;
-    Ok(Some(Columns { root, len: columns.len }))
+    Ok(Some(Columns::new(root, columns.len)))
 }
 
 /// The values that this delta stands for.
 pub(crate) fn add(columns: &Columns, bases: &Bases<'_>) -> Result<Columns> {
-    let root = add_node(&columns.root.children[0], &BasesHere::root(bases))?;
-    Ok(Columns { root: Node { name: Cow::default(), ..root }, len: columns.len })
+    let root = add_node(&columns.root.children[0], &BasesHere::root(bases, columns))?;
+    let root = Node { name: Cow::default(), ..root };
+    Ok(Columns { root, len: columns.len, account: columns.account.clone() })
 }
 
 /// Calls `$leaves` for a kind of fixed width, and `$other` for the rest.
@@ -188,7 +195,7 @@ fn subtract_values(node: &Node, bases: &BasesHere<'_>, differs: &mut [u8]) -> Re
         before.clear();
         before.extend(streams.iter().map(|stream| stream.rest()));
         let is_base = match bases.base(pick).filter(|_| pattern.is_none() || unordered) {
-            Some(base) => reader.value()?.is_same(base),
+            Some(base) => reader.value_within(&mut bases.account.meter())?.is_same(base),
             None => reader.walk(&mut drop).map(|()| false)?,
         };
         let read =
@@ -240,7 +247,7 @@ fn add_values(kept: &Node, bases: &BasesHere<'_>, differs: &[u8]) -> Result<Node
     for (&pick, &differs) in bases.picks.iter().zip(differs) {
         match differs {
             0 => encoder.push_value(bases.base(pick).ok_or_else(no_base)?)?,
-            _ => encoder.push_value(&reader.value()?)?,
+            _ => encoder.push_value(&reader.value_within(&mut bases.account.meter())?)?,
         }
     }
     Ok(encoder.finish().root)

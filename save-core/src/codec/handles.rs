@@ -88,7 +88,7 @@ pub(crate) fn to_columns(handles: &[u64]) -> Columns {
         count: ids.len(),
         ..node(Kind::Tuple, Vec::new(), vec![words(ids), words(generations)])
     };
-    Columns { root: node(Kind::Union, tags, vec![words(steps), full]), len: handles.len() }
+    Columns::new(node(Kind::Union, tags, vec![words(steps), full]), handles.len())
 }
 
 /// The ids, if the handles are consecutive and of the first generation.

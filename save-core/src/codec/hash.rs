@@ -6,8 +6,10 @@
 
 use twox_hash::XxHash3_64;
 
+use super::budget::Account;
 use super::decode::next_sparse_field;
-use super::{Columns, Decoder, Kind, Node, Value, varint};
+use super::list::{Run, values_of};
+use super::{Columns, Kind, List, Node, Reader, Value, varint};
 use crate::Result;
 
 /// Where in its parent a value lies. Parts are added up, so each place mixes in its own way.
@@ -44,6 +46,9 @@ impl Salt {
     }
 }
 
+/// Sequences that are longer than this on average are hashed a chunk at a time.
+const BULK_ELEMENTS: usize = 1024;
+
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// One step of SplitMix64: every bit of the input reaches every bit of the output.
@@ -73,8 +78,14 @@ fn leaf(kind: Kind, bytes: &[u8]) -> u64 {
 fn collection(kind: Kind, entries: impl Iterator<Item = u64>) -> u64 {
     match kind {
         Kind::Set | Kind::Map => sum(entries.map(scramble)),
-        _ => entries.fold(0, |hash, entry| KEY.mix(hash).wrapping_add(entry)),
+        _ => entries.fold(0, followed_by),
     }
+}
+
+/// The hash of a sequence with one more entry.
+#[inline]
+fn followed_by(hash: u64, entry: u64) -> u64 {
+    KEY.mix(hash).wrapping_add(entry)
 }
 
 /// The sum of hashes, which their order does not change.
@@ -87,15 +98,17 @@ pub fn sum(hashes: impl IntoIterator<Item = u64>) -> u64 {
 ///
 /// # Errors
 ///
-/// If the columns are corrupt.
+/// If the columns are corrupt, or it takes more memory than the limits of their file leave.
 pub fn of_each(columns: &Columns, salt: Salt) -> Result<Vec<u64>> {
     let mut hashes = vec![0; columns.len];
-    add(&columns.root, salt, &mut hashes).map(|()| hashes)
+    add(&columns.root, salt, &mut hashes, Leaves::AsState, &columns.account).map(|()| hashes)
 }
 
-fn mixed(node: &Node, salt: Salt) -> Result<Vec<u64>> {
-    let mut hashes = vec![0; node.len()];
-    add(node, salt, &mut hashes).map(|()| hashes)
+fn mixed(node: &Node, salt: Salt, leaves: Leaves<'_>, account: &Account) -> Result<Vec<u64>> {
+    let len = node.len();
+    account.meter().allocate::<u64>(len)?;
+    let mut hashes = vec![0; len];
+    add(node, salt, &mut hashes, leaves, account).map(|()| hashes)
 }
 
 #[inline(always)]
@@ -114,23 +127,51 @@ fn add_leaves<const WIDTH: usize>(out: &mut [u64], salt: Salt, kind: Kind, data:
 ///
 /// The encoder and the unpacker both make sure that children have as many values as
 /// their parent's stream says.
-fn add(node: &Node, salt: Salt, out: &mut [u64]) -> Result<()> {
+fn add(
+    node: &Node,
+    salt: Salt,
+    out: &mut [u64],
+    leaves: Leaves<'_>,
+    account: &Account,
+) -> Result<()> {
     let kind = node.kind;
     let children = &node.children[..];
     let mut data = &node.data[..];
     let own = salt.of_kind(if kind == Kind::Sparse { Kind::Struct } else { kind });
     let mut number = move || varint::take(&mut data).unwrap_or(0);
     let each_child = |salt: &dyn Fn(&Node) -> Salt| -> Result<Vec<_>> {
-        children.iter().map(|child| Ok(mixed(child, salt(child))?.into_iter())).collect()
+        children
+            .iter()
+            .map(|child| Ok(mixed(child, salt(child), leaves, account)?.into_iter()))
+            .collect()
     };
     let by_name = |child: &Node| Salt::named(&child.name);
+    // A hash for each element of a tile map would take many times the map.
+    let is_bulk = kind == Kind::Seq && children[0].len() / BULK_ELEMENTS > out.len();
     match (kind, kind.width()) {
+        _ if is_bulk || matches!(kind, Kind::Rows | Kind::Levels) => {
+            let reader = Reader::new(node)?;
+            for sum in out {
+                let value = reader.payload(&mut account.meter())?;
+                *sum = sum.wrapping_add(leaves.of_payload(value.as_ref(), salt));
+            }
+        }
+        (_, Some(width)) if leaves.is_exact() && (kind.is_number() || kind == Kind::Ref) => {
+            // Tiles come in runs, and comparing two is far quicker than hashing one.
+            let mut last = None;
+            let value = |bytes: &[u8]| {
+                let bits = bytes.iter().fold(0, |bits: u128, &byte| bits << 8 | u128::from(byte));
+                last.take_if(|(before, _)| *before != bits);
+                last.get_or_insert_with(|| (bits, leaves.of_bytes(kind, bytes))).1
+            };
+            add_each(out, own, node.data.chunks(width).map(value));
+        }
         (Kind::Tuple | Kind::Struct, _) => {
             let mut sums = vec![0; out.len()];
             for (position, child) in (0..).zip(children) {
                 let salt =
                     if kind == Kind::Tuple { Salt::numbered(position) } else { by_name(child) };
-                add(child, salt, &mut sums)?;
+                add(child, salt, &mut sums, leaves, account)?;
             }
             add_each(out, own, sums);
         }
@@ -156,7 +197,7 @@ fn add(node: &Node, salt: Salt, out: &mut [u64]) -> Result<()> {
             }
         }
         (Kind::Option, _) => {
-            let mut inner = mixed(&children[0], INNER)?.into_iter();
+            let mut inner = mixed(&children[0], INNER, leaves, account)?.into_iter();
             let value = |&tag: &u8| if tag == 0 { 0 } else { inner.next().unwrap_or(0) };
             add_each(out, own, node.data.iter().map(value));
         }
@@ -166,21 +207,13 @@ fn add(node: &Node, salt: Salt, out: &mut [u64]) -> Result<()> {
             add_each(out, own, std::iter::from_fn(value));
         }
         (Kind::Seq | Kind::Set | Kind::Map | Kind::OrderedMap, _) => {
-            let mut entries = mixed(&children[children.len() - 1], INNER)?;
+            let mut entries = mixed(&children[children.len() - 1], INNER, leaves, account)?;
             if let [keys, _] = children {
-                add(keys, KEY, &mut entries)?;
+                add(keys, KEY, &mut entries, leaves, account)?;
             }
             let mut entries = &entries[..];
             let value = || Some(collection(kind, entries.split_off(..number())?.iter().copied()));
             add_each(out, own, std::iter::from_fn(value));
-        }
-        (Kind::Rows | Kind::Levels, _) => {
-            let columns = Columns { root: node.clone(), len: out.len() };
-            let decoder = Decoder::new(&columns, &Some)?;
-            for sum in out {
-                let value = decoder.reader().payload()?;
-                *sum = sum.wrapping_add(Leaves::AsState.of_payload(value.as_ref(), salt));
-            }
         }
         (Kind::F32, _) => add_leaves::<4>(out, own, Kind::F32, &node.data),
         (Kind::F64, _) => add_leaves::<8>(out, own, Kind::F64, &node.data),
@@ -203,13 +236,47 @@ pub(crate) fn fingerprint(value: &Value, identify: &dyn Fn(u64) -> u64) -> u64 {
 /// How numbers and references count in the hash of an untyped value.
 #[derive(Clone, Copy)]
 enum Leaves<'a> {
-    /// As [`add`] counts them: all NaNs are equal, and a reference is a `u64`.
+    /// As the state hash counts them: all NaNs are equal, and a reference is a `u64`.
     AsState,
     /// A number by all its bits, and a reference by what the function makes of its bits.
     Exact(&'a dyn Fn(u64) -> u64),
 }
 
 impl Leaves<'_> {
+    fn is_exact(self) -> bool {
+        matches!(self, Self::Exact(_))
+    }
+
+    /// The hash of a number or a reference.
+    #[inline]
+    fn of_bytes(self, kind: Kind, bytes: &[u8]) -> u64 {
+        match self {
+            Self::AsState => leaf(kind, bytes),
+            Self::Exact(identify) if kind == Kind::Ref => scramble(identify(leaf(kind, bytes))),
+            Self::Exact(_) => XxHash3_64::oneshot(bytes),
+        }
+    }
+
+    fn of_sequence(self, items: &List) -> u64 {
+        let after = |hash, values: &[Value]| {
+            values.iter().map(|it| self.of_value(it, INNER)).fold(hash, followed_by)
+        };
+        let mut hash = 0;
+        for run in items.runs() {
+            hash = match run {
+                Run::Values(values) => after(hash, values),
+                Run::Columns(columns) => {
+                    match mixed(&columns.root, INNER, self, &Account::default()) {
+                        Ok(entries) => entries.into_iter().fold(hash, followed_by),
+                        // A list inside could not be packed, which `values_of` gets round.
+                        Err(_) => after(hash, &values_of(&columns)),
+                    }
+                }
+            };
+        }
+        hash
+    }
+
     /// `None` is the payload of a variant that has none.
     fn of_payload(self, payload: Option<&Value>, salt: Salt) -> u64 {
         match payload {
@@ -223,26 +290,22 @@ impl Leaves<'_> {
         let hash = match value {
             Value::Unit | Value::Option(None) => 0,
             Value::Bool(value) => u64::from(*value),
-            Value::Number(number) => match self {
-                Self::AsState => number.with_bytes(|bytes| leaf(kind, bytes)),
-                Self::Exact(_) => number.with_bytes(XxHash3_64::oneshot),
-            },
+            Value::Number(number) => number.with_bytes(|bytes| self.of_bytes(kind, bytes)),
             Value::Char(value) => u64::from(*value),
             Value::Str(text) => XxHash3_64::oneshot(text.as_bytes()),
             Value::Bytes(bytes) => XxHash3_64::oneshot(bytes),
-            Value::Ref(bits) => match self {
-                Self::AsState => *bits,
-                Self::Exact(identify) => scramble(identify(*bits)),
-            },
+            Value::Ref(bits) => self.of_bytes(kind, &bits.to_le_bytes()),
             Value::Option(Some(inner)) => self.of_value(inner, INNER),
-            Value::Seq(items) | Value::Set(items) => {
+            Value::Seq(items) => self.of_sequence(items),
+            Value::Set(items) => {
                 collection(kind, items.iter().map(|item| self.of_value(item, INNER)))
             }
             Value::Map(pairs) | Value::OrderedMap(pairs) => {
                 collection(kind, pairs.iter().map(|(key, value)| self.of_entry(key, value)))
             }
             Value::Tuple(items) => {
-                sum((0..).zip(items).map(|(at, item)| self.of_value(item, Salt::numbered(at))))
+                let items = items.to_slice();
+                sum((0..).zip(&*items).map(|(at, item)| self.of_value(item, Salt::numbered(at))))
             }
             Value::Struct(fields) => {
                 sum(fields.iter().map(|(name, field)| self.of_value(field, Salt::named(name))))
@@ -283,9 +346,9 @@ mod tests {
             7 => Value::Bytes(vec![b'a'; rng.usize(..3)]),
             8 => Value::Ref(rng.u64(..2)),
             9 => Value::Option(maybe(rng)),
-            10 => Value::Seq(some(rng)),
+            10 => Value::Seq(some(rng).into()),
             11 => Value::Set(maybe(rng).into_iter().map(|item| *item).collect()),
-            12 => Value::Tuple(some(rng)),
+            12 => Value::Tuple(some(rng).into()),
             13 => Value::Map(some(rng).into_iter().zip(some(rng)).take(1).collect()),
             14 => Value::OrderedMap(some(rng).into_iter().zip(some(rng)).collect()),
             15 => Value::Struct(["a", "b"].map(Into::into).into_iter().zip(some(rng)).collect()),

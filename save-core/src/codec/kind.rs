@@ -92,6 +92,10 @@ impl Kind {
         })
     }
 
+    pub(super) fn is_number(self) -> bool {
+        (Self::U8 as u8..=Self::F64 as u8).contains(&(self as u8))
+    }
+
     /// Whether its values hold other values.
     #[inline]
     pub(super) fn nests(self) -> bool {

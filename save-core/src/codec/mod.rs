@@ -11,10 +11,13 @@
 //! `encode`, `pack` and `decode` are those steps. `typed` runs them with a game's type at hand and
 //! checks what serde does out of sight. `delta` subtracts a prefab's values from its instances',
 //! `handles` stores the rows' handles, and `declared` asks a type for its fields without a value.
+//! `list` keeps the bulk data in a `Value` as columns, and `budget` bounds the memory of the rest.
 
+pub(crate) mod budget;
 pub(crate) mod delta;
 pub(crate) mod handles;
 pub mod hash;
+pub(crate) mod list;
 
 #[cfg(feature = "compat")]
 pub mod declared;
@@ -42,6 +45,7 @@ pub use decode::{Decoder, DenseRun, Fields, Head, Inner, Items, Reader, Remap};
 pub(crate) use encode::MAX_DEPTH;
 pub use encode::{Encoder, Handles, REFERENCE, TypeTest};
 pub use kind::Kind;
+pub use list::List;
 pub use number::Number;
 pub use pack::{BLOCK_VALUES, Block, Compression};
 pub(crate) use pack::{Packed, compress, decompress};

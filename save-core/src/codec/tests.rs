@@ -1,7 +1,12 @@
 //! Seeded property tests of the untyped codec. The typed side is tested through worlds.
 
-use fastrand::Rng;
+use std::borrow::Cow;
+use std::hash::BuildHasher;
 
+use fastrand::Rng;
+use foldhash::quality::FixedState;
+
+use super::hash::Salt;
 use super::*;
 use crate::parallel::Threads;
 
@@ -17,7 +22,7 @@ fn value(mut shape: Rng, rng: &mut Rng, depth: u32, chaos: u8) -> Value {
     let len = shape.usize(..4);
     let (first, second) = (shape.fork(), shape.fork());
     let inner = |shape: &Rng, rng: &mut Rng| value(shape.clone(), rng, depth - 1, chaos);
-    let items = |rng: &mut Rng| (0..rng.usize(..4)).map(|_| inner(&first, rng)).collect();
+    let items = |rng: &mut Rng| Vec::from_iter((0..rng.usize(..4)).map(|_| inner(&first, rng)));
     let pairs = |rng: &mut Rng| {
         (0..rng.usize(..3)).map(|_| (inner(&first, rng), inner(&second, rng))).collect()
     };
@@ -35,7 +40,7 @@ fn value(mut shape: Rng, rng: &mut Rng, depth: u32, chaos: u8) -> Value {
         10 => Value::Bytes(vec![rng.u8(..); rng.usize(..140)]),
         11 => Value::Ref(rng.u64(..)),
         12 => Value::Option(rng.bool().then(|| inner(&first, rng).into())),
-        13 => Value::Seq(items(rng)),
+        13 => Value::Seq(items(rng).into()),
         14 => Value::Set(items(rng)),
         15 => Value::Tuple((0..len).map(|_| inner(&shape.fork(), rng)).collect()),
         16 => Value::Map(pairs(rng)),
@@ -183,5 +188,111 @@ fn no_typed_value_is_written_or_read_once_a_fact_about_serde_fails() {
     for error in [write().err().unwrap(), read.unwrap_err()] {
         assert_eq!(error.kind(), crate::ErrorKind::Unsupported);
         assert!(error.message().contains("pigs fly"), "{error}");
+    }
+}
+
+/// Long lists of one shape or of many, in every way that a list can be kept.
+#[test]
+fn nothing_depends_on_whether_a_list_is_packed() {
+    let hashed = |value: &Value| FixedState::default().hash_one(value);
+    let refs = |value: &Value| {
+        let mut refs = Vec::new();
+        value.visit_refs(&mut |bits| refs.push(bits));
+        refs
+    };
+    for seed in 0..150 {
+        let rng = &mut Rng::with_seed(seed);
+        let shape = rng.fork();
+        let (depth, chaos) = (seed as u32 % 4, [0, 0, 4, 60, 0][seed as usize % 5]);
+        let mut element = || value(shape.clone(), rng, depth, chaos);
+        let elements: Vec<Value> = (0..64 + seed).map(|_| element()).collect();
+        let open = Value::Seq(elements.clone().into());
+        let columns = Columns::from_values([&open]).unwrap();
+        let read = columns.to_values().unwrap().remove(0);
+        for mut packed in [read, Value::Seq(elements.into_iter().collect())] {
+            assert!(packed == open && open.is_same(&packed), "seed {seed}");
+            assert_eq!(format!("{packed:?}"), format!("{open:?}"));
+            assert_eq!((hashed(&packed), refs(&packed)), (hashed(&open), refs(&open)));
+            let prints = [&packed, &open].map(|it| hash::fingerprint(it, &|bits| !bits));
+            assert_eq!(prints[0], prints[1], "seed {seed}");
+            assert!(Columns::from_values([&packed]).unwrap() == columns, "seed {seed}");
+
+            let mut changed = open.clone();
+            for value in [&mut packed, &mut changed] {
+                value.map_refs(|bits| bits ^ 1);
+                *value.child_mut(63).unwrap() = Value::Str("changed".into());
+            }
+            assert!(packed == changed && packed != open, "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn a_list_of_many_chunks_is_read_changed_and_hashed_as_one() {
+    let number = |at: usize| Value::Number((at as u128).into());
+    let mut expected = Vec::from_iter((0..20_000).map(number));
+    let columns = Columns::from_values([&Value::Seq(expected.clone().into())]).unwrap();
+    let Value::Seq(mut list) = columns.to_values().unwrap().remove(0) else { panic!("no list") };
+    assert_eq!(list.contents().0.count(), 0);
+    assert_eq!((list.get(19_999), list.get(20_000)), (expected.last(), None));
+    assert_eq!(list.remove(4096), Some(expected.remove(4096)));
+    assert!(list.stream_from(9000).map(Cow::into_owned).eq(expected[9000..].iter().cloned()));
+    assert!(list == expected.into());
+
+    list.edit_each(&mut |at, value| *value = number(at));
+    // Only the chunk that lost an element is open.
+    assert_eq!(list.contents().0.count(), 4095);
+    assert!(list == (0..19_999).map(number).collect());
+
+    // Beside many empty lists it is hashed as a column, and alone as chunks.
+    let mut values = vec![Value::Seq(List::default()); 100];
+    values[0] = Value::Seq(list);
+    let hash =
+        |values: &[Value]| hash::of_each(&Columns::from_values(values).unwrap(), Salt::numbered(0));
+    assert_eq!(hash(&values[..]).unwrap()[0], hash(&values[..1]).unwrap()[0]);
+}
+
+/// In rows a name is listed once, and in columns once for each place that has it.
+#[test]
+fn a_list_that_has_too_many_names_to_be_packed_by_itself_is_still_read() {
+    let wrap = |inner| Value::Option(Some(Box::new(inner)));
+    let names = Vec::from_iter((0..260).map(|at| Name::from(at.to_string())));
+    let element = |name: &Name| {
+        let fields = names[..200].iter().map(|it| (it.clone(), Value::Variant(name.clone(), None)));
+        Value::Struct(fields.collect())
+    };
+    let inner = Value::Seq(Vec::from_iter(names.iter().map(element)).into());
+    let deep = (0..20).fold(inner, |inner, _| wrap(inner));
+    let packed = List::from_iter([deep.clone()]);
+    assert_eq!(packed.contents().0.count(), 0);
+    assert!(packed.get(0) == Some(&deep));
+}
+
+#[test]
+fn lists_that_nest_as_deeply_as_they_may_are_packed_within_the_stack() {
+    for wrap in [Value::Seq, Value::Tuple] {
+        let mut deep = Value::Unit;
+        for _ in 0..MAX_DEPTH {
+            deep = wrap(vec![deep].into());
+        }
+        let columns = Columns::from_values([&deep]).unwrap();
+        let read = columns.to_values().unwrap();
+        assert!(read[0] == deep && Columns::from_values(&read).unwrap() == columns);
+        let prints = [&read[0], &deep].map(|it| hash::fingerprint(it, &|bits| bits));
+        assert_eq!(prints[0], prints[1]);
+    }
+}
+
+/// Each list finds that it has an element too large to be packed, wherever that lies.
+#[test]
+fn a_large_value_is_read_from_deep_inside_long_lists() {
+    for position in [0, 64] {
+        let mut deep = Value::Bytes(vec![7; 300_000]);
+        for _ in 0..MAX_DEPTH {
+            let mut elements = vec![Value::Bool(true); 64];
+            elements.insert(position, deep);
+            deep = Value::Seq(elements.into());
+        }
+        assert!(Columns::from_values([&deep]).unwrap().to_values().unwrap() == [deep]);
     }
 }

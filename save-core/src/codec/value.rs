@@ -1,9 +1,10 @@
 //! One saved value, without its Rust type.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::hash::{Salt, fingerprint, scramble};
-use super::{Kind, Number};
+use super::{Kind, List, Number};
 use crate::sort;
 
 /// The name of a field or variant.
@@ -29,11 +30,11 @@ pub enum Value {
     /// An `Option`.
     Option(Option<Box<Value>>),
     /// A `Vec` or another sequence in which order counts.
-    Seq(Vec<Value>),
+    Seq(List),
     /// A set, in no particular order.
     Set(Vec<Value>),
     /// A tuple, tuple struct or short array.
-    Tuple(Vec<Value>),
+    Tuple(List),
     /// A map, in no particular order, or a struct with `#[serde(flatten)]`.
     Map(Vec<(Value, Value)>),
     /// A map in which order counts.
@@ -85,7 +86,7 @@ impl Value {
                     same_in_any_order(a, b, |(name, _)| Salt::named(name).mix(0), same_field)
                 }
             }
-            (Seq(a), Seq(b)) | (Tuple(a), Tuple(b)) => same_in_order(a, b, Self::is_same),
+            (Seq(a), Seq(b)) | (Tuple(a), Tuple(b)) => a.matches(b, Self::is_same),
             (OrderedMap(a), OrderedMap(b)) => same_in_order(a, b, same_entry),
             (Option(Some(a)), Option(Some(b))) => a.is_same(b),
             (Variant(name, Some(a)), Variant(other, Some(b))) => name == other && a.is_same(b),
@@ -104,7 +105,8 @@ impl Value {
                     None
                 }
             }
-            Self::Seq(items) | Self::Set(items) | Self::Tuple(items) => items.get(index),
+            Self::Seq(items) | Self::Tuple(items) => items.get(index),
+            Self::Set(items) => items.get(index),
             Self::Map(pairs) | Self::OrderedMap(pairs) => {
                 pairs.get(index / 2).map(|(key, value)| [key, value][index % 2])
             }
@@ -124,7 +126,8 @@ impl Value {
                     None
                 }
             }
-            Self::Seq(items) | Self::Set(items) | Self::Tuple(items) => items.get_mut(index),
+            Self::Seq(items) | Self::Tuple(items) => items.get_mut(index),
+            Self::Set(items) => items.get_mut(index),
             Self::Map(pairs) | Self::OrderedMap(pairs) => pairs
                 .get_mut(index / 2)
                 .and_then(|(key, value)| [key, value].into_iter().nth(index % 2)),
@@ -133,31 +136,55 @@ impl Value {
         }
     }
 
-    /// Every [`Value::child`].
+    /// Every [`Value::child`]. That unpacks a [`List`] for as long as it lives.
     #[doc(hidden)]
     pub fn children(&self) -> impl Iterator<Item = &Self> {
         (0..).map_while(|index| self.child(index))
     }
 
+    /// [`Value::children`] for a walk that may meet bulk data, which it leaves packed.
+    #[doc(hidden)]
+    pub fn stream_children(&self) -> impl Iterator<Item = Cow<'_, Self>> {
+        let (list, others) = match self {
+            Self::Seq(list) | Self::Tuple(list) => (Some(list.stream()), None),
+            _ => (None, Some(self.children().map(Cow::Borrowed))),
+        };
+        list.into_iter().flatten().chain(others.into_iter().flatten())
+    }
+
+    /// How many [`Value::children`] it has.
+    #[doc(hidden)]
+    pub fn child_count(&self) -> usize {
+        match self {
+            Self::Option(inner) | Self::Variant(_, inner) => usize::from(inner.is_some()),
+            Self::Seq(items) | Self::Tuple(items) => items.len(),
+            Self::Set(items) => items.len(),
+            Self::Map(pairs) | Self::OrderedMap(pairs) => 2 * pairs.len(),
+            Self::Struct(fields) => fields.len(),
+            _ => 0,
+        }
+    }
+
     /// Calls `visit` with the bits of every reference.
     #[doc(hidden)]
     pub fn visit_refs(&self, visit: &mut impl FnMut(u64)) {
+        self.visit_each_ref(visit);
+    }
+
+    /// [`Value::visit_refs`], compiled once for all its callers.
+    pub(super) fn visit_each_ref(&self, visit: &mut dyn FnMut(u64)) {
         match self {
             Self::Ref(bits) => visit(*bits),
             Self::Struct(fields) => {
                 for (_, value) in fields {
-                    value.visit_refs(visit);
+                    value.visit_each_ref(visit);
                 }
             }
-            Self::Seq(items) | Self::Tuple(items) => {
-                for item in items.iter().filter(|item| !matches!(item, Self::Number(_))) {
-                    item.visit_refs(visit);
-                }
-            }
+            Self::Seq(items) | Self::Tuple(items) => items.visit_refs(visit),
             Self::Number(_) => {}
             _ => {
                 for child in self.children() {
-                    child.visit_refs(visit);
+                    child.visit_each_ref(visit);
                 }
             }
         }
@@ -173,6 +200,9 @@ impl Value {
                     for (_, value) in fields {
                         visit(value, map);
                     }
+                }
+                Value::Seq(items) | Value::Tuple(items) => {
+                    items.edit_refs(&mut |_, item| visit(item, map));
                 }
                 Value::Number(_) => {}
                 _ => {

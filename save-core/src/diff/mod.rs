@@ -12,8 +12,10 @@ mod value;
 use std::fmt;
 
 use crate::body::Body;
+use crate::codec::budget::{Budget, Meter};
 use crate::envelope::Meta;
 use crate::parallel::Threads;
+use crate::section::Section;
 use crate::{Escaped, NonExhaustive, Result, sort};
 
 /// How the entities of two snapshots are paired.
@@ -85,6 +87,13 @@ impl Difference {
         Self { section: None, entity: None, handle: None, subject, field, left, right }
     }
 
+    /// About how many bytes it takes.
+    fn memory(&self) -> usize {
+        let texts = [&self.entity, &self.field, &self.left, &self.right].map(Option::as_deref);
+        let texts = texts.into_iter().chain([self.key()]).flatten();
+        size_of::<Self>() + texts.map(|text| text.len().max(32)).sum::<usize>()
+    }
+
     /// The key of the component, resource or system.
     pub fn key(&self) -> Option<&str> {
         match &self.subject {
@@ -132,11 +141,20 @@ pub(crate) fn compare(
 ) -> Result<Vec<Difference>> {
     let limit = options.limit.unwrap_or(usize::MAX);
     let threads = options.threads;
+    let limits = left.limits.and(right.limits);
+    // The list is gathered, sorted and joined, in buffers that grow.
+    let purpose = "the list of differences, which `DiffOptions::limit` can shorten,";
+    let budget = Budget::new(limits.memory / 4, purpose);
+    let meter = &mut budget.account().meter();
     let mut found = Vec::new();
     if options.metadata {
         found.extend(compare_meta(metas));
     }
-    found.extend(section::compare([&left.world, &right.world], options)?);
+    let compare = |sections: [&Section; 2], meter: &mut Meter| {
+        limits.check_together(sections)?;
+        section::compare(sections, options, meter)
+    };
+    found.extend(compare([&left.world, &right.world], meter)?);
     let stored = [left.stored.view(), right.stored.view()];
     for name in distinct([stored[0].names()?, stored[1].names()?].concat()) {
         if found.len() >= limit {
@@ -144,12 +162,11 @@ pub(crate) fn compare(
         }
         let inside = match [stored[0].get(&name)?, stored[1].get(&name)?] {
             [Some(a), Some(b)] if a.record()? == b.record()? => continue,
-            [Some(a), Some(b)] => {
-                section::compare([&a.open(threads)?, &b.open(threads)?], options)?
-            }
+            [Some(a), Some(b)] => compare([&a.open(threads)?, &b.open(threads)?], meter)?,
             sides => vec![Difference::new(Subject::Section, "", sides.map(show::presence))],
         };
         for difference in inside {
+            meter.add(name.len())?;
             found.push(Difference { section: Some(name.clone()), ..difference });
         }
     }

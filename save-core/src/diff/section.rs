@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use super::entities::{Entities, Identity};
 use super::value::{self, fingerprint};
 use super::{DiffOptions, Difference, Subject, compare_fact, distinct, show};
+use crate::codec::budget::Meter;
 use crate::codec::{Decoder, Value};
 use crate::parallel::Threads;
 use crate::section::{Column, Role, Section};
@@ -22,7 +23,11 @@ struct Entry {
     place: (usize, usize),
 }
 
-pub(super) fn compare(sections: [&Section; 2], options: &DiffOptions) -> Result<Vec<Difference>> {
+pub(super) fn compare(
+    sections: [&Section; 2],
+    options: &DiffOptions,
+    meter: &mut Meter,
+) -> Result<Vec<Difference>> {
     let sides = Entities::pair(sections, options.matching)?;
     let sides = sides.each_ref();
     let limit = options.limit.unwrap_or(usize::MAX);
@@ -34,9 +39,13 @@ pub(super) fn compare(sections: [&Section; 2], options: &DiffOptions) -> Result<
         if pair.contains(&None) && unpaired.insert(identity) && found.len() < limit {
             let difference = Difference::new(Subject::Entity, "", pair.map(show::presence));
             let rows = pair.map(|row| row.map(|(_, row)| *row));
-            found.push((Some(identity), in_entity(difference, sides, rows)));
+            let difference = in_entity(difference, sides, rows);
+            meter.add(difference.memory())?;
+            found.push((Some(identity), difference));
         }
     }
+
+    drop(rows);
 
     let mut columns_by_key: HashMap<(Role, &str), [Vec<&Column>; 2]> = HashMap::new();
     for (side, section) in sections.iter().enumerate() {
@@ -52,7 +61,7 @@ pub(super) fn compare(sections: [&Section; 2], options: &DiffOptions) -> Result<
             Role::System => Subject::System(key.to_owned()),
         };
         let key = KeyPair { subject, sides, columns, threads: options.threads };
-        found.extend(key.compare_values(&unpaired, limit)?);
+        found.extend(key.compare_values(&unpaired, limit, meter)?);
         found.extend(key.compare_versions().map(|difference| (None, difference)));
     }
     // Entity by entity, and then what has no owner.
@@ -79,6 +88,7 @@ impl KeyPair<'_> {
         &self,
         unpaired: &HashSet<Identity>,
         limit: usize,
+        meter: &mut Meter,
     ) -> Result<Vec<(Option<Identity>, Difference)>> {
         let entries = [self.entries(0)?, self.entries(1)?];
         let changed = join(&entries, |entry: &Entry| entry.owner).filter(|(owner, pair)| {
@@ -96,9 +106,17 @@ impl KeyPair<'_> {
         for (owner, pair) in changed {
             let values = [0, 1].map(|side| values[side].get(&pair[side]?.place));
             let rows = pair.map(|entry| entry?.row);
-            for (field, shown) in value::compare(values, self.sides, limit - found.len()) {
-                let difference = Difference::new(self.subject.clone(), &field, shown);
-                found.push((owner, in_entity(difference, self.sides, rows)));
+            let mut counted = Ok(());
+            value::compare(values, self.sides, &mut |field, shown| {
+                let difference = Difference::new(self.subject.clone(), field, shown);
+                let difference = in_entity(difference, self.sides, rows);
+                counted = meter.add(difference.memory());
+                found.push((owner, difference));
+                counted.is_ok() && found.len() < limit
+            });
+            counted?;
+            if found.len() >= limit {
+                break;
             }
         }
         Ok(found)
@@ -115,11 +133,12 @@ impl KeyPair<'_> {
 
     fn entries(&self, side: usize) -> Result<Vec<Entry>> {
         let entities = self.sides[side];
-        let mut entries = Vec::new();
+        let values = self.columns[side].iter().map(|column| column.owners.len().max(1)).sum();
+        let mut entries = Vec::with_capacity(values);
         for (at, column) in self.columns[side].iter().enumerate() {
             let fingerprints = column.map_blocks(self.threads, |_, columns| {
                 let decoder = Decoder::new(columns, &Some)?;
-                let next = |_| Ok(fingerprint(&decoder.reader().value()?, entities));
+                let next = |_| Ok(fingerprint(&decoder.value()?, entities));
                 (0..columns.len()).map(next).collect::<Result<Vec<_>>>()
             })?;
             let mut rows = column.owners.iter();

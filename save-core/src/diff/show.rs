@@ -58,9 +58,11 @@ impl Text<'_> {
             Value::Ref(bits) => self.out += &self.side.describe_target(*bits),
             Value::Option(None) => self.out += "None",
             Value::Option(Some(it)) => self.list(["Some(", ")"], [&**it], Self::value),
-            Value::Seq(items) => self.list(["[", "]"], items, Self::value),
+            Value::Seq(items) => self.list(["[", "]"], items.stream(), |text, it| text.value(&it)),
             Value::Set(items) => self.list(["{", "}"], items, Self::value),
-            Value::Tuple(items) => self.list(["(", ")"], items, Self::value),
+            Value::Tuple(items) => {
+                self.list(["(", ")"], items.stream(), |text, it| text.value(&it))
+            }
             Value::Map(pairs) | Value::OrderedMap(pairs) => {
                 self.list(["{", "}"], pairs, |text, (key, value)| {
                     text.value(key);

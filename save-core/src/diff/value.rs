@@ -7,34 +7,33 @@ use foldhash::quality::FixedState;
 
 use super::entities::Entities;
 use super::show;
-use crate::codec::Value;
 use crate::codec::hash::{self, Salt};
+use crate::codec::{List, Value};
 use crate::field_path;
 
-/// The path to a field, and what each side has there.
-type Change = (String, [Option<String>; 2]);
+/// Takes the path to a field and what each side has there, and says whether it wants more.
+pub(super) type OnChange<'a> = &'a mut dyn FnMut(&str, [Option<String>; 2]) -> bool;
 
 /// A hash that is equal for values which [`compare`] finds equal.
 pub(super) fn fingerprint(value: &Value, side: &Entities<'_>) -> u64 {
     hash::fingerprint(value, &|bits| FixedState::default().hash_one(side.target(bits)))
 }
 
-/// The first `limit` places where the values differ.
-pub(super) fn compare(
+/// Calls `on_change` for each place where the values differ.
+pub(super) fn compare<'a>(
     values: [Option<&Value>; 2],
-    sides: [&Entities<'_>; 2],
-    limit: usize,
-) -> Vec<Change> {
-    let mut walk = Walk { sides, limit, path: String::new(), found: Vec::new() };
-    walk.compare(values);
-    walk.found
+    sides: [&'a Entities<'a>; 2],
+    on_change: OnChange<'a>,
+) {
+    Walk { sides, on_change, wants_more: true, path: String::new(), found: 0 }.compare(values);
 }
 
 struct Walk<'a> {
     sides: [&'a Entities<'a>; 2],
-    limit: usize,
+    on_change: OnChange<'a>,
+    wants_more: bool,
     path: String,
-    found: Vec<Change>,
+    found: usize,
 }
 
 impl Walk<'_> {
@@ -62,9 +61,9 @@ impl Walk<'_> {
             }
             (Map(a), Map(b)) => self.maps(a, b),
             (OrderedMap(a), OrderedMap(b)) => {
-                let before = self.found.len();
+                let before = self.found;
                 self.maps(a, b);
-                if self.found.len() == before {
+                if self.found == before {
                     self.report_unless_equal(left, right);
                 }
             }
@@ -83,8 +82,9 @@ impl Walk<'_> {
     }
 
     fn report(&mut self, values: [Option<&Value>; 2]) {
-        if self.found.len() < self.limit {
-            self.found.push((self.path.clone(), show::pair(values, self.sides)));
+        if self.wants_more {
+            self.wants_more = (self.on_change)(&self.path, show::pair(values, self.sides));
+            self.found += 1;
         }
     }
 
@@ -95,17 +95,32 @@ impl Walk<'_> {
         self.path.truncate(len);
     }
 
-    fn sequences(&mut self, mut left: &[Value], mut right: &[Value]) {
+    fn sequences(&mut self, left: &List, right: &List) {
         // Leaving out a common end makes one inserted element one difference.
-        while let ([a @ .., last], [b @ .., other]) = (left, right)
-            && a.len() != b.len()
-            && self.is_equal(last, other)
-        {
-            left = a;
-            right = b;
+        let mut common_end = 0;
+        if left.len() != right.len() {
+            let from_the_end = left.stream().rev().zip(right.stream().rev());
+            common_end = from_the_end.take_while(|(a, b)| self.is_equal(a, b)).count();
         }
-        for index in 0..left.len().max(right.len()) {
-            self.inside(&format!("[{index}]"), [left.get(index), right.get(index)]);
+        let paired = left.len().min(right.len()) - common_end;
+        for range in left.ranges_unlike(right) {
+            for (index, (a, b)) in left.pairs_in(right, range.start..range.end.min(paired)) {
+                if !self.wants_more {
+                    return;
+                }
+                self.inside(&format!("[{index}]"), [Some(&a), Some(&b)]);
+            }
+        }
+        for (side, list) in [left, right].into_iter().enumerate() {
+            let unpaired = (paired..list.len() - common_end).zip(list.stream_from(paired));
+            for (index, item) in unpaired {
+                if !self.wants_more {
+                    return;
+                }
+                let mut values = [None, None];
+                values[side] = Some(&*item);
+                self.inside(&format!("[{index}]"), values);
+            }
         }
     }
 

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{Column, ColumnInfo, Limits, Outside, Role, RowSet, ScopeKind, Section, nested};
+use crate::codec::budget::{Account, Budget};
 use crate::codec::{BLOCK_VALUES, Block, Compression, MAX_DEPTH, Packed, compress, decompress};
 use crate::error::corrupt;
 use crate::parallel::Threads;
@@ -164,7 +165,19 @@ fn compress_index(index: &[u8], compression: Compression) -> Result<Option<Vec<u
 
 /// The section in `bytes`. Its blocks stay compressed, and share `bytes`.
 pub(crate) fn read(bytes: &Bytes, limits: Limits, threads: Threads) -> Result<Section> {
-    let (index, source) = open(bytes, MAX_DEPTH.min(limits.depth as usize))?;
+    read_sharing(bytes, limits, None, threads)
+}
+
+/// [`read`], for a section whose untyped values may share a `budget` with those of others.
+pub(crate) fn read_sharing(
+    bytes: &Bytes,
+    limits: Limits,
+    budget: Option<&Budget>,
+    threads: Threads,
+) -> Result<Section> {
+    let (index, mut source) = open(bytes, MAX_DEPTH.min(limits.depth as usize))?;
+    let own_budget = || limits.for_untyped_values(index.rows, index.weight());
+    source.budget = Some(budget.cloned().unwrap_or_else(own_budget));
     let section = index.into_section(source)?;
     if limits.check(&section)? > TRUSTED_WEIGHT.max(64 * bytes.len() as u64) {
         section.verify(threads)?;
@@ -173,6 +186,11 @@ pub(crate) fn read(bytes: &Bytes, limits: Limits, threads: Threads) -> Result<Se
 }
 
 impl Index<'_> {
+    fn weight(&self) -> u64 {
+        let of_columns = self.columns.iter().flat_map(|column| &column.blocks);
+        self.handles.iter().chain(of_columns).fold(0, |sum, it| sum.saturating_add(it.weight))
+    }
+
     fn into_section(self, mut source: BlockSource) -> Result<Section> {
         let Self { scope, data_version, rows, known, outside, handles, columns: entries } = self;
         let handle_blocks = source.blocks(&handles, rows as usize)?;
@@ -214,7 +232,7 @@ fn open(bytes: &Bytes, depth_limit: usize) -> Result<(Index<'static>, BlockSourc
     };
     let (index, heads) = postcard::take_from_bytes(&index_bytes).map_err(malformed)?;
     let heads = index_bytes.slice_ref(heads);
-    Ok((index, BlockSource { heads, bodies, compression, depth_limit, index_len }))
+    Ok((index, BlockSource { heads, bodies, compression, depth_limit, index_len, budget: None }))
 }
 
 /// Where the index ends, in a section that starts with `front`.
@@ -263,6 +281,7 @@ struct BlockSource {
     depth_limit: usize,
     /// The length of the index with the heads.
     index_len: usize,
+    budget: Option<Budget>,
 }
 
 impl BlockSource {
@@ -279,10 +298,11 @@ impl BlockSource {
             blocks.push(Block::from(Packed {
                 len: entry.values,
                 weight: entry.weight,
-                depth_limit: self.depth_limit,
+                depth_limit: self.depth_limit as u32,
                 compression: self.compression,
                 head: take(&mut self.heads, entry.head)?,
                 body: take(&mut self.bodies, entry.body)?,
+                account: self.budget.as_ref().map_or_else(Account::default, Budget::account),
             }));
         }
         Ok(blocks)

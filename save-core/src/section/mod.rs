@@ -19,6 +19,7 @@ mod row_set;
 pub use column::{Column, ColumnInfo, Role};
 pub use hash::StateHash;
 pub use limits::Limits;
+pub(crate) use limits::least_memory;
 pub use nested::NestedVersions;
 pub use reference::{Outside, Reference, Target};
 pub use row::{Row, Rows};
@@ -241,7 +242,8 @@ impl Section {
     fn take_rows_where(&mut self, wanted: &dyn Fn(u32) -> bool) -> Result<Rows> {
         // Each row is looked up once for each column, which is much faster than in `Rows`.
         let mut rows: HashMap<u32, Row> = HashMap::default();
-        let room = self.columns.len().min(10);
+        let values: usize = self.columns.iter().map(|column| column.owners.len()).sum();
+        let room = values.div_ceil(self.rows.max(1) as usize).min(10);
         for column in &mut self.columns {
             let info = Arc::new(column.info.clone());
             let owners: Vec<u32> = column.owners.iter().collect();

@@ -56,9 +56,17 @@ impl Row {
             if let (Value::Ref(own), Value::Ref(other)) = (&mut *own, other) {
                 visit(own, *other);
             }
-            for (position, other) in other.children().enumerate() {
+            if let Value::Seq(items) | Value::Tuple(items) = own {
+                let mut others = other.stream_children().enumerate();
+                return items.edit_refs(&mut |position, own| {
+                    if let Some((_, other)) = others.find(|(at, _)| *at == position) {
+                        pair(own, &other, visit);
+                    }
+                });
+            }
+            for (position, other) in other.stream_children().enumerate() {
                 if let Some(own) = own.child_mut(position) {
-                    pair(own, other, visit);
+                    pair(own, &other, visit);
                 }
             }
         }

@@ -254,6 +254,7 @@ enum TakeJob {
     Block { column: usize, entry: usize, spans: Vec<Span> },
 }
 
+#[allow(clippy::large_enum_variant, reason = "all but two outcomes are blocks")]
 enum TakeOutcome {
     EntityIndex(EntityIndex),
     Names(Vec<(Entity, StableId)>),

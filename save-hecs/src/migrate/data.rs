@@ -346,9 +346,11 @@ impl<'a> SaveData<'a> {
         }
         self.edit((PARKED_KEY, 1), |parked| {
             if let Some(Value::Seq(scenes)) = path::find_mut(&mut parked.0, "scenes") {
-                for name in scenes.iter_mut().filter_map(|it| path::find_mut(it, "scene")) {
-                    replace(name, old, new);
-                }
+                scenes.edit_each(&mut |_, scene| {
+                    if let Some(name) = path::find_mut(scene, "scene") {
+                        replace(name, old, new);
+                    }
+                });
             }
             Ok(())
         })?;

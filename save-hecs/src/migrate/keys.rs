@@ -152,10 +152,11 @@ fn rename_key(save: &mut SaveData<'_>, template: &Template, old: &str, new: &str
 fn edit_strays(save: &mut SaveData<'_>, edit: &mut dyn FnMut(&mut Value)) -> Result<()> {
     save.edit((STRAYS_KEY, 1), |strays| {
         if let Value::Seq(strays) = &mut strays.0 {
-            for part in strays.iter_mut().filter_map(|stray| path::find_mut(stray, "instance.part"))
-            {
-                edit(part);
-            }
+            strays.edit_each(&mut |_, stray| {
+                if let Some(part) = path::find_mut(stray, "instance.part") {
+                    edit(part);
+                }
+            });
         }
         Ok(())
     })
@@ -170,7 +171,7 @@ pub(super) fn edit_parts(save: &mut SaveData<'_>, edit: &mut dyn FnMut(&mut Valu
     for key in [TRANSIENT_PARTS_KEY, REBUILT_KEY] {
         save.edit((key, 1), |parts| {
             if let Value::Seq(parts) = &mut parts.0 {
-                parts.iter_mut().for_each(&mut *edit);
+                parts.edit_each(&mut |_, part| edit(part));
             }
             Ok(())
         })?;
@@ -181,12 +182,10 @@ pub(super) fn edit_parts(save: &mut SaveData<'_>, edit: &mut dyn FnMut(&mut Valu
 /// Calls `edit` with each parked entity that the save refers to, and the scene that it is in.
 fn edit_parked(save: &mut SaveData<'_>, edit: &mut dyn FnMut(&str, &mut Value)) -> Result<()> {
     save.edit((PARKED_KEY, 1), |parked| {
-        for scene in items(&mut parked.0, "scenes") {
+        edit_items(&mut parked.0, "scenes", &mut |scene| {
             let name = text(scene, "scene").unwrap_or_default();
-            for entity in items(scene, "entities") {
-                edit(&name, entity);
-            }
-        }
+            edit_items(scene, "entities", &mut |entity| edit(&name, entity));
+        });
         Ok(())
     })
 }
@@ -223,16 +222,19 @@ fn rename_built_as(renaming: &Renaming<'_>, of: &Template, part: &mut Value) -> 
     let key = text(part, "key")?;
     // The save need have no baseline of what built it, so only this tells which prefabs it lies in.
     let mut roots = renaming.roots.get(of).cloned().unwrap_or_default();
-    for pair in items(part, "prefabs") {
-        if Template::Prefab(text(pair, "0")?) == *renaming.template {
-            roots.insert(text(pair, "1")?);
+    if let Some(Value::Seq(pairs)) = path::find(part, "prefabs") {
+        for pair in pairs.stream() {
+            let (prefab, root) = (text(&pair, "0")?, text(&pair, "1")?);
+            if Template::Prefab(prefab) == *renaming.template {
+                roots.insert(root);
+            }
         }
     }
-    for pair in items(part, "prefabs") {
-        if let Some(new) = renaming.apply_under(&roots, &text(pair, "1")?) {
+    edit_items(part, "prefabs", &mut |pair| {
+        if let Some(new) = text(pair, "1").and_then(|root| renaming.apply_under(&roots, &root)) {
             set_text(pair, "1", &new);
         }
-    }
+    });
     let new = renaming.apply_under(&roots, &key)?;
     set_text(part, "key", &new);
     Some(new)
@@ -259,9 +261,7 @@ fn rename_in_part(old: &Template, new: &str, part: &mut Value) {
         return;
     }
     rename(part, "prefab");
-    for pair in items(part, "prefabs") {
-        rename(pair, "0");
-    }
+    edit_items(part, "prefabs", &mut |pair| rename(pair, "0"));
 }
 
 fn built_as(entity: &mut Value) -> Option<&mut Value> {
@@ -269,10 +269,10 @@ fn built_as(entity: &mut Value) -> Option<&mut Value> {
     fields.iter_mut().find(|(name, _)| &**name == "built_as")?.1.child_mut(0)
 }
 
-fn items<'a>(value: &'a mut Value, field: &str) -> &'a mut [Value] {
-    match path::find_mut(value, field) {
-        Some(Value::Seq(items)) => items,
-        _ => &mut [],
+/// Calls `edit` with each element of the list in `field`.
+fn edit_items(value: &mut Value, field: &str, edit: &mut dyn FnMut(&mut Value)) {
+    if let Some(Value::Seq(items)) = path::find_mut(value, field) {
+        items.edit_each(&mut |_, item| edit(item));
     }
 }
 

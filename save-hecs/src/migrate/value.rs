@@ -140,26 +140,28 @@ impl SavedValue {
         mut edit: impl FnMut(&mut Self) -> StepResult,
     ) -> Result<()> {
         let found = path::find_mut(&mut self.0, path).ok_or_else(|| path::absent(path))?;
-        let items: Vec<&mut Value> = match path::through_options_mut(found) {
-            Value::Seq(items) | Value::Set(items) | Value::Tuple(items) => {
-                items.iter_mut().collect()
+        let mut outcome = Ok(());
+        let mut edit = |index: usize, item: &mut Value| {
+            if outcome.is_ok() {
+                let mut value = Self(std::mem::replace(item, Value::Unit));
+                let edited = edit(&mut value);
+                *item = value.0;
+                outcome = edited.map_err(|error| at(step_error(error).in_element(index), path));
             }
+        };
+        match path::through_options_mut(found) {
+            Value::Seq(items) | Value::Tuple(items) => items.edit_each(&mut edit),
+            Value::Set(items) => (0..).zip(items).for_each(|(index, item)| edit(index, item)),
             Value::Map(pairs) | Value::OrderedMap(pairs) => {
-                pairs.iter_mut().map(|(_, value)| value).collect()
+                (0..).zip(pairs).for_each(|(index, (_, value))| edit(index, value));
             }
-            Value::Option(None) => Vec::new(),
+            Value::Option(None) => {}
             other => {
                 let message = format!("expected a collection, found {}", other.kind().name());
                 return Err(at(Error::new(ErrorKind::Mismatch, message), path));
             }
-        };
-        for (index, item) in items.into_iter().enumerate() {
-            let mut value = Self(std::mem::replace(item, Value::Unit));
-            let edited = edit(&mut value);
-            *item = value.0;
-            edited.map_err(|error| at(step_error(error).in_element(index), path))?;
         }
-        Ok(())
+        outcome
     }
 }
 

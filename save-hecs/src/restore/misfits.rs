@@ -221,15 +221,15 @@ fn stand_ins() -> VecDeque<Value> {
         Value::Str(String::new()),
         Value::Bool(false),
         Value::Option(None),
-        Value::Seq(Vec::new()),
+        Value::Seq(Vec::new().into()),
         Value::Struct(Vec::new()),
         Value::Map(Vec::new()),
         Value::Ref(Reference::Dangling.to_bits()),
         Value::Char(' '),
         // Vectors, rotations and colours.
-        Value::Tuple(vec![one.clone(); 2]),
-        Value::Tuple(vec![one.clone(); 3]),
-        Value::Tuple(vec![one; 4]),
+        Value::Tuple(vec![one.clone(); 2].into()),
+        Value::Tuple(vec![one.clone(); 3].into()),
+        Value::Tuple(vec![one; 4].into()),
         Value::Variant(NO_VARIANT.into(), None),
     ])
 }

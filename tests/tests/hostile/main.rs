@@ -1,35 +1,16 @@
 //! Small files with right checksums and lying contents. They are put together from
-//! `docs/format.md` alone, which this also tests.
+//! `docs/format.md` alone, which this also tests. `limits` has small files whose contents are true and
+//! huge, and `bulk` the memory of untyped work on tile maps.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+mod bulk;
+mod limits;
+mod memory;
 
 use hecs::World;
-use save_hecs::file::{self, Meta, WriteOptions};
+use save_hecs::file::{self, Limits, Meta, ReadOptions, WriteOptions};
 use save_hecs::prelude::*;
 use save_hecs::{ErrorKind, Registration};
 use save_tests::{only, registry};
-
-struct Counting;
-
-static IN_USE: AtomicUsize = AtomicUsize::new(0);
-static PEAK: AtomicUsize = AtomicUsize::new(0);
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-// SAFETY: every call goes to `System` unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        PEAK.fetch_max(IN_USE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        IN_USE.fetch_sub(layout.size(), Relaxed);
-        unsafe { System.dealloc(block, layout) }
-    }
-}
 
 const UNIT: u8 = 1;
 const U8: u8 = 4;
@@ -111,13 +92,20 @@ fn section(rows: u64, handles: &[Block], key: &str, blocks: &[Block]) -> Vec<u8>
     .concat()
 }
 
-fn load(section: &[u8]) -> save_hecs::Result<World> {
+fn file_of(section: &[u8]) -> Vec<u8> {
     let body = [&numbers(&[0])[..], section];
     let bytes = file::write(&Meta::default(), &body, &WriteOptions::default()).unwrap();
     assert!(bytes.len() < 400_000, "the file should be small");
+    bytes
+}
+
+/// Loads it with no limit on memory, which would refuse most lies before they are found.
+fn load(section: &[u8]) -> save_hecs::Result<World> {
+    let limits = Limits { memory: u64::MAX, ..Limits::default() };
+    let options = ReadOptions { limits, ..Default::default() };
+    let snapshot = Snapshot::from_bytes_with(file_of(section), &options)?;
     let (mut world, registry) = (World::new(), registry([Registration::of::<Vec<u8>>("value")]));
-    world
-        .restore_with(&Snapshot::from_bytes(&bytes)?, RestoreOptions::new().registry(&registry))?;
+    world.restore_with(&snapshot, RestoreOptions::new().registry(&registry))?;
     Ok(world)
 }
 
@@ -128,6 +116,11 @@ fn one(value: Block) -> Vec<u8> {
 #[derive(Saveable, serde::Serialize, serde::Deserialize)]
 #[saveable("stone")]
 struct Stone;
+
+/// A game that has none of the types of these files.
+fn no_mod() -> save_hecs::Registry {
+    registry([Stone::REGISTRATION])
+}
 
 save_hecs::prefab!("heap", |build| {
     build.root((Stone,));
@@ -152,9 +145,9 @@ fn many_parts_and_columns() -> Vec<u8> {
     Snapshot::from_body(Meta::default(), body).to_bytes().unwrap()
 }
 
-/// One test, since the allocator's peak is the whole process's.
 #[test]
 fn lies_are_refused_in_little_memory() {
+    let _alone = memory::alone();
     let honest = load(&one(block(1, 3, &[&[SEQ, U8, 1, 2], &[7, 8]]))).unwrap();
     assert_eq!(only::<Vec<u8>>(&honest), [7, 8]);
 
@@ -212,17 +205,13 @@ fn lies_are_refused_in_little_memory() {
         (one(doubling), ErrorKind::Corrupt, "larger than it claims"),
     ];
     for (section, kind, message) in cases {
-        let start = std::time::Instant::now();
-        let error = load(&section).err().unwrap_or_else(|| panic!("{message}: it loaded"));
-        println!(
-            "{:?}, {} MB at the most so far: {error}",
-            start.elapsed(),
-            PEAK.load(Relaxed) >> 20
-        );
+        let (peak, loaded) = memory::peak(|| load(&section));
+        let error = loaded.err().unwrap_or_else(|| panic!("{message}: it loaded"));
         assert!(error.kind() == kind && error.message().contains(message), "{message}: {error:?}");
-        assert!(PEAK.load(Relaxed) < 256 << 20, "{message}");
+        assert!(peak < 256 << 20, "{message}");
     }
 
-    Snapshot::from_bytes(&many_parts_and_columns()).unwrap();
-    assert!(PEAK.load(Relaxed) < 256 << 20, "{} MB", PEAK.load(Relaxed) >> 20);
+    let bytes = many_parts_and_columns();
+    let (peak, _) = memory::peak(|| Snapshot::from_bytes(&bytes).unwrap());
+    assert!(peak < 256 << 20, "{} MB", peak >> 20);
 }

@@ -126,14 +126,14 @@ impl Search<'_> {
         for depth in (0..=filled.len()).rev() {
             let outer = &filled[..depth];
             let mut part = path::get(value, outer).cloned().unwrap_or(Value::Unit);
-            let hole = [outer, &[part.children().count()]].concat();
+            let hole = [outer, &[part.child_count()]].concat();
             let placeholder = Value::Bytes(PROBE.to_vec());
             match (&mut part, missing_field(complaint)) {
                 (Value::Struct(fields), Some(name)) if fields.iter().all(|it| &*it.0 != name) => {
                     fields.push((name.into(), placeholder));
                 }
                 (Value::Seq(items), None) if wanted(complaint) == Wanted::Sequence => {
-                    items.push(placeholder);
+                    *items = [&*items.to_slice(), &[placeholder]].concat().into();
                 }
                 _ => continue,
             }
@@ -149,7 +149,7 @@ impl Search<'_> {
 
 /// What is tried in a hole, from the end.
 fn candidates() -> Vec<Value> {
-    let mut candidates = vec![Value::Seq(Vec::new()), Value::Struct(Vec::new())];
+    let mut candidates = vec![Value::Seq(Vec::new().into()), Value::Struct(Vec::new())];
     candidates.extend(TEXTS.map(|text| Value::Str(text.to_owned())));
     candidates.extend([0, 1u64 << 32, 1].map(|number| Value::Number(number.into())));
     candidates.extend([Value::Bool(false), Value::Unit]);
@@ -188,7 +188,9 @@ impl<'de> Deserializer<'de> for Given<'_> {
             Value::Number(number) => number.visit(visitor),
             Value::Str(text) => visitor.visit_str(text),
             Value::Bytes(bytes) => visitor.visit_bytes(bytes),
-            Value::Seq(items) => visitor.visit_seq(SeqDeserializer::new(items.iter().map(Given))),
+            seq @ Value::Seq(_) => {
+                visitor.visit_seq(SeqDeserializer::new(seq.children().map(Given)))
+            }
             Value::Struct(fields) => visitor
                 .visit_map(MapDeserializer::new(fields.iter().map(|it| (&*it.0, Given(&it.1))))),
             _ => visitor.visit_unit(),

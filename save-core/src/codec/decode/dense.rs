@@ -60,7 +60,7 @@ impl<'a, 'de> DenseRun<'a, 'de> {
 
 impl Drop for DenseRun<'_, '_> {
     fn drop(&mut self) {
-        let Decoder { root, context, may_be_dense } = self.decoder;
+        let Decoder { root, context, may_be_dense, .. } = self.decoder;
         skip(root, self.read);
         context.index.update(|index| index + self.read);
         may_be_dense.set(self.read >= FEWEST);

@@ -2,6 +2,7 @@
 
 use super::Reader;
 use crate::Result;
+use crate::codec::budget::Meter;
 use crate::codec::varint::{self, take_bytes};
 use crate::codec::{Kind, Name, Number, Value, corrupt, rows};
 
@@ -66,6 +67,7 @@ impl Head<'_, '_> {
             Self::Some(inner) | Self::Variant(_, inner) => {
                 inner.read(|reader| reader.walk(on_ref))?
             }
+            Self::Items(_, items) if items.skip_numbers() => {}
             Self::Items(_, mut items) | Self::Pairs(_, mut items) => {
                 items.try_for_each(|reader| reader.walk(on_ref))?;
             }
@@ -125,18 +127,56 @@ impl<'a, 'de> Items<'a, 'de> {
         column.take(|data| take_bytes(data, len)).ok()
     }
 
-    pub(super) fn values(self) -> Result<Vec<Value>> {
-        let mut values = Vec::with_capacity(self.len.min(64));
+    /// Steps over all elements at once, if they are one column of numbers.
+    fn skip_numbers(self) -> bool {
+        let kind = self.readers.first().map_or(Kind::Empty, |column| column.kind);
+        kind.is_number() && self.take_numbers(kind).is_some()
+    }
+
+    /// How many there are, or 0 in rows.
+    pub(in crate::codec) fn known_len(&self) -> usize {
+        self.len
+    }
+
+    /// How many there are, without reading them.
+    pub(in crate::codec) fn count_ahead(self) -> Result<usize> {
+        if !self.open {
+            return Ok(self.len);
+        }
+        let rows = &self.readers[0];
+        let (start, mut count) = (rows.data.get(), 0);
         for reader in self {
-            values.push(reader.value()?);
+            reader.walk(&mut drop)?;
+            count += 1;
+        }
+        rows.data.set(start);
+        Ok(count)
+    }
+
+    /// If all are in one column: that, and how many of the next `most` the caller must now read.
+    pub(in crate::codec) fn take_run(&mut self, most: usize) -> Option<(&'a Reader<'de>, usize)> {
+        let column = self.readers.first().filter(|_| self.mask == 0 && !self.open)?;
+        let count = most.min(self.len.saturating_sub(self.index));
+        self.index += count;
+        Some((column, count))
+    }
+
+    pub(in crate::codec) fn values(self, meter: &mut Meter) -> Result<Vec<Value>> {
+        let mut values = Vec::new();
+        make_room(&mut values, self.len, meter)?;
+        for reader in self {
+            make_room(&mut values, 1, meter)?;
+            values.push(reader.value_within(meter)?);
         }
         Ok(values)
     }
 
-    pub(super) fn pairs(mut self) -> Result<Vec<(Value, Value)>> {
+    pub(super) fn pairs(mut self, meter: &mut Meter) -> Result<Vec<(Value, Value)>> {
         let mut pairs = Vec::new();
+        make_room(&mut pairs, self.len / 2, meter)?;
         while let Some(key) = self.next() {
-            pairs.push((key.value()?, self.value_of_pair()?.value()?));
+            make_room(&mut pairs, 1, meter)?;
+            pairs.push((key.value_within(meter)?, self.value_of_pair()?.value_within(meter)?));
         }
         Ok(pairs)
     }
@@ -150,6 +190,17 @@ impl<'a, 'de> Items<'a, 'de> {
     pub fn value_of_pair(&mut self) -> Result<&'a Reader<'de>> {
         self.next().ok_or_else(|| corrupt("a map has a key without a value"))
     }
+}
+
+/// Makes room for `more` items, which is counted before it is taken.
+#[inline]
+fn make_room<T>(items: &mut Vec<T>, more: usize, meter: &mut Meter) -> Result<()> {
+    if items.capacity() - items.len() < more {
+        let more = more.max(items.len());
+        meter.allocate::<T>(more)?;
+        items.reserve_exact(more);
+    }
+    Ok(())
 }
 
 /// Steps over the end of a collection in rows, if that comes next.
@@ -195,11 +246,14 @@ impl<'a, 'de> Fields<'a, 'de> {
         Self { reader, next: 0, done: false }
     }
 
-    pub(super) fn values(self) -> Result<Vec<(Name, Value)>> {
-        let mut values = Vec::with_capacity(self.reader.children.len().min(8));
+    pub(super) fn values(self, meter: &mut Meter) -> Result<Vec<(Name, Value)>> {
+        let mut values = Vec::new();
+        let columns = self.reader.children.len();
+        make_room(&mut values, if self.is_regular() { columns } else { columns.min(4) }, meter)?;
         for field in self {
             let (name, reader) = field?;
-            values.push((reader.share(name), reader.value()?));
+            make_room(&mut values, 1, meter)?;
+            values.push((reader.share(name, meter)?, reader.value_within(meter)?));
         }
         Ok(values)
     }

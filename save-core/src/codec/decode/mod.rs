@@ -24,7 +24,8 @@ pub(super) use streams::Stream;
 
 use std::cell::{Cell, RefCell};
 
-use super::{Columns, Kind, corrupt};
+use super::budget::Account;
+use super::{Columns, Kind, Value, corrupt};
 use crate::Result;
 use place::Place;
 
@@ -37,6 +38,7 @@ pub struct Decoder<'de> {
     context: Context<'de>,
     /// Whether a [`DenseRun`] may read the next values.
     may_be_dense: Cell<bool>,
+    account: &'de Account,
 }
 
 /// What all places of one decoder share.
@@ -107,7 +109,8 @@ impl<'de> Decoder<'de> {
             hand_written: Cell::new(false),
             suspects: RefCell::default(),
         };
-        Ok(Self { root: Reader::new(&columns.root)?, context, may_be_dense: Cell::new(true) })
+        let root = Reader::new(&columns.root)?;
+        Ok(Self { root, context, may_be_dense: Cell::new(true), account: &columns.account })
     }
 
     /// How many typed values were read. After an error, that is the index of the one that failed.
@@ -135,6 +138,11 @@ impl<'de> Decoder<'de> {
     /// Reads the values without a type. References come as they are stored.
     pub fn reader(&self) -> &Reader<'de> {
         &self.root
+    }
+
+    /// Reads the next value without a type, for a caller that drops it before the one after.
+    pub(crate) fn value(&self) -> Result<Value> {
+        self.root.value_within(&mut self.account.meter())
     }
 
     /// Ends the reading of all values.

@@ -5,9 +5,11 @@ use std::rc::Rc;
 
 use super::{Fields, Head, Inner, Items};
 use crate::Result;
+use crate::codec::budget::Meter;
+use crate::codec::encode::MAX_TUPLE;
 use crate::codec::sightings::{self, PROBE, Sighting};
 use crate::codec::varint::{self, take_array, take_bytes};
-use crate::codec::{Kind, Name, Node, Number, Value, corrupt, rows};
+use crate::codec::{Kind, List, Name, Node, Number, Value, corrupt, rows};
 use crate::serde_facts::{is_derived_visitor, type_mark};
 
 /// A cursor over one [`Node`] and all below it.
@@ -32,6 +34,7 @@ pub struct Reader<'de> {
     /// For a link, and for the root of a level.
     next_level: Option<Rc<Reader<'de>>>,
     is_level: bool,
+    columns_below: usize,
 }
 
 impl<'de> Reader<'de> {
@@ -58,11 +61,18 @@ impl<'de> Reader<'de> {
         reader.data.set(&node.data);
         match node.kind {
             Kind::Str => reader.text.set(varint::text(&node.children[0].data)?),
-            Kind::Link => reader.next_level.clone_from(next),
+            Kind::Link => {
+                reader.next_level.clone_from(next);
+                reader.columns_below = usize::MAX;
+            }
+            Kind::Rows => reader.columns_below = usize::MAX,
             _ => {
                 reader.children.reserve_exact(node.children.len());
                 for child in &node.children {
-                    reader.children.push(Self::in_level(child, next)?);
+                    let child = Self::in_level(child, next)?;
+                    reader.columns_below =
+                        reader.columns_below.saturating_add(child.columns_below).saturating_add(1);
+                    reader.children.push(child);
                 }
             }
         }
@@ -87,6 +97,7 @@ impl<'de> Reader<'de> {
             node: None,
             next_level: None,
             is_level: false,
+            columns_below: 0,
         }
     }
 
@@ -295,6 +306,16 @@ impl<'de> Reader<'de> {
         (self.kind, &self.children)
     }
 
+    /// How many columns are inside this one, at any depth. Rows and links stand for any number.
+    pub(in crate::codec) fn columns_below(&self) -> usize {
+        self.columns_below
+    }
+
+    /// The next `len` bytes of its own stream.
+    pub(in crate::codec) fn bytes(&self, len: usize) -> Result<&'de [u8]> {
+        self.take(|data| take_bytes(data, len))
+    }
+
     /// The field or variant that leads here.
     pub(crate) fn name(&self) -> &'de str {
         self.name
@@ -316,7 +337,7 @@ impl<'de> Reader<'de> {
         Ok(if let Head::Str(text) = self.head()? { Some(text) } else { None })
     }
 
-    /// The length of the next value of a column of sequences.
+    /// The length of the next value of a column of sequences, or the next tag of one of enums.
     #[inline]
     pub(crate) fn length(&self) -> Result<usize> {
         self.take(varint::take)
@@ -331,50 +352,63 @@ impl<'de> Reader<'de> {
         self.head()?.walk(on_ref)
     }
 
-    /// Reads the next value.
-    ///
-    /// # Errors
-    ///
-    /// If the columns are corrupt.
-    pub fn value(&self) -> Result<Value> {
+    /// Reads the next value, and counts all that it holds.
+    pub(in crate::codec) fn value_within(&self, meter: &mut Meter) -> Result<Value> {
         // Most values are numbers, whose column needs no look at what comes next.
         if let Some(number) = self.take(|data| Number::take(self.kind, data))? {
             return Ok(Value::Number(number));
         }
-        Ok(self.payload()?.unwrap_or(Value::Unit))
+        Ok(self.payload(meter)?.unwrap_or(Value::Unit))
     }
 
-    pub(in crate::codec) fn payload(&self) -> Result<Option<Value>> {
+    pub(in crate::codec) fn payload(&self, meter: &mut Meter) -> Result<Option<Value>> {
         Ok(Some(match self.head()? {
             Head::Bare => return Ok(None),
             Head::Unit => Value::Unit,
             Head::Bool(value) => Value::Bool(value),
             Head::Number(number) => Value::Number(number),
             Head::Char(value) => Value::Char(value),
-            Head::Str(text) => Value::Str(text.to_owned()),
-            Head::Bytes(bytes) => Value::Bytes(bytes.to_owned()),
+            Head::Str(text) => {
+                meter.allocate::<u8>(text.len())?;
+                Value::Str(text.to_owned())
+            }
+            Head::Bytes(bytes) => {
+                meter.allocate::<u8>(bytes.len())?;
+                Value::Bytes(bytes.to_owned())
+            }
             Head::Ref(bits) => Value::Ref(bits),
             Head::None => Value::Option(None),
-            Head::Some(inner) => Value::Option(Some(inner.read(Reader::value)?.into())),
-            Head::Items(Kind::Set, items) => Value::Set(items.values()?),
-            Head::Items(Kind::Tuple, items) => Value::Tuple(items.values()?),
-            Head::Items(_, items) => Value::Seq(items.values()?),
-            Head::Pairs(Kind::Map, items) => Value::Map(items.pairs()?),
-            Head::Pairs(_, items) => Value::OrderedMap(items.pairs()?),
-            Head::Struct(fields) => Value::Struct(fields.values()?),
+            Head::Some(inner) => {
+                meter.allocate::<Value>(1)?;
+                Value::Option(Some(inner.read(|reader| reader.value_within(meter))?.into()))
+            }
+            Head::Items(Kind::Set, items) => Value::Set(items.values(meter)?),
+            Head::Items(kind, items) => {
+                let list = List::read(items, meter)?;
+                // No encoder writes a longer tuple, and work on tuples unpacks them whole.
+                let is_tuple = kind == Kind::Tuple && list.len() <= MAX_TUPLE;
+                if is_tuple { Value::Tuple(list) } else { Value::Seq(list) }
+            }
+            Head::Pairs(Kind::Map, items) => Value::Map(items.pairs(meter)?),
+            Head::Pairs(_, items) => Value::OrderedMap(items.pairs(meter)?),
+            Head::Struct(fields) => Value::Struct(fields.values(meter)?),
             Head::Variant(name, inner) => {
-                Value::Variant(inner.reader.share(name), inner.read(Reader::payload)?.map(Box::new))
+                let payload = inner.read(|reader| reader.payload(meter))?;
+                if payload.is_some() {
+                    meter.allocate::<Value>(1)?;
+                }
+                Value::Variant(inner.reader.share(name, meter)?, payload.map(Box::new))
             }
         }))
     }
 
     /// `name` without a new allocation, if it is this reader's own.
-    pub(super) fn share(&self, name: &str) -> Name {
+    pub(super) fn share(&self, name: &str, meter: &mut Meter) -> Result<Name> {
         if name == self.name {
-            self.shared_name.get_or_init(|| name.into()).clone()
-        } else {
-            name.into()
+            return Ok(self.shared_name.get_or_init(|| name.into()).clone());
         }
+        meter.allocate::<u8>(2 * size_of::<usize>() + name.len())?;
+        Ok(name.into())
     }
 
     /// Lets the later values of a struct be read by position, after the first was read by name.

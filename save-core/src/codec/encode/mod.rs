@@ -3,9 +3,11 @@
 //! An [`Encoder`] has a tree of nodes, one for each place in the values. serde walks a value
 //! through `place` and `compound`, which append to the nodes as long as the value fits them. When
 //! it does not, `grow` adds a node or changes its kind. A recursive type continues in `levels`,
-//! `references` tells an entity from a number, and `untyped` writes a [`Value`] the same way.
+//! `references` tells an entity from a number, and `untyped` writes a [`Value`] the same way,
+//! as `copy` does the values of other columns.
 
 mod compound;
+mod copy;
 mod grow;
 mod levels;
 mod place;
@@ -16,13 +18,16 @@ pub use grow::MAX_DEPTH;
 pub(super) use grow::Memo;
 pub(super) use grow::{MAX_NODES, MAX_SHAPE_DEPTH};
 pub(super) use levels::{MAX_LEVELS, MAX_LINK_DEPTH};
+pub(super) use place::MAX_TUPLE;
 pub(super) use references::{DOUBT, Recogniser, ViaType};
 pub use references::{Handles, REFERENCE};
 
 use std::sync::Arc;
 
-use super::{Columns, Form, Kind, Node, Value};
+use super::budget::Meter;
+use super::{Columns, Form, Items, Kind, Node, Value};
 use crate::Result;
+use copy::Copier;
 use place::Place;
 
 /// After this many values, the columns are given their room.
@@ -153,15 +158,26 @@ impl Encoder {
         Ok(())
     }
 
+    /// Adds the next `most` of `items`, or all that are left, and returns how many that was.
+    pub(super) fn push_items(
+        &mut self,
+        items: &mut Items<'_, '_>,
+        most: usize,
+        meter: &mut Meter,
+    ) -> Result<usize> {
+        let count =
+            Copier { context: &mut self.context, meter }.items(&mut self.root, items, most)?;
+        self.len += count;
+        Ok(count)
+    }
+
     /// The columns of all values pushed.
     pub fn finish(self) -> Columns {
         self.into_parts().0
     }
 
     pub(super) fn into_parts(self) -> (Columns, Recogniser) {
-        (
-            Columns { root: self.context.levels.finish(self.root), len: self.len },
-            self.context.recogniser,
-        )
+        let root = self.context.levels.finish(self.root);
+        (Columns::new(root, self.len), self.context.recogniser)
     }
 }

@@ -14,7 +14,7 @@ use crate::serde_facts::type_mark;
 use crate::{Error, Result, prefetch};
 
 /// Longer tuples and arrays share one column, as sequences do.
-pub(super) const MAX_TUPLE: usize = 32;
+pub(in crate::codec) const MAX_TUPLE: usize = 32;
 
 /// Where the next value goes. It is two words, so that it travels in registers.
 pub(super) struct Place<'a> {

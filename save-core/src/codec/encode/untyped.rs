@@ -1,10 +1,13 @@
 //! Writing a [`Value`].
 
 use super::Context;
+use super::copy::Copier;
 use super::grow::Label;
 use super::place::MAX_TUPLE;
 use crate::Result;
-use crate::codec::{Kind, Node, Value};
+use crate::codec::budget::Meter;
+use crate::codec::list::Run;
+use crate::codec::{Kind, List, Node, Reader, Value};
 
 pub(super) fn put(node: &mut Node, context: &mut Context, value: &Value) -> Result<()> {
     let (kind, arity) = match value {
@@ -34,12 +37,14 @@ pub(super) fn put(node: &mut Node, context: &mut Context, value: &Value) -> Resu
         }
         Value::Tuple(items) if kind == Kind::Tuple => {
             node.count += 1;
-            for (position, item) in items.iter().enumerate() {
-                put(node.inside(position), context, item)?;
-            }
+            put_elements(node, context, items, true)?;
             node.close(context);
         }
-        Value::Seq(items) | Value::Set(items) | Value::Tuple(items) => {
+        Value::Seq(items) | Value::Tuple(items) => {
+            put_elements(node, context, items, false)?;
+            node.close_collection(items.len(), context);
+        }
+        Value::Set(items) => {
             items.iter().try_for_each(|item| put(node.inside(0), context, item))?;
             node.close_collection(items.len(), context);
         }
@@ -68,6 +73,39 @@ pub(super) fn put(node: &mut Node, context: &mut Context, value: &Value) -> Resu
                 None => node.inside(position).admit(Kind::Bare, 0, context)?.count += 1,
             }
             node.close(context);
+        }
+    }
+    Ok(())
+}
+
+/// Writes the elements of `list` inside `node`: each to a place of its own, or all to the first.
+fn put_elements(
+    node: &mut Node,
+    context: &mut Context,
+    list: &List,
+    has_places: bool,
+) -> Result<()> {
+    let mut position = 0;
+    for run in list.runs() {
+        match run {
+            Run::Values(values) => {
+                for value in values {
+                    put(node.inside(position), context, value)?;
+                    position += usize::from(has_places);
+                }
+            }
+            Run::Columns(columns) => {
+                let reader = Reader::new(&columns.root)?;
+                let mut copier = Copier { context, meter: &mut Meter::default() };
+                if has_places {
+                    for _ in 0..columns.len {
+                        copier.one(node.inside(position), &reader)?;
+                        position += 1;
+                    }
+                } else {
+                    copier.many(node.inside(0), &reader, columns.len)?;
+                }
+            }
         }
     }
     Ok(())

@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::budget::Account;
 use super::{Columns, Node};
 use crate::Result;
 use crate::parallel::Threads;
@@ -58,12 +59,20 @@ pub(crate) struct Packed {
     /// What unpacking it costs, as the limit on decoded size counts it.
     pub weight: u64,
     /// How deeply its values may nest.
-    pub depth_limit: usize,
+    pub depth_limit: u32,
     pub compression: Compression,
     /// The shape, the list of planes, and the planes too small to compress alone.
     /// The heads of a section are compressed together.
     pub head: Bytes,
     pub body: Bytes,
+    pub account: Account,
+}
+
+impl Packed {
+    pub(super) fn open(&self, threads: Threads) -> Result<Columns> {
+        let root = streams::read(self, threads)?;
+        Ok(Columns { root, len: self.len, account: self.account.clone() })
+    }
 }
 
 /// The two parts of a block while it is written.
@@ -133,9 +142,7 @@ impl Block {
     pub fn open(&self, threads: Threads) -> Result<Arc<Columns>> {
         match &self.0 {
             BlockState::Open(columns) => Ok(columns.clone()),
-            BlockState::Packed(packed) => {
-                Ok(Columns { root: streams::read(packed, threads)?, len: packed.len }.into())
-            }
+            BlockState::Packed(packed) => Ok(packed.open(threads)?.into()),
         }
     }
 
@@ -158,7 +165,7 @@ impl Block {
     }
 
     /// Fails as a reader would that allows only `depth_limit` levels of nesting.
-    pub(crate) fn check_depth(&self, depth_limit: usize, threads: Threads) -> Result<()> {
+    pub(crate) fn check_depth(&self, depth_limit: u32, threads: Threads) -> Result<()> {
         let packed = Packed { depth_limit, ..self.pack(Compression::None, threads)? };
         streams::read(&packed, threads).map(drop)
     }
@@ -187,10 +194,11 @@ impl Block {
         Ok(Packed {
             len: columns.len,
             weight,
-            depth_limit: super::MAX_DEPTH,
+            depth_limit: super::MAX_DEPTH as u32,
             compression,
             head,
             body,
+            account: columns.account.clone(),
         })
     }
 }

@@ -58,7 +58,7 @@ pub(super) fn read(block: &Packed, threads: Threads) -> Result<Node> {
     let mut filler = Filler {
         input,
         weight: block.weight,
-        depth_limit: block.depth_limit,
+        depth_limit: block.depth_limit as usize,
         threads,
         links: None,
     };

@@ -58,7 +58,7 @@ pub fn remove(value: &mut Value, path: &str) -> Option<Value> {
     match outer {
         Value::Struct(fields) => Some(fields.remove(at).1),
         Value::Map(pairs) | Value::OrderedMap(pairs) => Some(pairs.remove(at / 2).1),
-        Value::Seq(items) | Value::Tuple(items) => Some(items.remove(at)),
+        Value::Seq(items) | Value::Tuple(items) => items.remove(at),
         Value::Variant(_, payload) => payload.take().map(|payload| *payload),
         _ => None,
     }

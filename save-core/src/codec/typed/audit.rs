@@ -48,7 +48,7 @@ pub(super) fn audit(
                     stored.reader().walk(&mut drop)?;
                 }
                 next = index + 1;
-                let old = stored.reader().value()?;
+                let old = stored.value()?;
                 let new = of.reload_one(handles, &old);
                 new.and_then(|new| comparison.compare_roots(&old, &new))
                     .inspect_err(|_| report.failed = Some(index))?;
@@ -63,7 +63,7 @@ pub(super) fn audit(
             }
             let reloaded = Decoder::new(&reloaded, &Some)?;
             for index in 0..columns.len() {
-                let (old, new) = (stored.reader().value()?, reloaded.reader().value()?);
+                let (old, new) = (stored.value()?, reloaded.value()?);
                 comparison
                     .compare_roots(&old, &new)
                     .inspect_err(|_| report.failed = Some(index))?;

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::inquiry::{EntryUse, Inquiry, MAX_TESTS};
-use crate::codec::{Columns, Kind, Number, Value, path};
+use crate::codec::{Columns, Kind, List, Number, Value, path};
 use crate::{Error, ErrorKind, Result, field_path};
 
 /// How many dropped paths are listed for one block.
@@ -139,15 +139,19 @@ impl<'a> Comparison<'a> {
             (Seq(a) | Tuple(a), Set(b)) if b.len() < a.len() => {
                 Err(misread("a set", "a sequence with repeated elements"))
             }
-            (Seq(a) | Set(a) | Tuple(a), Set(b)) | (Set(a), Seq(b)) => {
-                self.compare_unordered(root, a, b)
+            (Seq(a) | Tuple(a), Set(b)) => self.compare_unordered(root, &a.to_slice(), b),
+            (Set(a), Set(b)) => self.compare_unordered(root, a, b),
+            (Set(a), Seq(b)) => self.compare_unordered(root, a, &b.to_slice()),
+            (Tuple(a), Tuple(b)) if self.is_strict() => {
+                self.compare_tuples(root, &a.to_slice(), &b.to_slice())
             }
-            (Tuple(a), Tuple(b)) if self.is_strict() => self.compare_tuples(root, a, b),
             (Seq(a) | Tuple(a), Seq(b) | Tuple(b)) if a.len() <= b.len() => {
-                Ok(!self.compare_in_order(root, a, b)?.is_empty())
+                self.compare_lists(root, a, b)
             }
             // Some elements are gone, so the others have moved.
-            (Seq(a) | Tuple(a), Seq(b) | Tuple(b)) => self.compare_unordered(root, a, b),
+            (Seq(a) | Tuple(a), Seq(b) | Tuple(b)) => {
+                self.compare_unordered(root, &a.to_slice(), &b.to_slice())
+            }
             _ if old.kind() != new.kind() && *old != Unit => self.check_read(root),
             _ => Ok(old != new),
         }
@@ -230,6 +234,18 @@ impl<'a> Comparison<'a> {
         }
     }
 
+    fn compare_lists(&mut self, root: &Value, old: &List, new: &List) -> Result<Changed> {
+        let mut changed = false;
+        for range in old.ranges_unlike(new) {
+            // An inquiry leaves unpacked what it looks at in the root, and a copy takes that with it.
+            let copy = (range.len() < old.len()).then(|| root.clone());
+            for (index, (old, new)) in old.pairs_in(new, range) {
+                changed |= self.compare_at(copy.as_ref().unwrap_or(root), index, &old, &new)?;
+            }
+        }
+        Ok(changed)
+    }
+
     /// Returns the positions of the elements that have changed.
     fn compare_in_order(&mut self, root: &Value, a: &[Value], b: &[Value]) -> Result<Vec<usize>> {
         let mut changed = Vec::new();
@@ -282,7 +298,12 @@ impl<'a> Comparison<'a> {
             changed = true;
             match new {
                 [only] if old.len() == 1 => _ = self.compare_at(root, index, item, only)?,
-                _ => self.compare_alone(root, index, Value::Seq(vec![item.clone()]), old.len())?,
+                _ => self.compare_alone(
+                    root,
+                    index,
+                    Value::Seq(vec![item.clone()].into()),
+                    old.len(),
+                )?,
             }
         }
         Ok(changed)
@@ -319,7 +340,7 @@ impl<'a> Comparison<'a> {
         }
         // It keeps the kind of its collection, which a save compares too.
         let alone = match (path::get(root, &self.path).map(Value::kind), alone) {
-            (Some(Kind::Set), Value::Seq(items)) => Value::Set(items),
+            (Some(Kind::Set), Value::Seq(items)) => Value::Set(items.into_vec()),
             (Some(Kind::OrderedMap), Value::Map(pairs)) => Value::OrderedMap(pairs),
             (_, alone) => alone,
         };

@@ -60,7 +60,7 @@ fn value_at(columns: &Columns, index: usize) -> Result<Value> {
     for _ in 0..index {
         decoder.reader().walk(&mut drop)?;
     }
-    decoder.reader().value()
+    decoder.value()
 }
 
 impl Search<'_> {
@@ -80,7 +80,7 @@ impl Search<'_> {
         let value = path::get(&self.root, path)?;
         // Of a map, only the values: any key passes for that of an unknown field.
         let is_map = matches!(value, Value::Map(_) | Value::OrderedMap(_));
-        let children = 0..value.children().count();
+        let children = 0..value.child_count();
         let children: Vec<usize> = children.filter(|index| !is_map || index % 2 == 1).collect();
         let was_read = |index: &usize| {
             let (differs, place) = self.with(&[path, &[*index]].concat(), spoiled());

@@ -63,7 +63,7 @@ pub(super) fn spoiled() -> Value {
 
 /// A value that no ordinary type takes.
 fn nonsense() -> Value {
-    let map = Value::Map(vec![(Value::Tuple(vec![Value::Unit]), Value::Unit)]);
+    let map = Value::Map(vec![(Value::Tuple(vec![Value::Unit].into()), Value::Unit)]);
     Value::Option(Some(map.into()))
 }
 
@@ -165,11 +165,11 @@ impl<'a> Inquiry<'a> {
             }
         }
         let is_map = matches!(value, Value::Map(_) | Value::OrderedMap(_));
-        for (index, child) in value.children().enumerate() {
+        for (index, child) in value.stream_children().enumerate() {
             // Each string key is a place of its own, and is compared as a field is.
             if !(is_map && index % 2 == 0 && child.as_str().is_some()) {
                 path.push(index);
-                self.names_in(root, path, child, names);
+                self.names_in(root, path, &child, names);
                 path.pop();
             }
         }
@@ -363,6 +363,7 @@ impl<'a> Inquiry<'a> {
             }
             (Question::IsUnread, _) => self.load_alike(root, &replaced(root, path, nonsense())),
             (Question::TakesMoreElements, Some(Value::Tuple(items))) => {
+                let items = items.to_slice();
                 let longer = items.iter().chain(items.last()).cloned().collect();
                 self.of.try_load(&replaced(root, path, Value::Tuple(longer))).is_ok()
             }

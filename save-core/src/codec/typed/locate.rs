@@ -133,7 +133,7 @@ impl<'a> Locator<'a> {
     /// If the block is corrupt.
     pub fn may_find_in(&self, block: &Block, threads: Threads) -> Result<bool> {
         let names: Vec<&str> = self.signatures.iter().map(|it| it.sought.name).collect();
-        let outline = Columns { root: block.shape()?, len: 0 };
+        let outline = Columns::new(block.shape()?, 0);
         let shape = outline.outline_hash(((self.reader.form)(), names, self.own, "search"));
         if cleared().contains(&shape) {
             return Ok(false);
@@ -265,13 +265,13 @@ impl<'a> Locator<'a> {
             Identity::FollowsTag(sought) => (sought, true, true),
             Identity::MayBe(sought) => (sought, false, false),
             Identity::Other => {
-                if value.child(0).is_none() {
+                if value.child_count() == 0 {
                     return;
                 }
                 let places = Places::inside(value, place, verdict);
-                for (index, child) in value.children().enumerate() {
+                for (index, child) in value.stream_children().enumerate() {
                     pass.path.push(index);
-                    self.walk(pass, child, places.at(value, index), convert);
+                    self.walk(pass, &child, places.at(value, index), convert);
                     pass.path.pop();
                 }
                 return;

@@ -38,7 +38,7 @@ pub(super) fn settle(
     let mut verdicts = Vec::with_capacity(doubts.len());
     let decoder = Decoder::new(columns, &Some)?;
     for _ in 0..columns.len() {
-        let mut value = decoder.reader().value()?;
+        let mut value = decoder.value()?;
         let mut places = Vec::new();
         find_doubts(&mut value, &mut Vec::new(), PlaceHash::ROOT, &mut places);
         for ((path, place), via) in places.iter().zip(&doubts[verdicts.len()..]) {
@@ -78,15 +78,21 @@ fn find_doubts(
         found.push((path.clone(), place));
         return;
     }
-    if value.child(0).is_none() {
+    if value.child_count() == 0 {
         return;
     }
     let children = place.children_of(value);
-    let mut index = 0;
-    while let Some(child) = value.child_mut(index) {
+    let mut search = |index: usize, child: &mut Value| {
         path.push(index);
         find_doubts(child, path, children.at(index), found);
         path.pop();
+    };
+    if let Value::Seq(items) = value {
+        return items.edit_each(&mut search);
+    }
+    let mut index = 0;
+    while let Some(child) = value.child_mut(index) {
+        search(index, child);
         index += 1;
     }
 }

@@ -338,7 +338,7 @@ impl Recognition<'_> {
         // As a sequence, such an enum is its tag and then its fields. The struct misses those.
         let mut refusers = sample.refusals.iter().filter_map(|it| serde_facts::refuser(it));
         refusers.any(|it| it.is_internally_tagged() && it != *own)
-            && (self.hear(sample, Value::Seq(vec![tag.clone()])).iter())
+            && (self.hear(sample, Value::Seq(vec![tag.clone()].into())).iter())
                 .any(|message| serde_facts::refuser(message).as_ref() == Some(own))
     }
 
@@ -395,7 +395,11 @@ impl Recognition<'_> {
                 }
                 _ => moved_to(old, index, new)?,
             };
-            before += 1 + new.children().take(new_index).map(count_written).sum::<usize>();
+            before += 1 + new
+                .stream_children()
+                .take(new_index)
+                .map(|it| count_written(&it))
+                .sum::<usize>();
             new = new.child(new_index)?;
         }
         skip_new_options(self.stored, &mut new, &mut before);
@@ -429,7 +433,7 @@ fn moved_to(old: &Value, index: usize, new: &Value) -> Option<usize> {
     }
     // A set or map has an order of its own.
     let key = old.child(index - index % width)?;
-    let entry = new.children().step_by(width).position(|new| new.is_same(key))?;
+    let entry = new.stream_children().step_by(width).position(|new| new.is_same(key))?;
     Some(entry * width + index % width)
 }
 
@@ -446,5 +450,5 @@ fn skip_new_options(old: &Value, new: &mut &Value, count: &mut usize) {
 /// How many values an encoder is given for `value`. A unit variant has an empty one inside.
 fn count_written(value: &Value) -> usize {
     let own = if matches!(value, Value::Variant(_, None)) { 2 } else { 1 };
-    own + value.children().map(count_written).sum::<usize>()
+    own + value.stream_children().map(|child| count_written(&child)).sum::<usize>()
 }

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::codec::Value;
+use crate::codec::{List, Value};
 
 /// A map with more entries than this is probably a collection, not a flattened struct.
 pub(super) const FEW_ENTRIES: usize = 32;
@@ -110,10 +110,12 @@ fn prune(value: &Value, path: Option<&mut [usize]>) -> Value {
         prune(child, if on_path == Some(index) { below.take() } else { None })
     };
     match value {
-        Value::Seq(items) | Value::Set(items) => {
-            let (Some(step), Some(index)) = (step, on_path) else { return Value::Seq(Vec::new()) };
+        Value::Seq(_) | Value::Set(_) => {
+            let (Some(step), Some(index)) = (step, on_path) else {
+                return Value::Seq(List::default());
+            };
             *step = 0;
-            Value::Seq(vec![keep(index, &items[index])])
+            Value::Seq(value.child(index).map(|item| keep(index, item)).into_iter().collect())
         }
         Value::Map(pairs) | Value::OrderedMap(pairs) => {
             let has_fields = pairs.iter().any(|(key, _)| key.as_str().is_some());
@@ -137,7 +139,7 @@ fn prune(value: &Value, path: Option<&mut [usize]>) -> Value {
             Value::Map(new_pairs)
         }
         Value::Tuple(items) => {
-            Value::Tuple(items.iter().enumerate().map(|(at, item)| keep(at, item)).collect())
+            Value::Tuple(items.stream().enumerate().map(|(at, item)| keep(at, &item)).collect())
         }
         Value::Struct(fields) => {
             let fields = fields.iter().enumerate();

@@ -23,7 +23,7 @@ pub(super) fn check(of: &ValueType, columns: &Columns, report: &mut Report) -> R
     let decoder = Decoder::new(columns, &Some)?;
     let mut search = Search { of, path: Vec::new(), tested: HashSet::new() };
     for index in 0..columns.len() {
-        let root = decoder.reader().value()?;
+        let root = decoder.value()?;
         if search.finds_twins(&root, &root, PlaceHash::ROOT) {
             report.failed = Some(index);
             let error = altered("two variants of an untagged enum are written alike");
@@ -51,9 +51,9 @@ impl Search<'_> {
             true => place.children_of(value),
             false => ChildPlaces::new(place.holding_any_tag(value), value),
         };
-        for (index, child) in value.children().enumerate() {
+        for (index, child) in value.stream_children().enumerate() {
             self.path.push(index);
-            if self.finds_twins(root, child, children.at(index)) {
+            if self.finds_twins(root, &child, children.at(index)) {
                 return true;
             }
             self.path.pop();

@@ -108,7 +108,7 @@ pub(super) fn replace_all(value: &mut Value, paths: &Paths, new: &Value) {
 }
 
 pub(super) fn has_unit(value: &Value) -> bool {
-    *value == Value::Unit || value.children().any(has_unit)
+    *value == Value::Unit || value.stream_children().any(|child| has_unit(&child))
 }
 
 fn places_of(value: &Value) -> Vec<(PlaceHash, Paths)> {
@@ -130,14 +130,19 @@ fn add_places(
             None => {}
         }
     }
-    if value.child(0).is_none() {
+    if value.child_count() == 0 {
         return;
     }
     let children = ChildPlaces::new(place.holding_any_tag(value), value);
     let is_collection = matches!(value, Value::Map(pairs) if pairs.len() > FEW_ENTRIES);
-    for (index, child) in value.children().enumerate() {
+    for (index, child) in value.stream_children().enumerate() {
         path.push(index);
-        add_places(child, children.at(if is_collection { index % 2 } else { index }), path, places);
+        add_places(
+            &child,
+            children.at(if is_collection { index % 2 } else { index }),
+            path,
+            places,
+        );
         path.pop();
     }
 }

@@ -6,6 +6,7 @@ use base64::prelude::BASE64_STANDARD;
 use super::cursor::Cursor;
 use super::mismatch;
 use super::targets::Targets;
+use crate::codec::list::ListBuilder;
 use crate::codec::{Kind, Name, Value};
 use crate::json::number;
 use crate::json::plain::find_repeat;
@@ -126,9 +127,7 @@ impl<'a> ValueReader<'a> {
             (_, Kind::OrderedMap) => self.entries(form, tagged).map(Value::OrderedMap),
             (_, Kind::Struct) => self.fields(form),
             (_, Kind::Enum) => self.variant(form),
-            (_, Kind::Tuple) => self.items(|position| form.part(position)).map(Value::Tuple),
-            (_, Kind::Set) => self.items(|_| form.part(0)).map(Value::Set),
-            _ => self.items(|_| form.part(0)).map(Value::Seq),
+            _ => self.list(kind, form),
         }
     }
 
@@ -145,14 +144,30 @@ impl<'a> ValueReader<'a> {
         })
     }
 
-    fn items<'s>(&mut self, shape_at: impl Fn(usize) -> &'s JsonShape) -> Result<Vec<Value>> {
-        let mut items = Vec::new();
+    /// A sequence, set or tuple.
+    fn list(&mut self, kind: Kind, form: &Form) -> Result<Value> {
+        let mut list = ListBuilder::default();
+        let shape_at = |position| form.part(if kind == Kind::Tuple { position } else { 0 });
+        self.items(shape_at, |item| list.push(item))?;
+        Ok(match kind {
+            Kind::Tuple => Value::Tuple(list.finish()),
+            Kind::Set => Value::Set(list.finish().into_vec()),
+            _ => Value::Seq(list.finish()),
+        })
+    }
+
+    fn items<'s>(
+        &mut self,
+        shape_at: impl Fn(usize) -> &'s JsonShape,
+        mut add: impl FnMut(Value),
+    ) -> Result<()> {
         self.cursor.enter(b'[');
+        let mut at = 0;
         while self.cursor.has_more() {
-            let at = items.len();
-            items.push(self.value(shape_at(at)).map_err(|error| error.in_element(at))?);
+            add(self.value(shape_at(at)).map_err(|error| error.in_element(at))?);
+            at += 1;
         }
-        Ok(items)
+        Ok(())
     }
 
     fn member(&mut self, form: &Form, position: usize) -> Result<(Name, Value)> {
@@ -218,7 +233,8 @@ impl<'a> ValueReader<'a> {
         if self.cursor.peek() != b'[' {
             return Err(self.cursor.unexpected(PAIR));
         }
-        let items = self.items(|position| form.part(position))?;
+        let mut items = Vec::new();
+        self.items(|position| form.part(position), |item| items.push(item))?;
         let found =
             |items: Vec<_>| mismatch(format_args!("expected {PAIR}, found {} items", items.len()));
         <[Value; 2]>::try_from(items).map(Into::into).map_err(found)

@@ -17,6 +17,7 @@ use serde_json::ser::{CompactFormatter, Formatter};
 use super::VERSION;
 use super::meta::{Implied, MetaText};
 use crate::body::Body;
+use crate::codec::budget::Budget;
 use crate::envelope::{Meta, WriteOptions};
 use crate::section::nested::Usual;
 use crate::{Error, ErrorKind, Result};
@@ -45,11 +46,14 @@ pub(crate) fn write(
     let implied = Implied::new(body.world.data_version, types, all_agree.then_some(&usual));
     let meta = MetaText::new(meta, implied)?;
     let meta = pretty(&meta).replace('\n', "\n  ");
+    // The text is held by block, by entity and as a whole, in buffers that grow.
+    let new_budget = || Budget::new(options.limits.and(body.limits).memory / 4, "the JSON");
+    let mut budget = new_budget();
     let mut out = Lines::default();
     out.open(b'{');
     push_integer(out.member("save-hecs"), VERSION.into());
     out.member("meta").extend_from_slice(meta.as_bytes());
-    section::write(&mut out, &body.world, options)?;
+    section::write(&mut out, &body.world, options, &budget)?;
     if !body.stored.is_empty() {
         out.member("sections");
         out.open(b'{');
@@ -58,10 +62,12 @@ pub(crate) fn write(
             if let Some(early) = &mut early {
                 early.write_all(&out.text)?;
                 out.text.clear();
+                budget = new_budget();
             }
             out.open(b'{');
-            let written =
-                stored.open(options.threads).and_then(|it| section::write(&mut out, &it, options));
+            let written = stored
+                .open(options.threads)
+                .and_then(|it| section::write(&mut out, &it, options, &budget));
             written.map_err(|error| error.prefixed(format_args!("in section {name:?}")))?;
             out.close(b'}');
             Ok(())

@@ -7,6 +7,7 @@ use super::template::Template;
 use super::value::ValueWriter;
 use super::{IN_MEMORY, Lines, push_integer, push_line, push_string};
 use crate::Result;
+use crate::codec::budget::Budget;
 use crate::codec::{Block, Decoder};
 use crate::envelope::WriteOptions;
 use crate::json::JsonShape;
@@ -18,6 +19,8 @@ use crate::section::{Column, NAME_KEY, Role, Section, Target};
 
 /// Below this many bytes of values, waking another thread costs more than it saves.
 const PARALLEL_WEIGHT: u64 = 64 << 10;
+/// About how many bytes an entity takes without its components.
+const ENTITY_TEXT: u64 = 64;
 
 /// A column, with what it is called in the text.
 struct Type<'a> {
@@ -37,10 +40,16 @@ impl Type<'_> {
     }
 }
 
-pub(super) fn write(out: &mut Lines, section: &Section, options: &WriteOptions) -> Result<()> {
+pub(super) fn write(
+    out: &mut Lines,
+    section: &Section,
+    options: &WriteOptions,
+    budget: &Budget,
+) -> Result<()> {
     let Section { scope, data_version, known, rows: _, handle_blocks: _, outside, columns } =
         section;
     let weight = options.limits.check_for_writing(section, options.threads)?;
+    budget.account().meter().set(u64::from(section.rows) * ENTITY_TEXT)?;
     let threads = options.threads.when(weight > PARALLEL_WEIGHT);
     let types = types(columns, threads)?;
     let mut names = section.names()?;
@@ -50,7 +59,7 @@ pub(super) fn write(out: &mut Lines, section: &Section, options: &WriteOptions) 
 
     push_integer(out.member("data_version"), (*data_version).into());
     serde_json::to_writer(out.member("scope"), &Scope(*scope)).expect(IN_MEMORY);
-    let mut texts = texts(&types, &labels, out.depth, threads)?;
+    let mut texts = texts(&types, &labels, out.depth, budget, threads)?;
     let mut take = |wanted: &dyn Fn(&Type<'_>) -> bool| -> Vec<_> {
         let found = types.iter().zip(&mut texts).filter(|(it, _)| wanted(it));
         found.map(|(it, texts)| (&it.column.owners, std::mem::take(texts))).collect()
@@ -108,17 +117,18 @@ fn texts(
     types: &[Type<'_>],
     labels: &Labels<'_>,
     depth: usize,
+    budget: &Budget,
     threads: Threads,
 ) -> Result<Vec<Vec<Texts>>> {
     let jobs = types.iter().flat_map(|it| it.column.blocks.iter().map(move |block| (it, block)));
-    let written =
-        threads.map(jobs.collect(), |(it, block)| block_text(it, block, labels, depth, false));
+    let written = threads
+        .map(jobs.collect(), |(it, block)| block_text(it, block, labels, depth, budget, false));
     let mut written = written.into_iter();
     let of_type = |it: &Type<'_>| {
         let blocks = &it.column.blocks;
         let mut texts = written.by_ref().take(blocks.len()).collect::<Result<Vec<_>>>()?;
         if texts.iter().any(|(_, found_repeat)| *found_repeat) {
-            let again = |block| block_text(it, block, labels, depth, true);
+            let again = |block| block_text(it, block, labels, depth, budget, true);
             texts = blocks.iter().map(again).collect::<Result<_>>()?;
         }
         Ok(texts.into_iter().map(|(texts, _)| texts).collect())
@@ -132,6 +142,7 @@ fn block_text(
     block: &Block,
     labels: &Labels<'_>,
     depth: usize,
+    budget: &Budget,
     allows_repeats: bool,
 ) -> Result<(Texts, bool)> {
     let depth = depth + if of.role() == Role::Component { 2 } else { 1 };
@@ -147,16 +158,21 @@ fn block_text(
     let write = || {
         let columns = block.open(Threads::ONE)?;
         let decoder = Decoder::new(&columns, &Some)?;
-        let room = block.len() * before.len() + 5 * block.weight().min(1 << 20) as usize;
-        let out = Vec::with_capacity(room);
-        let mut writer = ValueWriter { out, labels, depth, allows_repeats, found_repeat: false };
+        let mut meter = budget.account().meter();
+        let keys = block.len().saturating_mul(before.len());
+        meter.add(keys)?;
+        let out = Vec::with_capacity(keys + 5 * block.weight().min(1 << 20) as usize);
+        let mut writer =
+            ValueWriter { out, meter, labels, depth, allows_repeats, found_repeat: false };
         let template = Template::new(before, decoder.reader(), &of.shape);
         let mut bounds = Vec::with_capacity(block.len() + 1);
         bounds.push(0);
         for _ in 0..block.len() {
             template.write(&mut writer)?;
+            writer.count()?;
             bounds.push(writer.out.len());
         }
+        writer.out.shrink_to_fit();
         Ok((Texts { text: writer.out, bounds }, writer.found_repeat))
     };
     write().map_err(|error: crate::Error| error.in_component(&of.label))

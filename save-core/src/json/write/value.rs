@@ -5,6 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::{push_key, push_line, push_string};
 use crate::Result;
+use crate::codec::budget::Meter;
 use crate::codec::{Fields, Head, Inner, Items, Kind, Number, Reader, corrupt};
 use crate::json::ids::Labels;
 use crate::json::number;
@@ -18,6 +19,7 @@ pub(super) const SHORT_TUPLE: usize = 4;
 
 pub(super) struct ValueWriter<'a> {
     pub out: Vec<u8>,
+    pub meter: Meter,
     pub labels: &'a Labels<'a>,
     pub depth: usize,
     /// Writes every map as tagged pairs, the one spelling in which a key may repeat.
@@ -35,6 +37,7 @@ struct Layout {
 impl ValueWriter<'_> {
     #[inline]
     pub(super) fn value(&mut self, reader: &Reader<'_>, shape: &JsonShape) -> Result<()> {
+        self.count()?;
         match reader.head()? {
             Head::Number(number) => {
                 self.number(number, shape);
@@ -42,6 +45,12 @@ impl ValueWriter<'_> {
             }
             head => self.rest(head, shape),
         }
+    }
+
+    /// Fails if the text has outgrown its budget.
+    #[inline]
+    pub(super) fn count(&mut self) -> Result<()> {
+        self.meter.set(self.out.len() as u64)
     }
 
     #[inline]
@@ -212,6 +221,7 @@ impl ValueWriter<'_> {
         for _ in 0..len {
             self.separate(&mut layout);
             element(self)?;
+            self.count()?;
         }
         self.close(b']', layout);
         Ok(())

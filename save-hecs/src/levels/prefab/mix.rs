@@ -121,7 +121,7 @@ impl<'a> Mixer<'a> {
     ) -> Result<Merged> {
         let is_left_alone = base.is_same(mine);
         let mut report = Report::default();
-        let shape = self.reread(entry, today, &mut Report::default())?;
+        let shape = self.reread(entry, today, &mut Report::default())?.into_shape();
         let reread = self
             .reread_value(entry, base, &mut Report::default())
             .and_then(|base| Ok((base, self.reread_value(entry, mine, &mut report)?)));
@@ -130,7 +130,7 @@ impl<'a> Mixer<'a> {
 
         let whole = match entry.is_whole {
             true => WholeTypes::ALL,
-            false => WholeTypes::new(shape.shape(), &self.whole.fields),
+            false => WholeTypes::new(&shape, &self.whole.fields),
         };
         let merged = merge([base, mine, today].map(Some), pins, whole);
         if let Some(value) = &merged.value {
