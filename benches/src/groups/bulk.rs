@@ -43,13 +43,8 @@ pub fn run() {
         |at: usize| [Ground::Grass, Ground::Water, Ground::Rock][usize::from(number(at)) % 3];
     head(&["map", "save and load", "carry", "diff", "step", "leave and enter", "enter, patched"]);
     case("u16", || Vec::from_iter((0..DATA / 2).map(number)));
-    case("u8", || Vec::from_iter((0..DATA).map(|at| number(at) as u8)));
-    let tiles_in = |y: usize| Vec::from_iter((4096 * y..).take(4096).map(number));
-    case("rows", || Vec::from_iter((0..DATA / 8192).map(tiles_in)));
     case("structs", || Vec::from_iter((0..DATA / 4).map(tile)));
     case("enums", || Vec::from_iter((0..DATA).map(ground)));
-    let square = |at: usize| [[number(256 * at); 16]; 16];
-    case("arrays", || Vec::from_iter((0..DATA / 512).map(square)));
 }
 
 /// The time of `run`, and its peak memory in times the map.

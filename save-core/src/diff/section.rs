@@ -8,17 +8,21 @@ use super::entities::{Entities, Identity};
 use super::value::{self, fingerprint};
 use super::{DiffOptions, Difference, Subject, compare_fact, distinct, show};
 use crate::codec::budget::Meter;
-use crate::codec::{Decoder, Value};
+use crate::codec::{Block, Decoder, Kind, Node, Value};
 use crate::parallel::Threads;
 use crate::section::{Column, Role, Section};
 use crate::{Result, sort};
+
+/// Values of this many bytes on average may be bulk data.
+const BULK_BYTES: u64 = 64 << 10;
 
 /// One stored value. A resource has no owner.
 #[derive(Clone, Copy)]
 struct Entry {
     owner: Option<Identity>,
     row: Option<u32>,
-    fingerprint: u64,
+    /// Bulk data has none.
+    fingerprint: Option<u64>,
     /// Which of the key's columns holds it, and where.
     place: (usize, usize),
 }
@@ -91,11 +95,19 @@ impl KeyPair<'_> {
         meter: &mut Meter,
     ) -> Result<Vec<(Option<Identity>, Difference)>> {
         let entries = [self.entries(0)?, self.entries(1)?];
-        let changed = join(&entries, |entry: &Entry| entry.owner).filter(|(owner, pair)| {
+        // Those that differ, and the bulk data, of which that is not known yet.
+        let (mut changed, mut surely_changed) = (Vec::new(), 0);
+        for (owner, pair) in join(&entries, |entry: &Entry| entry.owner) {
+            if surely_changed == limit {
+                break;
+            }
             let [left, right] = pair.map(|entry| entry.map(|entry| entry.fingerprint));
-            left != right && owner.is_none_or(|owner| !unpaired.contains(&owner))
-        });
-        let changed: Vec<_> = changed.take(limit).collect();
+            let is_known = left != Some(None) && right != Some(None);
+            if (!is_known || left != right) && owner.is_none_or(|it| !unpaired.contains(&it)) {
+                changed.push((owner, pair));
+                surely_changed += usize::from(is_known);
+            }
+        }
         let fetch = |side: usize| {
             let places = changed.iter().filter_map(|(_, pair)| Some(pair[side]?.place));
             self.values(side, &distinct(places.collect()))
@@ -136,11 +148,9 @@ impl KeyPair<'_> {
         let values = self.columns[side].iter().map(|column| column.owners.len().max(1)).sum();
         let mut entries = Vec::with_capacity(values);
         for (at, column) in self.columns[side].iter().enumerate() {
-            let fingerprints = column.map_blocks(self.threads, |_, columns| {
-                let decoder = Decoder::new(columns, &Some)?;
-                let next = |_| Ok(fingerprint(&decoder.value()?, entities));
-                (0..columns.len()).map(next).collect::<Result<Vec<_>>>()
-            })?;
+            let of_block = |block: &Block| fingerprints(block, entities, self.threads);
+            let fingerprints = self.threads.try_map(column.blocks.iter().collect(), of_block);
+            let fingerprints = fingerprints.map_err(|it| it.in_component(&column.info.key))?;
             let mut rows = column.owners.iter();
             for (index, fingerprint) in fingerprints.into_iter().flatten().enumerate() {
                 let row = rows.next();
@@ -176,6 +186,21 @@ impl KeyPair<'_> {
         }
         Ok(found)
     }
+}
+
+/// The fingerprint of each value, unless they are bulk data. Packed lists are compared many times
+/// faster than they are hashed.
+fn fingerprints(block: &Block, side: &Entities<'_>, threads: Threads) -> Result<Vec<Option<u64>>> {
+    // These are not packed, or are compared by what they lead to.
+    let is_slow = |node: &Node| {
+        matches!(node.kind(), Kind::Set | Kind::Map | Kind::OrderedMap | Kind::Rows | Kind::Ref)
+    };
+    if block.weight() >= BULK_BYTES * block.len() as u64 && !block.shape()?.any(&is_slow) {
+        return Ok(vec![None; block.len()]);
+    }
+    let columns = block.open(threads)?;
+    let decoder = Decoder::new(&columns, &Some)?;
+    (0..columns.len()).map(|_| Ok(Some(fingerprint(&decoder.value()?, side)))).collect()
 }
 
 fn in_entity(it: Difference, sides: [&Entities<'_>; 2], rows: [Option<u32>; 2]) -> Difference {

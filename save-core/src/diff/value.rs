@@ -108,7 +108,10 @@ impl Walk<'_> {
                 if !self.wants_more {
                     return;
                 }
-                self.inside(&format!("[{index}]"), [Some(&a), Some(&b)]);
+                // Most tiles of a changed chunk are as they were, and need no path.
+                if a != b || has_reference(&a) {
+                    self.inside(&format!("[{index}]"), [Some(&a), Some(&b)]);
+                }
             }
         }
         for (side, list) in [left, right].into_iter().enumerate() {
@@ -131,6 +134,12 @@ impl Walk<'_> {
             self.inside(&format!("[{}]", key.unwrap_or_default()), values);
         }
     }
+}
+
+fn has_reference(value: &Value) -> bool {
+    let mut found = false;
+    value.visit_refs(&mut |_| found = true);
+    found
 }
 
 /// Pairs the items with equal keys, in the order of the left and then of the rest of the right.

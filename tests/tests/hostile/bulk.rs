@@ -163,6 +163,21 @@ fn a_step_and_a_diff_reach_single_tiles() {
 }
 
 #[test]
+fn equal_maps_do_not_use_up_the_limit_of_a_diff() {
+    let _alone = memory::alone();
+    let side = |last_tiles: [u16; 4]| {
+        let maps = last_tiles.map(|last| (map([numbers(40_000), vec![last]].concat()),));
+        let bytes = save(&World::from_iter(maps), &game::<Vec<u16>>()).unwrap();
+        Snapshot::from_bytes(&bytes).unwrap()
+    };
+    let options = DiffOptions { limit: Some(1), ..DiffOptions::default() };
+    let left = side([0; 4]);
+    assert_eq!(left.diff(&side([0; 4]), &options).unwrap(), []);
+    let found = left.diff(&side([0, 0, 5, 6]), &options).unwrap();
+    assert_eq!(Vec::from_iter(found.iter().map(|it| it.sides().join(" "))), ["0 5"]);
+}
+
+#[test]
 fn a_scene_merges_a_patch_with_its_tiles_packed() {
     let _alone = memory::alone();
     const SCENE: usize = 2 * DATA;
@@ -191,7 +206,7 @@ fn a_scene_merges_a_patch_with_its_tiles_packed() {
 
     world.leave_scene_with("field", options(&first)).unwrap();
     let (mut world, _) = load(&save(&world, &first).unwrap(), &patched).unwrap();
-    // Three versions are read and written by today's type, and two chunks are compared as values.
+    // The builder runs four times to tell a patch from dice, and two chunks are compared as values.
     within(12 * SCENE, || world.enter_scene_with("field", options(&patched)).unwrap());
     assert!(only::<Map<Vec<u16>>>(&world) == Map { weather: 1, ..played });
 }
