@@ -1,6 +1,6 @@
 //! A disk that fails on cue, and that loses, tears and reorders whatever was not synced.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -69,6 +69,8 @@ pub struct State {
     /// Calls of this kind do nothing: a sync as if the code left it out, a link as on FAT,
     /// a lock as on NFS without its daemon.
     pub ignored: Option<Call>,
+    /// A write fails if the files would take more bytes than this.
+    pub capacity: Option<usize>,
 }
 
 #[derive(Clone, Default)]
@@ -94,6 +96,12 @@ impl State {
             Some(&Node::File(file)) => Ok(file),
             _ => Err(ErrorKind::NotFound.into()),
         }
+    }
+
+    /// The bytes of the files that have a name. Hard links count once.
+    pub fn used_bytes(&self) -> usize {
+        let files = BTreeSet::from_iter(self.names.keys().filter_map(|path| self.file(path).ok()));
+        files.into_iter().map(|file| self.files[file].bytes.len()).sum()
     }
 
     fn has_folder(&self, path: &Path) -> bool {
@@ -245,7 +253,11 @@ impl FileSystem for Disk {
     fn write(&self, file: &mut usize, bytes: &[u8]) -> io::Result<()> {
         // In halves, so that a fault can fall in the middle.
         for half in bytes.chunks(bytes.len() / 2 + 1) {
-            self.call(Call::Write)?.files[*file].bytes.extend(half);
+            let mut state = self.call(Call::Write)?;
+            if state.capacity.is_some_and(|capacity| state.used_bytes() + half.len() > capacity) {
+                return Err(ErrorKind::StorageFull.into());
+            }
+            state.files[*file].bytes.extend(half);
         }
         Ok(())
     }

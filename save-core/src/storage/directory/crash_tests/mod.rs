@@ -1,6 +1,9 @@
 //! Runs the real slot and directory code on a simulated disk, with a crash and with an
 //! error at every step of every operation, and again at every step of what comes next.
 
+#[cfg(feature = "levels")]
+mod packs;
+
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io::ErrorKind as IoKind;
 use std::path::{Path, PathBuf};
@@ -11,8 +14,10 @@ use super::files::is_temporary;
 use super::shared::SharedFolder;
 use super::simulation::{Call, Disk, Fault};
 use crate::documents::Json;
+use crate::packs::Record;
 use crate::slots::{Replace, SaveOptions, Shelf, SlotOptions, Slots};
 use crate::storage::{Expect, Storage, block_on};
+use crate::stored::StoredSection;
 use crate::{ErrorKind, Result, Snapshot};
 
 const POWER_LOSSES: u64 = 8;
@@ -26,7 +31,7 @@ struct Case {
 }
 
 fn open(disk: &Disk) -> Slots {
-    let options = SlotOptions { generations: 2, ..Default::default() };
+    let options = SlotOptions { generations: 2, pack_above: 100, ..Default::default() };
     Slots::new(Folder::new(disk.clone(), "/game/saves".into())).with_options(options)
 }
 
@@ -54,14 +59,35 @@ struct View {
     everywhere: BTreeSet<String>,
 }
 
+/// A save with stored scenes has one for each letter of its name, filled with that letter.
+fn checked_name(snapshot: &Snapshot) -> String {
+    let name = snapshot.meta().name.clone();
+    let scenes = snapshot.stored().view();
+    if !scenes.is_empty() {
+        for (position, letter) in name.chars().enumerate() {
+            let found = scenes.get(&position.to_string()).unwrap().unwrap();
+            assert_eq!(
+                found.bytes().unwrap(),
+                scene(letter).bytes().unwrap(),
+                "scene {position} of {name}"
+            );
+        }
+    }
+    name
+}
+
+/// Large enough for a pack of its own.
+fn scene(letter: char) -> StoredSection {
+    let record = Record { data_version: 0, bytes: letter.to_string().repeat(120).into() };
+    StoredSection::from_record(record, Default::default())
+}
+
 fn view(disk: &Disk) -> View {
     let slots = open(&disk.after_kill());
     let mut found = BTreeMap::new();
     for slot in ["a", "b"] {
         let name = match slots.read(slot) {
-            Ok(loaded) => {
-                loaded.snapshot.meta().name.clone() + loaded.fell_back.map_or("", |_| "?")
-            }
+            Ok(loaded) => checked_name(&loaded.snapshot) + loaded.fell_back.map_or("", |_| "?"),
             Err(error) => format!("{:?}", error.kind()),
         };
         found.insert(slot, name);
@@ -69,8 +95,15 @@ fn view(disk: &Disk) -> View {
     let settings = block_on(slots.as_async().storage().read("settings.json")).unwrap();
     found.insert("settings", format!("{:?}", settings.map(|stored| stored.bytes)));
     let on = |shelf| {
-        let archived = slots.archived(shelf).unwrap().into_iter();
-        archived.filter_map(|archived| Some(archived.info.meta?.name)).collect::<Vec<_>>()
+        let mut names = Vec::new();
+        for archived in slots.archived(shelf).unwrap() {
+            let Some(meta) = &archived.info.meta else { continue };
+            if !meta.packs.is_empty() {
+                checked_name(&slots.read_archived(&archived).unwrap());
+            }
+            names.push(meta.name.clone());
+        }
+        names
     };
     let backups_and_trash = [on(Shelf::Backups), on(Shelf::Trash)].concat();
     let in_slots = [found["a"].clone(), found["b"].clone()].into_iter();
