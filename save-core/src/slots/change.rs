@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::folder::Folder;
 use super::inspect::SlotState;
-use super::packs::Survey;
+use super::packs::{self, Survey};
 use super::recent::Recent;
 use super::shelves::{self, Item};
 use super::{Shelf, log_untidy, marks};
@@ -21,8 +21,9 @@ pub(super) struct Change<'a> {
     folder: &'a Folder,
     /// The keys of the copies that the operation has made.
     made: Vec<String>,
-    /// Oldest first, with their contents.
-    evicted: Vec<(String, Bytes)>,
+    /// Oldest first, with their contents unless the operation had made them itself. A later copy
+    /// can have the key of a backup that was evicted before it.
+    evicted: Vec<(String, Option<Bytes>)>,
     may_evict_records: bool,
 }
 
@@ -56,7 +57,8 @@ impl<'a> Change<'a> {
     }
 
     /// Writes `bytes` in the place of `replaced` bytes. On a full store it evicts, oldest first,
-    /// but only if that can make room, and never a slot's last good save.
+    /// each save with the packs that only it needs. It does so only if that can make room, and
+    /// never to a slot's last good save.
     pub async fn write(
         &mut self,
         key: &str,
@@ -69,28 +71,46 @@ impl<'a> Change<'a> {
             Err(error) if error.kind() == ErrorKind::Full => error,
             outcome => return outcome,
         };
-        // The packs of what has been evicted must stay, since it may be put back.
-        if self.evicted.is_empty() && tidy_packs(self.folder, bytes.len() as u64).await? > 0 {
-            match storage.write(key, bytes.clone(), expect.clone()).await {
-                Err(error) if error.kind() == ErrorKind::Full => {}
-                outcome => return outcome,
-            }
+        let attempt = || storage.write(key, bytes.clone(), expect.clone());
+        let mut survey = Survey::take(self.folder).await?;
+        // The packs of what has been evicted are not deleted for good, since it may be put back.
+        if self.evicted.is_empty()
+            && let Some(survey) = &mut survey
+            && survey.delete_needless().await? > 0
+            && fitted(attempt().await)?
+        {
+            return Ok(());
         }
-        let items = evictable(self.folder, self.may_evict_records).await?;
-        let at_most_freed = replaced + items.iter().map(|(_, size)| size).sum::<u64>();
-        if items.is_empty() || !self.could_make_room(&bytes, at_most_freed).await? {
+        let (keys, sizes): (Vec<String>, Vec<u64>) =
+            evictable(self.folder, self.may_evict_records).await?.into_iter().unzip();
+        let in_packs = survey.as_ref().map_or(0, |survey| survey.bytes_without(&keys));
+        let at_most_freed = replaced + sizes.iter().sum::<u64>() + in_packs;
+        if (keys.is_empty() && in_packs == 0)
+            || !self.could_make_room(&bytes, at_most_freed).await?
+        {
             return Err(full);
         }
-        for (evicted, _) in items {
+        let mut keys = keys.into_iter();
+        loop {
+            // The packs that only the evicted saves need go before another save does. They go one
+            // by one, so that memory holds little more than the room that is needed.
+            let pack = match &mut survey {
+                Some(survey) => survey.next_needless().await?,
+                None => None,
+            };
+            let next = pack.map(|pack| packs::key_of(self.folder, &pack)).or_else(|| keys.next());
+            let Some(evicted) = next else { return Err(full) };
             let Some(stored) = storage.read(&evicted).await? else { continue };
-            self.evicted.push((evicted.clone(), stored.bytes));
+            let was_there = !self.made.contains(&evicted);
+            self.evicted.push((evicted.clone(), was_there.then_some(stored.bytes)));
             storage.remove(&evicted, Expect::Any).await?;
-            match storage.write(key, bytes.clone(), expect.clone()).await {
-                Err(error) if error.kind() == ErrorKind::Full => {}
-                outcome => return outcome,
+            if let Some(survey) = &mut survey {
+                survey.forget(&evicted);
+            }
+            if fitted(attempt().await)? {
+                return Ok(());
             }
         }
-        Err(full)
     }
 
     pub async fn undo_if_failed<T>(self, outcome: Result<T>) -> Result<T> {
@@ -107,7 +127,7 @@ impl<'a> Change<'a> {
             log_untidy(storage.remove(key, Expect::Any).await);
         }
         for (key, bytes) in self.evicted.into_iter().rev() {
-            if !self.made.contains(&key) {
+            if let Some(bytes) = bytes {
                 log_untidy(storage.write(&key, bytes, Expect::Absent).await);
             }
         }
@@ -180,42 +200,27 @@ pub(super) async fn prune(folder: &Folder, slot: &str) -> Result<()> {
     Ok(())
 }
 
-/// Deletes the packs that nothing needs, and returns their bytes. Backups and trash go too, oldest
-/// first, while the packs that only they need are over the shelves' limit, or if that is what
-/// it takes to make `room`.
-pub(super) async fn tidy_packs(folder: &Folder, room: u64) -> Result<u64> {
-    if !cfg!(feature = "levels") {
-        return Ok(0);
-    }
-    let Some(mut survey) = Survey::take(folder).await? else { return Ok(0) };
-    let mut freed = survey.delete_needless().await?;
+/// Deletes the packs that nothing needs. Backups and trash go too, oldest first, while the packs
+/// that only they need are over the shelves' limit.
+pub(super) async fn tidy_packs(folder: &Folder) -> Result<()> {
+    let Some(mut survey) = Survey::take(folder).await? else { return Ok(()) };
+    survey.delete_needless().await?;
     let rotating =
         Vec::from_iter(shelves::rotating_items(folder).await?.into_iter().map(|it| it.key));
-    let excess = survey.bytes_without(&rotating).saturating_sub(folder.options.archive_bytes);
-    let mut goal = freed + excess;
-    if goal >= room && excess == 0 {
-        return Ok(freed);
+    let mut excess = survey.bytes_without(&rotating).saturating_sub(folder.options.archive_bytes);
+    if excess == 0 {
+        return Ok(());
     }
     let keys = Vec::from_iter(evictable(folder, false).await?.into_iter().map(|(key, _)| key));
-    let at_most = freed + survey.bytes_without(&keys);
-    let needed = match folder.storage.free_bytes() {
-        Some(free) if room > 0 => freed + room.saturating_add_signed(free.saturating_neg()),
-        _ => room,
-    };
-    if at_most >= needed {
-        goal = goal.max(needed);
-    }
+    excess = excess.min(survey.bytes_without(&keys));
     for key in keys {
-        if freed >= goal.min(at_most) {
-            break;
-        }
-        if survey.names_packs(&key) {
+        if excess > 0 && survey.names_packs(&key) {
             folder.storage.remove(&key, Expect::Any).await?;
             survey.forget(&key);
-            freed += survey.delete_needless().await?;
+            excess = excess.saturating_sub(survey.delete_needless().await?);
         }
     }
-    Ok(freed)
+    Ok(())
 }
 
 /// The keys and sizes of what may go, first to last: backups and trash but for the backups that

@@ -6,6 +6,7 @@ use twox_hash::XxHash3_64;
 use super::change::{self, Change, fitted};
 use super::folder::Folder;
 use super::inspect::{Held, SlotState};
+use super::packs::WholePacks;
 use super::{Shelf, SlotStatus, log_untidy, marks, shelves};
 use crate::file::{self, Lineage};
 use crate::origin::Original;
@@ -32,9 +33,20 @@ pub(super) async fn replace(
     displaced: Displaced,
     originals: &[Original],
 ) -> Result<()> {
+    replace_in(Change::new(folder), folder, state, file, displaced, originals).await
+}
+
+/// [`replace`] as the last step of `change`, which is undone if that fails.
+pub(super) async fn replace_in(
+    mut change: Change<'_>,
+    folder: &Folder,
+    state: &SlotState,
+    file: Bytes,
+    displaced: Displaced,
+    originals: &[Original],
+) -> Result<()> {
     let shelving =
         state.current.as_ref().and_then(|held| Some((held, shelf_for(held, displaced)?)));
-    let mut change = Change::new(folder);
     let prepared = async {
         for original in originals {
             let kept = keep_in(&mut change, folder, &original.slot, &original.file).await;
@@ -56,8 +68,9 @@ pub(super) async fn replace(
 
     let replaced = state.stored().map_or(0, |stored| stored.bytes.len() as u64);
     if let Err(error) = change.write(&state.key, file.clone(), state.expect(), replaced).await {
-        // A write can take effect and still report failure. The copy is then the only one.
-        if is_refusal(error.kind()) || !may_hold(folder, &state.key, &file).await {
+        // A write can take effect and still report failure, even a conflict if it was sent twice.
+        // The copy is then the only one, and the new packs are needed.
+        if error.kind() == ErrorKind::Full || !may_hold(folder, &state.key, &file).await {
             change.undo().await;
         }
         return Err(error);
@@ -153,7 +166,8 @@ pub(super) async fn keep(folder: &Folder, slot: &str, file: &Bytes) -> Result<Op
     change.undo_if_failed(kept).await
 }
 
-async fn keep_in(
+/// [`keep`] as a step of `change`.
+pub(super) async fn keep_in(
     change: &mut Change<'_>,
     folder: &Folder,
     slot: &str,
@@ -210,6 +224,9 @@ impl Copy {
             Self::Made(key) if change.has_evicted(&key) => key,
             Self::Made(_) | Self::Unneeded => return Ok(()),
         };
+        // No root names its packs until the copy is there, and making room would delete them.
+        let packs = held.info.meta.as_ref().map_or(&[][..], |meta| &meta.packs);
+        let _packs = WholePacks { folder }.hold(packs)?;
         let written = Change::write_copy(folder, &key, held.stored.bytes.clone()).await;
         written.map_err(|error| error.prefixed("no copy of the previous save is kept"))
     }
@@ -251,11 +268,6 @@ async fn is_there_already(folder: &Folder, key: &str, bytes: &Bytes) -> Result<b
     // A process that was killed may have made this copy, and not made it durable.
     fitted(folder.storage.write(key, bytes.clone(), Expect::Any).await)?;
     Ok(true)
-}
-
-/// Whether a write that failed in this way has certainly changed nothing.
-fn is_refusal(kind: ErrorKind) -> bool {
-    matches!(kind, ErrorKind::Full | ErrorKind::Conflict)
 }
 
 async fn may_hold(folder: &Folder, key: &str, file: &Bytes) -> bool {

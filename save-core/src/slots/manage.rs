@@ -93,7 +93,7 @@ pub(super) async fn discard(folder: &Folder, archived: &Archived) -> Result<()> 
 async fn free_packs(folder: &Folder, removed: &SlotInfo) {
     if let Some(meta) = removed.meta.as_ref().filter(|meta| !meta.packs.is_empty()) {
         packs::note_named(&meta.packs);
-        log_untidy(change::tidy_packs(folder, 0).await.map(drop));
+        log_untidy(change::tidy_packs(folder).await);
     }
 }
 

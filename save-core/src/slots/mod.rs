@@ -46,7 +46,7 @@ pub use info::{Archived, Loaded, Shelf, SlotInfo, SlotStatus};
 pub use judge::{Judge, Loadable, ProgramJudge};
 pub(crate) use marks::MAX_DELETIONS;
 pub use options::{Replace, SaveOptions, SlotOptions};
-pub(crate) use packs::{HeldPacks, Listing as PackListing, WAIT_FOR_ROOT, WholePacks};
+pub(crate) use packs::{Delivery, HeldPacks, Listing as PackListing, WAIT_FOR_ROOT, WholePacks};
 pub(crate) use replica::{Head, Install, Replica};
 pub(crate) use rotation::Rotation;
 pub use rotation::SaveKind;

@@ -1,7 +1,6 @@
 //! Decides whether a game may write a slot, and writes it.
 
-use bytes::Bytes;
-
+use super::change::Change;
 use super::commit::{self, Displaced};
 use super::folder::Folder;
 use super::inspect::{self, Depth, SlotState};
@@ -128,8 +127,17 @@ pub(super) async fn set_aside(
         ..Lineage::default()
     };
     lineage.parent = game.history().parent;
-    let root = stamp(folder, snapshot, lineage).await?;
-    let Some(key) = commit::keep(folder, &slot, &root.file).await? else { return Ok(false) };
+    let (root, mut change) = stamp(folder, snapshot, lineage).await?;
+    let key = match commit::keep_in(&mut change, folder, &slot, &root.file).await {
+        Ok(Some(key)) => key,
+        // A write that fails in another way may have taken effect, and then needs its packs.
+        Err(error) if error.kind() != ErrorKind::Full => return Err(error),
+        not_kept => {
+            change.undo().await;
+            return not_kept.map(|_| false);
+        }
+    };
+    root.stored.hand_to_world();
     let earlier = game.history().set_aside.replace(key.clone());
     if let Some(earlier) = earlier.filter(|earlier| *earlier != key) {
         log_untidy(folder.storage.remove(&earlier, Expect::Any).await);
@@ -200,22 +208,22 @@ impl<'a> Attempt<'a> {
         session.give_revision(folder, slot, previous.as_ref(), &mut lineage);
 
         let is_tidying_due = lineage.revision.step.is_multiple_of(SAVES_BETWEEN_SURVEYS);
-        let root = stamp(folder, write.snapshot, lineage).await?;
-        let info = SlotInfo::of(slot, root.file.len() as u64, root.meta.clone());
-        match self.commit(&state, root.file.clone()).await {
+        let root = match self.commit(&state, lineage).await {
             Err(error) if error.kind() == ErrorKind::Conflict => {
                 return Ok(Attempted::Disturbed(error));
             }
             committed => committed?,
-        }
+        };
+        root.stored.hand_to_world();
+        let info = SlotInfo::of(slot, root.file.len() as u64, root.meta.clone());
         self.note_success(&info);
         log_untidy(self.recent.follow(folder, &self.slots).await);
-        if let Some(origin) = root.stored.origin().filter(|_| !root.meta.packs.is_empty()) {
+        if let Some(origin) = root.stored.view.origin().filter(|_| !root.meta.packs.is_empty()) {
             let original = Original::new(slot, root.file.clone(), root.readers());
             origin.move_to(session.originals.origin_for(original));
         }
         if is_tidying_due {
-            log_untidy(change::tidy_packs(folder, 0).await.map(drop));
+            log_untidy(change::tidy_packs(folder).await);
         }
         Ok(Attempted::Saved(Box::new(info)))
     }
@@ -290,17 +298,30 @@ impl<'a> Attempt<'a> {
         Ok(())
     }
 
-    async fn commit(&self, state: &SlotState, file: Bytes) -> Result<()> {
+    async fn commit(&self, state: &SlotState, lineage: Lineage) -> Result<Root> {
         let originals = self.session.originals.waiting();
-        let mut committed =
-            commit::replace(self.folder, state, file.clone(), Displaced::Backup, &originals).await;
+        let mut committed = self.write_files(state, lineage.clone(), &originals).await;
         let may_give_up = !originals.is_empty() && self.write.options.replace == Replace::Anything;
         if may_give_up && committed.as_ref().is_err_and(|error| error.kind() == ErrorKind::Full) {
-            committed = commit::replace(self.folder, state, file, Displaced::Backup, &[]).await;
+            committed = self.write_files(state, lineage, &[]).await;
         }
-        committed?;
+        let root = committed?;
         self.session.originals.forget(&originals);
-        Ok(())
+        Ok(root)
+    }
+
+    /// Writes the packs and the root as one change, so that a root which finds no room also gives
+    /// back the room that its packs took.
+    async fn write_files(
+        &self,
+        state: &SlotState,
+        lineage: Lineage,
+        originals: &[Original],
+    ) -> Result<Root> {
+        let (root, change) = stamp(self.folder, self.write.snapshot, lineage).await?;
+        let file = root.file.clone();
+        commit::replace_in(change, self.folder, state, file, Displaced::Backup, originals).await?;
+        Ok(root)
     }
 
     fn note_success(&mut self, saved: &SlotInfo) {
@@ -382,12 +403,23 @@ pub(super) async fn check_admission(
     Ok(())
 }
 
-/// The file for `snapshot` as a slot holds it.
-async fn stamp(folder: &Folder, snapshot: &Snapshot, lineage: Lineage) -> Result<Root> {
+/// The file for `snapshot` as a slot holds it, and the change that has written its packs.
+async fn stamp<'a>(
+    folder: &'a Folder,
+    snapshot: &Snapshot,
+    lineage: Lineage,
+) -> Result<(Root, Change<'a>)> {
     let mut snapshot = snapshot.clone();
     snapshot.meta_mut().lineage = lineage;
     snapshot.meta_mut().saved_at = Some(folder.storage.now());
-    packs::write_root(folder, &snapshot).await
+    let mut change = Change::new(folder);
+    match packs::write_root(&mut change, folder, &snapshot).await {
+        Ok(root) => Ok((root, change)),
+        Err(error) => {
+            change.undo().await;
+            Err(error)
+        }
+    }
 }
 
 /// The save being written shows which versions this game has, whatever the judge knows.

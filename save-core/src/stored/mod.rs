@@ -12,7 +12,7 @@ mod section;
 mod sections;
 mod view;
 
-pub(crate) use packing::Packing;
+pub(crate) use packing::{Packing, RootSections};
 pub use section::StoredSection;
 pub(crate) use section::{read_section, write_section};
 pub use sections::StoredSections;

@@ -91,12 +91,11 @@ impl<'a> Packing<'a> {
         self.has_new_index = true;
     }
 
-    /// The sections for the root. Those that are now in packs leave memory, and will be read
-    /// under `limits`.
-    pub fn finish(self, limits: Limits) -> Result<View> {
+    /// The sections for the root. Those that are now in packs will be read under `limits`.
+    pub fn finish(self, limits: Limits) -> Result<RootSections> {
         let Self { sections, view: before, index, waiting, left_out, has_new_index } = self;
         if !has_new_index {
-            return Ok(before);
+            return Ok(RootSections { view: before, source: None });
         }
         let mut changes = BTreeMap::new();
         for name in waiting.into_iter().chain(left_out) {
@@ -115,7 +114,24 @@ impl<'a> Packing<'a> {
         }
         let packed = (!packed.index.is_empty()).then(|| Arc::new(packed));
         let after = View { packed, changes: changes.into() };
-        sections.post(after.clone());
-        Ok(after)
+        Ok(RootSections { view: after, source: Some(sections.clone()) })
+    }
+}
+
+/// The stored sections as a root has them.
+#[derive(Default)]
+pub(crate) struct RootSections {
+    pub view: View,
+    /// Those of the snapshot, if the root has other packs than they do.
+    source: Option<StoredSections>,
+}
+
+impl RootSections {
+    /// Has the snapshot and its world read from the new packs, so that those sections leave memory.
+    /// This waits until the root is stored, since a save that fails takes its packs back.
+    pub fn hand_to_world(&self) {
+        if let Some(source) = &self.source {
+            source.post(self.view.clone());
+        }
     }
 }

@@ -11,7 +11,7 @@ use crate::cloud::remote::{Remote, unusable};
 use crate::cloud::report::Troubles;
 use crate::cloud::{Quota, Scrutiny};
 use crate::file::PackFile;
-use crate::slots::HeldPacks;
+use crate::slots::{Delivery, HeldPacks};
 use crate::{Error, ErrorKind, Result};
 
 // To this device.
@@ -52,15 +52,17 @@ impl Packs<'_> {
         }
         self.has_held_some = true;
         self.memory.arriving.insert(root.to_owned(), held);
+        let mut delivery = self.folder.begin_delivery();
         for pack in packs {
             if here.has(pack) && !(self.folder.is_suspect(pack) && self.read(pack).await?.is_none())
             {
                 continue;
             }
-            if let Err(error) = self.fetch(remote, pack).await {
-                // Half a save must not take the room that the game needs for its own.
+            if let Err(error) = self.deliver(remote, pack, &mut delivery).await {
+                // Half a save must not take the room of the game's own saves and backups.
                 if error.kind() == ErrorKind::Full {
                     self.memory.arriving.remove(root);
+                    delivery.undo().await;
                 }
                 return Err(error);
             }
@@ -113,6 +115,20 @@ impl Packs<'_> {
     }
 
     async fn fetch(&mut self, remote: &mut Remote<'_>, pack: &PackFile) -> Result<()> {
+        let mut delivery = self.folder.begin_delivery();
+        let outcome = self.deliver(remote, pack, &mut delivery).await;
+        if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Full) {
+            delivery.undo().await;
+        }
+        outcome
+    }
+
+    async fn deliver(
+        &mut self,
+        remote: &mut Remote<'_>,
+        pack: &PackFile,
+        delivery: &mut Delivery<'_>,
+    ) -> Result<()> {
         // A pack has at most one scene beyond its usual size, and the limits bind each scene.
         let limits = self.replica.read_options().limits;
         if pack.size > limits.decoded_bytes.saturating_add(PART_BYTES) {
@@ -136,7 +152,7 @@ impl Packs<'_> {
             return Err(unusable(&names.join(" or "), &error));
         }
         drop(parts);
-        self.folder.store(pack, bytes).await?;
+        delivery.store(pack, bytes).await?;
         self.memory.checked.insert(PackId::of(pack));
         for name in &names {
             remote.withdraw_complaint(name).await?;

@@ -19,7 +19,7 @@ pub(super) use health::Health;
 pub(super) use readers::{Opened, note_named, open};
 pub(super) use survey::Survey;
 pub(crate) use survey::WAIT_FOR_ROOT;
-pub(crate) use whole::{HeldPacks, WholePacks};
+pub(crate) use whole::{Delivery, HeldPacks, WholePacks};
 pub(super) use write::{Root, write_root};
 
 use super::folder::Folder;
@@ -65,7 +65,7 @@ impl Listing {
     }
 }
 
-fn key_of(folder: &Folder, file: &PackFile) -> String {
+pub(super) fn key_of(folder: &Folder, file: &PackFile) -> String {
     [&folder.prefix, PackFile::FOLDER, &file.name()].concat()
 }
 

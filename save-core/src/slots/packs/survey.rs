@@ -6,10 +6,10 @@ use twox_hash::XxHash3_64;
 
 use super::header::Header;
 use super::{Listing, key_of, readers};
-use crate::file::PackFile;
+use crate::file::{PackFile, Playthrough};
 use crate::slots::folder::Folder;
 use crate::slots::inspect::{self, Depth};
-use crate::slots::{Archived, SlotInfo, shelves};
+use crate::slots::{Archived, SlotInfo, marks, shelves};
 use crate::storage::Expect;
 use crate::{ErrorKind, Result};
 
@@ -27,11 +27,16 @@ pub(in crate::slots) struct Survey<'a> {
     shelved: BTreeMap<String, Vec<u64>>,
     /// A damaged slot may name any pack that was written until then.
     damaged_since: Option<u64>,
+    /// The playthroughs that have been erased. Their packs wait for nothing.
+    ended: BTreeSet<Playthrough>,
 }
 
 impl<'a> Survey<'a> {
     /// `None` if no pack can be deleted.
     pub async fn take(folder: &'a Folder) -> Result<Option<Self>> {
+        if !cfg!(feature = "levels") {
+            return Ok(None);
+        }
         // Writers and readers are asked before the roots are read. One that has gone by then has
         // put its root in place, and the packs of one that comes later are not in this list.
         let mut packs = Vec::from_iter(Listing::read(folder).await?.files());
@@ -44,7 +49,9 @@ impl<'a> Survey<'a> {
         if packs.is_empty() {
             return Ok(None);
         }
-        let mut survey = Self { folder, packs, shelved: BTreeMap::new(), damaged_since: None };
+        let ended = marks::ended(folder).await?;
+        let mut survey =
+            Self { folder, packs, shelved: BTreeMap::new(), damaged_since: None, ended };
         let mut damaged = BTreeSet::new();
         // Twice, since a save that is being moved can slip between the looks at its two places.
         for _ in 0..2 {
@@ -76,6 +83,11 @@ impl<'a> Survey<'a> {
             for Archived { info, key, .. } in
                 inspect::archived(self.folder, shelf, Depth::Lineage).await?
             {
+                if info.lineage().is_some_and(|it| self.ended.contains(&it.playthrough)) {
+                    // An erasure was cut short, and no slot may be left whose load would finish it.
+                    self.folder.storage.remove(&key, Expect::Any).await?;
+                    continue;
+                }
                 match named_by(&info) {
                     Some(ids) => self.shelved.entry(key).or_default().extend(ids),
                     // Nothing heals a file on a shelf.
@@ -98,6 +110,11 @@ impl<'a> Survey<'a> {
         ids.is_some_and(|ids| self.packs.iter().any(|pack| ids.contains(&pack.id)))
     }
 
+    /// Leaves all other packs than `files` alone.
+    pub fn keep_to(&mut self, files: &[PackFile]) {
+        self.packs.retain(|pack| files.iter().any(|file| file.id == pack.id));
+    }
+
     /// Notes that a shelved file has been removed.
     pub fn forget(&mut self, key: &str) {
         self.shelved.remove(key);
@@ -107,7 +124,6 @@ impl<'a> Survey<'a> {
     pub async fn delete_needless(&mut self) -> Result<u64> {
         let mut freed = 0;
         for pack in self.unnamed_without(&[]) {
-            self.packs.retain(|other| other.id != pack.id);
             if self.is_needless(&pack).await? {
                 self.folder.storage.remove(&key_of(self.folder, &pack), Expect::Any).await?;
                 readers::forget(&pack);
@@ -117,16 +133,27 @@ impl<'a> Survey<'a> {
         Ok(freed)
     }
 
+    /// A pack that nothing needs, for the caller to remove at once.
+    pub async fn next_needless(&mut self) -> Result<Option<PackFile>> {
+        for pack in self.unnamed_without(&[]) {
+            if self.is_needless(&pack).await? {
+                return Ok(Some(pack));
+            }
+        }
+        Ok(None)
+    }
+
     fn unnamed_without(&self, keys: &[String]) -> Vec<PackFile> {
         let staying = self.shelved.iter().filter(|(key, _)| !keys.contains(key));
         let named: HashSet<u64> = staying.flat_map(|(_, ids)| ids).copied().collect();
         self.packs.iter().filter(|pack| !named.contains(&pack.id)).copied().collect()
     }
 
-    /// For a pack that no root names.
-    async fn is_needless(&self, pack: &PackFile) -> Result<bool> {
+    /// For a pack that no root names, which the survey then leaves aside.
+    async fn is_needless(&mut self, pack: &PackFile) -> Result<bool> {
+        self.packs.retain(|other| other.id != pack.id);
         let is_known = readers::count_readers(pack).is_some();
-        if !is_known || self.damaged_since.is_some() {
+        if (!is_known || self.damaged_since.is_some()) && !self.ended.contains(&pack.playthrough) {
             let key = key_of(self.folder, pack);
             let front = self.folder.storage.read_prefix(&key, Header::LEN).await?;
             // One without a header may be in the middle of being copied.

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::readers::{self, Hold};
-use super::{Listing, key_of};
+use super::{Listing, Survey, key_of};
 use crate::file::{PackFile, Playthrough};
 use crate::slots::change::{self, Change, fitted};
 use crate::slots::folder::Folder;
-use crate::slots::marks;
+use crate::slots::{log_untidy, marks};
 use crate::storage::Expect;
 use crate::{Error, ErrorKind, Result};
 
@@ -27,7 +27,7 @@ pub(crate) struct WholePacks<'a> {
     pub(in crate::slots) folder: &'a Folder,
 }
 
-impl WholePacks<'_> {
+impl<'a> WholePacks<'a> {
     pub async fn list(self) -> Result<Listing> {
         Listing::read(self.folder).await
     }
@@ -63,16 +63,8 @@ impl WholePacks<'_> {
         Ok(whole)
     }
 
-    /// Stores `bytes`, which the caller has checked, also for the worlds that read `file`.
-    pub async fn store(self, file: &PackFile, bytes: Bytes) -> Result<()> {
-        Change::write_alone(self.folder, &key_of(self.folder, file), bytes.clone()).await?;
-        // An erasure makes its mark first, so it has either seen this pack or is seen here.
-        if marks::has_ended(self.folder, file.playthrough).await? {
-            self.erase(file.playthrough).await?;
-            return Err(Error::new(ErrorKind::Conflict, "it was erased while it was being synced"));
-        }
-        self.folder.pack_health.note_whole(file, &bytes);
-        Ok(())
+    pub fn begin_delivery(self) -> Delivery<'a> {
+        Delivery { folder: self.folder, change: Change::new(self.folder), stored: Vec::new() }
     }
 
     pub async fn erase(self, playthrough: Playthrough) -> Result<()> {
@@ -81,7 +73,7 @@ impl WholePacks<'_> {
 
     /// Deletes the packs that nothing needs.
     pub async fn tidy(self) -> Result<()> {
-        change::tidy_packs(self.folder, 0).await.map(drop)
+        change::tidy_packs(self.folder).await
     }
 
     /// Empty if there is none.
@@ -101,5 +93,39 @@ impl WholePacks<'_> {
 
     fn note_key(self) -> String {
         [&self.folder.prefix, PackFile::FOLDER, SYNC_NOTE].concat()
+    }
+}
+
+/// The packs of one save as they are downloaded, and what has been evicted to make room for them.
+pub(crate) struct Delivery<'a> {
+    folder: &'a Folder,
+    change: Change<'a>,
+    stored: Vec<PackFile>,
+}
+
+impl Delivery<'_> {
+    /// Stores `bytes`, which the caller has checked, also for the worlds that read `file`.
+    pub async fn store(&mut self, file: &PackFile, bytes: Bytes) -> Result<()> {
+        self.change.write(&key_of(self.folder, file), bytes.clone(), Expect::Any, 0).await?;
+        self.stored.push(*file);
+        // An erasure makes its mark first, so it has either seen this pack or is seen here.
+        if marks::has_ended(self.folder, file.playthrough).await? {
+            super::erase(self.folder, file.playthrough).await?;
+            return Err(Error::new(ErrorKind::Conflict, "it was erased while it was being synced"));
+        }
+        self.folder.pack_health.note_whole(file, &bytes);
+        Ok(())
+    }
+
+    /// Deletes those of its packs that nothing names or holds, and puts back what was evicted.
+    pub async fn undo(self) {
+        log_untidy(self.delete_stored().await);
+        self.change.undo().await;
+    }
+
+    async fn delete_stored(&self) -> Result<()> {
+        let Some(mut survey) = Survey::take(self.folder).await? else { return Ok(()) };
+        survey.keep_to(&self.stored);
+        survey.delete_needless().await.map(drop)
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
 use twox_hash::XxHash3_64;
@@ -14,9 +13,9 @@ use crate::file::{Format, Lineage, Meta, PackFile, Playthrough};
 use crate::packs::{Edit, NewPack, PackOptions, PackReader};
 use crate::slots::change::{Change, fitted};
 use crate::slots::folder::Folder;
-use crate::snapshot::{StoredView, lacks_packs};
+use crate::snapshot::lacks_packs;
 use crate::storage::Expect;
-use crate::stored::Packing;
+use crate::stored::{Packing, RootSections};
 use crate::{Error, Result, Snapshot};
 
 /// A save has about so many packs, until those have the greatest size.
@@ -28,17 +27,22 @@ const GROWTH: u64 = 16;
 pub(in crate::slots) struct Root {
     pub meta: Meta,
     pub file: Bytes,
-    pub stored: StoredView,
+    pub stored: RootSections,
 }
 
 impl Root {
     pub fn readers(&self) -> Vec<Arc<dyn PackReader>> {
-        let packs = self.stored.index().into_iter().flat_map(|index| index.files());
+        let packs = self.stored.view.index().into_iter().flat_map(|index| index.files());
         packs.map(|(_, reader)| reader.clone()).collect()
     }
 }
 
-pub(in crate::slots) async fn write_root(folder: &Folder, snapshot: &Snapshot) -> Result<Root> {
+/// Undoing `change` removes the new packs, and puts back what has made room for them.
+pub(in crate::slots) async fn write_root(
+    change: &mut Change<'_>,
+    folder: &Folder,
+    snapshot: &Snapshot,
+) -> Result<Root> {
     let options = &folder.options;
     let is_whole = !cfg!(feature = "levels")
         || options.write.format == Format::Json
@@ -46,14 +50,18 @@ pub(in crate::slots) async fn write_root(folder: &Folder, snapshot: &Snapshot) -
         || snapshot.stored().is_empty();
     if is_whole {
         let file = Error::catch_panic(|| snapshot.to_bytes_with(&options.write))?.into();
-        return Ok(Root { meta: snapshot.meta().clone(), file, stored: StoredView::default() });
+        return Ok(Root { meta: snapshot.meta().clone(), file, stored: RootSections::default() });
     }
-    let stored = write_packs(folder, snapshot).await?;
-    let (meta, file) = Error::catch_panic(|| snapshot.to_root(&stored, &options.write))?;
+    let stored = write_packs(change, folder, snapshot).await?;
+    let (meta, file) = Error::catch_panic(|| snapshot.to_root(&stored.view, &options.write))?;
     Ok(Root { meta, file: file.into(), stored })
 }
 
-async fn write_packs(folder: &Folder, snapshot: &Snapshot) -> Result<StoredView> {
+async fn write_packs(
+    change: &mut Change<'_>,
+    folder: &Folder,
+    snapshot: &Snapshot,
+) -> Result<RootSections> {
     let options = &folder.options;
     let playthrough = snapshot.meta().lineage.playthrough;
     // First, so that a snapshot that cannot be saved writes nothing.
@@ -82,20 +90,20 @@ async fn write_packs(folder: &Folder, snapshot: &Snapshot) -> Result<StoredView>
     let all_bytes = packing.index().live_bytes().saturating_add(in_memory);
     let least = options.pack_above;
     let Lineage { revision, order, .. } = snapshot.meta().lineage;
-    let writer = Writer {
+    let mut writer = Writer {
         folder,
         playthrough,
         readers: Readers::new(folder, playthrough)?,
         pack_size: (all_bytes / USUAL_PACKS).clamp(least, least.saturating_mul(GROWTH)),
-        count: XxHash3_64::oneshot(format!("{revision} {order}").as_bytes()).into(),
+        count: XxHash3_64::oneshot(format!("{revision} {order}").as_bytes()),
     };
     if needs_own_packs {
         packing.start_over()?;
     } else if has_packs {
-        writer.copy_missing(&mut packing).await?;
+        writer.copy_missing(change, &mut packing).await?;
     }
     while is_due && let Some(edits) = packing.next_edits(writer.pack_size)? {
-        writer.write_pack(&mut packing, edits).await?;
+        writer.write_pack(change, &mut packing, edits).await?;
     }
     packing.finish(options.read.limits)
 }
@@ -107,12 +115,12 @@ struct Writer<'a> {
     pack_size: u64,
     /// Goes into each id, since a storage without a source of chance repeats its numbers. It starts
     /// elsewhere for each save.
-    count: AtomicU64,
+    count: u64,
 }
 
 impl Writer<'_> {
     /// Brings the packs that the folder lacks, as when the world was loaded from another.
-    async fn copy_missing(&self, packing: &mut Packing<'_>) -> Result<()> {
+    async fn copy_missing(&self, change: &mut Change<'_>, packing: &mut Packing<'_>) -> Result<()> {
         let packs: Vec<(PackFile, Arc<dyn PackReader>)> =
             packing.index().files().map(|(file, reader)| (*file, reader.clone())).collect();
         let missing = Listing::read(self.folder).await?.missing(packs.iter().map(|(file, _)| file));
@@ -123,7 +131,8 @@ impl Writer<'_> {
             match reader.read(0..file.size) {
                 Ok(bytes) if bytes.len() as u64 == file.size => {
                     let copy = self.readers.of_new(file, &bytes);
-                    Change::write_alone(self.folder, &key_of(self.folder, file), bytes).await?;
+                    // It stays if this save fails, since another may have come to rely on it.
+                    change.write(&key_of(self.folder, file), bytes, Expect::Any, 0).await?;
                     packing.set_reader(file, &copy);
                 }
                 // No save of this folder has those scenes, and the rest must still be saved.
@@ -136,7 +145,8 @@ impl Writer<'_> {
     }
 
     async fn write_pack(
-        &self,
+        &mut self,
+        change: &mut Change<'_>,
         packing: &mut Packing<'_>,
         edits: BTreeMap<String, Edit>,
     ) -> Result<()> {
@@ -152,17 +162,21 @@ impl Writer<'_> {
             pack = NewPack::new(packing.index(), edits, &self.options(false))?;
             reader = self.readers.of_new(&pack.file, &pack.bytes);
             let key = key_of(self.folder, &pack.file);
-            Change::write_alone(self.folder, &key, pack.bytes.clone()).await?;
+            change.write(&key, pack.bytes.clone(), Expect::Any, 0).await?;
         }
+        change.note_copy(key_of(self.folder, &pack.file));
         packing.add(pack, Some(reader));
         Ok(())
     }
 
-    fn options(&self, tidies: bool) -> PackOptions {
-        let count = self.count.fetch_add(1, Ordering::Relaxed);
+    fn options(&mut self, tidies: bool) -> PackOptions {
+        self.count = self.count.wrapping_add(1);
         PackOptions {
             playthrough: self.playthrough,
-            id: XxHash3_64::oneshot_with_seed(self.folder.storage.random(), &count.to_le_bytes()),
+            id: XxHash3_64::oneshot_with_seed(
+                self.folder.storage.random(),
+                &self.count.to_le_bytes(),
+            ),
             header: Header::here_and_now(self.folder).encode(),
             is_encrypted: self.folder.options.write.key.is_some(),
             tidy_to: tidies.then_some(self.pack_size),

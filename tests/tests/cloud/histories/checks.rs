@@ -72,10 +72,7 @@ pub fn a_save_does_all_or_nothing(world: &mut World, seat: usize) {
         );
         world.model.count("saves set aside");
     } else {
-        // Room that was made for a pack stays taken, since the world now reads from that.
-        if !world.model.has_scenes {
-            assert_eq!([disk.saves_in("backups/"), disk.saves_in("trash/")], shelves, "{error:?}");
-        }
+        assert_eq!([disk.saves_in("backups/"), disk.saves_in("trash/")], shelves, "{error:?}");
         if error.kind() == ErrorKind::Full {
             world.model.count("saves refused for room");
         }

@@ -71,3 +71,23 @@ fn a_device_that_has_no_room_for_a_save_keeps_no_part_of_it() {
     assert_eq!(problem.kind(), ErrorKind::Full);
     assert!(b.saves().is_empty() && !has_tiles(&b.storage.contents(), 1));
 }
+
+#[test]
+fn a_download_that_does_not_fit_gives_back_the_trash_that_made_room_for_it() {
+    let server = Server::default();
+    let [a, b] = devices(&server);
+    play(&b.slots, "old", &[21, 22]);
+    b.slots.delete("old").unwrap();
+    b.sync();
+    play(&a.slots, "slot", &[1, 2, 3, 4, 5, 6]);
+    a.sync();
+    b.storage.set_quota(Some(
+        b.storage.contents().values().map(|it| it.len() as u64).sum::<u64>() + 100,
+    ));
+
+    let [problem] = b.cloud.sync(&b.slots).unwrap().problems.try_into().unwrap();
+    assert_eq!(problem.kind(), ErrorKind::Full);
+    b.storage.set_quota(None);
+    b.slots.undelete("old").unwrap();
+    assert_eq!(seeds_in(&b.slots, "old"), [21, 22]);
+}

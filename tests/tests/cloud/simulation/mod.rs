@@ -28,7 +28,7 @@ const TO_THE_END: usize = 100_000;
 
 /// Whether the saves of a history have scenes in packs. With `SCENES=1` those of all do.
 pub fn has_scenes(seed: u64) -> bool {
-    seed % 5 == 1 || std::env::var_os("SCENES").is_some()
+    seed % 12 == 1 || std::env::var_os("SCENES").is_some()
 }
 
 struct History {

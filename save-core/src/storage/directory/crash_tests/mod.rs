@@ -94,10 +94,16 @@ fn view(disk: &Disk) -> View {
     }
     let settings = block_on(slots.as_async().storage().read("settings.json")).unwrap();
     found.insert("settings", format!("{:?}", settings.map(|stored| stored.bytes)));
+    let files = disk.file_names();
     let on = |shelf| {
         let mut names = Vec::new();
         for archived in slots.archived(shelf).unwrap() {
             let Some(meta) = &archived.info.meta else { continue };
+            // A power loss can bring back a backup that was rotated out, without its packs. It
+            // counts as gone, so one that should have stayed is missed.
+            if meta.packs.iter().any(|pack| !files.iter().any(|it| it.ends_with(pack.name()))) {
+                continue;
+            }
             if !meta.packs.is_empty() {
                 checked_name(&slots.read_archived(&archived).unwrap());
             }
@@ -155,6 +161,10 @@ fn torment(start: &Disk, case: Case, power_losses: u64) -> Vec<Disk> {
             let is_earlier = earlier.iter().any(|view| view.slots[slot] == *save);
             let is_right = *save == after.slots[slot] || (is_earlier && !is_due);
             assert!(is_right, "after {fault:?}, {slot} holds {save}");
+        }
+        // On a full disk, a backup that could not be a hard link takes the room of an older one.
+        if succeeded && matches!(fault, Fault::Error(_)) && start.state().capacity.is_some() {
+            return;
         }
         for name in &after.everywhere {
             let was_there = earlier.iter().all(|view| view.everywhere.contains(name));

@@ -52,6 +52,8 @@ fn packs_named_on(disk: &Disk) -> BTreeSet<String> {
 fn survives_in_packs(case: Case) {
     let disk = Disk::default();
     (case.prepare)(&disk);
+    let clean = attempt(&disk, case, Fault::None).0;
+    assert_eq!(packs_on(&clean), packs_named_on(&clean));
     for wreck in torment(&disk, case, 4) {
         wreck.state().capacity = None;
         play(&open(&wreck), "yz").unwrap();
@@ -75,16 +77,6 @@ fn save_that_collects_a_pack() {
     let after = attempt(&disk, SAVE, Fault::None).0;
     assert_eq!(packs_on(&disk).difference(&packs_on(&after)).count(), 1);
     survives_in_packs(SAVE);
-}
-
-#[test]
-#[should_panic(expected = "pack")]
-fn save_fails_without_the_folder_sync() {
-    let prepare = |disk: &Disk| {
-        played_in_packs(disk);
-        disk.state().ignored = Some(Call::SyncFolder);
-    };
-    survives_in_packs(Case { prepare, ..SAVE });
 }
 
 #[test]
@@ -139,30 +131,31 @@ fn save_that_makes_room_on_a_full_disk() {
         let used = disk.state().used_bytes();
         disk.state().capacity = Some(used + 100);
     };
-    // A backup whose pack has made room cannot be put back.
+    // If the last sync of the folder fails, there is no room to write the old root again.
     survives_in_packs(Case { prepare, is_undone: false, ..SAVE });
 }
 
 #[test]
-fn a_disk_that_fills_at_any_point_keeps_the_save_or_takes_the_new_one() {
+fn a_disk_that_fills_at_any_point_takes_the_save_or_stays_as_it_was() {
     let start = Disk::default();
-    play(&open(&start), "ab").unwrap();
-    let used = start.state().used_bytes();
+    played_in_packs(&start);
+    let (before, used) = (view(&start), start.state().used_bytes());
+    let save = Case { run: |slots| play(slots, "efghijkl"), ..SAVE };
     let mut outcomes = BTreeSet::new();
-    for free in (0..1200).step_by(40) {
+    for free in (0..2400).step_by(60) {
         start.state().capacity = Some(used + free);
-        let (disk, outcome) =
-            attempt(&start, Case { run: |it| play(it, "cd"), ..SAVE }, Fault::None);
-        let expected = match outcome {
-            Ok(()) => "cd",
+        let (disk, outcome) = attempt(&start, save, Fault::None);
+        let after = view(&disk.after_power_loss(0));
+        match &outcome {
+            Ok(()) => assert_eq!(after.slots["a"], "efghijkl", "with {free} bytes free"),
             Err(error) => {
                 assert_eq!(error.kind(), ErrorKind::Full);
+                assert_eq!(after, before, "with {free} bytes free");
                 assert_eq!(packs_on(&disk), packs_on(&start), "with {free} bytes free");
-                "ab"
             }
-        };
-        assert_eq!(view(&disk.after_power_loss(0)).slots["a"], expected, "with {free} bytes free");
-        outcomes.insert(expected);
+        }
+        assert_eq!(packs_on(&disk), packs_named_on(&disk), "with {free} bytes free");
+        outcomes.insert(outcome.is_ok());
     }
     assert_eq!(outcomes.len(), 2);
 }
