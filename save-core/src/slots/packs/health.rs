@@ -17,7 +17,7 @@ pub(super) type InMemory = Mutex<Option<Bytes>>;
 pub(in crate::slots) struct Health {
     /// The ids of the packs in which a read has failed, until they are found whole.
     suspects: Mutex<BTreeSet<u64>>,
-    /// How often a pack has become a suspect.
+    /// How often a world's read has made a pack a suspect.
     reports: AtomicU64,
     /// By id, the copies that healing the storage would not reach.
     in_memory: Mutex<BTreeMap<u64, Vec<Weak<InMemory>>>>,
@@ -28,6 +28,11 @@ impl Health {
         if lock(&self.suspects).insert(file.id) {
             self.reports.fetch_add(1, Ordering::Relaxed);
         }
+    }
+
+    /// For what sync has found itself. A report would start another sync, which may find the same.
+    pub(super) fn note_without_report(&self, file: &PackFile) {
+        lock(&self.suspects).insert(file.id);
     }
 
     pub(super) fn is_suspect(&self, file: &PackFile) -> bool {

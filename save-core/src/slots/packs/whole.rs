@@ -47,7 +47,7 @@ impl<'a> WholePacks<'a> {
         self.folder.pack_health.is_suspect(file)
     }
 
-    /// Grows when a pack becomes a suspect.
+    /// Grows when a world's read makes a pack a suspect.
     pub fn damage_reports(self) -> u64 {
         self.folder.pack_health.reports()
     }
@@ -58,7 +58,7 @@ impl<'a> WholePacks<'a> {
         let whole = stored.map(|stored| stored.bytes).filter(|bytes| file.is_whole(bytes));
         match &whole {
             Some(bytes) => self.folder.pack_health.note_whole(file, bytes),
-            None => self.folder.pack_health.note_damaged(file),
+            None => self.folder.pack_health.note_without_report(file),
         }
         Ok(whole)
     }
