@@ -10,6 +10,10 @@ use save_hecs::store::{
 };
 use save_hecs::{ErrorKind, InScene, StableId, Threads};
 
+#[derive(Saveable, serde::Serialize, serde::Deserialize)]
+#[saveable("gold")]
+struct Gold(u32);
+
 save_hecs::scene!("chunk/*", |_| Ok(()));
 
 fn options(pack_above: u64) -> SlotOptions {
@@ -27,7 +31,8 @@ fn write_seeds() {
             let name = format!("chunk/{chunk}");
             world.change_scene(&name).unwrap();
             if chunk % 20 < 2 {
-                world.spawn((StableId::new(format!("chest {chunk}")), InScene::new(name)));
+                let id = StableId::new(format!("chest {chunk}"));
+                world.spawn((id, Gold(chunk), InScene::new(name)));
             }
         }
         let storage = MemoryStorage::new();
