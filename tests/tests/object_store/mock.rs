@@ -28,8 +28,9 @@ impl Request {
 
     /// `headers` is empty or ends in a line break.
     pub fn send_head(&mut self, status: u16, headers: &str, body_len: usize) {
+        let tag = if headers.contains("etag: ") { "" } else { "etag: \"1\"\r\n" };
         let head = format!(
-            "HTTP/1.1 {status} Status\r\nconnection: close\r\netag: \"1\"\r\n\
+            "HTTP/1.1 {status} Status\r\nconnection: close\r\n{tag}\
              last-modified: Sat, 02 Jan 2027 10:00:00 GMT\r\n\
              {headers}content-length: {body_len}\r\n\r\n"
         );

@@ -152,9 +152,7 @@ fn refuse_or_pass_on(mut request: Request, now: SystemTime, seaweed_port: u16) -
     false
 }
 
-#[test]
-fn a_device_whose_clock_is_wrong_signs_by_the_servers() {
-    let seaweed = Seaweed::start();
+pub fn a_device_whose_clock_is_wrong_signs_by_the_servers(seaweed: &Seaweed) {
     let seaweed_port = seaweed.port();
     let (minutes_ahead, refusals) = (Arc::new(AtomicI64::new(0)), Arc::new(AtomicUsize::new(0)));
     let (server_minutes, server_refusals) = (minutes_ahead.clone(), refusals.clone());

@@ -7,8 +7,8 @@ use save_hecs::ErrorKind;
 use save_hecs::cloud::object_store::azure::MicrosoftAzureBuilder;
 use save_hecs::cloud::object_store::gcp::{GcpCredential, GoogleCloudStorageBuilder};
 use save_hecs::cloud::object_store::{ClientOptions, StaticCredentialProvider};
-use save_hecs::cloud::{Cloud, ObjectStoreProvider, Provider};
-use save_hecs::store::block_on;
+use save_hecs::cloud::{Cloud, ObjectStorage, ObjectStoreProvider, Provider};
+use save_hecs::store::{Storage, block_on};
 
 use crate::mock::serve;
 use crate::s3;
@@ -76,6 +76,19 @@ fn errors_have_the_right_kind_and_no_credentials() {
             }
             let shown = format!("{provider:?}") + &format!("{:?}", Cloud::new(provider));
             assert!(!shown.contains(SECRET));
+        }
+    }
+}
+
+#[test]
+fn the_storage_shows_no_credentials_either() {
+    for (status, kind) in [(400, ErrorKind::Io), (403, ErrorKind::Denied), (404, ErrorKind::Io)] {
+        for open in [ObjectStorage::new, ObjectStorage::standby] {
+            for storage in providers(echo_server(Some(status)).0).map(open) {
+                let error = block_on(storage.read("world.save")).unwrap_err();
+                assert_eq!(error.kind(), kind, "{error}");
+                assert!(!format!("{error} {error:?} {storage:?}").contains(SECRET));
+            }
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use save_hecs::file::{Format, WriteOptions};
 use save_hecs::prelude::*;
 use save_hecs::service::{ServiceOptions, Unsaved};
-use save_hecs::store::SlotOptions;
+use save_hecs::store::{Expect, SlotOptions, Storage, block_on};
 
 use crate::rig::{Rig, Score, saw};
 
@@ -66,6 +66,38 @@ fn a_save_in_json_counts_too() {
     rig.save("manual", 1);
     rig.play(2 * TIMER);
     assert_eq!(rig.writes(), 1);
+}
+
+#[test]
+fn so_does_one_in_packs_until_a_pack_is_lost() {
+    save_hecs::scene!("meadow/*", |_| Ok(()));
+    let in_packs = |mut rig: Rig| {
+        let packed = SlotOptions { pack_above: 0, ..SlotOptions::default() };
+        rig.saves =
+            Saves::with_options(Slots::new(rig.storage.clone()).with_options(packed), options());
+        rig
+    };
+    let mut first = in_packs(Rig::playing());
+    for scene in ["meadow/1", "meadow/2", "meadow/3"] {
+        first.game.world.change_scene(scene).unwrap();
+        first.game.world.spawn((Score(5), save_hecs::InScene::new(scene)));
+    }
+    first.saves.new_game();
+    first.play(3 * TIMER);
+    let mut second = in_packs(first.another());
+    second.saves.load_newest();
+    second.play(2 * TIMER);
+    assert_eq!(first.writes(), 1);
+
+    let memory = &first.storage.memory;
+    let pack = memory.contents().into_keys().find(|key| key.starts_with("packs/")).unwrap();
+    block_on(memory.remove(&pack, Expect::Any)).unwrap();
+    second.events.clear();
+    second.play(TIMER);
+    assert_eq!(first.writes(), 2, "{:#?}", second.events);
+    let mut third = first.continued();
+    third.game.world.change_scene("meadow/1").unwrap();
+    assert_eq!(third.game.score(), Some(5));
 }
 
 #[test]

@@ -13,6 +13,6 @@ mod steam;
 
 pub use folder::FolderProvider;
 #[cfg(feature = "object-store")]
-pub use object::ObjectStoreProvider;
+pub use object::{ObjectStorage, ObjectStoreProvider};
 #[cfg(feature = "steam")]
 pub use steam::SteamProvider;

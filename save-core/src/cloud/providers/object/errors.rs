@@ -29,6 +29,13 @@ pub(super) fn without_secrets(verb: &str, error: &StoreError) -> Error {
     Error::new(kind, format_args!("cannot {verb} the object store: {cause}"))
 }
 
+/// Whether the store, or `object_store` on its behalf, says that it has no such operation.
+pub(super) fn is_not_implemented(error: &StoreError) -> bool {
+    let status = find_cause::<RetryError>(error).and_then(RetryError::status);
+    matches!(error, StoreError::NotImplemented { .. } | StoreError::NotSupported { .. })
+        || status.is_some_and(|status| status.as_u16() == 501)
+}
+
 fn explain(error: &StoreError) -> (ErrorKind, String) {
     // The text holds the response's body, or for one key of a bulk deletion `(code: X)`.
     // That error's type is private, so the text is the only way to its code.

@@ -2,11 +2,13 @@
 //!
 //! Requests run on a runtime of the provider's own. `connection` gives them timeouts and
 //! certificates that suit a player's device, `clock` gets S3's past a wrong clock, and
-//! `errors` turns their failures into ours.
+//! `errors` turns their failures into ours. `storage` keeps a server's slots in the same folder,
+//! with no sync and no disk.
 
 mod clock;
 mod connection;
 mod errors;
+mod storage;
 
 use std::fmt;
 use std::sync::Arc;
@@ -20,6 +22,7 @@ use object_store::azure::MicrosoftAzureBuilder;
 use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::path::Path;
 use object_store::{Error as StoreError, ObjectStore, ObjectStoreExt, RetryConfig};
+pub use storage::ObjectStorage;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::cloud::Provider;
@@ -114,10 +117,18 @@ impl ObjectStoreProvider {
         verb: &'static str,
         request: impl Future<Output = object_store::Result<T>> + Send + 'static,
     ) -> Pending<'_, T> {
+        self.run(async move { request.await.map_err(|error| without_secrets(verb, &error)) })
+    }
+
+    /// Hands `work` to the runtime when the result is first polled.
+    fn run<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Pending<'_, T> {
         Box::pin(async move {
             let runtime = self.runtime.as_ref().expect("the provider has not been dropped");
-            match runtime.spawn(request).await {
-                Ok(outcome) => outcome.map_err(|error| without_secrets(verb, &error)),
+            match runtime.spawn(work).await {
+                Ok(outcome) => outcome,
                 Err(_) if cfg!(target_os = "android") => Err(Error::new(
                     ErrorKind::Panic,
                     "the object store panicked, as it does on Android unless the provider was \
