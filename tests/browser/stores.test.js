@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { after, describe, test } from "node:test";
 import { ENGINE, launch } from "./browsers.js";
-import { CHROMIUM_ONLY, newPlayer, openDenied, openFramed, openProbe, setQuota } from "./harness.js";
+import { CHROMIUM_ONLY, newPlayer, openDenied, openFramed, openProbe, setQuota, until } from "./harness.js";
 import { newAccount, STORES } from "./stand-ins.js";
 
 const browser = await launch();
@@ -219,4 +219,22 @@ test("the request for persistence gives the browser's answer", CHROMIUM_ONLY, as
   assert.equal(await game.request_persistence(), await game.tab.evaluate(() => navigator.storage.persisted()));
   await game.tab.evaluate(() => void (navigator.storage.persist = async () => true));
   assert.equal(await game.request_persistence(), true);
+});
+
+test("stored scenes leave memory for a game that asks ahead", async (t) => {
+  const game = await openProbe(await newPlayer(t, browser));
+  await game.ask_ahead();
+  assert.equal(await game.fill_chunks(100), "ok");
+  assert.equal(await game.save("a"), "ok");
+  for (const level of [17, 71]) {
+    const name = `chunk/${level}`;
+    assert.equal(await game.enter_chunk(name), "Unavailable");
+    await until(() => game.is_scene_ready(name), true);
+    assert.equal(await game.enter_chunk(name), level);
+    assert.equal(await game.save("a"), "ok");
+
+    await game.tab.reload();
+    await game.ask_ahead();
+    assert.equal(await game.load("a"), false);
+  }
 });

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::pack::{self, Pack, PackReader, Place, Usage};
+use super::pack::{self, Pack, PackReader, Piece, Place, Usage};
 use super::page::{self, Entry, Page, Value};
 use crate::Result;
 use crate::envelope::PackFile;
@@ -142,6 +142,15 @@ impl Index {
         self.find(&self.top, None, name)?.map(|entry| self.record(&entry)).transpose()
     }
 
+    /// What must be fetched before [`Self::get`] can give the section `name`.
+    pub fn piece_to_fetch(&self, name: &str) -> Result<Option<Piece>> {
+        let entry = self.find(&self.top, None, name)?;
+        let Some(place) = entry.as_ref().and_then(Entry::place) else { return Ok(None) };
+        let reader = self.pack(place)?.reader.clone();
+        let range = place.offset..place.offset.saturating_add(place.len);
+        Ok(reader.must_fetch().then_some(Piece { reader, range }))
+    }
+
     /// What the section `name` adds to [`Self::fingerprint`]. It is not read for that.
     pub fn fingerprint_of(&self, name: &str) -> Result<u64> {
         Ok(self.find(&self.top, None, name)?.map_or(0, |entry| entry.fingerprint()))
@@ -203,7 +212,7 @@ impl Index {
         if fits { Ok(page) } else { Err(self.pack(place)?.damaged()) }
     }
 
-    fn page(&self, place: &Place) -> Result<Arc<Page>> {
+    pub(super) fn page(&self, place: &Place) -> Result<Arc<Page>> {
         if let Some(page) = lock(&self.cache).get(&place.checksum) {
             return Ok(page.clone());
         }
@@ -241,7 +250,7 @@ impl Index {
         Ok(Record { data_version: entry.data_version, bytes })
     }
 
-    fn pack(&self, place: &Place) -> Result<&Pack> {
+    pub(super) fn pack(&self, place: &Place) -> Result<&Pack> {
         match self.packs.binary_search_by_key(&place.pack, |pack| pack.usage.number) {
             Ok(position) => Ok(&self.packs[position]),
             Err(_) => Err(corrupt("the index leads to a pack that the save does not list")),

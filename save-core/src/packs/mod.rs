@@ -14,7 +14,9 @@ mod pack;
 mod page;
 mod update;
 mod upkeep;
+mod walk;
 
 pub(crate) use index::{Index, Record};
-pub(crate) use pack::PackReader;
+pub(crate) use pack::{PackReader, Piece};
 pub(crate) use update::{Edit, NewPack, PackOptions};
+pub(crate) use walk::PageWalk;

@@ -1,5 +1,6 @@
 //! One pack: how its pieces are written, found and checked.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use crate::error::corrupt;
 use crate::{Error, Result};
 
 /// The way to the bytes of one pack. The pack is not deleted while this lives.
-pub(crate) trait PackReader: Send + Sync {
+pub(crate) trait PackReader: Any + Send + Sync {
     /// What lies in `range`, or less if the pack has been cut short.
     fn read(&self, range: Range<u64>) -> Result<Bytes>;
 
@@ -21,6 +22,19 @@ pub(crate) trait PackReader: Send + Sync {
 
     /// Hears that what it gave was not what the pack should hold.
     fn note_damaged(&self) {}
+
+    /// Whether it gives a section only within [`Self::fetch`], because its storage cannot be waited
+    /// for. It always gives the pages of the index.
+    fn must_fetch(&self) -> bool;
+
+    /// Calls `then` while `range` can be read. In the browser that is after this has returned.
+    fn fetch(self: Arc<Self>, range: Range<u64>, then: Box<dyn FnOnce(Result<()>) + Send>);
+}
+
+/// Where a section lies that has to be [fetched](PackReader::fetch).
+pub(crate) struct Piece {
+    pub reader: Arc<dyn PackReader>,
+    pub range: Range<u64>,
 }
 
 /// Where a piece lies.

@@ -1,6 +1,7 @@
 //! Makes the pack that takes an index to its successor.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -44,6 +45,8 @@ pub(crate) struct NewPack {
     pub bytes: Bytes,
     /// The names whose edits are not in it, because their pages cannot be read.
     pub left_out: Vec<String>,
+    /// Where the pages of the index lie in it.
+    pub pages: Vec<Range<usize>>,
     usage: Usage,
     /// Without this pack.
     index: Index,
@@ -64,6 +67,7 @@ impl NewPack {
             contents: Vec::new(),
             emptied: Vec::new(),
             left_out: Vec::new(),
+            pages: Vec::new(),
         };
         if let Some(pack_size) = options.tidy_to {
             update.visit_packs_to_empty(&mut edits, pack_size);
@@ -75,6 +79,17 @@ impl NewPack {
         }
         update.new.top = if top.entries.is_empty() { Page::default() } else { top };
         update.finish(options)
+    }
+
+    /// The packs whose sections [`Self::new`] will move, if it tidies to `pack_size`.
+    pub fn sources<'a>(
+        index: &'a Index,
+        edits: &BTreeMap<String, Edit>,
+        pack_size: u64,
+    ) -> Vec<&'a Arc<dyn PackReader>> {
+        let numbers = packs_to_empty(index, edits, pack_size);
+        let emptied = index.packs.iter().filter(|pack| numbers.contains(&pack.usage.number));
+        emptied.map(|pack| &pack.reader).collect()
     }
 
     /// Whether the successor does without it, as when nothing has changed after all.
@@ -92,6 +107,16 @@ impl NewPack {
     }
 }
 
+fn packs_to_empty(index: &Index, edits: &BTreeMap<String, Edit>, pack_size: u64) -> Vec<u32> {
+    let mut new_bytes = 0;
+    for edit in edits.values() {
+        if let Edit::Set(record) = edit {
+            new_bytes += record.bytes.len() as u64;
+        }
+    }
+    upkeep::packs_to_empty(&index.packs, new_bytes, pack_size)
+}
+
 struct Update<'a> {
     old: &'a Index,
     new: Index,
@@ -100,17 +125,12 @@ struct Update<'a> {
     contents: Vec<String>,
     emptied: Vec<u32>,
     left_out: Vec<String>,
+    pages: Vec<Range<usize>>,
 }
 
 impl Update<'_> {
     fn visit_packs_to_empty(&mut self, edits: &mut BTreeMap<String, Edit>, pack_size: u64) {
-        let mut new_bytes = 0;
-        for edit in edits.values() {
-            if let Edit::Set(record) = edit {
-                new_bytes += record.bytes.len() as u64;
-            }
-        }
-        self.emptied = upkeep::packs_to_empty(&self.old.packs, new_bytes, pack_size);
+        self.emptied = packs_to_empty(self.old, edits, pack_size);
         for pack in self.old.packs.iter().filter(|pack| self.emptied.contains(&pack.usage.number)) {
             let contents = pack.read(&pack.usage.contents);
             match contents
@@ -278,6 +298,7 @@ impl Update<'_> {
                 Page { height: whole.height, entries: entries.by_ref().take(count).collect() };
             let name = page.entries[0].name.clone();
             let place = self.write_piece(&name, &postcard::to_stdvec(&page).map_err(malformed)?);
+            self.pages.push(place.offset as usize..self.writer.bytes.len());
             // The player is near the scenes that have changed, and will enter their neighbours.
             self.new.remember_page(&place, page);
             written.push(Entry { name, data_version: 0, value: Value::At(place) });
@@ -291,7 +312,7 @@ impl Update<'_> {
     }
 
     fn finish(self, options: &PackOptions) -> Result<NewPack> {
-        let Self { new: mut index, mut writer, contents, emptied, left_out, .. } = self;
+        let Self { new: mut index, mut writer, contents, emptied, left_out, pages, .. } = self;
         index.packs.retain(|pack| pack.usage.live > 0);
         for pack in &mut index.packs {
             pack.usage.is_stuck |= emptied.contains(&pack.usage.number);
@@ -310,6 +331,6 @@ impl Update<'_> {
             checksum: XxHash3_64::oneshot(&bytes),
         };
         let usage = Usage { number, key, total, live: total, contents, is_stuck: false };
-        Ok(NewPack { file, bytes: bytes.into(), left_out, usage, index })
+        Ok(NewPack { file, bytes: bytes.into(), left_out, pages, usage, index })
     }
 }

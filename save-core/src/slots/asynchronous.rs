@@ -198,7 +198,7 @@ impl AsyncSlots {
     }
 
     /// See [`Slots::read_root`](super::Slots::read_root).
-    pub(super) async fn read_root(&self, file: Bytes) -> Result<Snapshot> {
+    pub(crate) async fn read_root(&self, file: Bytes) -> Result<Snapshot> {
         let opened = packs::open(&self.folder, file).await?;
         if opened.missing.is_empty() {
             Ok(opened.snapshot)

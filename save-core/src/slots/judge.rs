@@ -32,6 +32,11 @@ pub trait Judge: Send + Sync {
         Vec::new()
     }
 
+    /// Whether steps of the whole save will run when it is restored. Those may read any stored scene.
+    fn has_steps_for(&self, meta: &Meta) -> bool {
+        AskProgram.has_steps_for(meta)
+    }
+
     /// Judges a whole save that comes from outside, before an import stores it. `threads` is that
     /// of the slots' options for reading.
     ///
@@ -79,6 +84,10 @@ impl Judge for AskProgram {
 
     fn missing_content(&self, meta: &Meta) -> Vec<Content> {
         Self::judge().map(|judge| judge.missing_content(meta)).unwrap_or_default()
+    }
+
+    fn has_steps_for(&self, meta: &Meta) -> bool {
+        Self::judge().is_some_and(|judge| judge.has_steps_for(meta))
     }
 
     fn can_import(&self, snapshot: &Snapshot, threads: Threads) -> Result<()> {

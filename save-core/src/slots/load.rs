@@ -238,7 +238,7 @@ impl<'a> Load<'a> {
     /// The save in `file`, and the packs that it lacks.
     async fn decode(&self, slot: &str, file: Bytes) -> Result<(Snapshot, Vec<PackFile>)> {
         let Opened { mut snapshot, readers, missing } =
-            packs::open(self.folder, file.clone()).await?;
+            packs::open_to_play(self.folder, file.clone()).await?;
         self.folder.options.loadable.can_load(snapshot.meta())?;
         // The file itself is held, since the slot may change before the restore has run.
         snapshot.set_origin(self.session.originals.origin_for(Original::new(slot, file, readers)));

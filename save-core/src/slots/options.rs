@@ -19,6 +19,10 @@ pub struct SlotOptions {
     /// Stored scenes of more than so many bytes go into packs, which the saves of a playthrough
     /// share. The default is 1 MiB. With `u64::MAX` every save is one file.
     pub pack_above: u64,
+    /// The game waits for `is_scene_ready` before it enters a stored scene or uses its data. Scenes in
+    /// packs then leave memory even where the storage cannot block, as in the browser. Elsewhere they
+    /// always do.
+    pub asks_ahead: bool,
     /// How saves are written. Its key is also tried when reading.
     pub write: WriteOptions,
     /// How saves are read. Its first key is used for writing when `write` has none, and its limits
@@ -38,6 +42,7 @@ impl Default for SlotOptions {
             archive_bytes: 512 << 20,
             max_slots: None,
             pack_above: 1 << 20,
+            asks_ahead: false,
             write: WriteOptions::default(),
             read: ReadOptions::default(),
             loadable: Arc::new(AskProgram),
@@ -70,6 +75,7 @@ impl fmt::Debug for SlotOptions {
             .field("archive_bytes", &self.archive_bytes)
             .field("max_slots", &self.max_slots)
             .field("pack_above", &self.pack_above)
+            .field("asks_ahead", &self.asks_ahead)
             .field("write", &self.write)
             .field("read", &self.read)
             .finish_non_exhaustive()

@@ -1,10 +1,12 @@
-//! Reads and unpacks stored sections on another thread, before they are needed.
+//! Reads and unpacks stored sections before they are needed: on another thread, or in the browser
+//! between frames.
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
 
-use super::View;
+use super::view::{self, View};
+use crate::packs::Piece;
 use crate::parallel::{self, Threads, lock};
 use crate::section::Section;
 use crate::{Error, Result};
@@ -19,7 +21,7 @@ static READER: LazyLock<Option<Sender<Weak<Ahead>>>> = LazyLock::new(|| {
     let started = parallel::spawn("save-scenes", move || {
         for request in requests {
             if let Some(ahead) = request.upgrade() {
-                ahead.outcome();
+                ahead.begin();
             }
         }
     });
@@ -38,7 +40,9 @@ impl Requests {
         if let Some(ahead) = self.get(name) {
             return ahead.outcome.get().is_some();
         }
-        let Some(reader) = READER.as_ref() else { return true };
+        if READER.is_none() && matches!(view.piece_to_fetch(name), Ok(None)) {
+            return true;
+        }
         let mut bytes: u64 = self.0.iter().map(|ahead| ahead.bytes()).sum();
         // The last stays, since a scene's data is asked for right after its record.
         while self.0.len() >= MOST_REQUESTS || bytes > MOST_BYTES && self.0.len() > 1 {
@@ -46,7 +50,10 @@ impl Requests {
         }
         let view = Mutex::new(view.narrowed_to(name));
         let ahead = Arc::new(Ahead { name: name.to_owned(), view, outcome: OnceLock::new() });
-        reader.send(Arc::downgrade(&ahead)).expect("the reader never ends");
+        match READER.as_ref() {
+            Some(reader) => reader.send(Arc::downgrade(&ahead)).expect("the reader never ends"),
+            None => ahead.clone().begin(),
+        }
         self.0.push_back(ahead);
         false
     }
@@ -68,19 +75,31 @@ pub(super) struct Ahead {
 }
 
 impl Ahead {
-    /// The section, if there is one. A caller that comes before the other thread does the work.
-    pub fn outcome(&self) -> &Result<Option<Section>> {
-        self.outcome.get_or_init(|| Error::catch_panic(|| self.read()))
+    fn begin(self: Arc<Self>) {
+        let piece = lock(&self.view).piece_to_fetch(&self.name);
+        match piece {
+            Ok(None) => self.end(Ok(())),
+            Ok(Some(Piece { reader, range })) => {
+                let then = move |fetched: Result<()>| {
+                    self.end(fetched.map_err(|error| view::of(&self.name, error)));
+                };
+                reader.fetch(range, Box::new(then));
+            }
+            Err(error) => self.end(Err(error)),
+        }
     }
 
-    fn read(&self) -> Result<Option<Section>> {
-        let view = std::mem::take(&mut *lock(&self.view));
-        let Some(mut section) = view.open(&self.name, Threads::ONE)? else { return Ok(None) };
-        let of_columns = section.columns.iter_mut().flat_map(|column| &mut column.blocks);
-        for block in section.handle_blocks.iter_mut().chain(of_columns) {
-            *block = block.unpacked(Threads::ONE)?;
-        }
-        Ok(Some(section))
+    fn end(&self, fetched: Result<()>) {
+        self.outcome.get_or_init(|| {
+            let view = std::mem::take(&mut *lock(&self.view));
+            fetched.and_then(|()| Error::catch_panic(|| read(&view, &self.name)))
+        });
+    }
+
+    /// The section, if there is one. A caller that comes before the other thread does the work.
+    pub fn outcome(&self) -> &Result<Option<Section>> {
+        self.end(Ok(()));
+        self.outcome.get().expect("it has just ended")
     }
 
     fn bytes(&self) -> u64 {
@@ -89,4 +108,13 @@ impl Ahead {
             _ => 0,
         }
     }
+}
+
+fn read(view: &View, name: &str) -> Result<Option<Section>> {
+    let Some(mut section) = view.open(name, Threads::ONE)? else { return Ok(None) };
+    let of_columns = section.columns.iter_mut().flat_map(|column| &mut column.blocks);
+    for block in section.handle_blocks.iter_mut().chain(of_columns) {
+        *block = block.unpacked(Threads::ONE).map_err(|error| view::of(name, error))?;
+    }
+    Ok(Some(section))
 }

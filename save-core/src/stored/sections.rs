@@ -60,11 +60,12 @@ impl StoredSections {
         let Some(state) = self.state() else { return Ok(None) };
         let (ahead, view) = (state.ahead.get(name), state.view.clone());
         drop(state);
-        // After a failure it is read anew, since the cause may have passed.
-        if let Some(Ok(section)) = ahead.as_ref().map(|ahead| ahead.outcome()) {
-            return Ok(section.clone());
-        }
-        view.open(name, threads)
+        let Some(ahead) = ahead else { return view.open(name, threads) };
+        ahead.outcome().clone().or_else(|error| {
+            // Its cause may have passed, now or by the next request.
+            self.state().expect("it had one above").ahead.forget(name);
+            view.open(name, threads).map_err(|_| error)
+        })
     }
 
     /// Begins to read and unpack the section `name` elsewhere, unless that has been done. Returns

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::StoredSection;
 use crate::origin::SceneOrigin;
-use crate::packs::Index;
+use crate::packs::{Index, Piece};
 use crate::parallel::{Threads, lock};
 use crate::section::{Limits, Section, StateHash};
 use crate::{Error, Result, sort};
@@ -66,6 +66,14 @@ impl View {
     pub(super) fn open(&self, name: &str, threads: Threads) -> Result<Option<Section>> {
         let Some(stored) = self.get(name)? else { return Ok(None) };
         stored.open(threads).map(Some).map_err(|error| of(name, error))
+    }
+
+    /// What must be fetched before [`View::get`] can give the section `name`.
+    pub(super) fn piece_to_fetch(&self, name: &str) -> Result<Option<Piece>> {
+        match self.index().filter(|_| !self.changes.contains_key(name)) {
+            Some(index) => index.piece_to_fetch(name).map_err(|error| of(name, error)),
+            None => Ok(None),
+        }
     }
 
     /// Whether there is a section `name`.
@@ -274,6 +282,6 @@ impl Packed {
     }
 }
 
-fn of(name: &str, error: Error) -> Error {
+pub(super) fn of(name: &str, error: Error) -> Error {
     error.prefixed(format_args!("the stored scene {name:?} cannot be read"))
 }

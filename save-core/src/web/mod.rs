@@ -8,12 +8,16 @@
 //! `page` are the typed calls, and `tasks` runs the futures that wait for its replies.
 
 mod bridge;
+#[cfg(feature = "slots")]
+mod local;
 mod page;
 mod storage;
 mod tasks;
 
 #[cfg(feature = "encryption")]
 pub(crate) use bridge::fill_random;
+#[cfg(feature = "slots")]
+pub(crate) use local::Local;
 pub(crate) use page::is_hiding;
 pub use page::{download, on_hide, request_persistence, upload};
 pub use storage::WebStorage;

@@ -48,6 +48,10 @@ impl Judge for RegistryJudge {
         self.registry().map(|registry| registry.missing_content(meta)).unwrap_or_default()
     }
 
+    fn has_steps_for(&self, meta: &Meta) -> bool {
+        self.registry().is_some_and(|registry| meta.data_version < registry.data_version())
+    }
+
     fn can_import(&self, snapshot: &Snapshot, threads: Threads) -> Result<()> {
         let Some(registry) = self.registry() else { return Ok(()) };
         // The trial runs the steps, which may rename every key of an old save.

@@ -2,6 +2,7 @@
 
 mod autosave;
 mod background;
+mod closing;
 mod continuing;
 mod game_code;
 mod idle;

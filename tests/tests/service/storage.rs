@@ -13,6 +13,8 @@ use save_hecs::{Bytes, Error, ErrorKind};
 #[derive(Clone, Default)]
 pub struct Flaky {
     pub memory: MemoryStorage,
+    /// As localStorage is to a page that is being hidden.
+    pub notes: Option<MemoryStorage>,
     script: Arc<Mutex<Script>>,
 }
 
@@ -110,6 +112,10 @@ impl Storage for Flaky {
 
     fn status(&self) -> Status {
         self.memory.status()
+    }
+
+    fn for_closing_page(&self) -> Option<Arc<dyn Storage>> {
+        Some(Arc::new(self.notes.clone()?))
     }
 
     fn now(&self) -> std::time::SystemTime {

@@ -15,7 +15,7 @@ use crate::file::{Lineage, Revision};
 use crate::service::Runtime;
 use crate::slots::{AsyncSlots, Rotation, SaveOptions, SlotInfo, Standing, Target, Write};
 use crate::storage::{Expect, Storage};
-use crate::{Error, ErrorKind, Result, Snapshot, sort};
+use crate::{Error, ErrorKind, Result, sort};
 
 const FOLDER: &str = "unfinished/";
 
@@ -104,7 +104,13 @@ fn encode(slots: &AsyncSlots, save: &Save, standing: Standing) -> Result<Bytes> 
     };
     let intent = Intent { place, known: slots.known_to(&save.game) };
     let mut bytes = postcard::to_stdvec(&intent).expect("a note can be written to memory");
-    bytes.extend(snapshot.to_bytes_with(&slots.options().write)?);
+    let (stored, options) = (snapshot.stored().view(), &slots.options().write);
+    if stored.index().is_some() {
+        // localStorage has no room for the scenes that are in packs, and those will still be there.
+        bytes.extend(snapshot.to_root(&stored, options)?.1);
+    } else {
+        bytes.extend(snapshot.to_bytes_with(options)?);
+    }
     Ok(bytes.into())
 }
 
@@ -147,7 +153,7 @@ async fn finish_and_remove(
 async fn finish(slots: &AsyncSlots, note: Bytes, left_at: SystemTime) -> Result<()> {
     let (Intent { place, known }, file) =
         postcard::take_from_bytes(&note).map_err(|_| damaged())?;
-    let snapshot = Snapshot::from_bytes_with(note.slice_ref(file), &slots.options().read)?;
+    let snapshot = slots.read_root(note.slice_ref(file)).await?;
     let ours = &snapshot.meta().lineage;
     let target = match place {
         Destination::Slot(slot) => Target::Slot(slot),

@@ -2,12 +2,15 @@
 //!
 //! A save `write`s its packs and then its root, whose replacement is the commit as for any save.
 //! A crash in between leaves a pack that nothing names. A world reaches its packs through
-//! `readers`, which also keep them from being deleted. A `survey` finds the packs that no root
+//! `readers`, which also keep them from being deleted. One that cannot wait for its storage has its
+//! pack in memory, or has pieces `fetched`. A `survey` finds the packs that no root
 //! names and no game reads, and deletes those. Sync copies packs `whole`, and hears through `health`
 //! of the damage that reads have found.
 
+mod fetched;
 mod header;
 mod health;
+mod open;
 mod readers;
 mod survey;
 mod whole;
@@ -16,7 +19,8 @@ mod write;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) use health::Health;
-pub(super) use readers::{Opened, note_named, open};
+pub(super) use open::{Opened, open, open_to_play};
+pub(super) use readers::note_named;
 pub(super) use survey::Survey;
 pub(crate) use survey::WAIT_FOR_ROOT;
 pub(crate) use whole::{Delivery, HeldPacks, WholePacks};

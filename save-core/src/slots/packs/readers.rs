@@ -1,5 +1,6 @@
 //! How a world reaches its packs, and keeps them from being deleted.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
@@ -7,15 +8,16 @@ use std::sync::{Arc, Mutex, Weak};
 use bytes::Bytes;
 use twox_hash::XxHash3_64;
 
+use super::fetched::{Fetched, Loan, Purpose};
 use super::health::{Health, InMemory};
-use super::{Listing, key_of};
-use crate::file::{self, PackFile, Playthrough};
-use crate::packs::PackReader;
+use super::key_of;
+use crate::Result;
+use crate::file::{PackFile, Playthrough};
+use crate::packs::{NewPack, PackReader};
 use crate::parallel::lock;
 use crate::slots::folder::Folder;
 use crate::snapshot::lacks_packs;
 use crate::storage::{Announcement, part_of};
-use crate::{Result, Snapshot, json};
 
 /// By id, each pack that this process has written or seen a root name, and how many readers it
 /// has. It is not a folder's, since a world outlives the slots that it was loaded from.
@@ -102,8 +104,20 @@ impl<'a> Readers<'a> {
         Ok(Self { folder, address: address(folder), announcement: announce(folder, playthrough)? })
     }
 
+    /// For a pack that is about to be stored.
+    pub fn of_new(&self, pack: &NewPack) -> Arc<dyn PackReader> {
+        if !fetches(self.folder) {
+            return self.of_copy(&pack.file, &pack.bytes);
+        }
+        let fetched = self.fetched(&pack.file);
+        for page in &pack.pages {
+            fetched.keep_page(page.start as u64, &pack.bytes[page.clone()]);
+        }
+        self.reader(&pack.file, Source::Fetched(fetched))
+    }
+
     /// For a pack that has these `bytes`, or is about to be given them.
-    pub fn of_new(&self, file: &PackFile, bytes: &Bytes) -> Arc<dyn PackReader> {
+    pub fn of_copy(&self, file: &PackFile, bytes: &Bytes) -> Arc<dyn PackReader> {
         let source = self.source_in_storage(file);
         self.reader(
             file,
@@ -111,7 +125,7 @@ impl<'a> Readers<'a> {
         )
     }
 
-    async fn of_stored(&self, file: &PackFile) -> Result<Arc<dyn PackReader>> {
+    pub async fn of_stored(&self, file: &PackFile) -> Result<Arc<dyn PackReader>> {
         let source = match self.source_in_storage(file) {
             Some(source) => source,
             None => {
@@ -120,6 +134,15 @@ impl<'a> Readers<'a> {
             }
         };
         Ok(self.reader(file, source))
+    }
+
+    /// For a stored pack, of which it has no page yet.
+    pub fn of_fetched(&self, file: &PackFile) -> Arc<dyn PackReader> {
+        self.reader(file, Source::Fetched(self.fetched(file)))
+    }
+
+    fn fetched(&self, file: &PackFile) -> Fetched {
+        Fetched::new(self.folder.storage.clone(), key_of(self.folder, file))
     }
 
     fn source_in_memory(&self, file: &PackFile, bytes: Option<Bytes>) -> Source {
@@ -160,6 +183,8 @@ struct Reader {
 enum Source {
     /// Entering a scene cannot wait for this storage.
     Memory(Arc<InMemory>),
+    /// Nor for this, but the game asks ahead.
+    Fetched(Fetched),
     #[cfg(not(target_family = "wasm"))]
     Storage(Arc<dyn crate::storage::Storage>, String),
 }
@@ -168,6 +193,7 @@ impl PackReader for Reader {
     fn read(&self, range: Range<u64>) -> Result<Bytes> {
         let found = match &self.source {
             Source::Memory(pack) => lock(pack).as_ref().map(|pack| part_of(pack, range)),
+            Source::Fetched(pack) => Some(pack.read(range)?),
             #[cfg(not(target_family = "wasm"))]
             Source::Storage(storage, key) => {
                 crate::storage::block_on(storage.read_range(key, range))?
@@ -186,43 +212,52 @@ impl PackReader for Reader {
     fn address(&self) -> u64 {
         self.address
     }
+
+    fn must_fetch(&self) -> bool {
+        matches!(self.source, Source::Fetched(_))
+    }
+
+    fn fetch(self: Arc<Self>, range: Range<u64>, then: Box<dyn FnOnce(Result<()>) + Send>) {
+        let task = async move {
+            match self.borrow(range, Purpose::Sections).await {
+                Ok(_loan) => then(Ok(())),
+                Err(error) => then(Err(error)),
+            }
+        };
+        #[cfg(target_family = "wasm")]
+        crate::web::spawn(task);
+        #[cfg(not(target_family = "wasm"))]
+        crate::storage::wait_for(std::pin::pin!(task), None);
+    }
+}
+
+impl Reader {
+    /// Lets `range` be read while the result lives.
+    async fn borrow(&self, range: Range<u64>, purpose: Purpose) -> Result<Option<Arc<Loan>>> {
+        let Source::Fetched(pack) = &self.source else { return Ok(None) };
+        pack.fetch(range, purpose).await.map(Some)
+    }
+}
+
+/// Lets all of a pack be read while the result lives.
+pub(super) async fn borrow_whole(
+    reader: &dyn PackReader,
+    purpose: Purpose,
+) -> Result<Option<Arc<Loan>>> {
+    let reader: &Reader = (reader as &dyn Any).downcast_ref().expect("slots make every reader");
+    reader.borrow(0..reader.file.size, purpose).await
+}
+
+/// Whether the packs of `folder` leave memory, though nobody can wait for its storage.
+pub(super) fn fetches(folder: &Folder) -> bool {
+    let can_block = folder.storage.can_block() && !cfg!(target_family = "wasm");
+    cfg!(feature = "levels") && folder.options.asks_ahead && !can_block
 }
 
 impl Drop for Reader {
     fn drop(&mut self) {
-        match &self.source {
-            Source::Memory(copy) => self.health.forget(&self.file, copy),
-            #[cfg(not(target_family = "wasm"))]
-            Source::Storage(..) => {}
+        if let Source::Memory(copy) = &self.source {
+            self.health.forget(&self.file, copy);
         }
     }
-}
-
-/// A save file of a folder, with the way to its packs.
-pub(in crate::slots) struct Opened {
-    pub snapshot: Snapshot,
-    pub readers: Vec<Arc<dyn PackReader>>,
-    /// Some of its packs, but not all.
-    pub missing: Vec<PackFile>,
-}
-
-/// Reads a save file whose packs, if it names any, lie in `folder`.
-pub(in crate::slots) async fn open(folder: &Folder, file: Bytes) -> Result<Opened> {
-    let is_binary = cfg!(feature = "levels") && !json::is_json(&file);
-    let packs = if is_binary { file::read_meta(&file)?.packs } else { Vec::new() };
-    let mut readers = Vec::with_capacity(packs.len());
-    let mut missing = Vec::new();
-    if let Some(first) = packs.first() {
-        let maker = Readers::new(folder, first.playthrough)?;
-        for pack in &packs {
-            readers.push(maker.of_stored(pack).await?);
-        }
-        // After the readers, so that what is there now stays.
-        missing = Listing::read(folder).await?.missing(&packs);
-        if missing.len() == packs.len() {
-            return Err(lacks_packs(&missing));
-        }
-    }
-    let snapshot = Snapshot::from_root(file, &readers, &folder.options.read)?;
-    Ok(Opened { snapshot, readers, missing })
 }

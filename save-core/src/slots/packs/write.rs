@@ -6,8 +6,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use twox_hash::XxHash3_64;
 
+use super::fetched::Purpose;
 use super::header::Header;
-use super::readers::{self, Readers};
+use super::readers::{self, Readers, borrow_whole};
 use super::{Listing, key_of};
 use crate::file::{Format, Lineage, Meta, PackFile, Playthrough};
 use crate::packs::{Edit, NewPack, PackOptions, PackReader};
@@ -97,7 +98,11 @@ async fn write_packs(
         pack_size: (all_bytes / USUAL_PACKS).clamp(least, least.saturating_mul(GROWTH)),
         count: XxHash3_64::oneshot(format!("{revision} {order}").as_bytes()),
     };
+    let mut loans = Vec::new();
     if needs_own_packs {
+        for (_, reader) in packing.index().files() {
+            loans.push(borrow_whole(&**reader, Purpose::Sections).await?);
+        }
         packing.start_over()?;
     } else if has_packs {
         writer.copy_missing(change, &mut packing).await?;
@@ -127,10 +132,11 @@ impl Writer<'_> {
         for (file, reader) in packs.iter().filter(|(file, _)| missing.contains(file)) {
             let is_lost_here =
                 reader.address() == readers::address(self.folder) && missing.len() < packs.len();
+            let _loan = borrow_whole(&**reader, Purpose::Sections).await?;
             // A damaged pack is copied as it is, since most of its scenes may be whole.
             match reader.read(0..file.size) {
                 Ok(bytes) if bytes.len() as u64 == file.size => {
-                    let copy = self.readers.of_new(file, &bytes);
+                    let copy = self.readers.of_copy(file, &bytes);
                     // It stays if this save fails, since another may have come to rely on it.
                     change.write(&key_of(self.folder, file), bytes, Expect::Any, 0).await?;
                     packing.set_reader(file, &copy);
@@ -150,17 +156,25 @@ impl Writer<'_> {
         packing: &mut Packing<'_>,
         edits: BTreeMap<String, Edit>,
     ) -> Result<()> {
+        let mut loans = Vec::new();
+        for reader in NewPack::sources(packing.index(), &edits, self.pack_size) {
+            match borrow_whole(&**reader, Purpose::Sections).await {
+                Ok(loan) => loans.push(loan),
+                // It must not keep the game from saving.
+                Err(error) => log::warn!("a pack cannot be emptied: {error}"),
+            }
+        }
         let mut pack = NewPack::new(packing.index(), edits.clone(), &self.options(true))?;
         if pack.is_needless() {
             packing.add(pack, None);
             return Ok(());
         }
-        let mut reader = self.readers.of_new(&pack.file, &pack.bytes);
+        let mut reader = self.readers.of_new(&pack);
         let key = key_of(self.folder, &pack.file);
         if !fitted(self.folder.storage.write(&key, pack.bytes.clone(), Expect::Any).await)? {
             // Emptying other packs frees room only once the backups have gone that name them.
             pack = NewPack::new(packing.index(), edits, &self.options(false))?;
-            reader = self.readers.of_new(&pack.file, &pack.bytes);
+            reader = self.readers.of_new(&pack);
             let key = key_of(self.folder, &pack.file);
             change.write(&key, pack.bytes.clone(), Expect::Any, 0).await?;
         }

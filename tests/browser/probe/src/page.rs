@@ -2,9 +2,10 @@
 
 use hecs::World;
 use save_benches::{peers, worlds};
+use save_hecs::InScene;
 use save_hecs::file::{Format, WriteOptions};
 use save_hecs::prelude::*;
-use save_hecs::store::{AsyncSlots, Documents, Expect, Replace, Shelf, Storage};
+use save_hecs::store::{AsyncSlots, Documents, Expect, Replace, Shelf, SlotOptions, Storage};
 use save_hecs::web::{self, WebStorage};
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::prelude::*;
@@ -16,6 +17,8 @@ struct Progress {
     level: u32,
     noise: Vec<u8>,
 }
+
+save_hecs::scene!("chunk/*", |_| Ok(()));
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Settings {
@@ -178,6 +181,34 @@ impl Probe {
         let first = self.storage.write(key, "first".into(), expect.clone()).await;
         first.expect("nothing has changed yet");
         Ok(self.storage.write(key, "second".into(), expect).await?)
+    }
+
+    pub fn ask_ahead(&mut self) {
+        let options = SlotOptions { asks_ahead: true, pack_above: 10_000, ..Default::default() };
+        self.slots = Slots::new(self.storage.clone()).with_options(options).into();
+    }
+
+    /// Stores `count` chunks, each with its number as its level.
+    pub fn fill_chunks(&mut self, count: u32) -> Result<()> {
+        for level in 0..count {
+            let name = format!("chunk/{level}");
+            let mut noise = vec![0; 500];
+            fastrand::Rng::with_seed(level.into()).fill(&mut noise);
+            self.world.enter_scene(&name)?;
+            self.world.spawn((Progress { level, noise }, InScene::new(&*name)));
+            self.world.leave_scene(&name)?;
+        }
+        Ok(())
+    }
+
+    pub fn is_scene_ready(&self, name: &str) -> bool {
+        self.world.is_scene_ready(name)
+    }
+
+    /// Enters a chunk, and gives its level.
+    pub fn enter_chunk(&mut self, name: &str) -> Result<u32> {
+        let entity = self.world.enter_scene(name)?.spawned()[0];
+        Ok(self.world.get::<&Progress>(entity).expect("a chunk has one").level)
     }
 
     /// The benchmark worlds' components come from a dependency crate.

@@ -67,14 +67,14 @@ struct History {
 impl History {
     fn new(seed: u64) -> Self {
         let changes_left = Arc::new(AtomicI64::new(i64::MAX));
-        let storage =
-            Mortal { files: MemoryStorage::new(), changes_left, can_block: seed % 4 != 3 };
+        let storage = Mortal { files: MemoryStorage::new(), changes_left, can_block: seed % 5 < 3 };
         let pack_above = [0, 1000, 5000][seed as usize % 3];
-        let slots =
-            Slots::new(storage.clone()).with_options(SlotOptions { pack_above, ..options() });
+        let asks_ahead = matches!(seed % 5, 2 | 3);
+        let options = SlotOptions { pack_above, asks_ahead, ..options() };
+        let slots = Slots::new(storage.clone()).with_options(options);
         // With 70 the index has pages.
         let chunks = if seed.is_multiple_of(2) { 8 } else { 70 };
-        let mut game = Game::with_chunks(chunks);
+        let mut game = Game { asks_ahead, ..Game::with_chunks(chunks) };
         game.random = fastrand::Rng::with_seed(seed);
         let (saves, in_slot, held) = Default::default();
         Self { storage, slots, game, chunks, saves, in_slot, held }
@@ -137,6 +137,10 @@ impl History {
                 assert_eq!(loaded.snapshot.meta().name, self.in_slot[slot]);
                 self.restore(&loaded.snapshot);
             }
+            // It may be changed, saved or loaded over before it is entered.
+            23 if self.game.asks_ahead && held > 0 => {
+                self.game.world.prepare_scene(&name_of(chunk))
+            }
             23 if self.in_slot.remove(slot).is_some() => self.slots.delete(slot).unwrap(),
             _ => {}
         }
@@ -151,7 +155,9 @@ impl History {
             saves.extend(archived.iter().map(|save| self.slots.read_archived(save).unwrap()));
         }
         for (position, save) in saves.iter().enumerate() {
-            save.to_bytes().unwrap();
+            if !self.game.asks_ahead {
+                save.to_bytes().unwrap();
+            }
             if self.chunks < 10 || position % 4 == 3 {
                 assert_eq!(chunks_of(save), self.saves[&save.meta().name]);
             }
@@ -163,7 +169,7 @@ impl History {
 /// `HISTORIES` sets how many.
 #[test]
 fn every_save_and_snapshot_holds_its_own_moment() {
-    let count = std::env::var("HISTORIES").map_or(4, |count| count.parse().unwrap());
+    let count = std::env::var("HISTORIES").map_or(5, |count| count.parse().unwrap());
     for seed in 0..count {
         println!("seed {seed}");
         let mut history = History::new(seed);

@@ -1,5 +1,6 @@
 //! Large saves, whose stored scenes lie in packs.
 
+mod ahead;
 mod damage;
 mod histories;
 mod room;
@@ -54,6 +55,7 @@ pub struct Game {
     registry: Registry,
     expected: Chunks,
     random: fastrand::Rng,
+    asks_ahead: bool,
 }
 
 impl Game {
@@ -62,7 +64,7 @@ impl Game {
         registry.register(Registration::of::<Tiles>("tiles")).unwrap();
         registry.add_scene("chunk/*", |_| Ok(())).unwrap();
         let random = fastrand::Rng::with_seed(seed);
-        Self { world: World::new(), registry, expected: Chunks::new(), random }
+        Self { world: World::new(), registry, expected: Chunks::new(), random, asks_ahead: false }
     }
 
     fn with_chunks(count: u32) -> Self {
@@ -102,6 +104,9 @@ impl Game {
     /// Makes `chunk` live, and returns its tiles.
     fn read(&mut self, chunk: u32) -> Result<Option<Vec<u8>>> {
         if !self.is_live(chunk) {
+            while self.asks_ahead && !self.world.is_scene_ready(&name_of(chunk)) {
+                std::thread::yield_now();
+            }
             self.enter(chunk)?;
         }
         let mut found = self.world.query_mut::<(&Tiles, &InScene)>().into_iter();
@@ -131,7 +136,7 @@ impl Game {
 }
 
 fn chunks_of(snapshot: &Snapshot) -> Chunks {
-    let mut game = Game::new(0);
+    let mut game = Game { asks_ahead: true, ..Game::new(0) };
     game.load(snapshot);
     game.read_all()
 }
