@@ -93,7 +93,7 @@ fn scenes_that_have_left_memory_are_exported_copied_and_migrated() {
     let storage = Remote::default();
     let (slots, mut game) = (asking_ahead(&storage), Game::with_chunks(10));
     slots.save("a", &game.snapshot()).unwrap();
-    let exported = Snapshot::from_bytes(slots.export("a").unwrap()).unwrap();
+    let exported = Snapshot::from_bytes(&slots.export("a").unwrap()).unwrap();
     assert_eq!(chunks_of(&exported), game.expected);
 
     // Another folder's first save begins a playthrough, and each has its own packs.

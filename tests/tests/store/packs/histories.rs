@@ -74,7 +74,7 @@ impl History {
         let slots = Slots::new(storage.clone()).with_options(options);
         // With 70 the index has pages.
         let chunks = if seed.is_multiple_of(2) { 8 } else { 70 };
-        let mut game = Game { asks_ahead, ..Game::with_chunks(chunks) };
+        let mut game = Game { asks_ahead, writes_data: true, ..Game::with_chunks(chunks) };
         game.random = fastrand::Rng::with_seed(seed);
         let (saves, in_slot, held) = Default::default();
         Self { storage, slots, game, chunks, saves, in_slot, held }
@@ -114,6 +114,10 @@ impl History {
             (random.u32(..self.chunks + 2), ["a", "a", "a", "b"][random.usize(..4)]);
         let (held, may_crash) = (random.usize(..3), random.u8(..3) == 0);
         match random.u8(..24) {
+            0 if !self.game.is_live(chunk) => {
+                self.game.world.reset_scene(&name_of(chunk)).unwrap();
+                self.game.expected.remove(&chunk);
+            }
             0..8 => self.game.change(chunk),
             8..10 => {
                 assert_eq!(self.game.read(chunk).unwrap().as_ref(), self.game.expected.get(&chunk))

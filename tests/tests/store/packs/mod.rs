@@ -49,6 +49,11 @@ fn name_of(chunk: u32) -> String {
     format!("chunk/{chunk}")
 }
 
+/// A chunk with one tile more has its first ones as its data too.
+fn data_for(tiles: &[u8]) -> Option<Vec<u8>> {
+    (tiles.len() > CHUNK_BYTES).then(|| tiles[..8].to_vec())
+}
+
 /// A world of chunks, and what each of them should hold.
 pub struct Game {
     world: World,
@@ -56,6 +61,7 @@ pub struct Game {
     expected: Chunks,
     random: fastrand::Rng,
     asks_ahead: bool,
+    writes_data: bool,
 }
 
 impl Game {
@@ -64,7 +70,14 @@ impl Game {
         registry.register(Registration::of::<Tiles>("tiles")).unwrap();
         registry.add_scene("chunk/*", |_| Ok(())).unwrap();
         let random = fastrand::Rng::with_seed(seed);
-        Self { world: World::new(), registry, expected: Chunks::new(), random, asks_ahead: false }
+        Self {
+            world: World::new(),
+            registry,
+            expected: Chunks::new(),
+            random,
+            asks_ahead: false,
+            writes_data: false,
+        }
     }
 
     fn with_chunks(count: u32) -> Self {
@@ -90,8 +103,12 @@ impl Game {
     /// Gives `chunk` new tiles, and leaves it.
     pub fn change(&mut self, chunk: u32) {
         assert_eq!(self.read(chunk).unwrap().as_ref(), self.expected.get(&chunk), "{chunk}");
-        let mut tiles = vec![0; CHUNK_BYTES];
+        let mut tiles = vec![0; CHUNK_BYTES + usize::from(self.writes_data)];
         self.random.fill(&mut tiles);
+        if let Some(data) = data_for(&tiles) {
+            let options = LevelOptions::new().registry(&self.registry);
+            self.world.set_scene_data_with(&name_of(chunk), &Tiles(data), options).unwrap();
+        }
         self.expected.insert(chunk, tiles.clone());
         let mut found = self.world.query_mut::<(&mut Tiles, &InScene)>().into_iter();
         match found.find(|(_, scene)| scene.name() == name_of(chunk)) {
@@ -103,14 +120,19 @@ impl Game {
 
     /// Makes `chunk` live, and returns its tiles.
     fn read(&mut self, chunk: u32) -> Result<Option<Vec<u8>>> {
+        while self.asks_ahead && !self.world.is_scene_ready(&name_of(chunk)) {
+            std::thread::yield_now();
+        }
         if !self.is_live(chunk) {
-            while self.asks_ahead && !self.world.is_scene_ready(&name_of(chunk)) {
-                std::thread::yield_now();
-            }
             self.enter(chunk)?;
         }
+        let options = LevelOptions::new().registry(&self.registry);
+        let data = self.world.scene_data_with::<Tiles>(&name_of(chunk), options)?;
         let mut found = self.world.query_mut::<(&Tiles, &InScene)>().into_iter();
-        Ok(found.find(|(_, scene)| scene.name() == name_of(chunk)).map(|(it, _)| it.0.clone()))
+        let tiles =
+            found.find(|(_, scene)| scene.name() == name_of(chunk)).map(|it| it.0.0.clone());
+        assert_eq!(data.map(|data| data.0), tiles.as_deref().and_then(data_for));
+        Ok(tiles)
     }
 
     /// The tiles of every chunk that has been visited.
