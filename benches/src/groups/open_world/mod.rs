@@ -7,11 +7,13 @@
 //! | `spawned` | have an empty builder, and the game fills them | 200 | 20,000 and 200,000 |
 //! | `authored` | are made by their builder; the peer stores them whole | 200 | 20,000 |
 //! | `wandering` | as `spawned` | 2,000 | 20,000 |
+//! | `frames` | as `spawned`, without the peer, at 60 frames a second | 30 | 20,000 |
 //!
 //! Each contestant plays in a process of its own, and starts again in others, so that the resident
 //! memory is its own. That and the bytes written are read from Linux's `/proc`.
 
 mod chunk;
+mod frames;
 mod ours;
 mod peer;
 mod play;
@@ -31,10 +33,11 @@ use play::{Played, Started};
 pub const PROCESS: &str = "open-world-process";
 
 /// The name of each case, its saves, and its usual numbers of chunks.
-const CASES: [(&str, usize, &[u32]); 3] = [
+const CASES: [(&str, usize, &[u32]); 4] = [
     ("spawned", 200, &[20_000, 200_000]),
     ("authored", 200, &[20_000]),
     ("wandering", 2000, &[20_000]),
+    ("frames", 30, &[20_000]),
 ];
 const STARTS: usize = 5;
 
@@ -59,7 +62,8 @@ pub fn run() {
             continue;
         }
         for &chunks in if counts.is_empty() { usual } else { &counts } {
-            compare(case, Workload { chunks, saves, is_authored: case == "authored" });
+            let workload = Workload { chunks, saves, is_authored: case == "authored" };
+            if case == "frames" { frames::run(workload) } else { compare(case, workload) }
         }
     }
 }

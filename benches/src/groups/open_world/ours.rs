@@ -19,7 +19,7 @@ pub struct Ours {
     is_authored: bool,
 }
 
-fn name_of(chunk: u32) -> String {
+pub fn name_of(chunk: u32) -> String {
     format!("chunk/{chunk}")
 }
 
@@ -30,6 +30,20 @@ fn number_of(scene: &str) -> u32 {
 impl Ours {
     fn snapshot(&self) -> Snapshot {
         self.world.snapshot_with(SnapshotOptions::new().registry(&self.registry)).unwrap()
+    }
+}
+
+impl SaveGame for Ours {
+    fn world(&mut self) -> &mut World {
+        &mut self.world
+    }
+
+    fn capture(&mut self) -> save_hecs::Result<Snapshot> {
+        Ok(self.snapshot())
+    }
+
+    fn restore_options(&mut self) -> RestoreOptions {
+        RestoreOptions::new().registry(&self.registry)
     }
 }
 

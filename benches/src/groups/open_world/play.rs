@@ -139,7 +139,7 @@ pub fn start<G: Game>(workload: Workload, folder: &Path) -> Started {
 }
 
 /// Visits every chunk once, and returns the digest of each.
-fn discover_all(game: &mut impl Game, chunks: u32) -> Vec<u64> {
+pub fn discover_all(game: &mut impl Game, chunks: u32) -> Vec<u64> {
     let mut digests = vec![0; chunks as usize];
     for chunk in 0..chunks {
         game.discover(chunk);
@@ -164,7 +164,7 @@ fn check(game: &mut impl Game, digests: &[u64]) {
     }
 }
 
-struct Player {
+pub struct Player {
     /// The columns and the rows of the world.
     size: [u32; 2],
     place: [u32; 2],
@@ -175,13 +175,13 @@ struct Player {
 }
 
 impl Player {
-    fn new(chunks: u32) -> Self {
+    pub fn new(chunks: u32) -> Self {
         let size = [COLUMNS, chunks / COLUMNS];
         assert!(chunks.is_multiple_of(COLUMNS) && size[1] > WINDOW, "{chunks} chunks are no grid");
         Self { size, place: [0, 0], axis: 0, is_backwards: false, rng: Rng::with_seed(2) }
     }
 
-    fn window(&self) -> BTreeSet<u32> {
+    pub fn window(&self) -> BTreeSet<u32> {
         let mut chunks = BTreeSet::new();
         for row in self.place[1]..self.place[1] + WINDOW {
             for column in self.place[0]..self.place[0] + WINDOW {
@@ -191,14 +191,14 @@ impl Player {
         chunks
     }
 
-    fn step(&mut self) {
+    pub fn step(&mut self) {
         let size = self.size[self.axis];
         let step = if self.is_backwards { size - 1 } else { 1 };
         self.place[self.axis] = (self.place[self.axis] + step) % size;
     }
 
     /// Left or right, one time in four.
-    fn may_turn(&mut self) {
+    pub fn may_turn(&mut self) {
         if self.rng.u32(..4) == 0 {
             self.axis = 1 - self.axis;
             self.is_backwards = self.rng.bool();
