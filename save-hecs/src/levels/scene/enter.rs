@@ -53,7 +53,7 @@ pub(super) fn enter(
     let mut arrival = Arrival { scene: name.into(), named, leaving, ..Arrival::default() };
     let destroyed = arrival.follow_exits(world, &mut record).map_err(in_record)?;
     if let Some(parked) = Away::of(world).as_ref().and_then(|it| it.parked.scene(&arrival.scene)) {
-        arrival.parked.clone_from(&parked.entities);
+        arrival.parked = parked.entities();
     }
 
     settings.on_duplicate = Some(OnDuplicate::AddUnnamed);
@@ -215,7 +215,7 @@ impl RestoreSteps for Steps {
             for name in &self.links {
                 away.links.drop_record(name);
             }
-            away.parked.take(&self.scene);
+            away.parked.remove(&self.scene);
             for &handle in &lost {
                 away.parked.release(handle);
             }

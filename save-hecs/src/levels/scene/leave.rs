@@ -104,7 +104,7 @@ impl Leaving {
         let mut parked = Vec::with_capacity(members.len());
         for &member in &members {
             if are_plain && places.recorded.len() == members.len() {
-                parked.push(ParkedEntity::of_row(member));
+                parked.push(ParkedEntity::of_row(bits(member)));
                 continue;
             }
             let member = world.entity(member).expect("a query has just found it");

@@ -1,5 +1,6 @@
 //! The handles that are kept for the entities of scenes that were left.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use hecs::{Entity, World};
@@ -79,8 +80,13 @@ pub(super) struct BuiltAs {
 
 impl ParkedEntity {
     /// One that has a row, and neither a name nor a builder.
-    pub(super) fn of_row(entity: Entity) -> Self {
-        Self { handle: bits(entity), place: Place::Row(bits(entity)), name: None, built_as: None }
+    pub(super) fn of_row(handle: u64) -> Self {
+        Self { handle, place: Place::Row(handle), name: None, built_as: None }
+    }
+
+    /// Whether [`ParkedEntity::of_row`] makes it from its handle.
+    fn is_plain(&self) -> bool {
+        self.place == Place::Row(self.handle) && self.name.is_none() && self.built_as.is_none()
     }
 
     pub(super) fn entity(&self) -> Entity {
@@ -98,7 +104,6 @@ impl ParkedEntity {
     }
 }
 
-#[derive(Clone)]
 pub(super) struct ParkedScene {
     pub name: Name,
     /// From 1, and higher for each scene that is parked.
@@ -106,8 +111,39 @@ pub(super) struct ParkedScene {
     /// Whether its handles count against the bound. They do not once saved data was found to refer
     /// to them all.
     pub counts: bool,
+    /// The handles of the entities that are plain, by id. They take a seventh of the room that way.
+    plain: Vec<u64>,
     /// By id.
-    pub entities: Vec<ParkedEntity>,
+    others: Vec<ParkedEntity>,
+}
+
+impl ParkedScene {
+    fn len(&self) -> usize {
+        self.plain.len() + self.others.len()
+    }
+
+    /// By id.
+    pub(super) fn entities(&self) -> Vec<ParkedEntity> {
+        let mut all = Vec::with_capacity(self.len());
+        all.extend(self.plain.iter().copied().map(ParkedEntity::of_row));
+        all.extend_from_slice(&self.others);
+        sort_by_id(&mut all);
+        all
+    }
+
+    fn find(&self, id: u32) -> Option<Cow<'_, ParkedEntity>> {
+        if let Ok(position) = self.plain.binary_search_by_key(&id, |handle| split(*handle).0) {
+            return Some(Cow::Owned(ParkedEntity::of_row(self.plain[position])));
+        }
+        let position = self.others.binary_search_by_key(&id, |it| it.entity().id()).ok()?;
+        Some(Cow::Borrowed(&self.others[position]))
+    }
+}
+
+fn sort_by_id(entities: &mut [ParkedEntity]) {
+    if !entities.is_sorted_by_key(|it| it.entity().id()) {
+        sort::by_number(entities, |it| it.entity().id().into());
+    }
 }
 
 /// Every id that scenes keep from hecs. A clone is free.
@@ -140,10 +176,9 @@ impl Parked {
     }
 
     /// The entity that will come back under `handle`, and its scene.
-    pub(super) fn find(&self, handle: Entity) -> Option<(&ParkedScene, &ParkedEntity)> {
+    pub(super) fn find(&self, handle: Entity) -> Option<(&ParkedScene, Cow<'_, ParkedEntity>)> {
         let scene = self.by_turn.get(&self.turns.get(handle.id()))?;
-        let position = scene.entities.binary_search_by_key(&handle.id(), |it| it.entity().id());
-        let found = &scene.entities[position.ok()?];
+        let found = scene.find(handle.id())?;
         (found.handle == bits(handle)).then_some((scene, found))
     }
 
@@ -186,30 +221,37 @@ impl Parked {
         if entities.is_empty() {
             return;
         }
-        if !entities.is_sorted_by_key(|it| it.entity().id()) {
-            sort::by_number(&mut entities, |it| it.entity().id().into());
-        }
-        entities.shrink_to_fit();
+        sort_by_id(&mut entities);
         if counts {
             self.counted += entities.len();
         }
         self.last_turn += 1;
         let turn = self.last_turn;
         self.turns.set(&Vec::from_iter(entities.iter().map(|it| (it.entity().id(), turn))));
-        let scene = Arc::new(ParkedScene { name: name.clone(), turn, counts, entities });
+        let mut plain = Vec::with_capacity(entities.iter().filter(|it| it.is_plain()).count());
+        plain.extend(entities.extract_if(.., |it| it.is_plain()).map(|it| it.handle));
+        entities.shrink_to_fit();
+        let scene = ParkedScene { name: name.clone(), turn, counts, plain, others: entities };
+        let scene = Arc::new(scene);
         self.by_turn.insert(turn, scene.clone());
         self.scenes.insert(name, scene);
     }
 
     /// Forgets the handles of a scene. The caller must spawn, insert or release each of them.
     pub(super) fn take(&mut self, name: &Name) -> Vec<ParkedEntity> {
-        let Some(scene) = self.scenes.remove(name) else { return Vec::new() };
+        self.remove(name).map(|scene| scene.entities()).unwrap_or_default()
+    }
+
+    /// [`Parked::take`], for a caller that knows the handles.
+    pub(super) fn remove(&mut self, name: &Name) -> Option<Arc<ParkedScene>> {
+        let scene = self.scenes.remove(name)?;
         if scene.counts {
-            self.counted -= scene.entities.len();
+            self.counted -= scene.len();
         }
         self.by_turn.remove(&scene.turn);
-        self.turns.set(&Vec::from_iter(scene.entities.iter().map(|it| (it.entity().id(), 0))));
-        Arc::unwrap_or_clone(scene).entities
+        let handles = scene.plain.iter().chain(scene.others.iter().map(|it| &it.handle));
+        self.turns.set(&Vec::from_iter(handles.map(|handle| (split(*handle).0, 0))));
+        Some(scene)
     }
 
     /// Notes that `handle` will never come back. [`Parked::refill`] gives its id to hecs.
@@ -228,7 +270,7 @@ impl Parked {
         let all = std::mem::take(self);
         self.released = all.released;
         for (_, scene) in all.scenes.iter() {
-            self.release_each(&scene.entities);
+            self.release_each(&scene.entities());
         }
     }
 
@@ -247,7 +289,7 @@ impl Parked {
 
     /// [`Parked::refill`] for the next scene, which may be as large as the last that was left.
     pub(super) fn refill_for_a_scene(&mut self, world: &mut World) {
-        let wanted = self.counting().next_back().map_or(0, |scene| scene.entities.len());
+        let wanted = self.counting().next_back().map_or(0, |scene| scene.len());
         self.refill(world, wanted);
     }
 }

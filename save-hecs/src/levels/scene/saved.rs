@@ -98,7 +98,7 @@ fn add_parked(
         let found = Entity::from_bits(outside.handle).and_then(|handle| parked.find(handle));
         if let Some((scene, entity)) = found {
             outside.target = Target::Named(label(outside.handle));
-            referred.entry(&scene.name).or_default().push(entity.clone());
+            referred.entry(&scene.name).or_default().push(entity.into_owned());
         }
     }
     let mut saved = SavedParked::default();
@@ -108,7 +108,7 @@ fn add_parked(
             saved.scenes.push(SavedScene {
                 scene: scene.name.clone(),
                 counts: scene.counts,
-                entities: scene.entities.clone(),
+                entities: scene.entities(),
             });
         }
     } else {
