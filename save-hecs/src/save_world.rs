@@ -16,8 +16,8 @@ use crate::{Result, Snapshot, Threads, capture, relink, restore};
 
 /// Saving and loading, as methods of [`World`].
 pub trait SaveWorld {
-    /// Captures every entity that has a saveable component or a [`StableId`] and is not
-    /// [`Transient`](crate::Transient).
+    /// Captures every entity that has a saveable component or a [`StableId`](crate::StableId)
+    /// and is not [`Transient`](crate::Transient).
     ///
     /// `Copy` components are only copied; they are encoded by the first call that needs
     /// them, which can be on another thread.
@@ -55,8 +55,8 @@ pub trait SaveWorld {
 
     /// Replaces the entities in the snapshot's scope with those of the snapshot.
     ///
-    /// A live entity whose [`StableId`] is in the snapshot keeps its handle and its unsaved
-    /// components. All others get handles that the world has never given out.
+    /// A live entity whose [`StableId`](crate::StableId) is in the snapshot keeps its handle and
+    /// its unsaved components. All others get handles that the world has never given out.
     ///
     /// ```standalone_crate
     /// use save_hecs::prelude::*;
