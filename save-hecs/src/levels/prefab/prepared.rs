@@ -38,8 +38,6 @@ use crate::{Result, relink};
 #[derive(Default)]
 pub(crate) struct Prepared {
     scratches: Vec<ScratchWorld>,
-    /// What builders made only to be compared. None of it is wanted.
-    trials: Vec<ScratchWorld>,
     today: Baselines,
     named: Named,
     rebased: Rebased,
@@ -195,13 +193,15 @@ impl Prepared {
         mut context: Option<&mut dyn Context>,
     ) -> Result<()> {
         for _ in runs..variation::FEWEST_RUNS {
-            self.trials.push(ScratchWorld::new(template.clone()));
-            let trial = self.trials.last_mut().expect("it has just been added");
+            let RestoreView { registry, settings, .. } = *view;
+            let mut trial = ScratchWorld::new(template.clone());
             let named = &mut |name: &str| self.named.get(name, view.find);
-            trial.build(view.registry, context.as_deref_mut(), &mut |_| None, named)?;
-            let sample =
-                trial.baseline(view.registry, context.as_deref(), view.settings.threads)?;
-            today.add_varied(&today.differences(&sample));
+            let sample = trial
+                .build(registry, context.as_deref_mut(), &mut |_| None, named)
+                .and_then(|()| trial.baseline(registry, context.as_deref(), settings.threads));
+            // At once, since each run can hold a whole tile map.
+            trial.discard(registry, context.as_deref_mut());
+            today.add_varied(&today.differences(&sample?));
         }
         Ok(())
     }
@@ -227,7 +227,7 @@ impl Prepared {
 
     /// Undoes [`Prepared::build`].
     pub(crate) fn abandon(self, game: &mut Game<'_>) {
-        for scratch in self.scratches.into_iter().chain(self.trials) {
+        for scratch in self.scratches {
             scratch.abandon(game);
         }
     }
@@ -243,7 +243,7 @@ impl Prepared {
     ) {
         let Rebased { mut gone, renamed, survey, mut warnings, dropped, .. } = self.rebased;
         let mut new = Vec::new();
-        for scratch in self.scratches.into_iter().chain(self.trials) {
+        for scratch in self.scratches {
             if let Err(error) = scratch.deliver(game, &mut new) {
                 warnings.push(Warning::general(WarningKind::Prefab, error.to_string()));
             }

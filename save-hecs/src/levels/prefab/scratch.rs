@@ -315,9 +315,13 @@ impl ScratchWorld {
             known.spawn_at(part.entity, self.held.take(part.holder).expect(HELD));
         }
         for held in [known, self.held] {
-            let all: Vec<Entity> = held.iter().map(|entity| entity.entity()).collect();
-            dispose(&held, registry, &all, context.as_deref_mut());
+            dispose_all(&held, registry, context.as_deref_mut());
         }
+    }
+
+    /// Disposes of parts that were built only to be compared, and have no handle in the world.
+    pub(super) fn discard(self, registry: &Registry, context: Option<&mut dyn Context>) {
+        dispose_all(&self.held, registry, context);
     }
 }
 
@@ -373,6 +377,11 @@ fn dispose(
             release(world, registry, *entity, Some(context));
         }
     }
+}
+
+fn dispose_all(world: &World, registry: &Registry, context: Option<&mut dyn Context>) {
+    let all: Vec<Entity> = world.iter().map(|entity| entity.entity()).collect();
+    dispose(world, registry, &all, context);
 }
 
 /// Despawns `entities` as a restore would.
