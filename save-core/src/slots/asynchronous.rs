@@ -304,13 +304,16 @@ impl AsyncSlots {
         self.session.winner_over(game)
     }
 
-    /// The save that `game` last loaded or wrote, if that is still the newest of its playthrough.
+    /// The save that `game` last loaded or wrote, if that is still the newest of its playthrough
+    /// and has all its packs.
     pub(crate) async fn last_save_of(&self, game: &Game) -> Result<Option<SlotInfo>> {
         let Some(last) = game.history().parent else { return Ok(None) };
         if self.session.has_lost(game) {
             return Ok(None);
         }
-        inspect::newest_with(&self.folder, last).await
+        let mut found = inspect::newest_with(&self.folder, last).await?;
+        self.note_what_is_missing(found.iter_mut().collect()).await?;
+        Ok(found.filter(|info| !info.is_damaged()))
     }
 
     /// The last revision of each run that `game` has seen or this process is writing.

@@ -97,7 +97,8 @@ fn so_does_one_in_packs_until_a_pack_is_lost() {
     assert_eq!(first.writes(), 2, "{:#?}", second.events);
     let mut third = first.continued();
     third.game.world.change_scene("meadow/1").unwrap();
-    assert_eq!(third.game.score(), Some(5));
+    let in_scene = third.game.world.query_mut::<&Score>().with::<&save_hecs::InScene>();
+    assert_eq!(Vec::from_iter(in_scene.into_iter().map(|score| score.0)), [5]);
 }
 
 #[test]
