@@ -25,6 +25,14 @@ pub(crate) struct Record {
 }
 
 impl Record {
+    /// Too short to be a section.
+    const LOST: &[u8] = &[0xFF];
+
+    /// Stands for a section that was damaged, so that its scene does not pass for one never visited.
+    pub fn lost(data_version: u32) -> Self {
+        Self { data_version, bytes: Bytes::from_static(Self::LOST) }
+    }
+
     /// What it adds to [`Index::fingerprint`] under `name`.
     pub fn fingerprint(&self, name: &str) -> u64 {
         page::fingerprint(name, self.data_version, pack::checksum(&self.bytes))
@@ -139,7 +147,12 @@ impl Index {
     }
 
     pub fn get(&self, name: &str) -> Result<Option<Record>> {
-        self.find(&self.top, None, name)?.map(|entry| self.record(&entry)).transpose()
+        let Some(entry) = self.find(&self.top, None, name)? else { return Ok(None) };
+        let record = self.record(&entry)?;
+        if record.bytes == Record::LOST {
+            return Err(corrupt("it was damaged in the save that this one was made from"));
+        }
+        Ok(Some(record))
     }
 
     /// What must be fetched before [`Self::get`] can give the section `name`.

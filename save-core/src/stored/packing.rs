@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::StoredSections;
 use super::view::{Packed, View};
-use crate::Result;
 use crate::envelope::PackFile;
-use crate::packs::{Edit, Index, NewPack, PackReader};
+use crate::packs::{Edit, Index, NewPack, PackReader, Record};
 use crate::section::Limits;
+use crate::{ErrorKind, Result};
 
 /// What a name and its entry take in a file, beside the name's own bytes.
 const ENTRY_BYTES: u64 = 4;
@@ -76,12 +76,24 @@ impl<'a> Packing<'a> {
         while bytes < size.max(1)
             && let Some(name) = self.waiting.pop_front()
         {
-            let record = self.view.get(&name)?.map(|section| section.record()).transpose()?;
+            let record = self.record(&name)?;
             bytes += name.len() as u64 + ENTRY_BYTES;
             bytes += record.as_ref().map_or(0, |record| record.bytes.len() as u64);
             edits.insert(name, record.map_or(Edit::Remove, Edit::Set));
         }
         Ok((!edits.is_empty()).then_some(edits))
+    }
+
+    fn record(&self, name: &str) -> Result<Option<Record>> {
+        match (self.view.get(name), self.view.index()) {
+            // One damaged scene must not keep a game from saving under its first key, or as a new
+            // playthrough. The old pack cannot come along, so the damage is noted in its place.
+            (Err(error), Some(old)) if error.kind() == ErrorKind::Corrupt => {
+                log::warn!("a scene is saved as damaged: {error}");
+                Ok(old.data_version_of(name)?.map(Record::lost))
+            }
+            (found, _) => found?.map(|section| section.record()).transpose(),
+        }
     }
 
     /// Notes that `pack` has been stored, or was needless.

@@ -1,5 +1,6 @@
 //! Packs that are altered, missing or late.
 
+use save_hecs::file::Key;
 use save_hecs::store::SlotStatus;
 
 use super::*;
@@ -32,6 +33,37 @@ fn a_damaged_scene_fails_by_name_and_the_others_are_played_and_saved() {
     assert!(error.kind() == ErrorKind::Corrupt && error.message().contains("chunk/4"), "{error}");
 
     edit(&storage, &key, |bytes| bytes[at] ^= 1);
+    assert_eq!(game.read_all(), game.expected);
+}
+
+#[test]
+fn a_damaged_scene_stays_damaged_when_all_the_others_move_to_new_packs() {
+    let (storage, slots) = in_packs();
+    let mut game = Game::with_chunks(10);
+    slots.save("a", &game.snapshot()).unwrap();
+    let (key, at) = pack_with(&storage, &game.expected[&4][..16]);
+    edit(&storage, &key, |bytes| bytes[at] ^= 1);
+    game.load(&slots.load("a").unwrap().snapshot);
+
+    let encrypted = SlotOptions::encrypted(Key::from_bytes([1; 32]));
+    let encrypted = SlotOptions { pack_above: options().pack_above, ..encrypted };
+    let with_key = in_memory().1.with_options(encrypted);
+    slots.new_game().unwrap();
+    for slots in [&slots, &with_key] {
+        slots.save("b", &game.snapshot()).unwrap();
+        game.load(&slots.load("b").unwrap().snapshot);
+        let error = game.read(4).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Corrupt);
+        assert!(error.message().contains("chunk/4"), "{error}");
+        for chunk in (0..10).filter(|chunk| *chunk != 4) {
+            game.change(chunk);
+        }
+    }
+
+    game.world.reset_scene("chunk/4").unwrap();
+    game.expected.remove(&4);
+    with_key.save("b", &game.snapshot()).unwrap();
+    game.load(&with_key.load("b").unwrap().snapshot);
     assert_eq!(game.read_all(), game.expected);
 }
 
