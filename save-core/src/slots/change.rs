@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::folder::Folder;
 use super::inspect::SlotState;
-use super::packs::{self, Survey};
+use super::packs::{self, Survey, with_levels};
 use super::recent::Recent;
 use super::shelves::{self, Item};
 use super::{Shelf, log_untidy, marks};
@@ -76,7 +76,7 @@ impl<'a> Change<'a> {
         // The packs of what has been evicted are not deleted for good, since it may be put back.
         if self.evicted.is_empty()
             && let Some(survey) = &mut survey
-            && survey.delete_needless().await? > 0
+            && with_levels(survey.delete_needless()).await? > 0
             && fitted(attempt().await)?
         {
             return Ok(());
@@ -95,7 +95,7 @@ impl<'a> Change<'a> {
             // The packs that only the evicted saves need go before another save does. They go one
             // by one, so that memory holds little more than the room that is needed.
             let pack = match &mut survey {
-                Some(survey) => survey.next_needless().await?,
+                Some(survey) => with_levels(survey.next_needless()).await?,
                 None => None,
             };
             let next = pack.map(|pack| packs::key_of(self.folder, &pack)).or_else(|| keys.next());
@@ -203,7 +203,11 @@ pub(super) async fn prune(folder: &Folder, slot: &str) -> Result<()> {
 /// Deletes the packs that nothing needs. Backups and trash go too, oldest first, while the packs
 /// that only they need are over the shelves' limit.
 pub(super) async fn tidy_packs(folder: &Folder) -> Result<()> {
-    let Some(mut survey) = Survey::take(folder).await? else { return Ok(()) };
+    let Some(survey) = Survey::take(folder).await? else { return Ok(()) };
+    with_levels(tidy_surveyed(folder, survey)).await
+}
+
+async fn tidy_surveyed(folder: &Folder, mut survey: Survey<'_>) -> Result<()> {
     survey.delete_needless().await?;
     let rotating =
         Vec::from_iter(shelves::rotating_items(folder).await?.into_iter().map(|it| it.key));

@@ -69,6 +69,19 @@ impl Listing {
     }
 }
 
+/// Marks `work` that only a game with scenes comes to, so that the linker drops it from the others.
+/// An `if cfg!(..)` cannot do that in an `async fn`, which may resume at any of its `await`s.
+#[cfg(feature = "levels")]
+pub(super) fn with_levels<T, F: Future<Output = Result<T>>>(work: F) -> F {
+    work
+}
+
+#[cfg(not(feature = "levels"))]
+pub(super) fn with_levels<T>(_: impl Future<Output = Result<T>>) -> std::future::Ready<Result<T>> {
+    let message = "the save has packs, and the `levels` feature is off";
+    std::future::ready(Err(crate::Error::new(crate::ErrorKind::Unsupported, message)))
+}
+
 pub(super) fn key_of(folder: &Folder, file: &PackFile) -> String {
     [&folder.prefix, PackFile::FOLDER, &file.name()].concat()
 }

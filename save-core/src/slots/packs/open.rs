@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::Listing;
 use super::fetched::Purpose;
 use super::readers::{Readers, borrow_whole, fetches};
+use super::{Listing, with_levels};
 use crate::file::{self, PackFile};
 use crate::packs::{Index, PackReader, PageWalk};
 use crate::slots::folder::Folder;
@@ -25,18 +25,24 @@ pub(in crate::slots) struct Opened {
 pub(in crate::slots) async fn open(folder: &Folder, file: Bytes) -> Result<Opened> {
     let is_binary = cfg!(feature = "levels") && !json::is_json(&file);
     let packs = if is_binary { file::read_meta(&file)?.packs } else { Vec::new() };
+    if packs.is_empty() {
+        let snapshot = Snapshot::from_bytes_with(file, &folder.options.read)?;
+        return Ok(Opened { snapshot, readers: Vec::new(), missing: Vec::new() });
+    }
+    with_levels(open_root(folder, file, &packs)).await
+}
+
+/// `packs` are those that `file` names, one or more.
+async fn open_root(folder: &Folder, file: Bytes, packs: &[PackFile]) -> Result<Opened> {
+    let maker = Readers::new(folder, packs[0].playthrough)?;
     let mut readers = Vec::with_capacity(packs.len());
-    let mut missing = Vec::new();
-    if let Some(first) = packs.first() {
-        let maker = Readers::new(folder, first.playthrough)?;
-        for pack in &packs {
-            readers.push(maker.of_stored(pack).await?);
-        }
-        // After the readers, so that what is there now stays.
-        missing = Listing::read(folder).await?.missing(&packs);
-        if missing.len() == packs.len() {
-            return Err(lacks_packs(&missing));
-        }
+    for pack in packs {
+        readers.push(maker.of_stored(pack).await?);
+    }
+    // After the readers, so that what is there now stays.
+    let missing = Listing::read(folder).await?.missing(packs);
+    if missing.len() == packs.len() {
+        return Err(lacks_packs(&missing));
     }
     let snapshot = Snapshot::from_root(file, &readers, &folder.options.read)?;
     Ok(Opened { snapshot, readers, missing })
@@ -45,7 +51,7 @@ pub(in crate::slots) async fn open(folder: &Folder, file: Bytes) -> Result<Opene
 /// Like [`open`], for a game that will enter its scenes one by one.
 pub(in crate::slots) async fn open_to_play(folder: &Folder, file: Bytes) -> Result<Opened> {
     if fetches(folder) && !json::is_json(&file) {
-        match open_fetched(folder, file.clone()).await {
+        match with_levels(open_fetched(folder, file.clone())).await {
             Ok(Some(opened)) => return Ok(opened),
             Ok(None) => {}
             // Packs in memory can be played around their damage, and healed.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use twox_hash::XxHash3_64;
 
 use super::header::Header;
-use super::{Listing, key_of, readers};
+use super::{Listing, key_of, readers, with_levels};
 use crate::file::{PackFile, Playthrough};
 use crate::slots::folder::Folder;
 use crate::slots::inspect::{self, Depth};
@@ -37,6 +37,10 @@ impl<'a> Survey<'a> {
         if !cfg!(feature = "levels") {
             return Ok(None);
         }
+        with_levels(Self::look_through(folder)).await
+    }
+
+    async fn look_through(folder: &'a Folder) -> Result<Option<Self>> {
         // Writers and readers are asked before the roots are read. One that has gone by then has
         // put its root in place, and the packs of one that comes later are not in this list.
         let mut packs = Vec::from_iter(Listing::read(folder).await?.files());

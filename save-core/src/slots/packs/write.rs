@@ -9,7 +9,7 @@ use twox_hash::XxHash3_64;
 use super::fetched::Purpose;
 use super::header::Header;
 use super::readers::{self, Readers, borrow_whole};
-use super::{Listing, key_of};
+use super::{Listing, key_of, with_levels};
 use crate::file::{Format, Lineage, Meta, PackFile, Playthrough};
 use crate::packs::{Edit, NewPack, PackOptions, PackReader};
 use crate::slots::change::{Change, fitted};
@@ -53,8 +53,17 @@ pub(in crate::slots) async fn write_root(
         let file = Error::catch_panic(|| snapshot.to_bytes_with(&options.write))?.into();
         return Ok(Root { meta: snapshot.meta().clone(), file, stored: RootSections::default() });
     }
+    with_levels(write_packed(change, folder, snapshot)).await
+}
+
+async fn write_packed(
+    change: &mut Change<'_>,
+    folder: &Folder,
+    snapshot: &Snapshot,
+) -> Result<Root> {
     let stored = write_packs(change, folder, snapshot).await?;
-    let (meta, file) = Error::catch_panic(|| snapshot.to_root(&stored.view, &options.write))?;
+    let options = &folder.options.write;
+    let (meta, file) = Error::catch_panic(|| snapshot.to_root(&stored.view, options))?;
     Ok(Root { meta, file: file.into(), stored })
 }
 
