@@ -91,8 +91,8 @@ pub(super) async fn discard(folder: &Folder, archived: &Archived) -> Result<()> 
 
 /// Deletes the packs that only the `removed` save needed.
 async fn free_packs(folder: &Folder, removed: &SlotInfo) {
-    if let Some(meta) = removed.meta.as_ref().filter(|meta| !meta.packs.is_empty()) {
-        packs::note_named(&meta.packs);
+    if cfg!(feature = "levels") && !removed.packs().is_empty() {
+        packs::note_named(removed.packs());
         log_untidy(change::tidy_packs(folder).await);
     }
 }

@@ -16,7 +16,7 @@ mod survey;
 mod whole;
 mod write;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 pub(super) use health::Health;
 pub(super) use open::{Opened, open, open_to_play};
@@ -27,26 +27,31 @@ pub(crate) use whole::{Delivery, HeldPacks, WholePacks};
 pub(super) use write::{Root, write_root};
 
 use super::folder::Folder;
-use crate::Result;
 use crate::file::{PackFile, Playthrough};
 use crate::storage::Expect;
+use crate::{Result, sort};
 
-/// The packs that a folder has, with their sizes.
+/// The packs that a folder has, by id, and without their checksums.
 #[derive(Default)]
-pub(crate) struct Listing(BTreeMap<(Playthrough, u64), u64>);
+pub(crate) struct Listing(Vec<PackFile>);
 
 impl Listing {
     pub(super) async fn read(folder: &Folder) -> Result<Self> {
-        let mut sizes = BTreeMap::new();
+        let mut files = Vec::new();
         for entry in folder.storage.list(&[&folder.prefix, PackFile::FOLDER].concat()).await? {
-            sizes.extend(PackFile::parse_name(&entry.name).map(|pack| (pack, entry.size)));
+            if let Some((playthrough, id)) = PackFile::parse_name(&entry.name) {
+                files.push(PackFile { playthrough, id, size: entry.size, checksum: 0 });
+            }
         }
-        Ok(Self(sizes))
+        sort::by_number(&mut files, |file| file.id);
+        Ok(Self(files))
     }
 
     /// Whether `file` is there, and whole as far as its size tells.
     pub fn has(&self, file: &PackFile) -> bool {
-        self.0.get(&(file.playthrough, file.id)) == Some(&file.size)
+        let from_id = &self.0[self.0.partition_point(|listed| listed.id < file.id)..];
+        let mut with_id = from_id.iter().take_while(|listed| listed.id == file.id);
+        with_id.any(|listed| listed.playthrough == file.playthrough && listed.size == file.size)
     }
 
     /// Those of `files` that it does not have.
@@ -55,17 +60,7 @@ impl Listing {
     }
 
     pub fn playthroughs(&self) -> BTreeSet<Playthrough> {
-        self.0.keys().map(|(playthrough, _)| *playthrough).collect()
-    }
-
-    /// Each, without its checksum.
-    fn files(&self) -> impl Iterator<Item = PackFile> {
-        self.0.iter().map(|(&(playthrough, id), &size)| PackFile {
-            playthrough,
-            id,
-            size,
-            checksum: 0,
-        })
+        self.0.iter().map(|file| file.playthrough).collect()
     }
 }
 
@@ -88,7 +83,7 @@ pub(super) fn key_of(folder: &Folder, file: &PackFile) -> String {
 
 /// Deletes every pack of `playthrough`, whatever still names or reads it.
 pub(super) async fn erase(folder: &Folder, playthrough: Playthrough) -> Result<()> {
-    let files = Vec::from_iter(Listing::read(folder).await?.files());
+    let files = Listing::read(folder).await?.0;
     for file in files.iter().filter(|file| file.playthrough == playthrough) {
         folder.storage.remove(&key_of(folder, file), Expect::Any).await?;
     }

@@ -1,6 +1,6 @@
 //! Finds the packs that nothing needs any more, and deletes them.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use twox_hash::XxHash3_64;
 
@@ -24,7 +24,7 @@ pub(in crate::slots) struct Survey<'a> {
     folder: &'a Folder,
     packs: Vec<PackFile>,
     /// The ids that each file of a shelf names, by its key.
-    shelved: BTreeMap<String, Vec<u64>>,
+    shelved: HashMap<String, Vec<u64>>,
     /// A damaged slot may name any pack that was written until then.
     damaged_since: Option<u64>,
     /// The playthroughs that have been erased. Their packs wait for nothing.
@@ -43,7 +43,7 @@ impl<'a> Survey<'a> {
     async fn look_through(folder: &'a Folder) -> Result<Option<Self>> {
         // Writers and readers are asked before the roots are read. One that has gone by then has
         // put its root in place, and the packs of one that comes later are not in this list.
-        let mut packs = Vec::from_iter(Listing::read(folder).await?.files());
+        let mut packs = Listing::read(folder).await?.0;
         packs.retain(|pack| readers::count_readers(pack).is_none_or(|readers| readers == 0));
         for playthrough in BTreeSet::from_iter(packs.iter().map(|pack| pack.playthrough)) {
             if folder.storage.is_announced_by_others(playthrough.0)? {
@@ -55,7 +55,7 @@ impl<'a> Survey<'a> {
         }
         let ended = marks::ended(folder).await?;
         let mut survey =
-            Self { folder, packs, shelved: BTreeMap::new(), damaged_since: None, ended };
+            Self { folder, packs, shelved: HashMap::new(), damaged_since: None, ended };
         let mut damaged = BTreeSet::new();
         // Twice, since a save that is being moved can slip between the looks at its two places.
         for _ in 0..2 {

@@ -34,6 +34,10 @@ impl<'a> WholePacks<'a> {
 
     /// What is found there after this call stays, unless its playthrough is erased.
     pub fn hold(self, files: &[PackFile]) -> Result<HeldPacks> {
+        // No survey is taken then.
+        if !cfg!(feature = "levels") {
+            return Ok(HeldPacks::default());
+        }
         let mut holds = Vec::with_capacity(files.len());
         for file in files {
             let announcement = readers::announce(self.folder, file.playthrough)?;
