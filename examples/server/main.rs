@@ -56,9 +56,9 @@ fn serve(place: &str, last_round: Option<u32>) -> Result<()> {
 
     let last_round = last_round.unwrap_or(world::round(&world) + 100);
     while world::round(&world) < last_round {
+        // `TakenOver` ends the server in one of these two, as does `Conflict` in a folder. Nobody has
+        // heard of this round, and the other server plays it.
         let news = world::play_round(&mut world)?;
-        // `TakenOver` ends the server here, as does `Conflict` in a folder. Nobody has heard of
-        // this round, and the other server plays it.
         slots.save(SLOT, &world.snapshot()?)?;
         println!("round {}: {news}", world::round(&world));
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use save_hecs::cloud::ObjectStorage;
 use save_hecs::prelude::*;
-use save_hecs::store::{Entry, Expect, Ownership, Storage, block_on};
+use save_hecs::store::{Entry, Expect, Ownership, SlotOptions, Storage, block_on};
 use save_hecs::{Bytes, ErrorKind, Result};
 
 use crate::bucket::{Bucket, Fault};
@@ -146,6 +146,24 @@ fn a_read_of_what_the_new_owner_has_replaced_shows_the_takeover() {
     let (bucket, first) = begun();
     write(&bucket.storage(), "a", "new").unwrap();
     assert_eq!((read(&first, "a"), first.ownership()), ("new".into(), Ownership::Lost));
+}
+
+#[test]
+fn a_scene_whose_pack_the_new_owner_has_deleted_shows_the_takeover() {
+    save_hecs::scene!("vault", |_| Ok(()));
+    let bucket = Bucket::start();
+    let in_packs = SlotOptions { pack_above: 0, ..SlotOptions::default() };
+    let slots = Slots::new(bucket.storage()).with_options(in_packs);
+    let mut world = hecs::World::new();
+    world.set_scene_data("vault", &Gold(7)).unwrap();
+    slots.save("world", &world.snapshot().unwrap()).unwrap();
+
+    let next = bucket.storage();
+    for pack in block_on(next.list("packs/")).unwrap() {
+        block_on(next.remove(&format!("packs/{}", pack.name), Expect::Any)).unwrap();
+    }
+    let gold = world.scene_data::<Gold>("vault").map(|found| found.map(|gold| gold.0));
+    assert_eq!(kind(gold), ErrorKind::TakenOver);
 }
 
 #[test]

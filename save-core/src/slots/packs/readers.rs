@@ -195,9 +195,7 @@ impl PackReader for Reader {
             Source::Memory(pack) => lock(pack).as_ref().map(|pack| part_of(pack, range)),
             Source::Fetched(pack) => Some(pack.read(range)?),
             #[cfg(not(target_family = "wasm"))]
-            Source::Storage(storage, key) => {
-                crate::storage::block_on(storage.read_range(key, range))?
-            }
+            Source::Storage(storage, key) => read_stored(&**storage, key, range)?,
         };
         found.ok_or_else(|| {
             self.note_damaged();
@@ -237,6 +235,23 @@ impl Reader {
         let Source::Fetched(pack) = &self.source else { return Ok(None) };
         pack.fetch(range, purpose).await.map(Some)
     }
+}
+
+#[cfg(not(target_family = "wasm"))]
+fn read_stored(
+    storage: &dyn crate::storage::Storage,
+    key: &str,
+    range: Range<u64>,
+) -> Result<Option<Bytes>> {
+    use crate::storage::{Ownership, block_on};
+
+    let found = block_on(storage.read_range(key, range))?;
+    // The owner knows nothing of this world. A game that heard of damage might reset the scene.
+    if found.is_none() && storage.ownership() == Ownership::Lost {
+        let message = format!("another server has the saves, and has deleted {key:?}");
+        return Err(crate::Error::new(crate::ErrorKind::TakenOver, message));
+    }
+    Ok(found)
 }
 
 /// Lets all of a pack be read while the result lives.
