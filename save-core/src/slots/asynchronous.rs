@@ -19,8 +19,8 @@ use super::{
 use crate::documents::Documents;
 use crate::file::{Playthrough, Revision};
 use crate::snapshot::lacks_packs;
-use crate::storage::Storage;
-use crate::{Result, Snapshot};
+use crate::storage::{Ownership, Storage};
+use crate::{Error, ErrorKind, Result, Snapshot};
 
 /// [`Slots`](super::Slots) for a storage that answers later. The calls and their errors are the
 /// same.
@@ -332,7 +332,15 @@ impl AsyncSlots {
     }
 
     pub(crate) async fn write(&self, write: &Write<'_>) -> Result<SlotInfo> {
-        save::save(&self.folder, &self.session, write).await
+        let saved = save::save(&self.folder, &self.session, write).await;
+        saved.map_err(|error| match (error.kind(), self.folder.storage.ownership()) {
+            // It has seen the new owner's save before any write of its own was refused.
+            (ErrorKind::Conflict, Ownership::Lost) => {
+                let lost = Error::new(ErrorKind::TakenOver, "another tab or server has the saves");
+                write.target.name_in(lost)
+            }
+            _ => error,
+        })
     }
 
     /// Puts a save that `target` will not take on the kept shelf, and returns whether it did.

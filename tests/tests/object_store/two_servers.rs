@@ -149,6 +149,19 @@ fn a_read_of_what_the_new_owner_has_replaced_shows_the_takeover() {
 }
 
 #[test]
+fn a_save_that_meets_the_new_owners_shows_the_takeover() {
+    let bucket = Bucket::start();
+    let (first, second) = (Slots::new(bucket.storage()), Slots::new(bucket.storage()));
+    first.save("world", &Snapshot::default()).unwrap();
+    second.load("world").unwrap();
+    // Until the first one's save has left the backups too.
+    for _ in 0..5 {
+        second.save("world", &Snapshot::default()).unwrap();
+    }
+    assert_eq!(kind(first.save("world", &Snapshot::default())), ErrorKind::TakenOver);
+}
+
+#[test]
 fn a_scene_whose_pack_the_new_owner_has_deleted_shows_the_takeover() {
     save_hecs::scene!("vault", |_| Ok(()));
     let bucket = Bucket::start();
