@@ -15,15 +15,20 @@ fn pack_with(storage: &MemoryStorage, text: &[u8]) -> (String, usize) {
     panic!("no pack has it");
 }
 
+/// A game of ten chunks from the slot `a`, and where a bit is flipped.
+fn loaded_with_chunk_4_damaged(storage: &MemoryStorage, slots: &Slots) -> (Game, (String, usize)) {
+    let mut game = Game::with_chunks(10);
+    slots.save("a", &game.snapshot()).unwrap();
+    let (key, at) = pack_with(storage, &game.expected[&4][..16]);
+    edit(storage, &key, |bytes| bytes[at] ^= 1);
+    game.load(&slots.load("a").unwrap().snapshot);
+    (game, (key, at))
+}
+
 #[test]
 fn a_damaged_scene_fails_by_name_and_the_others_are_played_and_saved() {
     let (storage, slots) = in_packs();
-    let mut game = Game::with_chunks(10);
-    slots.save("a", &game.snapshot()).unwrap();
-    let (key, at) = pack_with(&storage, &game.expected[&4][..16]);
-    edit(&storage, &key, |bytes| bytes[at] ^= 1);
-
-    game.load(&slots.load("a").unwrap().snapshot);
+    let (mut game, (key, at)) = loaded_with_chunk_4_damaged(&storage, &slots);
     for round in 0..40 {
         game.change([0, 1, 2, 3, 5, 6, 7, 8, 9][round % 9]);
         slots.save("a", &game.snapshot()).unwrap();
@@ -39,11 +44,7 @@ fn a_damaged_scene_fails_by_name_and_the_others_are_played_and_saved() {
 #[test]
 fn a_damaged_scene_stays_damaged_when_all_the_others_move_to_new_packs() {
     let (storage, slots) = in_packs();
-    let mut game = Game::with_chunks(10);
-    slots.save("a", &game.snapshot()).unwrap();
-    let (key, at) = pack_with(&storage, &game.expected[&4][..16]);
-    edit(&storage, &key, |bytes| bytes[at] ^= 1);
-    game.load(&slots.load("a").unwrap().snapshot);
+    let (mut game, _) = loaded_with_chunk_4_damaged(&storage, &slots);
 
     let encrypted = SlotOptions::encrypted(Key::from_bytes([1; 32]));
     let encrypted = SlotOptions { pack_above: options().pack_above, ..encrypted };
