@@ -336,7 +336,10 @@ impl AsyncSlots {
         saved.map_err(|error| match (error.kind(), self.folder.storage.ownership()) {
             // It has seen the new owner's save before any write of its own was refused.
             (ErrorKind::Conflict, Ownership::Lost) => {
-                let lost = Error::new(ErrorKind::TakenOver, "another tab or server has the saves");
+                let lost = Error::new(
+                    ErrorKind::TakenOver,
+                    "another server has the saves, or another tab does",
+                );
                 write.target.name_in(lost)
             }
             _ => error,

@@ -115,7 +115,7 @@ pub fn no_item_is_lost_or_doubled_when_servers_are_killed_or_replaced(seaweed: &
         let next = Server::start(seaweed);
         if delay.is_none() {
             let error = server.wait_for_end();
-            assert!(error.contains("server has the saves"), "{error}");
+            assert!(error.contains("another server has the saves"), "{error}");
         }
         // A round can be saved and not yet told, but never the reverse.
         assert!([0, 1].map(|more| server.last_told() + more).contains(&next.began_at));
