@@ -64,7 +64,6 @@ fn migrated<T: Saved>(bytes: &[u8], step: fn(&mut SaveData) -> StepResult) -> Wo
 }
 
 fn stays_packed<T: Saved + Clone + PartialEq>(tiles: T) {
-    let _alone = memory::alone();
     let bytes = saved(map(tiles.clone()));
 
     let carried = within(4 * DATA, || save(&load(&bytes, &no_mod()).unwrap().0, &no_mod()));
@@ -90,17 +89,20 @@ fn numbers(len: usize) -> Vec<u16> {
 
 #[test]
 fn numbers_stay_packed() {
+    let _alone = memory::alone();
     stays_packed(numbers(DATA / 2));
     stays_packed(Vec::from_iter((0..DATA).map(|at| (at / 1100) as u8)));
 }
 
 #[test]
 fn rows_of_numbers_stay_packed() {
+    let _alone = memory::alone();
     stays_packed(Vec::from_iter(numbers(DATA / 2).chunks(512).map(<[u16]>::to_vec)));
 }
 
 #[test]
 fn one_large_layer_among_many_stays_packed() {
+    let _alone = memory::alone();
     let mut layers = vec![vec![7]; 100];
     layers[70] = numbers(DATA / 2);
     stays_packed(layers);
@@ -108,17 +110,20 @@ fn one_large_layer_among_many_stays_packed() {
 
 #[test]
 fn structs_stay_packed() {
+    let _alone = memory::alone();
     stays_packed(Vec::from_iter((0..DATA / 8).map(tile)));
 }
 
 #[test]
 fn variants_stay_packed() {
+    let _alone = memory::alone();
     let ground = |at: usize| [Ground::Rock, Ground::Grass, Ground::Water][at / 1000 % 3];
     stays_packed(Vec::from_iter((0..DATA).map(ground)));
 }
 
 #[test]
 fn arrays_stay_packed() {
+    let _alone = memory::alone();
     stays_packed(Vec::from_iter((0..DATA as u32 / 1024).map(|at| [[at; 16]; 16])));
 }
 

@@ -35,7 +35,8 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-/// Every test holds this, since the count is the whole process's.
+/// Every test takes this on its first line, since the count is the whole process's: data that a test
+/// made while it waited for its turn would count against the test that runs.
 pub fn alone() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
