@@ -99,6 +99,7 @@ Examples:
 
 Exit status: 0 if they are the same, 1 if they differ, 2 on trouble.")]
     Diff(Diff),
+    Rescue(crate::commands::rescue::Options),
 }
 
 #[derive(Args)]

@@ -3,6 +3,7 @@
 mod convert;
 mod diff;
 mod inspect;
+pub mod rescue;
 mod verify;
 
 use std::path::PathBuf;
@@ -34,6 +35,7 @@ pub fn run(arguments: &Arguments) -> Result<Report, String> {
             convert::import(file, &Output::new(output, *force)?, &lenient)
         }
         Command::Diff(arguments) => diff::run(arguments, &lenient, *json),
+        Command::Rescue(options) => rescue::run(options, &lenient, *json),
     }
 }
 
@@ -44,5 +46,6 @@ fn inputs(command: &Command) -> Vec<&PathBuf> {
         }
         Command::Verify { files } => files.iter().collect(),
         Command::Diff(diff) => vec![&diff.a, &diff.b],
+        Command::Rescue(options) => vec![&options.file],
     }
 }
