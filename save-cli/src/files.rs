@@ -78,9 +78,8 @@ pub fn folder_of_slots(path: &Path) -> Result<Option<PathBuf>> {
 }
 
 pub fn summarise(path: &Path, options: &ReadOptions) -> Result<Summary, String> {
-    step("reading", path, || match !is_standard(path) && path.is_file() {
-        true => Summary::read(File::open(path)?, options),
-        false => Summary::read(Cursor::new(read(path)?), options),
+    step("reading", path, || {
+        Summary::read(Cursor::new(file::to_file(read(path)?.into())?), options)
     })
 }
 

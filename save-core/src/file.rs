@@ -1,7 +1,7 @@
 //! Save files: their metadata, the options to write and read them with, and checks that need no
 //! game.
 //!
-//! A file is binary or JSON. Each function here looks which, and takes either.
+//! A file is binary or JSON, or [the text](to_text) of either. Each function here takes them all.
 
 #[doc(inline)]
 pub use crate::codec::Compression;
@@ -12,6 +12,9 @@ pub use crate::envelope::{
 pub(crate) use crate::envelope::{Peek, Rank};
 #[doc(hidden)]
 pub use crate::envelope::{fix_checksums, write};
+#[doc(hidden)]
+pub use crate::pasted::to_file;
+pub use crate::pasted::to_text;
 #[doc(inline)]
 pub use crate::section::Limits;
 
@@ -19,11 +22,12 @@ use bytes::Bytes;
 
 use crate::envelope::{self, Front};
 use crate::parallel::Threads;
-use crate::{Result, Snapshot, json};
+use crate::{Result, Snapshot, json, pasted};
 
 /// The metadata and the binary body of a whole file.
 #[doc(hidden)]
 pub fn read(file: Bytes, options: &ReadOptions) -> Result<(Meta, Bytes)> {
+    let file = to_file(file)?;
     if !json::is_json(&file) {
         return envelope::read(file, options);
     }
@@ -60,6 +64,8 @@ pub fn rewrite(
 /// [`Foreign`](crate::ErrorKind::Foreign) or [`NewerFormat`](crate::ErrorKind::NewerFormat),
 /// and for JSON those of [`Snapshot::from_bytes`].
 pub fn verify(file: &[u8]) -> Result<Meta> {
+    let decoded = pasted::decode(file)?;
+    let file = decoded.as_deref().unwrap_or(file);
     if !json::is_json(file) {
         return envelope::verify(file);
     }
@@ -74,18 +80,25 @@ pub fn verify(file: &[u8]) -> Result<Meta> {
 ///
 /// As [`verify`], except that damage to the values goes unseen.
 pub fn read_meta(file: &[u8]) -> Result<Meta> {
+    let decoded = pasted::decode(file)?;
+    let file = decoded.as_deref().unwrap_or(file);
     if json::is_json(file) { json::read_meta(file) } else { envelope::read_meta(file) }
 }
 
-/// Reads the metadata from the first bytes of a file of `size` bytes. JSON needs them all.
+/// Reads the metadata from the first bytes of a file of `size` bytes. JSON and text need them all.
 ///
 /// Without `options` it may leave out the thumbnail and tries no key, and so needs fewer bytes.
 pub(crate) fn peek(front: &[u8], size: u64, options: Option<&ReadOptions>) -> Result<Peek> {
-    if !json::is_json(front) {
+    if !json::is_json(front) && !pasted::is_text(front) {
         return envelope::peek(front, size, options);
     }
     if (front.len() as u64) < size {
         return Ok(Peek::Need(size.try_into().unwrap_or(usize::MAX)));
+    }
+    let decoded = pasted::decode(front)?;
+    let front = decoded.as_deref().unwrap_or(front);
+    if !json::is_json(front) {
+        return envelope::peek(front, front.len() as u64, options);
     }
     let access = options.map_or(Ok(()), ReadOptions::accept_unencrypted);
     Ok(Peek::Found(Box::new(Front { meta: json::read_meta(front)?, encrypted: false, access })))

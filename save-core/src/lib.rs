@@ -36,7 +36,6 @@ pub mod store;
 #[doc(hidden)]
 pub mod summary;
 #[doc(hidden)]
-#[cfg(feature = "fields")]
 pub mod text;
 #[cfg(all(feature = "storage", target_family = "wasm"))]
 pub mod web;
@@ -54,6 +53,7 @@ mod key_file;
 mod non_exhaustive;
 mod origin;
 mod packs;
+mod pasted;
 mod prefetch;
 mod serde_facts;
 #[cfg(feature = "slots")]

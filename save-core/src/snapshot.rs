@@ -22,7 +22,7 @@ use crate::envelope::{self, Format, Meta, PackFile, ReadOptions, WriteOptions};
 use crate::origin::Origin;
 use crate::packs::PackReader;
 use crate::parallel::{Threads, lock};
-use crate::{Error, ErrorKind, Result, body, json};
+use crate::{Error, ErrorKind, Result, body, json, pasted};
 
 /// The work on the world's section that a capture left for later.
 /// It compresses as it goes if it is told how.
@@ -184,7 +184,8 @@ impl Snapshot {
         self.finished(Some(options.compression), options.threads)
     }
 
-    /// Reads a save file, binary or JSON. The values stay compressed until they are restored.
+    /// Reads a save file: binary, JSON or [text](crate::file::to_text). The values stay compressed
+    /// until they are restored.
     ///
     /// # Errors
     ///
@@ -195,6 +196,8 @@ impl Snapshot {
     /// [`Mismatch`](crate::ErrorKind::Mismatch) or [`DuplicateId`](crate::ErrorKind::DuplicateId).
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let options = &ReadOptions::default();
+        let decoded = pasted::decode(bytes)?;
+        let bytes = decoded.as_deref().unwrap_or(bytes);
         if json::is_json(bytes) {
             return Self::from_json(bytes, options);
         }
@@ -216,6 +219,7 @@ impl Snapshot {
         readers: &[Arc<dyn PackReader>],
         options: &ReadOptions,
     ) -> Result<Self> {
+        let bytes = pasted::to_file(bytes)?;
         if json::is_json(&bytes) {
             return Self::from_json(&bytes, options);
         }

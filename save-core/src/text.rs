@@ -10,16 +10,26 @@ const CONTEXT: usize = 40;
 
 /// The text of a file in UTF-8 or, after a byte-order mark, in UTF-16, and whether any bytes
 /// had to be replaced by U+FFFD.
-#[cfg(not(target_family = "wasm"))]
+#[cfg(all(feature = "fields", not(target_family = "wasm")))]
 pub(crate) fn decode_lossy(bytes: &[u8]) -> (Cow<'_, str>, bool) {
     let (text, _encoding, had_errors) = encoding_rs::UTF_8.decode(bytes);
     (text, had_errors)
 }
 
-/// The same for UTF-8 alone. encoding_rs links the tables of every encoding that it knows, which
-/// would add about 130 kB to the gzipped download.
-#[cfg(target_family = "wasm")]
+/// The same with the standard library alone. encoding_rs links the tables of every encoding that it
+/// knows, which would add about 130 kB to the gzipped download.
+#[cfg(not(all(feature = "fields", not(target_family = "wasm"))))]
 pub(crate) fn decode_lossy(bytes: &[u8]) -> (Cow<'_, str>, bool) {
+    if let [first @ 0xff, 0xfe, rest @ ..] | [first @ 0xfe, 0xff, rest @ ..] = bytes {
+        let unit = if *first == 0xff { u16::from_le_bytes } else { u16::from_be_bytes };
+        let mut text = String::new();
+        let mut had_errors = rest.len() % 2 != 0;
+        for c in char::decode_utf16(rest.chunks_exact(2).map(|pair| unit([pair[0], pair[1]]))) {
+            had_errors |= c.is_err();
+            text.push(c.unwrap_or(char::REPLACEMENT_CHARACTER));
+        }
+        return (text.into(), had_errors);
+    }
     let text = String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
     let had_errors = matches!(text, Cow::Owned(_));
     (text, had_errors)

@@ -10,7 +10,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 fn save_core_imports_only_downwards() {
     assert_layered(
         "save-core",
-        "field_path error non_exhaustive prefetch sort parallel origin text serde_facts json_text
+        "field_path error non_exhaustive prefetch sort parallel origin text pasted serde_facts json_text
          storage web codec section baseline envelope packs stored body no_json json diff snapshot file summary
          documents slots key_file cloud service store",
     );

@@ -3,6 +3,7 @@
 mod commands;
 mod habits;
 mod packs;
+mod pasted;
 #[cfg(target_os = "linux")]
 mod terminal;
 

@@ -257,8 +257,8 @@ impl Slots {
         block_on(self.0.read_root(file))
     }
 
-    /// Puts a save file into `slot`. It ranks below every save that was played here, so
-    /// [`load`](Self::load) the slot to go on from it.
+    /// Puts a save file, or [its text](crate::file::to_text), into `slot`. It ranks below every save
+    /// that was played here, so [`load`](Self::load) the slot to go on from it.
     ///
     /// # Errors
     ///

@@ -143,6 +143,7 @@ pub(super) async fn import(
     file: Bytes,
     replace: Replace,
 ) -> Result<()> {
+    let file = file::to_file(file)?;
     check(folder, slot, &file)?;
     let snapshot = Snapshot::from_bytes_with(file.clone(), &folder.options.read)?;
     if snapshot.meta().lineage.permadeath {

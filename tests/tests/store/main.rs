@@ -8,6 +8,7 @@ mod encryption;
 mod envelope;
 mod full;
 mod packs;
+mod pasted;
 mod processes;
 mod slots;
 mod two_copies;

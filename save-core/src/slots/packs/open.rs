@@ -23,6 +23,7 @@ pub(in crate::slots) struct Opened {
 
 /// Reads a save file whose packs, if it names any, lie in `folder`.
 pub(in crate::slots) async fn open(folder: &Folder, file: Bytes) -> Result<Opened> {
+    let file = file::to_file(file)?;
     let is_binary = cfg!(feature = "levels") && !json::is_json(&file);
     let packs = if is_binary { file::read_meta(&file)?.packs } else { Vec::new() };
     if packs.is_empty() {

@@ -1,0 +1,144 @@
+//! A save file as one line of text, for players to copy and paste.
+//!
+//! The text is base64 between two marks. A reader passes over every character that the form does
+//! not use, so it does not matter how a chat or a mail has wrapped, quoted or indented it.
+
+use std::ops::Range;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD_NO_PAD;
+use bytes::Bytes;
+use twox_hash::XxHash3_64;
+
+use crate::{Error, ErrorKind, Result, text};
+
+// Nothing here means anything in Markdown. Colons would make emoji, and dots would make links.
+const START: &str = "HSAVE1-";
+const END: &str = "-ENDSAVE";
+/// The part of the header that is all zeros unless the file is encrypted. It would be a third of
+/// the text of a small save.
+const SEAL: Range<usize> = 72..248;
+/// What comes before the file: whether [`SEAL`] is left out, and a checksum, which JSON lacks.
+const PREAMBLE_LEN: usize = 5;
+
+/// The bytes of a save file as one line of text, for a player to copy.
+///
+/// Whatever takes a file takes this text too: [`Snapshot::from_bytes`](crate::Snapshot::from_bytes),
+/// the `import` of slots, and `savetool`. It may come back wrapped, indented, quoted or in the middle
+/// of a message. Text that has lost its start or its end is [`Truncated`](ErrorKind::Truncated),
+/// and any other change is [`Corrupt`](ErrorKind::Corrupt).
+///
+/// ```
+/// use save_hecs::{ErrorKind, Snapshot, file};
+///
+/// let mut snapshot = Snapshot::default();
+/// snapshot.meta_mut().name = "Before the boss".into();
+/// let text = file::to_text(&snapshot.to_bytes()?);
+///
+/// let pasted = format!("Try mine: \"{}\r\n  {}\"", &text[..40], &text[40..]);
+/// assert_eq!(Snapshot::from_bytes(pasted.as_bytes())?.meta().name, "Before the boss");
+/// let cut_short = Snapshot::from_bytes(text[..40].as_bytes());
+/// assert_eq!(cut_short.unwrap_err().kind(), ErrorKind::Truncated);
+/// # Ok::<(), save_hecs::Error>(())
+/// ```
+pub fn to_text(file: &[u8]) -> String {
+    let lacks_seal = file.get(SEAL).is_some_and(|seal| seal.iter().all(|&byte| byte == 0));
+    let mut payload = vec![u8::from(lacks_seal)];
+    payload.extend_from_slice(&checksum(file));
+    if lacks_seal {
+        payload.extend_from_slice(&file[..SEAL.start]);
+        payload.extend_from_slice(&file[SEAL.end..]);
+    } else {
+        payload.extend_from_slice(file);
+    }
+    [START, &BASE64_STANDARD_NO_PAD.encode(payload), END].concat()
+}
+
+/// The file that `input` is the text of, or else `input` itself.
+///
+/// # Errors
+///
+/// [`Truncated`](ErrorKind::Truncated) or [`Corrupt`](ErrorKind::Corrupt) for text that is not as
+/// it was written, and [`Syntax`](ErrorKind::Syntax) for the text of several saves.
+pub fn to_file(input: Bytes) -> Result<Bytes> {
+    Ok(decode(&input)?.map_or(input, Bytes::from))
+}
+
+/// The file that `input` is the text of. `None` if it is no such text.
+pub(crate) fn decode(input: &[u8]) -> Result<Option<Vec<u8>>> {
+    let Some(letters) = letters(input) else { return Ok(None) };
+    let Some(start) = find(&letters, START) else {
+        return Err(cut_short("start", "begin", START));
+    };
+    let rest = &letters[start + START.len()..];
+    if find(rest, START).is_some() {
+        return Err(Error::new(ErrorKind::Syntax, "the text holds several saves; paste only one"));
+    }
+    let end = find(rest, END).ok_or_else(|| cut_short("end", "end", END))?;
+    match BASE64_STANDARD_NO_PAD.decode(&rest[..end]).ok().and_then(unpack) {
+        Some((file, expected)) if checksum(&file) == expected => Ok(Some(file)),
+        _ => Err(Error::new(
+            ErrorKind::Corrupt,
+            "the save's text is damaged: characters in it were changed, added or lost",
+        )),
+    }
+}
+
+/// Whether a file that begins with `front` is the text of a save.
+pub(crate) fn is_text(front: &[u8]) -> bool {
+    letters(front).is_some()
+}
+
+/// The characters of `input` that the form uses. `None` unless it has one of the marks.
+fn letters(input: &[u8]) -> Option<Vec<u8>> {
+    // An ordinary load must not pay for a pass over the whole file.
+    if matches!(input.trim_ascii_start(), [0x89 | b'{', ..]) {
+        return None;
+    }
+    let mut letters = Vec::new();
+    let mut has_mark = false;
+    for &byte in text::decode_lossy(input).0.as_bytes() {
+        match byte {
+            b'A'..=b'Z' | b'a'..=b'z' | b'0'..=b'9' | b'+' | b'/' | b'-' => {
+                letters.push(byte);
+                has_mark = has_mark
+                    || letters.ends_with(START.as_bytes())
+                    || letters.ends_with(END.as_bytes());
+            }
+            // This is JSON or a damaged binary file. A mark further on would be that of another
+            // save, which the game keeps in a string.
+            b'{' | 1..=8 | 14..=31 if !has_mark => return None,
+            _ => {}
+        }
+    }
+    has_mark.then_some(letters)
+}
+
+fn find(letters: &[u8], mark: &str) -> Option<usize> {
+    letters.windows(mark.len()).position(|window| window == mark.as_bytes())
+}
+
+/// The file in `payload`, and the checksum that it should have.
+fn unpack(payload: Vec<u8>) -> Option<(Vec<u8>, [u8; 4])> {
+    let ([lacks_seal, expected @ ..], rest) = payload.split_first_chunk::<PREAMBLE_LEN>()?;
+    let file = match lacks_seal {
+        0 => rest.to_vec(),
+        1 => {
+            let (before, after) = rest.split_at_checked(SEAL.start)?;
+            [before, &[0; SEAL.end - SEAL.start], after].concat()
+        }
+        _ => return None,
+    };
+    Some((file, *expected))
+}
+
+fn checksum(file: &[u8]) -> [u8; 4] {
+    (XxHash3_64::oneshot(file) as u32).to_le_bytes()
+}
+
+fn cut_short(part: &str, verb: &str, mark: &str) -> Error {
+    let message = format!(
+        "the save's text is cut short: its {part} is missing, and it should {verb} with `{mark}`"
+    );
+    Error::new(ErrorKind::Truncated, message)
+}

@@ -1,0 +1,120 @@
+//! Saves as text, and what happens to it between two players.
+
+use save_hecs::file::{self, Format, Key, WriteOptions};
+use save_hecs::store::{Replace, SlotOptions};
+
+use crate::*;
+
+fn text_of(name: &str) -> String {
+    file::to_text(&named(name).to_bytes().unwrap())
+}
+
+fn wrapped(text: &str, width: usize, between: &str) -> String {
+    let lines = text.as_bytes().chunks(width).map(|line| std::str::from_utf8(line).unwrap());
+    Vec::from_iter(lines).join(between)
+}
+
+fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(unit).collect()
+}
+
+#[test]
+fn the_text_is_short_and_has_nothing_that_markdown_reads() {
+    let bytes = named("mine").to_bytes().unwrap();
+    let text = file::to_text(&bytes);
+    assert!(text.len() < bytes.len(), "{text}");
+    assert!(text.chars().all(|c| c.is_ascii_alphanumeric() || "+/-".contains(c)), "{text}");
+    assert_eq!(file::to_text(b"abc"), "HSAVE1-AFA5L4lhYmM-ENDSAVE");
+}
+
+#[test]
+fn it_survives_chats_mail_and_editors() {
+    let text = text_of("mine");
+    let spaced = format!("\u{feff}“{}”\r\n", wrapped(&text, 9, "\u{202f}\u{3000}\u{a0}\r\n"));
+    let forms: [Vec<u8>; 11] = [
+        format!(" \t\n{text}\n\n").into(),
+        wrapped(&text, 1, "\n").into(),
+        wrapped(&text, 76, "\r\n").into(),
+        wrapped(&text, 20, "\u{200b}\u{ad}").into(),
+        format!("On Monday, Zoë wrote:\n> {}\n-- \nZoë", wrapped(&text, 60, "\n> ")).into(),
+        format!("```text\n{text}\n```").into(),
+        format!("'{text}'").into(),
+        [b"\xa0\x93", text.as_bytes(), b"\x94\x1a"].concat(),
+        utf16(&spaced, u16::to_le_bytes),
+        utf16(&spaced, u16::to_be_bytes),
+        spaced.into(),
+    ];
+    for form in forms {
+        assert_eq!(Snapshot::from_bytes(&form).unwrap().meta().name, "mine");
+        assert_eq!(file::verify(&form).unwrap().name, "mine");
+        assert_eq!(file::read_meta(&form).unwrap().name, "mine");
+        let (storage, slots) = in_memory();
+        slots.import("a", form, Replace::Nothing).unwrap();
+        assert_eq!(name_in(&slots, "a"), "mine");
+        assert_eq!(storage.contents()["a.save"][0], 0x89);
+    }
+}
+
+#[test]
+fn text_that_was_cut_short_says_so_and_changes_nothing() {
+    let text = text_of("mine");
+    let (storage, slots) = in_memory();
+    for kept in "-ENDSAVE".len()..text.len() {
+        let (start, end) = (&text[..kept], &text[text.len() - kept..]);
+        for cut in [start.to_owned(), format!("{start}… (2 KB left)"), end.to_owned()] {
+            let error = slots.import("a", cut, Replace::Nothing).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Truncated);
+            assert!(error.message().contains("cut short"), "{error}");
+        }
+    }
+    assert!(storage.contents().is_empty());
+}
+
+#[test]
+fn a_changed_or_lost_character_is_damage_in_json_too() {
+    let as_json = WriteOptions { format: Format::Json, ..Default::default() };
+    for text in [text_of("mine"), file::to_text(&named("mine").to_bytes_with(&as_json).unwrap())] {
+        assert_eq!(Snapshot::from_bytes(text.as_bytes()).unwrap().meta().name, "mine");
+        for at in "HSAVE1-".len()..text.len() - "-ENDSAVE".len() {
+            for instead in ["", if &text[at..=at] == "x" { "y" } else { "x" }] {
+                let changed = [&text[..at], instead, &text[at + 1..]].concat();
+                assert_eq!(kind(Snapshot::from_bytes(changed.as_bytes())), ErrorKind::Corrupt);
+            }
+        }
+    }
+}
+
+#[test]
+fn no_save_is_picked_from_several() {
+    let both = format!("{}\n{}", text_of("one"), text_of("two"));
+    assert_eq!(kind(Snapshot::from_bytes(both.as_bytes())), ErrorKind::Syntax);
+
+    let outer = named(&text_of("inner"));
+    let as_json = WriteOptions { format: Format::Json, ..Default::default() };
+    let json = ["\u{feff}".as_bytes(), &outer.to_bytes_with(&as_json).unwrap()].concat();
+    assert_eq!(Snapshot::from_bytes(&json).unwrap().meta().name, outer.meta().name);
+    let mut damaged = outer.to_bytes().unwrap();
+    damaged[0] = b' ';
+    assert_eq!(kind(Snapshot::from_bytes(&damaged)), ErrorKind::Corrupt);
+}
+
+#[test]
+fn an_encrypted_save_stays_encrypted() {
+    let locked = || in_memory().1.with_options(SlotOptions::encrypted(Key::from_bytes([7; 32])));
+    let (here, there) = (locked(), locked());
+    save(&here, "a", "mine");
+    let text = file::to_text(&here.export("a").unwrap());
+    assert_eq!(kind(Snapshot::from_bytes(text.as_bytes())), ErrorKind::WrongKey);
+    there.import("b", text, Replace::Nothing).unwrap();
+    assert_eq!(name_in(&there, "b"), "mine");
+}
+
+#[test]
+fn text_that_a_player_put_into_the_folder_is_a_slot() {
+    let (storage, slots) = in_memory();
+    put(&storage, "a.save", text_of("mine"));
+    assert_eq!(slots.list().unwrap()[0].meta.as_ref().unwrap().name, "mine");
+    assert_eq!(slots.load("a").unwrap().snapshot.meta().name, "mine");
+    save(&slots, "a", "later");
+    assert_eq!(names_on(&slots, Shelf::Backups), ["mine"]);
+}
