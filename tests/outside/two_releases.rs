@@ -1,7 +1,7 @@
 //! One game, which `.ci/versions released` builds with version 0.1.0 and with this one.
 //! Its arguments are a command, the folder of a device, and for some a seed for the world's tiles.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hecs::World;
 use save_hecs::cloud::{Cloud, FolderProvider};
@@ -56,20 +56,25 @@ fn show(snapshot: &Snapshot) -> Result<()> {
     Ok(())
 }
 
+#[track_caller]
+fn play_until(saves: &mut Saves, world: &mut World, is_done: fn(&Saves) -> bool) {
+    let began = Instant::now();
+    while !is_done(saves) {
+        assert!(began.elapsed() < Duration::from_secs(60), "the service is stuck");
+        saves.update(Duration::ZERO, world);
+    }
+}
+
 /// Continue fails, and the player begins a new game.
 fn autosave(slots: Slots) -> Result<()> {
     let (mut saves, mut world) = (Saves::new(slots), World::new());
     saves.set_cloud(Cloud::new(FolderProvider::new("cloud")));
     saves.load_newest();
-    while saves.is_loading() {
-        saves.update(Duration::ZERO, &mut world);
-    }
+    play_until(&mut saves, &mut world, |saves| !saves.is_loading());
     assert!(!saves.is_playing());
     saves.new_game();
     world.spawn((Tiles(vec![1]),));
-    while !saves.is_playing() || saves.is_busy() {
-        saves.update(Duration::ZERO, &mut world);
-    }
+    play_until(&mut saves, &mut world, |saves| saves.is_playing() && !saves.is_busy());
     let saved = saves.autosave_now(&mut world);
     saves.flush()?;
     saved.take().unwrap().into_result().map(drop)

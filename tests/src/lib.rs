@@ -6,7 +6,9 @@ mod manual {
 }
 
 mod json;
+mod waiting;
 mod worlds;
 
 pub use json::*;
+pub use waiting::*;
 pub use worlds::*;

@@ -4,12 +4,12 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use hecs::World;
 use save_hecs::prelude::*;
 use save_hecs::store::{Shelf, SlotOptions};
 use save_hecs::{ErrorKind, Snapshot};
+use save_tests::finish_load;
 use tempfile::TempDir;
 
 use crate::scenes;
@@ -210,17 +210,12 @@ fn a_legacy_save_that_was_imported_and_deleted_stays_deleted() {
 fn resume(machine: &Machine, world: &mut World) -> (Saves, bool) {
     let mut saves = Saves::new(machine.start_game());
     saves.options_mut().permadeath = true;
-    saves.load_newest();
-    loop {
-        for event in saves.update(Duration::from_millis(16), world) {
-            match event {
-                SaveEvent::Loaded { .. } => return (saves, true),
-                SaveEvent::NotFound { .. } => return (saves, false),
-                SaveEvent::Failed { error, .. } => panic!("{error}"),
-                _ => {}
-            }
-        }
-        std::thread::sleep(Duration::from_millis(1));
+    let load = saves.load_newest();
+    finish_load(&mut saves, world);
+    match load.take().unwrap().into_result() {
+        Ok(_) => (saves, true),
+        Err(error) if error.kind() == ErrorKind::NotFound => (saves, false),
+        Err(error) => panic!("{error}"),
     }
 }
 

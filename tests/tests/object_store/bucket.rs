@@ -6,6 +6,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use save_hecs::cloud::{ObjectStorage, ObjectStoreProvider};
+use save_tests::PATIENCE;
 
 use crate::mock::{Request, s3_error, serve};
 
@@ -47,7 +48,7 @@ pub struct Hold {
 
 impl Hold {
     pub fn wait(&self) {
-        self.has_come.recv().unwrap();
+        self.has_come.recv_timeout(PATIENCE).expect("the request to hold up never came");
     }
 }
 

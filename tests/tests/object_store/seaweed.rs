@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::net::TcpListener;
 use std::process::{Child, Command};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use save_hecs::cloud::{ObjectStoreProvider, Provider};
@@ -19,10 +20,24 @@ pub struct Seaweed {
     process: Option<Child>,
 }
 
+/// A port that is free, and stays so until SeaweedFS has started or restarted on it. One that the
+/// system chose could be given to a mock server meanwhile, so these lie below those that it gives out.
+fn free_port() -> u16 {
+    static TRIED: AtomicU32 = AtomicU32::new(0);
+    // Two runs of the tests on one machine begin at different ports.
+    let first = 10_000 + std::process::id() % 200 * 100;
+    for _ in 0..100 {
+        let port = u16::try_from(first + TRIED.fetch_add(1, Ordering::Relaxed)).unwrap();
+        if TcpListener::bind(("127.0.0.1", port)).is_ok() {
+            return port;
+        }
+    }
+    panic!("no port from {first} on is free");
+}
+
 impl Seaweed {
     pub fn start() -> Self {
-        let free = SERVICES.map(|_| [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()));
-        let ports = free.map(|pair| pair.map(|listener| listener.local_addr().unwrap().port()));
+        let ports = SERVICES.map(|_| [free_port(), free_port()]);
         let mut server = Self { folder: tempfile::tempdir().unwrap(), ports, process: None };
         server.resume(|provider| block_on(provider.upload("probe", "probe".into())).is_ok());
         server

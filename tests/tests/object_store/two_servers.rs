@@ -6,6 +6,7 @@ use save_hecs::cloud::ObjectStorage;
 use save_hecs::prelude::*;
 use save_hecs::store::{Entry, Expect, Ownership, SlotOptions, Storage, block_on};
 use save_hecs::{Bytes, ErrorKind, Result};
+use save_tests::finish_load;
 
 use crate::bucket::{Bucket, Fault};
 
@@ -381,9 +382,7 @@ fn the_service_hears_of_a_takeover_and_can_take_the_saves_back() {
         events.iter().any(|event| matches!(event, SaveEvent::TakenOver)) && !saves.is_playing()
     );
     saves.take_back();
-    while saves.is_loading() {
-        saves.update(Duration::ZERO, &mut world);
-    }
+    finish_load(&mut saves, &mut world);
     saves.autosave_now(&mut world);
     saves.flush().unwrap();
 }

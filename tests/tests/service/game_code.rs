@@ -1,12 +1,11 @@
 //! The game's own types and hooks, as the service calls them.
 
-use std::time::Duration;
-
 use hecs::{Entity, World};
 use save_hecs::prelude::*;
 use save_hecs::service::Request;
 use save_hecs::store::{MemoryStorage, Shelf};
 use save_hecs::{ErrorKind, Registry, Result, registration};
+use save_tests::finish_requests;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::rig::{Rig, Score};
@@ -42,10 +41,7 @@ struct Unpatched {
 }
 
 fn finish<T>(saves: &mut Saves, game: &mut impl SaveGame, request: Request<T>) -> Result<T> {
-    while saves.is_busy() {
-        saves.update(Duration::ZERO, game);
-        std::thread::yield_now();
-    }
+    finish_requests(saves, game);
     request.take().unwrap().into_result()
 }
 

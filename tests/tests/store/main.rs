@@ -16,6 +16,7 @@ mod worlds;
 
 use save_hecs::store::{Expect, MemoryStorage, SaveOptions, Shelf, Storage, block_on};
 use save_hecs::{ErrorKind, Result, Slots, Snapshot};
+use save_tests::wait_until;
 
 fn automatic() -> SaveOptions {
     SaveOptions { automatic: true, ..SaveOptions::default() }

@@ -101,9 +101,11 @@ fn racing_processes_lose_none_of_each_others_saves() {
     const EACH: u32 = 25;
     if let Some(slots) = slots_of_child() {
         for _ in 0..EACH {
-            while let Err(error) = count_up(&slots) {
-                assert_eq!(error.kind(), ErrorKind::Conflict, "{error}");
-            }
+            wait_until("this process has won a race", || match count_up(&slots) {
+                Ok(_) => true,
+                Err(error) if error.kind() == ErrorKind::Conflict => false,
+                Err(error) => panic!("{error}"),
+            });
         }
         return;
     }

@@ -161,7 +161,7 @@ fn a_save_reads_only_the_slots_that_have_changed() {
     }
     let storage = DirStorage::new(folder.path()).unwrap();
     // A file that was written a moment ago has no stamp yet.
-    while block_on(storage.list(Entry::STAMPS)).unwrap().len() < 200 {}
+    wait_until("all have stamps", || block_on(storage.list(Entry::STAMPS)).unwrap().len() >= 200);
     let read = Arc::new(AtomicUsize::new(0));
     let slots = Slots::new(Metered(storage, read.clone()));
     save(&slots, "world", "first");
@@ -194,7 +194,9 @@ fn a_save_sees_at_once_what_another_process_put_in_another_slot() {
         if cfg!(unix) && round % 3 == 2 {
             std::fs::File::open(&path).unwrap().set_modified(earlier.unwrap()).unwrap();
         }
-        while round % 4 < 2 && !is_stamped() {}
+        if round % 4 < 2 {
+            wait_until("the file has a stamp", is_stamped);
+        }
         block_on(memory.write("theirs.save", with_order(order).into(), Expect::Any)).unwrap();
         for slots in [&on_disk, &in_memory] {
             let saved = slots.save("ours", &sized("ours", 0)).unwrap();

@@ -1,13 +1,11 @@
 //! State outside the world that a game declares with `SavedState`.
 
-use std::time::Duration;
-
 use hecs::{Entity, World};
 use save_hecs::migrate::Migration;
 use save_hecs::prelude::*;
 use save_hecs::store::MemoryStorage;
 use save_hecs::{Context, ErrorKind, Registration, Registry, SavedSystem};
-use save_tests::{only, registry, used_world};
+use save_tests::{finish_load, only, registry, used_world};
 use serde::{Deserialize, Serialize};
 
 use crate::{Health, Name, health, through_bytes};
@@ -40,10 +38,7 @@ fn save(world: &World, progress: &Progress) -> Snapshot {
 
 fn until_loaded(saves: &mut Saves, game: &mut impl SaveGame) -> save_hecs::Result<()> {
     let request = saves.load("a");
-    while saves.is_loading() {
-        saves.update(Duration::ZERO, game);
-        std::thread::yield_now();
-    }
+    finish_load(saves, game);
     request.take().unwrap().into_result().map(drop)
 }
 

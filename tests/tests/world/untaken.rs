@@ -1,11 +1,9 @@
 //! Resources that a game does not take from the report.
 
-use std::time::Duration;
-
 use hecs::World;
 use save_hecs::prelude::*;
 use save_hecs::store::{MemoryStorage, Shelf};
-use save_tests::{get, used_world};
+use save_tests::{finish_load, get, used_world};
 
 use crate::{Follows, Health, Name, health, through_bytes};
 
@@ -27,10 +25,7 @@ fn a_bare_world_behind_saves_writes_it_back() {
     slots.save("a", &with_title(&world, "Sir", SnapshotOptions::new())).unwrap();
     let mut saves = Saves::new(slots.clone());
     saves.load("a");
-    while saves.is_loading() {
-        saves.update(Duration::ZERO, &mut world);
-        std::thread::yield_now();
-    }
+    finish_load(&mut saves, &mut world);
     saves.save("b", &mut world);
     saves.flush().unwrap();
     let restored = World::new().restore(&slots.read("b").unwrap().snapshot).unwrap();
@@ -154,10 +149,7 @@ fn saves_carries_it_after_an_exact_load_and_no_handle_changes() {
     let (mut saves, mut game) = (Saves::new(slots.clone()), Exact(World::new()));
     for points in 2..5 {
         saves.load("a");
-        while saves.is_loading() {
-            saves.update(Duration::ZERO, &mut game);
-            std::thread::yield_now();
-        }
+        finish_load(&mut saves, &mut game);
         assert_eq!(game.0.spawn((health(points),)), world.spawn((health(points),)));
         saves.save("a", &mut game);
         saves.flush().unwrap();

@@ -1,6 +1,7 @@
 //! The profile on one device.
 
 use save_hecs::store::{Availability, Profile, Status};
+use save_tests::wait_until;
 
 use super::*;
 
@@ -190,7 +191,11 @@ fn copies_that_run_at_once_add_up() {
                         .update(|it| it.record_lowest("time", f64::from(50 + copy - round)))
                         .unwrap();
                     // A write that loses too many races in a row is made again.
-                    while profile.flush().is_err_and(|error| error.kind() == ErrorKind::Conflict) {}
+                    wait_until("the profile is written", || match profile.flush() {
+                        Ok(()) => true,
+                        Err(error) if error.kind() == ErrorKind::Conflict => false,
+                        Err(error) => panic!("{error}"),
+                    });
                 }
             });
         }

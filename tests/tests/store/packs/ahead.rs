@@ -46,12 +46,6 @@ fn asking_ahead(storage: &Remote) -> Slots {
     Slots::new(storage.clone()).with_options(SlotOptions { asks_ahead: true, ..options() })
 }
 
-fn wait_for(game: &Game, chunk: u32) {
-    while !game.world.is_scene_ready(&name_of(chunk)) {
-        std::thread::yield_now();
-    }
-}
-
 #[test]
 fn a_scene_that_is_ready_is_entered_without_the_storage_and_a_failure_can_pass() {
     for can_block in [true, false] {
@@ -59,15 +53,15 @@ fn a_scene_that_is_ready_is_entered_without_the_storage_and_a_failure_can_pass()
         let (slots, mut game) = (asking_ahead(&storage), Game::with_chunks(60));
         slots.save("a", &game.snapshot()).unwrap();
         game.load(&slots.load("a").unwrap().snapshot);
-        wait_for(&game, 3);
+        game.wait_for(3);
         storage.is_away.store(true, SeqCst);
         assert_eq!(game.read(3).unwrap().as_ref(), game.expected.get(&3));
 
-        wait_for(&game, 4);
+        game.wait_for(4);
         let error = game.read(4).unwrap_err();
         assert!(error.kind() == ErrorKind::Io && error.message().contains("chunk/4"), "{error}");
         storage.is_away.store(false, SeqCst);
-        wait_for(&game, 4);
+        game.wait_for(4);
         assert_eq!(game.read(4).unwrap().as_ref(), game.expected.get(&4));
     }
 }

@@ -118,10 +118,14 @@ impl Game {
         self.leave(chunk);
     }
 
+    fn wait_for(&self, chunk: u32) {
+        wait_until("the scene is ready", || self.world.is_scene_ready(&name_of(chunk)));
+    }
+
     /// Makes `chunk` live, and returns its tiles.
     fn read(&mut self, chunk: u32) -> Result<Option<Vec<u8>>> {
-        while self.asks_ahead && !self.world.is_scene_ready(&name_of(chunk)) {
-            std::thread::yield_now();
+        if self.asks_ahead {
+            self.wait_for(chunk);
         }
         if !self.is_live(chunk) {
             self.enter(chunk)?;
