@@ -15,15 +15,15 @@ use super::policy::{Outcomes, Situation};
 use super::sync::CloudLink;
 use super::worker::{self, Job, Report, Source};
 use super::{
-    Action, Blocker, Event, Host, Indicator, Load, LoadedSave, Outcome, Refusal, Request, Runtime,
-    SaveAs, Sendable, ServiceOptions, Trigger, Unsaved, saving,
+    Action, Blocker, Event, Host, Indicator, Load, LoadedSave, Message, Outcome, Refusal, Request,
+    Runtime, SaveAs, Sendable, ServiceOptions, Trigger, Unsaved, import, saving,
 };
 #[cfg(feature = "cloud")]
 use crate::cloud::{Cloud, CloudEvent, CloudState, Conflict};
 use crate::file::Playthrough;
 use crate::slots::{AsyncSlots, Game, Rotation, SlotInfo, Slots, Target};
 use crate::storage::Ownership;
-use crate::{Error, ErrorKind, Result};
+use crate::{Bytes, Error, ErrorKind, Result};
 
 type Events<L> = Vec<Event<<L as Load>::Restored>>;
 
@@ -316,6 +316,13 @@ impl<L: Load> Service<L> {
         }
     }
 
+    pub fn warning(&self) -> Option<Message> {
+        match self.unsaved() {
+            Some(reason) => Some(reason.message()),
+            None => self.may_not_last().then_some(Message::MAY_NOT_LAST),
+        }
+    }
+
     pub fn indicator(&self) -> Indicator {
         let has_failed_load = matches!(self.play, Play::NoGame { failed_load: Some(_) });
         let is_cut_off = self.saves.is_taken_over() || self.saves.link().is_down();
@@ -512,6 +519,31 @@ impl<L: Load> Service<L> {
             return self.saves.requests.answer(Action::Quickload, Err(Refusal::Permadeath.into()));
         }
         self.read(Action::Quickload, Source::Quicksave(self.playthrough()))
+    }
+
+    pub fn load_file(&mut self, file: Bytes, host: &mut dyn Host<L>) -> Result<L::Restored> {
+        if self.saves.is_taken_over() {
+            return Err(Error::new(ErrorKind::TakenOver, "another copy of the game has the saves"));
+        }
+        // A file could be loaded again after each death.
+        if self.options.permadeath {
+            return Err(Refusal::Permadeath.into());
+        }
+        let snapshot = import::read(file, self.saves.slots().options())?;
+        let play_time = snapshot.meta().play_time;
+        let restored = match Error::catch_panic(|| Ok(import::restore(snapshot, host))) {
+            Ok(restored) => restored?,
+            Err(panic) => {
+                // The world may be half of each game, and must not be saved as either.
+                self.leave_game();
+                return Err(panic);
+            }
+        };
+        self.new_game();
+        if let Some(playing) = self.play.playing_mut() {
+            playing.go_on_from_file(play_time);
+        }
+        Ok(restored)
     }
 
     pub fn take_back(&mut self) -> Request<LoadedSave> {

@@ -13,9 +13,11 @@ mod connection;
 mod event;
 mod front;
 mod host;
+mod import;
 mod listing;
 mod loader;
 mod loading;
+mod message;
 mod options;
 mod play;
 mod player_saves;
@@ -35,6 +37,7 @@ mod worker;
 pub use event::{Action, Event, LoadedSave, Stage};
 pub use front::Service;
 pub use host::{Host, Load};
+pub use message::{Attempt, Message, Sentence};
 pub use options::{RemoteOptions, SaveAs, ServiceOptions};
 pub use policy::{
     AutosaveOptions, Blocker, Indicator, QuicksaveOptions, QuicksaveRule, Situation, Trigger,

@@ -139,6 +139,14 @@ impl Playing {
         playing
     }
 
+    /// Makes a new game one that the player has brought. They chose it, so Continue is to load it
+    /// even if nothing more happens in it.
+    pub fn go_on_from_file(&mut self, play_time: Duration) {
+        self.play_time = PlayTime::continuing(play_time);
+        self.last_state.forget();
+        self.autosave.trigger(Trigger::new().skip_interval());
+    }
+
     /// To be asked from the frame after a resume on, so that a crash on the loaded world does not
     /// cost the run. With autosaves the save stays until the next one replaces it.
     pub fn tend_run(&mut self, has_autosaves: bool) -> RunNeeds {

@@ -11,8 +11,8 @@ pub use game::SaveGame;
 #[cfg(feature = "thumbnails")]
 pub use save_core::service::Frame;
 pub use save_core::service::{
-    Action, AutosaveOptions, Blocker, Event, Indicator, LoadedSave, Outcome, QuicksaveOptions,
-    QuicksaveRule, Refusal, RemoteOptions, Request, RequestId, SaveAs, SaveKind, ServiceOptions,
-    Stage, Trigger, Unsaved,
+    Action, Attempt, AutosaveOptions, Blocker, Event, Indicator, LoadedSave, Message, Outcome,
+    QuicksaveOptions, QuicksaveRule, Refusal, RemoteOptions, Request, RequestId, SaveAs, SaveKind,
+    Sentence, ServiceOptions, Stage, Trigger, Unsaved,
 };
 pub use saves::{SaveEvent, Saves};

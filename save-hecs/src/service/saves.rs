@@ -7,8 +7,8 @@ use save_core::service::{Platform, Runtime, Sendable, Service};
 
 use super::load::{Hosted, WorldLoad};
 use super::{
-    Action, Blocker, Event, Indicator, LoadedSave, Outcome, Refusal, Request, SaveAs, SaveGame,
-    ServiceOptions, Trigger, Unsaved,
+    Action, Blocker, Event, Indicator, LoadedSave, Message, Outcome, Refusal, Request, SaveAs,
+    SaveGame, ServiceOptions, Trigger, Unsaved,
 };
 #[cfg(feature = "cloud")]
 use crate::cloud::{Cloud, CloudState, Conflict};
@@ -16,7 +16,7 @@ use crate::file::Playthrough;
 use crate::levels::state::LevelState;
 use crate::store::{AsyncSlots, SlotInfo};
 use crate::untaken::carried::Carried;
-use crate::{Restored, Result, Slots};
+use crate::{Bytes, Restored, Result, Slots};
 
 /// What [`Saves::update`] tells the game.
 pub type SaveEvent = Event<Restored>;
@@ -196,6 +196,41 @@ impl Saves {
         self.service.quickload()
     }
 
+    /// Goes on from a file, or the text of one, that the player has uploaded or pasted.
+    ///
+    /// It checks the file as an import does, and restores it before it returns, so it works while
+    /// the storage does not. The file becomes a new playthrough, which is autosaved at once and is
+    /// then what Continue loads. The saves of the earlier game stay, and a load under way is called off.
+    ///
+    /// # Errors
+    ///
+    /// Those of an import and of a restore. A permadeath save is refused, and so is any file while
+    /// [`ServiceOptions::permadeath`] is on or another tab has the game. The running game then goes on.
+    ///
+    /// ```standalone_crate
+    /// use save_hecs::prelude::*;
+    /// use save_hecs::service::{Attempt, Message};
+    /// # #[derive(Saveable, serde::Serialize, serde::Deserialize)]
+    /// # #[saveable("gold")]
+    /// # struct Gold(u32);
+    ///
+    /// let mut saves = Saves::new(Slots::new(save_hecs::store::MemoryStorage::new()));
+    /// let mut world = hecs::World::new();
+    /// let file = world.snapshot()?.to_bytes()?;
+    /// if let Err(error) = saves.load_file(file, &mut world) {
+    ///     println!("{}", Message::new(Attempt::Import, &error));
+    /// }
+    /// assert!(saves.is_playing());
+    /// # Ok::<(), save_hecs::Error>(())
+    /// ```
+    pub fn load_file(
+        &mut self,
+        file: impl Into<Bytes>,
+        game: &mut impl SaveGame,
+    ) -> Result<Restored> {
+        self.service.load_file(file.into(), &mut Hosted(game, &mut self.carried))
+    }
+
     /// After [`Event::TakenOver`], asks the other tab to save and stop, and then does what
     /// [`Self::load_newest`] does.
     pub fn take_back(&mut self) -> Request<LoadedSave> {
@@ -262,6 +297,12 @@ impl Saves {
     /// [`Self::is_ready`].
     pub fn may_not_last(&self) -> bool {
         self.service.may_not_last()
+    }
+
+    /// What to tell the player for as long as [`Self::unsaved`] or [`Self::may_not_last`] holds.
+    /// Show it while they are in the game.
+    pub fn warning(&self) -> Option<Message> {
+        self.service.warning()
     }
 
     /// What the on-screen save icon should show.

@@ -15,8 +15,7 @@ pub struct AutosaveOptions {
     /// Save after this long without a trigger. Default: 5 minutes.
     pub timer: Option<Duration>,
     /// Whether the timer writes nothing while the last save holds the world as it is. That save
-    /// keeps its `saved_at` and play time, so turn this off in a game that pays for the time since
-    /// `saved_at`. Default: yes.
+    /// keeps its `saved_at` and play time. Default: yes.
     pub skip_unchanged: bool,
     /// Whether entering or leaving a scene is a [`Trigger`]. Default: no.
     pub on_scene_change: bool,
