@@ -32,13 +32,13 @@ impl Messages {
         self.add(words.into(), false);
     }
 
-    pub fn warn(&mut self, words: String) {
-        self.add(words, true);
+    pub fn warn(&mut self, message: save_hecs::service::Message) {
+        self.add(message.to_string(), true);
     }
 
     fn add(&mut self, words: String, is_warning: bool) {
         if self.logged.is_some() {
-            println!("say: {words}");
+            println!("{}: {words}", if is_warning { "warn" } else { "say" });
         }
         self.recent.retain(|earlier| earlier.is_warning && earlier.words != words);
         let until = get_time() + if is_warning { WARNING_SECONDS_SHOWN } else { SECONDS_SHOWN };

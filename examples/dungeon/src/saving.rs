@@ -6,7 +6,7 @@ use macroquad::prelude::*;
 use save_hecs::cloud::{Cloud, CloudEvent, FolderProvider};
 use save_hecs::file::Meta;
 use save_hecs::prelude::*;
-use save_hecs::service::{Frame, Refusal, SaveKind};
+use save_hecs::service::{Frame, SaveKind};
 use save_hecs::{Decoded, Result};
 
 use crate::App;
@@ -88,28 +88,25 @@ pub fn title(slot: &str) -> String {
 /// Tells the player of an event.
 fn announce(event: &SaveEvent, messages: &mut Messages) {
     match event {
+        // Its dialog asks the player.
+        SaveEvent::Cloud(CloudEvent::Conflict(_)) => return,
+        SaveEvent::Failed { error, .. } | SaveEvent::Cloud(CloudEvent::Failed { error }) => {
+            eprintln!("dungeon: {error}"); // for a bug report
+        }
         SaveEvent::Saved { info, .. } => messages.say(format!("{} written", title(&info.slot))),
         SaveEvent::Loaded { save, restored, .. } => {
             let (title, version) = (title(&save.slot), &save.meta.game_version);
-            if save.fell_back.is_some() {
-                messages.warn(format!("{title} loaded: an earlier save, as the latest is damaged"));
-            } else if restored.migrations().is_empty() {
+            if restored.migrations().is_empty() {
                 messages.say(format!("{title} loaded"));
             } else {
                 messages.say(format!("{title} loaded, and updated from version {version}"));
             }
         }
         SaveEvent::Done { action: Action::Delete, .. } => messages.say("Moved to the trash"),
-        SaveEvent::NotFound { action: Action::Quickload, .. } => messages.say("No quicksave yet"),
-        SaveEvent::Unavailable { .. } => messages.warn("The saves cannot be reached".into()),
-        SaveEvent::Failed { error, .. } => match Refusal::of(error) {
-            Some(reason) => messages.say(format!("Not now: {reason}")),
-            None => messages.warn(format!("Failed: {error}")),
-        },
-        SaveEvent::Cloud(CloudEvent::Failed { error }) => {
-            messages.warn(format!("Sync failed: {error}"))
-        }
         SaveEvent::Cloud(CloudEvent::Resolved { .. }) => messages.say("The conflict is settled"),
         _ => {}
+    }
+    if let Some(message) = event.message() {
+        messages.warn(message);
     }
 }

@@ -2,7 +2,7 @@
 
 use save_hecs::Result;
 use save_hecs::prelude::*;
-use save_hecs::service::QuicksaveRule;
+use save_hecs::service::{Attempt, Message, QuicksaveRule};
 use save_hecs::store::{Document, DocumentEvent, DocumentOptions, Documents};
 use serde::{Deserialize, Serialize};
 
@@ -37,7 +37,8 @@ impl App {
         };
         for event in self.settings.events() {
             if let DocumentEvent::Recovered(error) | DocumentEvent::SaveFailed(error) = event {
-                self.messages.warn(format!("Settings: {error}"));
+                eprintln!("dungeon: {error}");
+                self.messages.warn(Message::new(Attempt::Settings, &error));
             }
         }
     }

@@ -3,7 +3,7 @@
 use macroquad::prelude::*;
 use save_hecs::Result;
 use save_hecs::prelude::*;
-use save_hecs::service::{Outcome, SaveAs};
+use save_hecs::service::{Attempt, Message, Outcome, SaveAs};
 use save_hecs::store::{Replace, SlotInfo, SlotStatus};
 
 use super::Screen;
@@ -55,7 +55,14 @@ impl Menu {
                 app.messages.log("menu", || rows.iter().map(Row::summary).collect());
                 next = self.act_on(&rows[cursor], saves, app);
             }
-            Some(_) => text("The saves cannot be read", SIDE.x + 20.0, SIDE.y + 90.0, 24, DANGER),
+            Some(
+                Outcome::NotFound(error) | Outcome::Unavailable(error) | Outcome::Failed(error),
+            ) => {
+                let words = Message::new(Attempt::List, error).to_string();
+                for (row, line) in wrap(&words, 24, SIDE.w - 40.0).iter().enumerate() {
+                    text(line, SIDE.x + 20.0, SIDE.y + 90.0 + 24.0 * row as f32, 24, DANGER);
+                }
+            }
             None => text("Reading...", SIDE.x + 20.0, SIDE.y + 90.0, 24, MUTED),
         }
         Ok(match get_last_key_pressed() {

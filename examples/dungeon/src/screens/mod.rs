@@ -43,6 +43,12 @@ impl Screens {
         app.messages.log("indicator", || format!("{:?}", saves.indicator()));
         app.messages.log("cloud", || format!("{:?}", saves.cloud_state()));
         view::hud::draw_status(saves.indicator(), saves.cloud_state());
+        // Without a game the menu is open, and says what there is to do.
+        let warning = saves.warning().filter(|_| saves.is_playing()).map(|it| it.to_string());
+        app.messages.log("warning", || warning.clone().unwrap_or_default());
+        if let Some(warning) = &warning {
+            view::hud::draw_warning(warning);
+        }
         if let Some(conflict) = saves.conflicts().first() {
             conflict::run(conflict, &mut self.thumbnails)?;
             return Ok(ControlFlow::Continue(()));

@@ -40,7 +40,7 @@ pub fn draw_status(indicator: Indicator, cloud: CloudState) {
         Indicator::Waiting(Blocker::COMBAT) => Some(("Autosave waits for the fight to end", BRASS)),
         Indicator::Saving => Some(("Saving...", PAPER)),
         Indicator::Saved => Some(("Saved", GOOD)),
-        Indicator::Failed => Some(("The last save failed", DANGER)),
+        Indicator::Failed => Some(("Not saved", DANGER)),
         Indicator::Idle | Indicator::Waiting(_) => None,
     };
     let syncing = match cloud {
@@ -55,6 +55,15 @@ pub fn draw_status(indicator: Indicator, cloud: CloudState) {
         let baseline = 57.0 + 24.0 * row as f32 - 12.0 * lines.len() as f32;
         text(line, 1204.0 - width(line, 24), baseline, 24, *color);
         draw_circle(1220.0, baseline - 6.0, 6.0, *color);
+    }
+}
+
+/// Stays above the room for as long as progress is not being saved.
+pub fn draw_warning(words: &str) {
+    let lines = wrap(words, 24, 1136.0);
+    panel(Rect::new(60.0, 72.0, 1160.0, 12.0 + 22.0 * lines.len() as f32), true);
+    for (row, line) in lines.iter().enumerate() {
+        text(line, 72.0, 94.0 + 22.0 * row as f32, 24, PAPER);
     }
 }
 
