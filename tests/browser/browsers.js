@@ -50,7 +50,7 @@ export async function launchWithProfile(folder) {
 async function launchChromium() {
   const { chromium } = await import("playwright-core");
   const browser = await chromium.launch(chromiumOptions());
-  return { newProfile: () => browser.newContext().then(asProfile), close: () => browser.close() };
+  return { newProfile: (device) => browser.newContext(device).then(asProfile), close: () => browser.close() };
 }
 
 /** Playwright drives only a Firefox of its own making, and Puppeteer drives any. */

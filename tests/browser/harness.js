@@ -15,7 +15,7 @@ export const SITE = join(import.meta.dirname, "../../target/site");
 /** Options for a test that uses what only Chromium's driver can do. */
 export const CHROMIUM_ONLY = { skip: ENGINE !== "chromium" };
 
-const TYPES = { ".html": "text/html", ".js": "text/javascript", ".wasm": "application/wasm" };
+const TYPES = { ".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".wasm": "application/wasm" };
 
 /** Runs first on every page. */
 function preparePage() {
@@ -58,8 +58,7 @@ export async function serve({ portal, account = newAccount() } = {}) {
 export async function newPlayer(test, browser, options) {
   const [player, profile] = await Promise.all([serve(options), browser.newProfile()]);
   test.after(async () => {
-    // macroquad 0.4.16's script throws this in its networking plugin, on every page.
-    const errors = player.errors.filter((error) => !error.includes("register_plugin is not defined"));
+    const errors = [...player.errors];
     player.mustHang = false;
     await profile.close();
     assert.deepEqual(errors, []);

@@ -3,22 +3,17 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { ENGINE, launch } from "./browsers.js";
-import { hang, newPlayer, openFramed, openTab } from "./harness.js";
-import { press, read, shows, start, url } from "./idle.js";
+import { hang, newPlayer, openFramed, openTab, until } from "./harness.js";
+import { click, copySave, dig, isShown, pasteSave, press, read, reload, shows, start, startOver, url } from "./idle.js";
 import { STORES } from "./stand-ins.js";
 
 const browser = await launch();
 after(() => browser.close());
 
-/** Clicks from within the page, as a driver takes long over hundreds. */
-const dig = (tab, times) =>
-  tab.evaluate((times) => {
-    for (let count = 0; count < times; count++) document.querySelector("[name=dig]").click();
-  }, times);
-
 async function isStopped(tab) {
-  await shows(tab, "warning", "Not saving: the game is open in another tab");
+  await shows(tab, "warning", "Progress is not being saved. The game is open in another tab");
   await shows(tab, "status", "Stopped");
+  assert.ok(await isShown(tab, "#warning"));
 }
 
 /** Leaves the page as closing its tab does. Some drivers close a tab without telling the page. */
@@ -36,7 +31,7 @@ for (const store of ENGINE === "chromium" ? STORES : ["indexed_db", "local_stora
     await dig(second, 208);
     await dig(first, 5);
     assert.deepEqual([await read(first, "gold"), await read(second, "warning")], ["27", ""]);
-    await press(first, "take_back");
+    await press(first, "resume");
     await shows(first, "gold", "235$");
     await shows(first, "warning", "$");
     await isStopped(second);
@@ -59,7 +54,7 @@ test("with a different game in each tab, the one that was played last goes on", 
   const player = await newPlayer(t, browser);
   const untouched = await start(player);
   const played = await start(player, "Loaded");
-  await press(played, "restart");
+  await startOver(played);
   await dig(played, 300);
   await isStopped(untouched);
   for (const tab of [played, untouched]) await leave(player, tab);
@@ -89,13 +84,33 @@ test("a frozen tab that wakes and is closed undoes nothing", async (t) => {
   const wake = await hang(player, frozen, () => document.querySelector("[name=hire]").click() ?? "hired");
   const played = await openTab(player, url());
   await shows(played, "status", "(New game|Loaded)");
-  await press(played, "restart");
+  await startOver(played);
   await dig(played, 235);
   await wake();
-  await shows(frozen, "warning", "Not saving: the game is open in another tab");
+  await shows(frozen, "warning", "Progress is not being saved. The game is open in another tab");
   for (const tab of [played, frozen]) await leave(player, tab);
   const next = await start(player, "Loaded");
   assert.deepEqual([await read(next, "gold"), await read(next, "miners")], ["235", "0"]);
+});
+
+test("a save is copied from a stopped tab and pasted in another browser, where that can be undone", async (t) => {
+  const player = await newPlayer(t, browser);
+  const stopped = await start(player);
+  await dig(stopped, 27);
+  await start(player, "Loaded");
+  await isStopped(stopped);
+  const text = await copySave(stopped);
+
+  const tab = await start(await newPlayer(t, browser));
+  await dig(tab, 3);
+  await pasteSave(tab, text);
+  await shows(tab, "status", "Saved");
+  assert.equal(await read(tab, "gold"), "27");
+  await reload(tab);
+  assert.equal(await read(tab, "gold"), "27");
+  await until(() => isShown(tab, "[name=undo]"), true);
+  await click(tab, "[name=undo]");
+  assert.equal(await read(tab, "gold"), "3");
 });
 
 test("the game says where its saves may not last", { skip: ENGINE === "firefox" }, async (t) => {

@@ -6,7 +6,7 @@ import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
 import { launch } from "./browsers.js";
 import { newPlayer, openProbe, openTab, until } from "./harness.js";
-import { read, shows, url } from "./idle.js";
+import { goldOf, shows, url } from "./idle.js";
 import { newAccount, STORES } from "./stand-ins.js";
 
 const browser = await launch();
@@ -67,7 +67,7 @@ for (const [file, store, gold] of [...STORES.map((store) => [store, store, 0]), 
   test(`the idle game and its settings go on from ${file}`, async (t) => {
     const tab = await openTab(await returningPlayer(t, `idle-${file}`, store), url(store));
     await shows(tab, "miners", "1$");
-    assert.ok(Number(await read(tab, "gold")) >= gold);
+    assert.ok((await goldOf(tab)) >= gold);
     await until(() => tab.evaluate(() => document.documentElement.className), "dark");
   });
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 #[saveable("gold")]
 struct Gold(u64);
 
-/// Brings one gold to its employer at the end of each shift.
+/// Brings one gold to its employer for each second of work.
 #[derive(Saveable, Serialize, Deserialize)]
 #[saveable("miner")]
 struct Miner {
@@ -18,7 +18,19 @@ struct Miner {
     worked: Duration,
 }
 
-const SHIFT: Duration = Duration::from_secs(1);
+/// The time, since 1970, up to which the miners have worked. It is saved along with the gold, so
+/// no time away is paid for twice or left out, whenever the save reaches the storage.
+#[derive(Saveable, Serialize, Deserialize)]
+#[saveable("worked_until")]
+struct WorkedUntil(Duration);
+
+/// What one call of [`work`] came to.
+#[derive(Default)]
+pub struct Haul {
+    pub time: Duration,
+    pub gold: u64,
+}
+
 const PLAYER: &str = "player";
 
 pub fn new_world() -> World {
@@ -28,7 +40,7 @@ pub fn new_world() -> World {
 }
 
 pub fn gold(world: &World) -> u64 {
-    world.query::<&Gold>().iter().map(|gold| gold.0).sum()
+    world.query::<&Gold>().iter().next().map_or(0, |gold| gold.0)
 }
 
 pub fn miners(world: &World) -> u64 {
@@ -40,7 +52,9 @@ pub fn wage(world: &World) -> u64 {
 }
 
 pub fn dig(world: &mut World) {
-    world.query_mut::<&mut Gold>().into_iter().for_each(|gold| gold.0 += 1);
+    for Gold(gold) in world.query_mut::<&mut Gold>() {
+        *gold = gold.saturating_add(1);
+    }
 }
 
 /// Says whether there was gold enough.
@@ -55,14 +69,28 @@ pub fn hire(world: &mut World) -> bool {
     true
 }
 
-pub fn work(world: &World, dt: Duration) {
+/// Has the miners work up to `now`, be that a frame or a month after they last did.
+pub fn work(world: &mut World, now: Duration) -> Haul {
+    // Without miners the clock stays out of the world. A game in which nothing has happened then
+    // stays unchanged, and its autosaves push no other game aside.
+    if miners(world) == 0 {
+        return Haul::default();
+    }
+    let Some(WorkedUntil(until)) = world.query_mut::<&mut WorkedUntil>().into_iter().next() else {
+        world.spawn((WorkedUntil(now),));
+        return Haul::default();
+    };
+    // A clock that was set back pays nothing, and the work goes on from its new time.
+    let mut haul = Haul { time: now.saturating_sub(*until), gold: 0 };
+    *until = now;
+
     for miner in &mut world.query::<&mut Miner>() {
-        miner.worked += dt;
-        while miner.worked >= SHIFT {
-            miner.worked -= SHIFT;
-            if let Ok(mut gold) = world.get::<&mut Gold>(miner.employer) {
-                gold.0 += 1;
-            }
+        let worked = miner.worked.saturating_add(haul.time);
+        miner.worked = Duration::new(0, worked.subsec_nanos());
+        if let Ok(mut gold) = world.get::<&mut Gold>(miner.employer) {
+            gold.0 = gold.0.saturating_add(worked.as_secs());
+            haul.gold = haul.gold.saturating_add(worked.as_secs());
         }
     }
+    haul
 }

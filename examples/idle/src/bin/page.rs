@@ -22,6 +22,7 @@ mod page {
     #[wasm_bindgen]
     pub struct Idle(Rc<RefCell<Game>>);
 
+    /// All that the page shows. `Game` says what each is.
     #[wasm_bindgen(getter_with_clone)]
     pub struct View {
         pub gold: u64,
@@ -29,7 +30,12 @@ mod page {
         pub wage: u64,
         pub dark: bool,
         pub status: String,
+        pub news: String,
+        pub problem: String,
         pub warning: String,
+        pub can_play: bool,
+        pub can_undo: bool,
+        pub can_resume: bool,
         pub taken_over: bool,
     }
 
@@ -53,22 +59,24 @@ mod page {
             Ok(Self(game))
         }
 
-        pub fn frame(&self, millis: u32) -> View {
+        /// `now` is `Date.now()`.
+        pub fn frame(&self, now: f64) -> View {
             let mut game = self.0.borrow_mut();
-            game.frame(Duration::from_millis(millis.into()));
+            game.frame(Duration::from_millis(now as u64));
             View {
                 gold: game.gold(),
                 miners: game.miners(),
                 wage: game.wage(),
                 dark: game.is_dark(),
                 status: game.status().into(),
-                warning: game.warning(),
+                news: game.news().into(),
+                problem: game.problem().map(|it| it.to_string()).unwrap_or_default(),
+                warning: game.warning().map(|it| it.to_string()).unwrap_or_default(),
+                can_play: game.can_play(),
+                can_undo: game.can_undo(),
+                can_resume: game.can_resume(),
                 taken_over: game.is_taken_over(),
             }
-        }
-
-        pub fn take_back(&self) {
-            self.0.borrow_mut().take_back();
         }
 
         pub fn dig(&self) {
@@ -79,26 +87,49 @@ mod page {
             self.0.borrow_mut().hire();
         }
 
-        pub fn restart(&self) {
-            self.0.borrow_mut().start_over();
-        }
-
         pub fn theme(&self) {
             self.0.borrow_mut().toggle_dark();
         }
 
-        pub fn download(&self) -> Result<(), JsError> {
-            web::download("idle.save", &self.0.borrow().export()?);
-            Ok(())
+        pub fn dismiss_news(&self) {
+            self.0.borrow_mut().dismiss_news();
+        }
+
+        pub fn dismiss_problem(&self) {
+            self.0.borrow_mut().dismiss_problem();
+        }
+
+        pub fn resume(&self) {
+            self.0.borrow_mut().resume();
+        }
+
+        pub fn restart(&self) {
+            self.0.borrow_mut().start_over();
+        }
+
+        pub fn undo(&self) {
+            self.0.borrow_mut().undo();
+        }
+
+        pub fn copy(&self) -> Option<String> {
+            self.0.borrow_mut().export().map(|file| save_hecs::file::to_text(&file))
+        }
+
+        pub fn paste(&self, text: String) {
+            self.0.borrow_mut().import(Ok(text.into_bytes()));
+        }
+
+        pub fn download(&self) {
+            if let Some(file) = self.0.borrow_mut().export() {
+                web::download("idle.save", &file);
+            }
         }
 
         pub fn upload(&self) {
             let game = self.0.clone();
             web::spawn(async move {
-                match web::upload().await {
-                    Ok(Some(file)) => game.borrow_mut().import(file),
-                    Ok(None) => {}
-                    Err(error) => game.borrow_mut().report(&error),
+                if let Some(file) = web::upload().await.transpose() {
+                    game.borrow_mut().import(file);
                 }
             });
         }
