@@ -1,5 +1,6 @@
 //! What a file holds, from its front and its indexes alone.
 
+use std::collections::HashSet;
 use std::io::{Cursor, Read, Seek, SeekFrom};
 
 use crate::body::Manifest;
@@ -8,7 +9,8 @@ use crate::file::{self, Format, Meta, Peek, ReadOptions};
 use crate::json::{self, JsonShape};
 use crate::section::layout::{index_end, malformed, survey};
 use crate::section::{Column, ColumnInfo, Outside, ScopeKind};
-use crate::{ErrorKind, Result, envelope};
+use crate::stored::View;
+use crate::{Error, ErrorKind, Result, envelope, sort};
 
 /// Holds the header, and most metadata and manifests.
 const FIRST_READ: u64 = 4096;
@@ -54,6 +56,8 @@ pub struct ColumnSummary {
     pub values: u64,
     /// Its blocks, and its share of the index, where small values are compressed together.
     pub bytes: u64,
+    /// Its bytes without compression.
+    pub unpacked: u64,
     /// The shape of its values.
     pub shape: JsonShape,
 }
@@ -95,6 +99,38 @@ impl Summary {
         let sections = sections(&mut Cursor::new(&body), 0, body.len() as u64, &meta)?;
         Ok(Self { meta, sections, ..summary })
     }
+
+    /// Adds the sections that lie in packs, from the `stored` ones of the same save. Returns the
+    /// error of each that cannot be read.
+    ///
+    /// # Errors
+    ///
+    /// If the list of sections cannot be read.
+    pub fn add_packed(&mut self, stored: &View) -> Result<Vec<Error>> {
+        let own: HashSet<&str> = stored.own().map(|(name, _)| name).collect();
+        let mut unreadable = Vec::new();
+        for name in stored.names()?.into_iter().filter(|name| !own.contains(name.as_str())) {
+            match packed_section(stored, &name) {
+                Ok(found) => self.sections.extend(found),
+                Err(error) => unreadable.push(error),
+            }
+        }
+        // The world has no name, and so stays first.
+        sort::by(&mut self.sections, |a, b| a.name.cmp(&b.name));
+        Ok(unreadable)
+    }
+}
+
+fn packed_section(stored: &View, name: &str) -> Result<Option<SectionSummary>> {
+    let Some(stored) = stored.get(name)? else { return Ok(None) };
+    let bytes = stored.bytes()?;
+    let len = bytes.len() as u64;
+    let found = match len {
+        0 => empty(stored.data_version()),
+        _ => section(&mut Cursor::new(bytes), 0, len, len)
+            .map_err(|error| error.prefixed(format_args!("in section {name:?}")))?,
+    };
+    Ok(Some(SectionSummary { name: Some(name.to_owned()), ..found }))
 }
 
 fn read_at(source: &mut (impl Read + Seek), start: u64, len: u64) -> Result<Vec<u8>> {
@@ -172,7 +208,8 @@ fn section(
     let column = |(Column { info, blocks, .. }, bytes): (Column, u64)| {
         let shape = JsonShape::of_blocks(&blocks).map_err(|error| error.in_component(&info.key))?;
         let values = blocks.iter().map(|block| block.len() as u64).sum();
-        Ok(ColumnSummary { info, values, bytes: bytes.min(len), shape })
+        let unpacked = blocks.iter().fold(0, |sum, block| block.weight().saturating_add(sum));
+        Ok(ColumnSummary { info, values, bytes: bytes.min(len), unpacked, shape })
     };
     Ok(SectionSummary {
         name: None,

@@ -1,12 +1,14 @@
 //! Who each row and each reference is, in terms that both sides share.
 
-use super::{Matching, distinct};
-use crate::Result;
+use super::{DiffOptions, Matching, distinct};
 use crate::section::{Outside, Reference, Section, Target};
+use crate::{Error, ErrorKind, Result, stored};
 
 /// Equal on the two sides for the same entity. Differences are listed in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Identity {
+    /// The rank of its id component among those of both sides.
+    Id(usize),
     Handle {
         id: u32,
         generation: u32,
@@ -33,19 +35,59 @@ pub(super) struct Entities<'a> {
     outside: Vec<Identity>,
     handles: Vec<u64>,
     names: Vec<(u32, String)>,
+    /// The rows that have the id component, each with its key and value.
+    ids: Vec<(u32, String)>,
 }
 
 impl<'a> Entities<'a> {
-    pub(super) fn pair(sections: [&'a Section; 2], matching: Matching) -> Result<[Self; 2]> {
+    pub(super) fn pair(sections: [&'a Section; 2], options: &DiffOptions) -> Result<[Self; 2]> {
+        let matching = options.matching;
         let names = [sections[0].names()?, sections[1].names()?];
         let outside = sections.iter().flat_map(|section| &section.outside);
         let all = names.iter().flatten().map(|(_, name)| &**name);
         let all = distinct(all.chain(outside.filter_map(|it| it.target.name())).collect());
         let named = |name: &str| Identity::Name(all.partition_point(|other| *other < name));
-        Ok([
+        let mut sides = [
             Self::new(sections[0], names[0].clone(), matching, &named)?,
             Self::new(sections[1], names[1].clone(), matching, &named)?,
-        ])
+        ];
+        if let Some(key) = &options.id_component {
+            Self::pair_by_component(&mut sides, key)?;
+        }
+        Ok(sides)
+    }
+
+    /// Gives each entity that has the component `key` an identity by that.
+    fn pair_by_component(sides: &mut [Self; 2], key: &str) -> Result<()> {
+        let ids = [stored::ids(sides[0].section, key)?, stored::ids(sides[1].section, key)?];
+        // The shorter first, so that numbers are listed in their order.
+        let all = distinct(ids.iter().flatten().map(|(_, id)| (id.len(), &**id)).collect());
+        for ((side, ids), which) in sides.iter_mut().zip(&ids).zip(["first", "second"]) {
+            let mut owners = vec![None; all.len()];
+            for (row, id) in ids {
+                let rank = all.partition_point(|other| *other < (id.len(), id));
+                if let Some(earlier) = owners[rank].replace(*row) {
+                    let [earlier, later] = [earlier, *row].map(|row| side.label(row));
+                    let message = format!(
+                        "it cannot pair entities, since {earlier} and {later} of the {which} save \
+                         both have the value {id:?}"
+                    );
+                    return Err(Error::new(ErrorKind::DuplicateId, message).in_component(key));
+                }
+            }
+            for (rank, row) in owners.into_iter().enumerate() {
+                if let Some(row) = row {
+                    side.rows[row as usize] = Identity::Id(rank);
+                }
+            }
+            side.ids = ids.iter().map(|(row, id)| (*row, format!("{key}={id}"))).collect();
+            // Positions count only the entities that nothing else pairs.
+            let by_position = side.rows.iter_mut().filter(|it| matches!(it, Identity::Position(_)));
+            for (position, identity) in (0..).zip(by_position) {
+                *identity = Identity::Position(position);
+            }
+        }
+        Ok(())
     }
 
     fn new(
@@ -64,8 +106,8 @@ impl<'a> Entities<'a> {
             })
         });
         let handles = section.handles()?;
-        let mut this =
-            Self { section, rows: Vec::new(), outside: outside.collect(), handles, names };
+        let outside = outside.collect();
+        let mut this = Self { section, rows: Vec::new(), outside, handles, names, ids: Vec::new() };
         let mut unnamed = 0;
         for (row, &handle) in (0..).zip(&this.handles) {
             let known = by_handle(handle).or_else(|| this.name(row).map(named));
@@ -95,6 +137,9 @@ impl<'a> Entities<'a> {
     }
 
     pub(super) fn label(&self, row: u32) -> String {
+        if let Ok(at) = self.ids.binary_search_by_key(&row, |(row, _)| *row) {
+            return self.ids[at].1.clone();
+        }
         let handle = self.handle(row).map(show_handle);
         match (self.rows[row as usize], self.name(row), handle) {
             (Identity::Position(at), _, Some(handle)) => format!("#{at} ({handle})"),

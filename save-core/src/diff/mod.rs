@@ -11,12 +11,20 @@ mod value;
 
 use std::fmt;
 
+#[doc(hidden)]
+pub use show::write_value;
+
+pub use crate::stored::Selection;
+#[doc(hidden)]
+pub use crate::stored::{Picked, SCENE_KEY, ids, scene_of};
+
 use crate::body::Body;
 use crate::codec::budget::{Budget, Meter};
 use crate::envelope::Meta;
 use crate::parallel::Threads;
 use crate::section::Section;
-use crate::{Escaped, NonExhaustive, Result, sort};
+use crate::stored::StoredSection;
+use crate::{Error, Escaped, NonExhaustive, Result, sort};
 
 /// How the entities of two snapshots are paired.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,6 +41,11 @@ pub enum Matching {
 pub struct DiffOptions {
     /// How entities are paired.
     pub matching: Matching,
+    /// The key of a component, such as the game's own id, whose value pairs the entities that have
+    /// it. The others go by `matching`. No two entities of a section may have one value.
+    pub id_component: Option<String>,
+    /// What to compare. An entity counts if either side selects it.
+    pub selection: Selection,
     /// Returns only the first so many differences.
     pub limit: Option<usize>,
     /// Also compares the metadata, except for the time of saving and the lineage.
@@ -67,10 +80,14 @@ pub enum Subject {
 pub struct Difference {
     /// The stored section, such as an unloaded scene; `None` in the live world.
     pub section: Option<String>,
-    /// The entity: its `StableId` in quotes, its handle, or its position and handle.
+    /// The entity: its `StableId` in quotes, its handle, its position and handle, or its id as in
+    /// `net_id=42`.
     pub entity: Option<String>,
     /// The bits of the handle that the entity had when it was saved, on the left if it is there.
     pub handle: Option<u64>,
+    /// The entity's row in the section of each side that has it.
+    #[doc(hidden)]
+    pub rows: [Option<u32>; 2],
     /// What differs.
     pub subject: Subject,
     /// The path to the field, such as `items[2].count`.
@@ -84,7 +101,16 @@ pub struct Difference {
 impl Difference {
     fn new(subject: Subject, field: &str, [left, right]: [Option<String>; 2]) -> Self {
         let field = (!field.is_empty()).then(|| field.to_owned());
-        Self { section: None, entity: None, handle: None, subject, field, left, right }
+        Self {
+            section: None,
+            entity: None,
+            handle: None,
+            rows: [None; 2],
+            subject,
+            field,
+            left,
+            right,
+        }
     }
 
     /// About how many bytes it takes.
@@ -142,6 +168,13 @@ pub(crate) fn compare(
     let limit = options.limit.unwrap_or(usize::MAX);
     let threads = options.threads;
     let limits = left.limits.and(right.limits);
+    let selection = &options.selection;
+    let stored = [left.stored.view(), right.stored.view()];
+    let saves = [(&left.world, stored[0].clone()), (&right.world, stored[1].clone())];
+    selection.check(&saves, threads)?;
+    if let Some(key) = &options.id_component {
+        Selection { keys: vec![key.clone()], ..Selection::default() }.check(&saves, threads)?;
+    }
     // The list is gathered, sorted and joined, in buffers that grow.
     let purpose = "the list of differences, which `DiffOptions::limit` can shorten,";
     let budget = Budget::new(limits.memory / 4, purpose);
@@ -150,19 +183,25 @@ pub(crate) fn compare(
     if options.metadata {
         found.extend(compare_meta(metas));
     }
-    let compare = |sections: [&Section; 2], meter: &mut Meter| {
+    let compare = |sections: [&Section; 2], is_world: bool, meter: &mut Meter| {
         limits.check_together(sections)?;
-        section::compare(sections, options, meter)
+        section::compare(sections, is_world, options, meter)
     };
-    found.extend(compare([&left.world, &right.world], meter)?);
-    let stored = [left.stored.view(), right.stored.view()];
+    found.extend(compare([&left.world, &right.world], true, meter)?);
     for name in distinct([stored[0].names()?, stored[1].names()?].concat()) {
         if found.len() >= limit {
             break;
         }
+        if !selection.takes_stored(&name) {
+            continue;
+        }
+        let in_section = |error: Error| error.prefixed(format_args!("in section {name:?}"));
         let inside = match [stored[0].get(&name)?, stored[1].get(&name)?] {
             [Some(a), Some(b)] if a.record()? == b.record()? => continue,
-            [Some(a), Some(b)] => compare([&a.open(threads)?, &b.open(threads)?], meter)?,
+            [Some(a), Some(b)] => {
+                compare([&a.open(threads)?, &b.open(threads)?], false, meter).map_err(in_section)?
+            }
+            [Some(only), None] | [None, Some(only)] if is_in_vain(&only, options)? => continue,
             sides => vec![Difference::new(Subject::Section, "", sides.map(show::presence))],
         };
         for difference in inside {
@@ -172,6 +211,15 @@ pub(crate) fn compare(
     }
     found.truncate(limit);
     Ok(found)
+}
+
+/// Whether `stored` has nothing of what the selection looks for.
+fn is_in_vain(stored: &StoredSection, options: &DiffOptions) -> Result<bool> {
+    if !options.selection.is_search() {
+        return Ok(false);
+    }
+    let section = stored.open(options.threads)?;
+    Ok(options.selection.pick(&section, false)?.is_in_vain(&section))
 }
 
 /// `items` in order, each once.

@@ -29,18 +29,25 @@ struct Entry {
 
 pub(super) fn compare(
     sections: [&Section; 2],
+    is_world: bool,
     options: &DiffOptions,
     meter: &mut Meter,
 ) -> Result<Vec<Difference>> {
-    let sides = Entities::pair(sections, options.matching)?;
+    let sides = Entities::pair(sections, options)?;
     let sides = sides.each_ref();
     let limit = options.limit.unwrap_or(usize::MAX);
 
+    let selection = &options.selection;
+    let picked = [selection.pick(sections[0], is_world)?, selection.pick(sections[1], is_world)?];
     let rows = sides.map(|side| sorted(side.rows.iter().copied().zip(0..).collect(), |row| row.0));
     let mut found = Vec::new();
-    let mut unpaired = HashSet::new();
+    // The entities whose components are not compared: those of one side, and those not selected.
+    let mut skipped = HashSet::new();
     for (identity, pair) in join(&rows, |row: &(Identity, u32)| row.0) {
-        if pair.contains(&None) && unpaired.insert(identity) && found.len() < limit {
+        let is_picked = |side: usize| pair[side].is_some_and(|it| picked[side].rows.contains(it.1));
+        if !is_picked(0) && !is_picked(1) {
+            skipped.insert(identity);
+        } else if pair.contains(&None) && skipped.insert(identity) && found.len() < limit {
             let difference = Difference::new(Subject::Entity, "", pair.map(show::presence));
             let rows = pair.map(|row| row.map(|(_, row)| *row));
             let difference = in_entity(difference, sides, rows);
@@ -49,13 +56,13 @@ pub(super) fn compare(
         }
     }
 
-    drop(rows);
-
     let mut columns_by_key: HashMap<(Role, &str), [Vec<&Column>; 2]> = HashMap::new();
     for (side, section) in sections.iter().enumerate() {
         for column in section.columns.iter().filter(|column| !column.blocks.is_empty()) {
-            let key = (column.info.role, &*column.info.key);
-            columns_by_key.entry(key).or_default()[side].push(column);
+            if picked[side].takes(&column.info) {
+                let key = (column.info.role, &*column.info.key);
+                columns_by_key.entry(key).or_default()[side].push(column);
+            }
         }
     }
     for ((role, key), columns) in sorted(Vec::from_iter(columns_by_key), |(key, _)| *key) {
@@ -65,18 +72,25 @@ pub(super) fn compare(
             Role::System => Subject::System(key.to_owned()),
         };
         let key = KeyPair { subject, sides, columns, threads: options.threads };
-        found.extend(key.compare_values(&unpaired, limit, meter)?);
+        found.extend(key.compare_values(&skipped, limit, meter)?);
         found.extend(key.compare_versions().map(|difference| (None, difference)));
     }
     // Entity by entity, and then what has no owner.
-    let found = sorted(found, |(owner, _)| (owner.is_none(), *owner));
+    let mut found = sorted(found, |(owner, _)| (owner.is_none(), *owner));
+    for (owner, difference) in &mut found {
+        difference.rows = rows.each_ref().map(|rows| {
+            let at = rows.binary_search_by_key(&(*owner)?, |(identity, _)| *identity).ok()?;
+            Some(rows[at].1)
+        });
+    }
 
     let facts = [
         compare_fact("scope", sections, |section| Some(format!("{:?}", section.scope))),
         compare_fact("data_version", sections, |section| Some(section.data_version.to_string())),
     ];
     let found = found.into_iter().map(|(_, difference)| difference);
-    Ok(found.chain(facts.into_iter().flatten()).take(limit).collect())
+    let facts = facts.into_iter().flatten().filter(|_| !selection.is_search());
+    Ok(found.chain(facts).take(limit).collect())
 }
 
 /// The columns that the two sides have under one key.
@@ -90,7 +104,7 @@ struct KeyPair<'a> {
 impl KeyPair<'_> {
     fn compare_values(
         &self,
-        unpaired: &HashSet<Identity>,
+        skipped: &HashSet<Identity>,
         limit: usize,
         meter: &mut Meter,
     ) -> Result<Vec<(Option<Identity>, Difference)>> {
@@ -103,7 +117,7 @@ impl KeyPair<'_> {
             }
             let [left, right] = pair.map(|entry| entry.map(|entry| entry.fingerprint));
             let is_known = left != Some(None) && right != Some(None);
-            if (!is_known || left != right) && owner.is_none_or(|it| !unpaired.contains(&it)) {
+            if (!is_known || left != right) && owner.is_none_or(|it| !skipped.contains(&it)) {
                 changed.push((owner, pair));
                 surely_changed += usize::from(is_known);
             }

@@ -36,14 +36,26 @@ pub(super) fn pair(values: [Option<&Value>; 2], sides: [&Entities<'_>; 2]) -> [O
 }
 
 pub(super) fn value(value: &Value, side: &Entities<'_>) -> String {
-    let mut text = Text { out: String::new(), side };
+    write_value(value, ROOM, &mut |out, bits| *out += &side.describe_target(bits)).0
+}
+
+/// The text of `value`, and whether it lacks the end of a collection that was longer than `room`
+/// bytes. `on_ref` adds to the text what stands for a reference.
+pub fn write_value(
+    value: &Value,
+    room: usize,
+    on_ref: &mut dyn FnMut(&mut String, u64),
+) -> (String, bool) {
+    let mut text = Text { out: String::new(), room, is_shortened: false, on_ref };
     text.value(value);
-    text.out
+    (text.out, text.is_shortened)
 }
 
 struct Text<'a> {
     out: String,
-    side: &'a Entities<'a>,
+    room: usize,
+    is_shortened: bool,
+    on_ref: &'a mut dyn FnMut(&mut String, u64),
 }
 
 impl Text<'_> {
@@ -55,7 +67,7 @@ impl Text<'_> {
             Value::Char(it) => self.out += &format!("{it:?}"),
             Value::Str(it) => self.out += &format!("{it:?}"),
             Value::Bytes(it) => self.out += &bytes(it),
-            Value::Ref(bits) => self.out += &self.side.describe_target(*bits),
+            Value::Ref(bits) => (self.on_ref)(&mut self.out, *bits),
             Value::Option(None) => self.out += "None",
             Value::Option(Some(it)) => self.list(["Some(", ")"], [&**it], Self::value),
             Value::Seq(items) => self.list(["[", "]"], items.stream(), |text, it| text.value(&it)),
@@ -90,8 +102,9 @@ impl Text<'_> {
         self.out += open;
         for (at, item) in items.into_iter().enumerate() {
             self.out += if at == 0 { "" } else { ", " };
-            if self.out.len() > ROOM {
+            if self.out.len() > self.room {
                 self.out += "..";
+                self.is_shortened = true;
                 break;
             }
             write(self, item);

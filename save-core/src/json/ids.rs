@@ -9,14 +9,12 @@ use super::write::{push_integer, push_string};
 use crate::Result;
 use crate::codec::corrupt;
 use crate::section::{Reference, Section};
+use crate::stored::parse_handle;
 
 /// The handle that an id stands for, or 0.
 pub(super) fn handle_of(id: &str) -> u64 {
     let handle = id.split_once('#').map_or(id, |(handle, _)| handle);
-    let parts = handle.split_once('v').and_then(|(index, generation)| {
-        Some((index.parse::<u32>().ok()?, generation.parse::<std::num::NonZeroU32>().ok()?))
-    });
-    parts.map_or(0, |(index, generation)| u64::from(generation.get()) << 32 | u64::from(index))
+    parse_handle(handle).unwrap_or(0)
 }
 
 /// Whether an export could use `text` as an id. A `StableId` like that is never referred to.
@@ -62,6 +60,17 @@ impl<'a> Labels<'a> {
     pub(super) fn push_outside_id(&self, out: &mut Vec<u8>, index: usize) {
         let handle = self.section.outside[index].handle;
         push_id(out, handle, self.shared.contains(&handle), self.handles.len() + index);
+    }
+
+    /// The id of a row or an outside entity, without its quotes.
+    pub(super) fn id(&self, reference: Reference) -> String {
+        let mut quoted = Vec::new();
+        match reference {
+            Reference::Row(row) => self.push_row_id(&mut quoted, row as usize),
+            Reference::Outside(index) => self.push_outside_id(&mut quoted, index as usize),
+            Reference::Dangling => {}
+        }
+        String::from_utf8_lossy(&quoted).trim_matches('"').to_owned()
     }
 
     pub(super) fn push_target(&self, out: &mut Vec<u8>, bits: u64) -> Result<()> {

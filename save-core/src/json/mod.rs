@@ -7,15 +7,17 @@
 mod ids;
 mod meta;
 mod number;
+mod part;
 mod plain;
 mod read;
 mod shape;
 mod write;
 
+pub use read::read_part;
 pub(crate) use read::{is_json, read, read_meta};
 pub use shape::JsonShape;
-pub use write::pretty;
 pub(crate) use write::write;
+pub use write::{pretty, write_part};
 
 /// The value of the `save-hecs` key, which marks a file as ours.
 const VERSION: u32 = 1;

@@ -158,6 +158,21 @@ impl Column {
         Ok(())
     }
 
+    /// Removes the values of the rows that are `unwanted`.
+    pub fn remove_owners(
+        &mut self,
+        unwanted: &dyn Fn(u32) -> bool,
+        threads: Threads,
+    ) -> Result<()> {
+        let mut indices = Vec::new();
+        for (index, row) in self.owners.iter().enumerate() {
+            if unwanted(row) {
+                indices.push(index);
+            }
+        }
+        self.remove(&indices, threads)
+    }
+
     /// Removes the values at the ascending `indices`. Blocks that lose nothing or everything
     /// are not unpacked.
     pub fn remove(&mut self, indices: &[usize], threads: Threads) -> Result<()> {

@@ -309,13 +309,7 @@ impl Section {
             return Ok(());
         }
         for column in &mut self.columns {
-            let mut indices = Vec::new();
-            for (index, row) in column.owners.iter().enumerate() {
-                if rows.contains(&row) {
-                    indices.push(index);
-                }
-            }
-            column.remove(&indices, threads)?;
+            column.remove_owners(&|row| rows.contains(&row), threads)?;
         }
         self.columns.retain(|column| !column.blocks.is_empty());
         Ok(())

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::folder::{Folder, SlotFile};
 use super::fronts::Fronts;
-use super::{Archived, SaveKind, Shelf, SlotInfo, SlotStatus, marks, not_found, shelves};
-use crate::file::{self, Lineage, Peek, Revision};
-use crate::storage::{Expect, Stored};
+use super::{Archived, SaveKind, Shelf, SlotInfo, SlotStatus, Slots, marks, not_found, shelves};
+use crate::file::{self, Lineage, Peek, Playthrough, Revision};
+use crate::storage::{Expect, Stored, block_on};
 use crate::{Error, ErrorKind, Result, sort};
 
 /// Holds the header and any ordinary metadata but for the thumbnail.
@@ -147,6 +147,40 @@ pub(super) async fn archived(folder: &Folder, shelf: Shelf, depth: Depth) -> Res
         sort::by(&mut found, |a, b| b.info.rank().cmp(&a.info.rank()));
     }
     Ok(found)
+}
+
+// For `savetool`, which shows what a menu hides.
+#[doc(hidden)]
+impl Slots {
+    /// The key, the shelf and the state of every save file, with all its bytes checked. Each has
+    /// the lineage that it was written with, even if it was copied in or its game was erased.
+    pub fn examine_files(&self) -> Result<Vec<(String, Option<Shelf>, SlotInfo)>> {
+        let folder = self.as_async().replica().folder;
+        let mut files = Vec::new();
+        for file in block_on(folder.slot_files())? {
+            files.push((file.key, None, file.slot));
+        }
+        for shelf in shelves::ALL {
+            for item in block_on(shelves::items(folder, shelf))? {
+                files.push((item.key, Some(shelf), item.slot));
+            }
+        }
+        let mut examined = Vec::new();
+        for (key, shelf, slot) in files {
+            let info = match block_on(folder.storage.read(&key)) {
+                Ok(Some(stored)) => examine(folder, &slot, &stored.bytes),
+                Ok(None) => continue,
+                Err(error) => SlotInfo::failed(&slot, 0, error),
+            };
+            examined.push((key, shelf, info));
+        }
+        Ok(examined)
+    }
+
+    /// The playthroughs that were erased.
+    pub fn erased_playthroughs(&self) -> Result<BTreeSet<Playthrough>> {
+        block_on(marks::ended(self.as_async().replica().folder))
+    }
 }
 
 /// The front of each slot's file, sorted by slot.

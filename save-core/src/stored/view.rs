@@ -63,7 +63,7 @@ impl View {
     }
 
     /// [`View::get`], with its index read.
-    pub(super) fn open(&self, name: &str, threads: Threads) -> Result<Option<Section>> {
+    pub fn open(&self, name: &str, threads: Threads) -> Result<Option<Section>> {
         let Some(stored) = self.get(name)? else { return Ok(None) };
         stored.open(threads).map(Some).map_err(|error| of(name, error))
     }

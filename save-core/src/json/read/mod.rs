@@ -5,6 +5,7 @@
 
 mod cursor;
 mod outline;
+mod part;
 mod section;
 mod shape;
 mod targets;
@@ -15,6 +16,7 @@ use std::collections::BTreeMap;
 
 pub(super) use outline::{GROUPS, Scope};
 use outline::{Marker, Outline};
+pub use part::read_part;
 
 use super::VERSION;
 use super::meta::Implied;
@@ -83,9 +85,20 @@ fn has_marker(text: &str) -> bool {
     text.replace('\0', "").contains(MARKER)
 }
 
-fn read_outline(text: &str) -> Result<(Meta, Outline<'_>)> {
+fn parse_outline(text: &str) -> Result<Outline<'_>> {
     let mut outline: Outline<'_> = serde_json::from_str(text).map_err(|it| explain(text, &it))?;
     check_marker(outline.marker.take().map(|marker| marker.0))?;
+    Ok(outline)
+}
+
+/// The metadata and the outline of a whole save.
+fn read_outline(text: &str) -> Result<(Meta, Outline<'_>)> {
+    let mut outline = parse_outline(text)?;
+    if outline.part.is_some() {
+        return Err(mismatch(
+            "it is only a part of a save; `savetool import --into SAVE` puts it back into the whole",
+        ));
+    }
     let usual = Usual::take_from(&mut outline.known_keys.clone())
         .map_err(|error| error.with_kind(ErrorKind::Mismatch))?;
     let implied = Implied::new(outline.data_version.0, outline.types.versions(), Some(&usual));

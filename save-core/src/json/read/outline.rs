@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::json::meta::MetaText;
+use crate::json::part::PartText;
 use crate::json::plain::{Members, Text, Whole};
 use crate::section::{Role, ScopeKind};
 
@@ -24,6 +25,7 @@ pub(super) struct Marker {
 pub(super) struct Outline<'a> {
     #[serde(rename = "save-hecs")]
     pub marker: Option<Whole<u32>>,
+    pub part: Option<PartText>,
     #[serde(borrow)]
     pub meta: Option<MetaText<'a>>,
     pub data_version: Whole<u32>,

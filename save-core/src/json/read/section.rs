@@ -36,9 +36,7 @@ struct Context<'a> {
 }
 
 pub(super) fn read(mut outline: Outline<'_>, text: &str, options: &ReadOptions) -> Result<Section> {
-    if outline.marker.is_some() || outline.meta.is_some() || !outline.sections.is_empty() {
-        return Err(mismatch("`save-hecs`, `meta` and `sections` belong at the top of the file"));
-    }
+    check_members(&outline)?;
     let mut section = Section {
         scope: outline.scope.0,
         data_version: outline.data_version.0,
@@ -49,29 +47,59 @@ pub(super) fn read(mut outline: Outline<'_>, text: &str, options: &ReadOptions) 
     let outside = std::mem::take(&mut outline.outside);
     let targets = Targets::new(&mut section, &outline.entities, outside, text)?;
     options.limits.check(&section)?;
+    section.columns = columns(&outline, text, targets, &usual, options)?;
+    check(&mut section, options)?;
+    Ok(section)
+}
+
+/// Refuses in a section what the reader has taken out of the top of the file.
+pub(super) fn check_members(outline: &Outline<'_>) -> Result<()> {
+    let Outline { marker, part, meta, sections, .. } = outline;
+    if marker.is_some() || meta.is_some() || !sections.is_empty() {
+        return Err(mismatch("`save-hecs`, `meta` and `sections` belong at the top of the file"));
+    }
+    if part.is_some() {
+        return Err(mismatch("`part` belongs at the top of the file"));
+    }
+    Ok(())
+}
+
+/// The values of `outline`. Their owners are positions among its entities.
+pub(super) fn columns<'a>(
+    outline: &'a Outline<'a>,
+    text: &'a str,
+    targets: Targets<'a>,
+    usual: &Usual,
+    options: &ReadOptions,
+) -> Result<Vec<Column>> {
     let depth_limit = MAX_DEPTH.min(options.limits.depth as usize);
     let context = Context { text, entities: &outline.entities, targets, depth_limit };
-
-    let drafts = drafts(&outline, text)?;
+    let drafts = drafts(outline, text)?;
     let values: usize = drafts.iter().map(|draft| draft.values.len()).sum();
     let jobs =
         drafts.iter().flat_map(|it| it.values.chunks(BLOCK_VALUES).map(move |run| (it, run)));
     let threads = options.threads.when(values > PARALLEL_VALUES);
     let mut blocks =
         threads.map(jobs.collect(), |(draft, run)| context.block(draft, run)).into_iter();
+    let mut columns = Vec::new();
     for draft in &drafts {
         let blocks = blocks.by_ref().take(draft.values.len().div_ceil(BLOCK_VALUES));
         let blocks = blocks.collect::<Result<_>>()?;
-        section.columns.push(draft.column(section.data_version, &usual, blocks)?);
+        columns.push(draft.column(outline.data_version.0, usual, blocks)?);
     }
+    Ok(columns)
+}
+
+/// Sorts the columns of a section that has them all, and checks it as a whole.
+pub(super) fn check(section: &mut Section, options: &ReadOptions) -> Result<()> {
     crate::sort::by(&mut section.columns, |a, b| a.info.cmp(&b.info));
     if let Some(pair) = section.columns.windows(2).find(|pair| pair[0].info == pair[1].info) {
         let error = Error::new(ErrorKind::Syntax, "two types have this key and the same versions");
         return Err(error.in_component(&pair[0].info.key));
     }
-    options.limits.check(&section)?;
+    options.limits.check(section)?;
     section.names().map_err(|error| mismatch(error.message()))?;
-    Ok(section)
+    Ok(())
 }
 
 fn drafts<'a>(outline: &'a Outline<'a>, text: &str) -> Result<Vec<Draft<'a>>> {

@@ -31,10 +31,12 @@ struct Stretch<'a> {
     bounds: &'a [usize],
 }
 
-/// Writes the array of entities.
+/// Writes the array of entities: all `rows`, or `only` some. The others may have names, and no
+/// components.
 pub(super) fn write(
     out: &mut Lines,
     rows: usize,
+    only: Option<&RowSet>,
     labels: &Labels<'_>,
     columns: [&Columns<'_>; 2],
     threads: Threads,
@@ -43,7 +45,7 @@ pub(super) fn write(
     let [names, components] = columns.map(|columns| by_batch(columns, rows.div_ceil(BATCH)));
     let batches = threads.map((0..names.len()).collect(), |at| {
         let rows = at * BATCH..rows.min((at + 1) * BATCH);
-        batch_text(rows, &names[at], &components[at], labels, out.depth)
+        batch_text(rows, only, &names[at], &components[at], labels, out.depth)
     });
     out.text.reserve(batches.iter().map(Vec::len).sum::<usize>() + (16 << 10));
     for batch in batches {
@@ -86,6 +88,7 @@ fn for_each_piece<'a>(stretches: &[Stretch<'a>], mut visit: impl FnMut(usize, &'
 /// The entities in `rows`, each with a comma after it.
 fn batch_text(
     rows: Range<usize>,
+    only: Option<&RowSet>,
     names: &[Stretch<'_>],
     components: &[Stretch<'_>],
     labels: &Labels<'_>,
@@ -100,6 +103,9 @@ fn batch_text(
     let mut text = Vec::with_capacity(places.iter().sum::<usize>() + rows.len() * (48 + 4 * depth));
     let mut starts = Vec::with_capacity(rows.len());
     for ((row, place), name) in rows.zip(&mut places).zip(name_of) {
+        if only.is_some_and(|only| !only.contains(row as u32)) {
+            continue;
+        }
         push_line(&mut text, depth);
         text.extend_from_slice(b"{\"id\": ");
         labels.push_row_id(&mut text, row);

@@ -5,6 +5,7 @@
 //! a `template` has their text ready but for the leaves.
 
 mod entities;
+mod part;
 mod section;
 mod shape;
 mod template;
@@ -14,12 +15,16 @@ use std::io::Write;
 
 use serde_json::ser::{CompactFormatter, Formatter};
 
+pub use part::write_part;
+
 use super::VERSION;
 use super::meta::{Implied, MetaText};
 use crate::body::Body;
 use crate::codec::budget::Budget;
 use crate::envelope::{Meta, WriteOptions};
+use crate::section::Section;
 use crate::section::nested::Usual;
+use crate::stored::Selection;
 use crate::{Error, ErrorKind, Result};
 
 pub(super) const IN_MEMORY: &str = "writing to memory cannot fail";
@@ -30,53 +35,86 @@ pub(crate) fn write(
     meta: &Meta,
     body: &Body,
     options: &WriteOptions,
-    mut early: Option<&mut dyn Write>,
+    early: Option<&mut dyn Write>,
 ) -> Result<Vec<u8>> {
     if options.key.is_some() {
         let message = "a key is set, and JSON cannot be encrypted; to write it, take the key out \
                        of the `WriteOptions` and set `ReadOptions::allow_unencrypted`";
         return Err(Error::new(ErrorKind::NotEncrypted, message));
     }
-    let columns = body.world.columns.iter().filter(|column| !column.blocks.is_empty());
+    let budget = budget(body, options);
+    let mut out = Lines::default();
+    out.open(b'{');
+    push_integer(out.member("save-hecs"), VERSION.into());
+    push_pretty(out.member("meta"), &MetaText::new(meta, implied_by(&body.world))?);
+    section::write(&mut out, &body.world, None, options, &budget)?;
+    write_stored(&mut out, body, None, options, budget, early)?;
+    out.close(b'}');
+    out.text.push(b'\n');
+    Ok(out.text)
+}
+
+/// What a reader works out of the metadata from the text of `world`.
+pub(super) fn implied_by(world: &Section) -> Implied {
+    let columns = world.columns.iter().filter(|column| !column.blocks.is_empty());
     let usual = Usual::of(columns.clone());
     // Otherwise the order of the types in the text decides which versions are the usual ones.
     let all_agree =
         columns.clone().all(|it| !it.info.nested.is_recorded() || !usual.differs_from(&it.info));
     let types = columns.map(|column| (&*column.info.key, column.info.version));
-    let implied = Implied::new(body.world.data_version, types, all_agree.then_some(&usual));
-    let meta = MetaText::new(meta, implied)?;
-    let meta = pretty(&meta).replace('\n', "\n  ");
-    // The text is held by block, by entity and as a whole, in buffers that grow.
-    let new_budget = || Budget::new(options.limits.and(body.limits).memory / 4, "the JSON");
-    let mut budget = new_budget();
-    let mut out = Lines::default();
+    Implied::new(world.data_version, types, all_agree.then_some(&usual))
+}
+
+/// The text is held by block, by entity and as a whole, in buffers that grow.
+fn budget(body: &Body, options: &WriteOptions) -> Budget {
+    Budget::new(options.limits.and(body.limits).memory / 4, "the JSON")
+}
+
+/// Writes the member `sections`, unless the save has none.
+fn write_stored(
+    out: &mut Lines,
+    body: &Body,
+    selection: Option<&Selection>,
+    options: &WriteOptions,
+    mut budget: Budget,
+    mut early: Option<&mut dyn Write>,
+) -> Result<()> {
+    if body.stored.is_empty() {
+        return Ok(());
+    }
+    out.member("sections");
     out.open(b'{');
-    push_integer(out.member("save-hecs"), VERSION.into());
-    out.member("meta").extend_from_slice(meta.as_bytes());
-    section::write(&mut out, &body.world, options, &budget)?;
-    if !body.stored.is_empty() {
-        out.member("sections");
+    let view = body.stored.view();
+    for name in view.names()? {
+        // What is left out is not read, so a part can be had of a save with a damaged scene.
+        if selection.is_some_and(|it| !it.takes_stored(&name)) {
+            continue;
+        }
+        let Some(stored) = view.get(&name)? else { continue };
+        let in_section = |error: Error| error.prefixed(format_args!("in section {name:?}"));
+        let section = stored.open(options.threads).map_err(in_section)?;
+        let picked =
+            selection.map(|it| it.pick(&section, false)).transpose().map_err(in_section)?;
+        if picked.as_ref().is_some_and(|it| it.is_in_vain(&section)) {
+            continue;
+        }
+        out.member(&name);
+        if let Some(early) = &mut early {
+            early.write_all(&out.text)?;
+            out.text.clear();
+            budget = self::budget(body, options);
+        }
         out.open(b'{');
-        body.stored.view().for_each(&mut |name, stored| {
-            out.member(name);
-            if let Some(early) = &mut early {
-                early.write_all(&out.text)?;
-                out.text.clear();
-                budget = new_budget();
-            }
-            out.open(b'{');
-            let written = stored
-                .open(options.threads)
-                .and_then(|it| section::write(&mut out, &it, options, &budget));
-            written.map_err(|error| error.prefixed(format_args!("in section {name:?}")))?;
-            out.close(b'}');
-            Ok(())
-        })?;
+        section::write(out, &section, picked.as_ref(), options, &budget).map_err(in_section)?;
         out.close(b'}');
     }
     out.close(b'}');
-    out.text.push(b'\n');
-    Ok(out.text)
+    Ok(())
+}
+
+/// Writes the value of a member at the top of the file.
+fn push_pretty(out: &mut Vec<u8>, value: &impl serde::Serialize) {
+    out.extend_from_slice(pretty(value).replace('\n', "\n  ").as_bytes());
 }
 
 /// Arrays and objects with one item on each line.

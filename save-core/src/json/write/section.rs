@@ -15,7 +15,8 @@ use crate::json::ids::Labels;
 use crate::json::read::{GROUPS, Scope};
 use crate::parallel::Threads;
 use crate::section::nested::Usual;
-use crate::section::{Column, NAME_KEY, Role, Section, Target};
+use crate::section::{Column, NAME_KEY, Reference, Role, Section, Target};
+use crate::stored::Picked;
 
 /// Below this many bytes of values, waking another thread costs more than it saves.
 const PARALLEL_WEIGHT: u64 = 64 << 10;
@@ -40,18 +41,23 @@ impl Type<'_> {
     }
 }
 
+/// Writes all of `section`, or else what was `picked` of it. Ids are those of the whole either way.
 pub(super) fn write(
     out: &mut Lines,
     section: &Section,
+    picked: Option<&Picked<'_>>,
     options: &WriteOptions,
     budget: &Budget,
 ) -> Result<()> {
     let Section { scope, data_version, known, rows: _, handle_blocks: _, outside, columns } =
         section;
     let weight = options.limits.check_for_writing(section, options.threads)?;
-    budget.account().meter().set(u64::from(section.rows) * ENTITY_TEXT)?;
+    let rows = picked.map(|it| &it.rows);
+    let entity_count = rows.map_or(u64::from(section.rows), |rows| rows.len() as u64);
+    budget.account().meter().set(entity_count * ENTITY_TEXT)?;
     let threads = options.threads.when(weight > PARALLEL_WEIGHT);
-    let types = types(columns, threads)?;
+    let picked_columns = picked.map(|it| columns_of_part(section, it, threads)).transpose()?;
+    let types = types(picked_columns.as_ref().unwrap_or(columns), threads)?;
     let mut names = section.names()?;
     let named = types.iter().find(|it| it.is_name());
     names.retain(|(row, _)| named.is_some_and(|it| it.column.owners.contains(*row)));
@@ -67,7 +73,7 @@ pub(super) fn write(
     let names = take(&|it| it.is_name());
     let components = take(&|it| it.role() == Role::Component && !it.is_name());
     out.member("entities");
-    entities::write(out, section.rows as usize, &labels, [&names, &components], threads);
+    entities::write(out, section.rows as usize, rows, &labels, [&names, &components], threads);
 
     for (role, group) in &GROUPS[1..] {
         let values = take(&|it| it.role() == *role);
@@ -79,18 +85,60 @@ pub(super) fn write(
             out.text.push(b'}');
         }
     }
+    let outside = match &picked_columns {
+        Some(columns) => outside_referred_to(section, columns, threads)?,
+        None => Vec::from_iter(0..outside.len()),
+    };
     if !outside.is_empty() {
-        write_outside(out, section, &labels);
+        write_outside(out, section, &outside, &labels);
     }
     let usual = Usual::of(types.iter().map(|it| it.column));
     write_types(out, &types, *data_version, &usual);
-    let mut known = known.clone();
+    // A part goes back into its save, which has them.
+    let mut known = if picked.is_some() { Vec::new() } else { known.clone() };
     usual.write(&mut known);
     out.member("known_keys");
     out.open(b'[');
     known.iter().for_each(|key| push_string(out.item(), key));
     out.close(b']');
     Ok(())
+}
+
+/// The values that were `picked`, and every name, since references go by those.
+fn columns_of_part(
+    section: &Section,
+    picked: &Picked<'_>,
+    threads: Threads,
+) -> Result<Vec<Column>> {
+    let mut columns = Vec::new();
+    for column in &section.columns {
+        if column.info.key == NAME_KEY {
+            columns.push(column.clone());
+        } else if picked.takes(&column.info) {
+            let mut column = column.clone();
+            let removed = column.remove_owners(&|row| !picked.rows.contains(row), threads);
+            removed.map_err(|error| error.in_component(&column.info.key))?;
+            columns.push(column);
+        }
+    }
+    Ok(columns)
+}
+
+/// The position of each outside entity of `section` that `columns` refer to, ascending.
+fn outside_referred_to(
+    section: &Section,
+    columns: &[Column],
+    threads: Threads,
+) -> Result<Vec<usize>> {
+    let mut is_wanted = vec![false; section.outside.len()];
+    for column in columns {
+        for (_, bits) in column.references(threads, |bits| section.target(bits).is_some())? {
+            if let Some(Reference::Outside(index)) = Reference::from_bits(bits) {
+                is_wanted[index as usize] = true;
+            }
+        }
+    }
+    Ok((0..is_wanted.len()).filter(|index| is_wanted[*index]).collect())
 }
 
 fn types(columns: &[Column], threads: Threads) -> Result<Vec<Type<'_>>> {
@@ -178,14 +226,14 @@ fn block_text(
     write().map_err(|error: crate::Error| error.in_component(&of.label))
 }
 
-fn write_outside(out: &mut Lines, section: &Section, labels: &Labels<'_>) {
+fn write_outside(out: &mut Lines, section: &Section, indices: &[usize], labels: &Labels<'_>) {
     out.member("outside");
     out.open(b'[');
-    for (index, outside) in section.outside.iter().enumerate() {
+    for &index in indices {
         let text = out.item();
         text.extend_from_slice(b"{\"id\": ");
         labels.push_outside_id(text, index);
-        let (key, value) = match &outside.target {
+        let (key, value) = match &section.outside[index].target {
             Target::Dead => (", \"state\": ", "despawned"),
             Target::Unsaved => (", \"state\": ", "unsaved"),
             Target::Named(name) => (", \"name\": ", &**name),
