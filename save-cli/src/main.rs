@@ -2,9 +2,14 @@
 
 mod arguments;
 mod commands;
+mod facts;
 mod files;
+mod input;
+mod output;
 mod progress;
 mod report;
+mod sizes;
+mod table;
 
 use std::process::ExitCode;
 

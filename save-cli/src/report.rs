@@ -6,6 +6,7 @@ use clap::builder::styling::{AnsiColor, Style};
 
 pub const BOLD: Style = Style::new().bold();
 pub const RED: Style = AnsiColor::Red.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub const GREEN: Style = AnsiColor::Green.on_default();
 
 /// The exit status, as in `diff` and `cmp`.
@@ -54,6 +55,11 @@ fn print(bytes: &[u8]) -> Result<(), String> {
         }
         _ => Ok(()),
     }
+}
+
+/// Says something on standard error that does not stop the command.
+pub fn warn(warning: &str) {
+    complain(&format!("warning: {warning}"));
 }
 
 pub fn complain(error: &str) {

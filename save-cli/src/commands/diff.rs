@@ -1,34 +1,41 @@
 //! `diff`.
 
-use save_core::Escaped;
-use save_core::diff::{DiffOptions, Difference, Matching, Subject};
+use save_core::diff::{DiffOptions, Difference, Subject};
 use save_core::file::ReadOptions;
+use save_core::{ErrorKind, Escaped, Snapshot};
 use serde_json::{Value, json};
 
-use crate::arguments::{By, Diff};
+use crate::arguments::Diff;
 use crate::report::{GREEN, RED, Report, Status};
 use crate::{files, progress};
 
 pub fn run(arguments: &Diff, reading: &ReadOptions, as_json: bool) -> Result<Report, String> {
     let left = files::load(&arguments.a, reading)?;
     let right = files::load(&arguments.b, reading)?;
-    let options = DiffOptions {
-        matching: match arguments.by {
-            By::Name => Matching::StableId,
-            By::Handle => Matching::Handle,
-        },
-        limit: if arguments.quiet { Some(1) } else { arguments.limit.map(Into::into) },
-        metadata: !arguments.no_metadata,
-        ..DiffOptions::default()
-    };
-    let found = progress::step("comparing".to_owned(), || left.diff(&right, &options));
-    let found = found.map_err(|error| format!("{error}; `savetool verify` tells in which file"))?;
+    let mut options = arguments.pairing.options(arguments.narrowing.selection());
+    options.limit = if arguments.quiet { Some(1) } else { arguments.limit.map(Into::into) };
+    options.metadata &= !arguments.no_metadata;
+    let found = compare([&left, &right], &options)?;
     let report = match (arguments.quiet, as_json) {
         (true, _) => Report::default(),
         (_, true) => Report::json(&found.iter().map(to_json).collect()),
         _ => to_text(&found),
     };
     Ok(report.with_status(if found.is_empty() { Status::Fine } else { Status::Differs }))
+}
+
+pub fn compare(
+    [left, right]: [&Snapshot; 2],
+    options: &DiffOptions,
+) -> Result<Vec<Difference>, String> {
+    let found = progress::step("comparing".to_owned(), || left.diff(right, options));
+    found.map_err(|error| match error.kind() {
+        ErrorKind::NotFound => format!("{error} in either save"),
+        ErrorKind::Corrupt | ErrorKind::Truncated => {
+            format!("{error}; `savetool verify` tells in which file")
+        }
+        _ => error.to_string(),
+    })
 }
 
 fn to_text(found: &[Difference]) -> Report {

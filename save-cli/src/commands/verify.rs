@@ -55,15 +55,22 @@ fn check(path: &Path, bytes: Bytes, options: &ReadOptions) -> Result<String> {
 fn check_packs(path: &Path, packs: &[PackFile]) -> Result<()> {
     let folder = files::folder_of_slots(path)?;
     for pack in packs {
-        let found = folder.as_ref().map(|folder| folder.join(PackFile::FOLDER).join(pack.name()));
-        let (kind, problem) = match found.filter(|found| found.exists()) {
-            Some(found) if pack.is_whole(&files::read(&found)?) => continue,
-            Some(_) => (ErrorKind::Corrupt, "damaged"),
-            None => (ErrorKind::Truncated, "missing"),
-        };
-        return Err(Error::new(kind, format_args!("its pack {} is {problem}", pack.name())));
+        if let Some(fault) = fault_of_pack(folder.as_deref(), pack)? {
+            return Err(fault);
+        }
     }
     Ok(())
+}
+
+/// What is wrong with `pack`, if anything, among those of the slots in `folder`.
+pub fn fault_of_pack(folder: Option<&Path>, pack: &PackFile) -> Result<Option<Error>> {
+    let found = folder.map(|folder| folder.join(PackFile::FOLDER).join(pack.name()));
+    let (kind, problem) = match found.filter(|found| found.exists()) {
+        Some(found) if pack.is_whole(&files::read(&found)?) => return Ok(None),
+        Some(_) => (ErrorKind::Corrupt, "damaged"),
+        None => (ErrorKind::Truncated, "missing"),
+    };
+    Ok(Some(Error::new(kind, format_args!("its pack {} is {problem}", pack.name()))))
 }
 
 fn to_text(verdicts: &[Verdict<'_>]) -> Report {

@@ -13,8 +13,10 @@ fn inspect_shows_metadata_counts_shares_and_shapes() {
         "play time 1h 5m",
         "field level 12",
         "world entities: 2, with a StableId: 1",
-        "section cave entities: 1",
-        r#"health v2 {"current": "u32", "max": "u32"}"#,
+        "stored scenes 1, entities in them: 1",
+        "scene entities bytes cave 1",
+        "health v2 1",
+        r#"8 B {"current": "u32", "max": "u32"}"#,
         "day (resource)",
     ] {
         assert!(text.contains(part), "{part} is not in {text}");
@@ -28,6 +30,97 @@ fn inspect_shows_metadata_counts_shares_and_shapes() {
     assert_eq!(binary["bytes"], folder.read("a.save").len());
     assert_eq!(binary["world"]["columns"][2]["shape"], json!({"current": "u32", "max": "u32"}));
     assert_eq!((&text["format"], &text["world"]), (&json!("json"), &binary["world"]));
+}
+
+#[test]
+fn inspect_fits_a_screen_however_much_the_save_has() {
+    let folder = Folder::new();
+    let mut save = json(SAMPLE);
+    for number in 0..30_000 {
+        save["sections"][format!("chunk/{number}")] =
+            json!({"data_version": 3, "scope": "custom", "entities": []});
+    }
+    for number in 0..50 {
+        let components = json!({format!("{}{number}", "long".repeat(30)): {"wide".repeat(40): 1}});
+        save["sections"][format!("chunk/{number}")]["entities"] =
+            json!([{"components": components}]);
+        save["meta"]["fields"][format!("f{number}")] = json!("long".repeat(100));
+    }
+    folder.write("b.json", save.to_string());
+    folder.ok("import b.json -o b.save");
+    let text = folder.ok("inspect b.save");
+    assert!(text.lines().count() <= 40, "{text}");
+    assert!(text.lines().all(|line| line.chars().count() <= 110), "{text}");
+    assert!(
+        text.contains("30,001, entities in them: 51,") && text.contains("only visited: 29,950")
+    );
+    assert!(text.contains("and 29,998 more; --all lists them"), "{text}");
+    let all = folder.ok("inspect --all b.save");
+    assert!(all.contains("chunk/29999") && all.contains(&"wide".repeat(40)) && !all.contains('…'));
+}
+
+#[test]
+fn import_warns_of_a_key_that_the_saving_game_did_not_know() {
+    let folder = Folder::new();
+    let mut save = json(SAMPLE);
+    save["known_keys"] = json!(["day", "follows", "health", "mana"]);
+    save["entities"][1]["components"]["mana"] = json!(3);
+    folder.write("b.json", save.to_string());
+    folder.ok("import b.json -o b.save");
+
+    save["entities"][1]["components"]["helth"] = json!(3);
+    save["sections"]["cave"]["resources"] = json!({"xyz": 1});
+    folder.write("c.json", save.to_string());
+    let run = folder.run("import c.json -o c.save");
+    let lines = Vec::from_iter(run.errors.lines());
+    assert_eq!((run.status, lines.len()), (0, 2), "{}", run.errors);
+    assert!(lines[0].ends_with(r#"did not know the key "helth"; did you mean "health"?"#));
+    assert!(lines[1].contains(r#"did not know the key "xyz""#));
+    folder.ok("diff c.json c.save");
+}
+
+#[test]
+fn diff_pairs_entities_by_a_component() {
+    let folder = Folder::new();
+    let save = |entities: &[(u32, u32)], leader: usize| {
+        let entity = |(at, (id, gold)): (usize, &(u32, u32))| {
+            let components = json!({"net_id": {"number": id}, "gold": gold});
+            json!({"id": format!("{at}v1"), "components": components})
+        };
+        let mut entities = Vec::from_iter(entities.iter().enumerate().map(entity));
+        entities.push(json!({"components": {"follows": {"$ref": format!("{leader}v1")}}}));
+        json!({"save-hecs": 1, "data_version": 0, "entities": entities}).to_string()
+    };
+    folder.write("b.json", save(&[(9, 1), (10, 2), (11, 3)], 0));
+    folder.write("c.json", save(&[(12, 4), (10, 5), (9, 1), (13, 0)], 2));
+    assert_eq!(
+        folder.run("diff --by-component net_id b.json c.json").out,
+        "entity net_id=10, component \"gold\": 2 -> 5
+entity net_id=11: (present) -> (absent)
+entity net_id=12: (absent) -> (present)
+entity net_id=13: (absent) -> (present)
+"
+    );
+    folder.ok("diff --by-component net_id --entity net_id=9 b.json c.json");
+    folder.fails("diff --by-component netid b.json c.json", r#"no key "netid" in either save"#);
+    folder.fails("diff --by-component follows b.json c.json", "cannot serve as an id");
+    folder.write("d.json", save(&[(9, 1), (9, 2)], 0));
+    folder.fails("diff --by-component net_id b.json d.json", "of the second save both have");
+}
+
+#[test]
+fn every_command_reads_the_files_of_format_1() {
+    let folder = Folder::new();
+    let fixtures = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures");
+    for name in ["carried", "kinds", "metadata", "prefabs", "references", "stored-scene"] {
+        folder.write("old.save", std::fs::read(fixtures.join(format!("{name}.save"))).unwrap());
+        assert!(folder.ok("inspect old.save").contains("entities: "));
+        assert!(folder.ok("view old.save a.save -o -").contains("old.save"));
+        folder.ok("export old.save --live -o part.json --force");
+        // The data of a missing mod gets a warning.
+        assert_eq!(folder.run("import part.json --into old.save -o new.save --force").status, 0);
+        assert_eq!(folder.ok("export new.save"), folder.ok("export old.save"), "{name}");
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::{Folder, SAMPLE};
 #[test]
 fn every_help_has_examples() {
     let folder = Folder::new();
-    for command in ["", "inspect", "verify", "export", "import", "diff"] {
+    for command in ["", "inspect", "verify", "export", "import", "diff", "view"] {
         assert!(
             folder
                 .ok(&format!("{command} --help"))
@@ -69,7 +69,9 @@ fn control_characters_are_shown_escaped() {
     folder.write("bad.json", nasty.replace(": 7,", ": -7,"));
     for line in [
         "inspect b.json",
+        "inspect --all b.json",
         "export b.json",
+        "export b.json --live",
         "diff a.save b.json",
         "verify bad.json",
         "export bad.json",

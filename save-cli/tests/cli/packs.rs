@@ -48,3 +48,25 @@ fn a_damaged_pack_is_found_with_a_key_and_without() {
         assert!(run.status == 1 && run.out.contains(".pack is damaged"), "{}", run.out);
     }
 }
+
+#[test]
+fn the_scenes_in_encrypted_packs_are_counted_narrowed_and_viewed() {
+    let folder = with_packs(SlotOptions::encrypted(Key::from_bytes([b'k'; 32])));
+    folder.write("key", "6b".repeat(32));
+    assert!(folder.ok("inspect saves/a.save -k key").contains("1, entities in them: 1"));
+    let page = crate::view::data(&folder.ok("view saves/a.save -k key -o -"));
+    assert_eq!(page["save"]["places"][1][0], "cave");
+    folder.fails("view saves/a.save -o -", "--key-file");
+
+    let mut part = json(&folder.ok("export saves/a.save -k key --scene cave"));
+    part["sections"]["cave"]["entities"][0]["components"]["gold"] = 5.into();
+    folder.write("part.json", part.to_string());
+    folder.ok("import part.json --into saves/a.save -k key -o b.save");
+    folder.fails("export b.save", "--key-file");
+    let found = folder.run("diff saves/a.save b.save -k key --scene cave").out;
+    assert_eq!(found, "section \"cave\", entity #0, component \"gold\": (absent) -> 5\n");
+
+    folder.write("alone.save", folder.read("saves/a.save"));
+    let alone = folder.ok("inspect alone.save -k key");
+    assert!(alone.contains("health v2") && alone.contains("Not counted: "), "{alone}");
+}
