@@ -1,5 +1,8 @@
 //! A captured world, apart from any ECS.
 
+#[doc(hidden)]
+pub mod steps;
+
 // What a snapshot is made of, for the ECS's crate.
 pub use crate::body::Body;
 pub use crate::origin::SceneOrigin;
@@ -16,6 +19,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use bytes::Bytes;
 use twox_hash::XxHash3_64;
 
+use self::steps::{Finish, Finishing};
 use crate::codec::Compression;
 use crate::diff::{self, DiffOptions, Difference};
 use crate::envelope::{self, Format, Meta, PackFile, ReadOptions, WriteOptions};
@@ -23,10 +27,6 @@ use crate::origin::Origin;
 use crate::packs::PackReader;
 use crate::parallel::{Threads, lock};
 use crate::{Error, ErrorKind, Result, body, json, pasted};
-
-/// The work on the world's section that a capture left for later.
-/// It compresses as it goes if it is told how.
-pub type Finish = Box<dyn FnOnce(Option<Compression>, Threads) -> Result<Section> + Send>;
 
 /// A captured world with its metadata.
 ///
@@ -51,7 +51,7 @@ pub struct Snapshot {
 
 #[derive(Default)]
 struct Contents {
-    finish: Mutex<Option<Finish>>,
+    finishing: Mutex<Finishing>,
     /// Those of the body, which are ready before it is.
     stored: StoredSections,
     body: OnceLock<Result<Body>>,
@@ -184,6 +184,13 @@ impl Snapshot {
         self.finished(Some(options.compression), options.threads)
     }
 
+    /// Does one step of [`Snapshot::finish_with`], and returns whether none is left. That call
+    /// does the rest at any time, and reports any failure.
+    #[cfg(all(feature = "service", target_family = "wasm"))]
+    pub(crate) fn finish_step(&self, options: &WriteOptions) -> bool {
+        lock(&self.contents.finishing).step(Some(options.compression), options.threads)
+    }
+
     /// Reads a save file: binary, JSON or [text](crate::file::to_text). The values stay compressed
     /// until they are restored.
     ///
@@ -301,7 +308,7 @@ impl Snapshot {
             meta,
             origin: Origin::default(),
             contents: Contents {
-                finish: Some(finish).into(),
+                finishing: Finishing::NotBegun(finish).into(),
                 stored,
                 body: OnceLock::new(),
                 notes,
@@ -323,13 +330,9 @@ impl Snapshot {
 
     fn finished(&self, compression: Option<Compression>, threads: Threads) -> Result<&Body> {
         let body = self.contents.body.get_or_init(|| {
-            let finish = lock(&self.contents.finish).take();
-            let world = finish.map(|finish| Error::catch_panic(|| finish(compression, threads)));
-            Ok(Body {
-                world: world.transpose()?.unwrap_or_default(),
-                stored: self.contents.stored.clone(),
-                ..Body::default()
-            })
+            let finishing = std::mem::take(&mut *lock(&self.contents.finishing));
+            let world = finishing.complete(compression, threads)?;
+            Ok(Body { world, stored: self.contents.stored.clone(), ..Body::default() })
         });
         body.as_ref().map_err(Error::clone)
     }

@@ -5,8 +5,9 @@ use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::Duration;
 
+use crate::file::WriteOptions;
 use crate::storage::{Pending, Shareable};
-use crate::{Error, Result};
+use crate::{Error, Result, Snapshot};
 
 /// `Send`, except on wasm, where everything stays on one thread.
 #[cfg(not(target_family = "wasm"))]
@@ -63,6 +64,17 @@ impl Runtime for Platform {
         crate::storage::wait_for(event, None).is_some()
     }
 }
+
+/// Encodes and compresses `world` without holding up the page. The first call that needs its
+/// contents then finds that done, or reports why it failed.
+#[cfg(target_family = "wasm")]
+pub(super) async fn finish_between_frames(world: &Snapshot, options: &WriteOptions) {
+    crate::web::in_slices(|| world.finish_step(options)).await;
+}
+
+/// A worker with a thread of its own holds up nothing.
+#[cfg(not(target_family = "wasm"))]
+pub(super) async fn finish_between_frames(_: &Snapshot, _: &WriteOptions) {}
 
 fn log_failure(outcome: Result<()>) {
     if let Err(error) = outcome {

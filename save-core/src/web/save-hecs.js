@@ -74,7 +74,11 @@ const isOnYouTube = () => Boolean(globalThis.ytgame?.IN_PLAYABLES_ENV);
 const page = {
   /** Who waits for the next moment to save at once. */
   waiting: [],
+  /** Work that has let the page go on, and must not wait past that moment. */
+  betweenSlices: new Set(),
   isWatched: false,
+  /** Whether YouTube has paused the game. */
+  isPaused: false,
   /** Whether `pagehide` is being handled, after which nothing that the page awaits will come. */
   isClosing: false,
   usesLocalStorage: false,
@@ -82,27 +86,47 @@ const page = {
 
 /** Runs the game's `on_hide` callbacks, and says whether it has any. */
 function askGameToSave() {
+  for (const resume of page.betweenSlices) resume();
   const waiting = page.waiting.splice(0);
   for (const resolve of waiting) resolve([]);
   return waiting.length > 0;
 }
 
-function nextHide() {
-  if (!page.isWatched) {
-    page.isWatched = true;
-    // YouTube forbids the Page Visibility API.
-    if (isOnYouTube()) {
-      ytgame.system.onPause(askGameToSave);
-    } else {
-      document.addEventListener("visibilitychange", () => document.hidden && askGameToSave());
-      addEventListener("pagehide", () => {
-        page.isClosing = true;
-        nextTask().then(() => (page.isClosing = false));
-        askGameToSave();
-      });
-    }
+function watchPage() {
+  if (page.isWatched) return;
+  page.isWatched = true;
+  // YouTube forbids the Page Visibility API.
+  if (isOnYouTube()) {
+    ytgame.system.onResume(() => (page.isPaused = false));
+    ytgame.system.onPause(() => {
+      page.isPaused = true;
+      askGameToSave();
+    });
+  } else {
+    document.addEventListener("visibilitychange", () => document.hidden && askGameToSave());
+    addEventListener("pagehide", () => {
+      page.isClosing = true;
+      nextTask().then(() => (page.isClosing = false));
+      askGameToSave();
+    });
   }
+}
+
+function nextHide() {
+  watchPage();
   return new Promise((resolve) => page.waiting.push(resolve));
+}
+
+/** Lets the browser draw and handle input, unless the page may not get another task. */
+async function nextSlice() {
+  watchPage();
+  if (page.isClosing || (isOnYouTube() ? page.isPaused : document.hidden)) return;
+  let resume;
+  await new Promise((resolve) => {
+    page.betweenSlices.add((resume = resolve));
+    nextTask().then(resolve);
+  });
+  page.betweenSlices.delete(resume);
 }
 
 function local() {
@@ -1230,6 +1254,8 @@ const operations = {
   list: onBackend(async (backend, folder) => (await backend.list(text(folder))).flat()),
   clear: onBackend((backend) => backend.clear()),
   nextHide,
+  // A tab that is asked for the game has only a short time left to write.
+  nextSlice: () => ([...games.values()].some((tabs) => tabs.ownership === REQUESTED) ? [] : nextSlice()),
   extraFrame: () => void extraFrame?.(),
   download: (fileName, bytes) => download(text(fileName), bytes),
   upload: (limit) => upload(number(limit)),

@@ -5,6 +5,7 @@ use hecs::{Entity, World};
 use save_core::codec::{BLOCK_VALUES, Block, Columns, Report};
 use save_core::file::{Compression, Meta};
 use save_core::parallel::Maker;
+use save_core::snapshot::steps::{self, Spread, Stepwise};
 use save_core::snapshot::{Column, RowSet, ScopeKind, Section, StoredSections};
 use save_core::sort;
 
@@ -50,6 +51,23 @@ enum EncodedBlock {
     Refers(Columns),
 }
 
+/// What [`Captured::finish`] gives: the section at once, or the steps that make it.
+pub(super) trait Finished {
+    fn from_steps(work: Stepwise<Result<Section>>) -> Self;
+}
+
+impl Finished for Result<Section> {
+    fn from_steps(work: Stepwise<Result<Section>>) -> Self {
+        steps::run_to_end(work)
+    }
+}
+
+impl Finished for Stepwise<Result<Section>> {
+    fn from_steps(work: Self) -> Self {
+        work
+    }
+}
+
 impl Captured {
     /// The versions of what it holds, by which a menu can tell whether it will load.
     pub(super) fn meta(&self) -> Meta {
@@ -80,16 +98,25 @@ impl Captured {
     }
 
     /// Makes the section. It compresses as it goes if it is told how.
-    pub(super) fn finish(
+    pub(super) fn finish<F: Finished>(
         self,
         compression: Option<Compression>,
         threads: Threads,
-    ) -> Result<Section> {
-        self.finish_beside(None, compression, threads)
+    ) -> F {
+        F::from_steps(Box::pin(self.make_section(None, compression, threads)))
     }
 
     /// [`Captured::finish`]. With the unchanged `world`, the index need have only the saved entities.
     pub(super) fn finish_beside(
+        self,
+        world: Option<&World>,
+        compression: Option<Compression>,
+        threads: Threads,
+    ) -> Result<Section> {
+        steps::run_to_end(self.make_section(world, compression, threads))
+    }
+
+    async fn make_section(
         mut self,
         world: Option<&World>,
         mut compression: Option<Compression>,
@@ -108,7 +135,7 @@ impl Captured {
         let rows = Span::total(&self.selection);
         // Either way, a few large values are compressed in parallel, chunk by chunk.
         let is_large = rows >= PARALLEL_ENTITIES || pending.iter().any(|it| it.blocks.len() > 1);
-        let spread = threads.when(is_large);
+        let spread = Spread::new(threads, is_large);
 
         let mut section = Section {
             scope: self.scope,
@@ -118,37 +145,36 @@ impl Captured {
             ..Section::default()
         };
         let jobs = self.add_empty_columns(pending, &mut section);
-        let encoded = spread.map_by_maker(
-            jobs,
-            |job| job.maker,
-            |job| {
-                let column = job.column;
-                let columns = self.encode(job, &section.columns[column])?;
-                if columns.shape().may_refer() {
-                    return Ok((column, EncodedBlock::Refers(columns)));
-                }
-                Ok((column, EncodedBlock::Done(compress(columns.into(), compression, threads)?)))
-            },
-        );
+        let encode = |job: BlockJob<'_>| {
+            let column = job.column;
+            let columns = self.encode(job, &section.columns[column])?;
+            if columns.shape().may_refer() {
+                return Ok((column, EncodedBlock::Refers(columns)));
+            }
+            Ok((column, EncodedBlock::Done(compress(columns.into(), compression, threads)?)))
+        };
+        let encoded = spread.map(jobs, |job| job.maker, encode).await;
 
+        let link = async {
+            self.link(world, encoded, &mut section, spread).await?;
+            // A mod that has come back has live values beside those that were carried for it.
+            section.join_alike(threads)?;
+            for add in additions {
+                add(&mut section)?;
+            }
+            match compression {
+                Some(preset) => compress_rest(&mut section, preset, threads, spread).await,
+                None => Ok(()),
+            }
+        };
+        let pack_handles = |spans: Vec<Span>| {
+            let block = Section::handle_block(&self.entity_index.bits(&spans));
+            compress(block, compression, threads)
+        };
+        let spans = index::cut(self.selection.clone(), BLOCK_VALUES);
+        let handles = spread.map(spans, |_| Maker::default(), pack_handles);
         // Linking takes one thread, so the others do the handles meanwhile.
-        let (linked, handle_blocks) = spread.join(
-            || {
-                self.link(world, encoded, &mut section)?;
-                // A mod that has come back has live values beside those that were carried for it.
-                section.join_alike(threads)?;
-                for add in additions {
-                    add(&mut section)?;
-                }
-                compression.map_or(Ok(()), |preset| section.compress(preset, threads))
-            },
-            || {
-                spread.map(index::cut(self.selection.clone(), BLOCK_VALUES), |spans| {
-                    let block = Section::handle_block(&self.entity_index.bits(&spans));
-                    compress(block, compression, threads)
-                })
-            },
-        );
+        let (linked, handle_blocks) = spread.join(link, handles).await;
         linked?;
         let handle_blocks: Vec<Block> = handle_blocks.into_iter().collect::<Result<_>>()?;
         // Linking has added those of the entities without components, which are the last rows.
@@ -196,11 +222,12 @@ impl Captured {
     }
 
     /// Adds the blocks to their columns, and the entities without components that they refer to.
-    fn link(
+    async fn link(
         &self,
         world: Option<&World>,
         encoded: Vec<Result<(usize, EncodedBlock)>>,
         section: &mut Section,
+        spread: Spread,
     ) -> Result<()> {
         let mut linker = Linker::new(self, world);
         for encoded in encoded {
@@ -208,6 +235,7 @@ impl Captured {
             let block = match encoded {
                 EncodedBlock::Done(block) => block,
                 EncodedBlock::Refers(mut columns) => {
+                    spread.end_step().await;
                     linker.link(&mut columns)?;
                     columns.into()
                 }
@@ -244,4 +272,22 @@ fn compress(block: Block, compression: Option<Compression>, threads: Threads) ->
         Some(preset) => block.compressed(preset, threads),
         None => Ok(block),
     }
+}
+
+/// Compresses the blocks that were left open for linking, and those that features have added.
+async fn compress_rest(
+    section: &mut Section,
+    preset: Compression,
+    threads: Threads,
+    spread: Spread,
+) -> Result<()> {
+    if spread.has_steps() {
+        for column in &mut section.columns {
+            for block in &mut column.blocks {
+                spread.end_step().await;
+                *block = block.compressed(preset, threads)?;
+            }
+        }
+    }
+    section.compress(preset, threads)
 }

@@ -4,6 +4,7 @@ use super::{LastState, Note, Report, last_state};
 use crate::file::Playthrough;
 use crate::service::event::Ticket;
 use crate::service::request::Reply;
+use crate::service::runtime::finish_between_frames;
 use crate::service::{Action, Outcome, Sendable, Stage};
 use crate::slots::{
     AsyncSlots, Game, Loaded, Replace, SaveOptions, SlotInfo, Standing, Target, Write,
@@ -136,13 +137,14 @@ impl Save {
         self.requests = std::mem::take(&mut earlier.requests);
     }
 
-    /// A save that the player asked for counts as played, whatever it holds.
     pub(super) fn standing(&self, hash: u64, slots: &AsyncSlots) -> Standing {
+        self.compared_with().map_or(Standing::Newest, |last| last.standing_of(hash, slots))
+    }
+
+    /// A save that the player asked for counts as played, whatever it holds.
+    fn compared_with(&self) -> Option<&LastState> {
         let is_unasked = self.requests.iter().all(|(ticket, _)| ticket.action == Action::Autosave);
-        match &self.last_state {
-            Some(last) if is_unasked => last.standing_of(hash, slots),
-            _ => Standing::Newest,
-        }
+        self.last_state.as_ref().filter(|_| is_unasked)
     }
 
     /// The save that makes this one needless, if there is one.
@@ -159,6 +161,10 @@ impl Save {
     }
 
     async fn write(&mut self, slots: &AsyncSlots) -> Result<SlotInfo> {
+        finish_between_frames(&self.snapshot, &slots.options().write).await;
+        if let Some(first) = self.compared_with().and_then(LastState::first_frame) {
+            finish_between_frames(&first, &slots.options().write).await;
+        }
         let hash = last_state::hash_of(&self.snapshot, slots);
         let hash = hash.map_err(|error| self.target.name_in(error))?;
         let standing = self.standing(hash, slots);

@@ -63,6 +63,14 @@ impl LastState {
         lock(&self.shared).0 = Known::Nothing;
     }
 
+    /// The world that [`Self::standing_of`] would have to encode.
+    pub(super) fn first_frame(&self) -> Option<Box<Snapshot>> {
+        match &lock(&self.shared).0 {
+            Known::Captured(first) => Some(first.clone()),
+            _ => None,
+        }
+    }
+
     /// Where an autosave of a world with this `hash` ranks. It may encode, so it is for the worker.
     pub(super) fn standing_of(&self, hash: u64, slots: &AsyncSlots) -> Standing {
         let (known, unchanged) = lock(&self.shared).clone();

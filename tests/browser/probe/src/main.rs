@@ -1,8 +1,12 @@
 //! On the desktop: `probe write FILE` saves the village and `probe read FILE` loads a save.
-//! Both print the state hash. In a page it offers `page::Probe`.
+//! Both print the state hash. In a page it offers `page::Probe` and `game::Game`.
 
 #[cfg(all(target_family = "wasm", feature = "page"))]
+mod game;
+#[cfg(all(target_family = "wasm", feature = "page"))]
 mod page;
+#[cfg(all(target_family = "wasm", feature = "page"))]
+mod values;
 
 #[cfg(target_family = "wasm")]
 fn main() {}

@@ -40,7 +40,19 @@ impl From<Failure> for JsValue {
     }
 }
 
-type Result<T> = std::result::Result<T, Failure>;
+pub type Result<T> = std::result::Result<T, Failure>;
+
+pub fn storage(store: &str, studio: &str, game: &str) -> WebStorage {
+    match store {
+        "indexed_db" => WebStorage::indexed_db(studio, game),
+        "local_storage" => WebStorage::local_storage(studio, game),
+        "poki" => WebStorage::poki(studio, game),
+        "crazy_games" => WebStorage::crazy_games(studio, game, &["best-score", "muted"]),
+        "playgama" => WebStorage::playgama(studio, game, 1_000_000),
+        "youtube_playables" => WebStorage::youtube_playables(),
+        _ => panic!("no store is called {store}"),
+    }
+}
 
 #[wasm_bindgen]
 pub struct Probe {
@@ -53,15 +65,7 @@ pub struct Probe {
 impl Probe {
     #[wasm_bindgen(constructor)]
     pub fn new(store: &str, studio: &str, game: &str) -> Self {
-        let storage = match store {
-            "indexed_db" => WebStorage::indexed_db(studio, game),
-            "local_storage" => WebStorage::local_storage(studio, game),
-            "poki" => WebStorage::poki(studio, game),
-            "crazy_games" => WebStorage::crazy_games(studio, game, &["best-score", "muted"]),
-            "playgama" => WebStorage::playgama(studio, game, 1_000_000),
-            "youtube_playables" => WebStorage::youtube_playables(),
-            _ => panic!("no store is called {store}"),
-        };
+        let storage = storage(store, studio, game);
         Self { slots: Slots::new(storage.clone()).into(), storage, world: World::new() }
     }
 
@@ -232,6 +236,10 @@ impl Probe {
 
     pub fn state_hash(&self) -> Result<String> {
         Ok(self.world.state_hash()?.to_string())
+    }
+
+    pub fn values(&self) -> String {
+        crate::values::hash_of(&self.world)
     }
 
     pub async fn save_json(&self, key: &str) -> Result<()> {
