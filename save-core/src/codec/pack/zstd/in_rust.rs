@@ -18,9 +18,10 @@ fn level(tuning: Tuning) -> i32 {
         Tuning::Smallest => SMALLEST_LEVEL,
         // The higher level makes up for the repeats that the cuts between chunks hide.
         Tuning::LongText => 2,
-        Tuning::SmallIndex | Tuning::Text | Tuning::Runs | Tuning::Skewed => 1,
+        Tuning::SmallIndex | Tuning::Text | Tuning::Runs => 1,
         // The lowest level looks for repeats only here and there, which still finds long ones.
-        Tuning::Noise => zstd_rs::MIN_LEVEL,
+        // Unlike the C library's, it still gives frequent bytes short codes.
+        Tuning::Skewed | Tuning::Noise => zstd_rs::MIN_LEVEL,
     }
 }
 
