@@ -52,6 +52,11 @@ await tab.evaluate(async () => {
   };
 });
 
+// `Saves` captures a game's first frame, to tell later whether anything has happened.
+await tab.evaluate((spawns) => game.make_world(spawns, true), SPAWNS);
+const firstFrame = await tab.evaluate(() => millisOf(() => game.frame()));
+console.log(`the first frame of rpg, in which the browser compiles the capture, ms: ${firstFrame.toFixed(1)}\n`);
+
 /** Times a method of the probe. */
 const time = (method, key) =>
   tab.evaluate(([method, key]) => starting.then((probe) => millisOf(() => probe[method](key))), [method, key]);
