@@ -1,9 +1,11 @@
 //! Times save-hecs beside its peers: `cargo run --release -p save-benches -- [GROUP [CASE]..]`.
 
+mod contest;
+mod genres;
 mod groups;
 mod memory;
-#[cfg(feature = "untuned")]
-mod plot;
+mod records;
+mod rivals;
 mod timing;
 
 fn main() {
@@ -11,6 +13,9 @@ fn main() {
     #[cfg(feature = "open-world")]
     if arguments.first().is_some_and(|first| first == groups::open_world::PROCESS) {
         return groups::open_world::run_process(&arguments[1..]);
+    }
+    if arguments.first().is_some_and(|first| first == groups::first::PROCESS) {
+        return groups::first::run_process(&arguments[1..]);
     }
     let wanted = |name: &str| arguments.first().is_none_or(|group| group == name);
     let groups: Vec<_> = groups::ALL.iter().filter(|(name, _)| wanted(name)).collect();

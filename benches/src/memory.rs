@@ -1,4 +1,4 @@
-//! Counts allocations, and decides whether buffers are warm or cold, for every contestant alike.
+//! Counts allocations, and keeps buffers warm, for every contestant alike.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
@@ -60,14 +60,5 @@ pub fn reuse_freed_memory() {
         libc::mallopt(libc::M_MMAP_MAX, 0);
         libc::mallopt(libc::M_TRIM_THRESHOLD, i32::MAX);
         libc::mallopt(libc::M_TOP_PAD, 64 << 20);
-    }
-}
-
-/// Gives free memory back to the system, so that the next run pays for every page it touches.
-pub fn cool() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it only releases memory that is free.
-    unsafe {
-        libc::malloc_trim(0);
     }
 }

@@ -1,13 +1,17 @@
-//! What a hecs user could pick instead: hecs's own serializers, set up as its docs say.
+//! What a hecs user could pick instead: hecs's own serializers, and a faster loader written by hand.
 
 use std::any::Any;
 use std::marker::PhantomData;
 
 use hecs::serialize::{column, row};
-use hecs::{Archetype, ColumnBatchBuilder, ColumnBatchType, EntityBuilder, EntityRef, World};
+use hecs::{Archetype, ColumnBatchBuilder, ColumnBatchType, Component};
+use hecs::{Entity, EntityBuilder, EntityRef, World};
 use save_hecs::Registry;
-use serde::de::{MapAccess, SeqAccess};
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, MapAccess, SeqAccess};
 use serde::ser::{SerializeMap, SerializeTuple};
+
+pub type Postcard<'de> = postcard::Deserializer<'de, postcard::de_flavors::Slice<'de>>;
 
 /// The list of types that hecs's serializers need. [`types!`](crate::types) writes one.
 pub trait Types: 'static {
@@ -23,6 +27,7 @@ pub trait Types: 'static {
         seq: &mut A,
         batch: &mut ColumnBatchBuilder,
     ) -> Result<(), A::Error>;
+    fn fill(id: u16, len: u32, from: &mut Postcard<'_>, batch: &ColumnBatchBuilder) -> Option<()>;
     fn write_row<S: SerializeMap>(entity: &EntityRef<'_>, map: &mut S) -> Result<(), S::Error>;
     fn read_row<'de, M: MapAccess<'de>>(
         key: &str,
@@ -30,12 +35,16 @@ pub trait Types: 'static {
         entity: &mut EntityBuilder,
     ) -> Result<(), M::Error>;
     fn copy(archetype: &Archetype, out: &mut Vec<Box<dyn Any>>);
+    /// Calls `visit` with each reference in the components of `entity`, in an order that is fixed.
+    fn references(_entity: EntityRef<'_>, _visit: &mut dyn FnMut(&mut Entity)) {}
+    fn are_equal(one: &Archetype, other: &Archetype) -> bool;
 }
 
-/// Declares a list of types and their keys: `types!(Game { Health => "health" })`.
+/// Declares a list of types and their keys: `types!(Game { Health => "health" })`. If they hold
+/// references, a function for [`Types::references`] follows.
 #[macro_export]
 macro_rules! types {
-    ($visibility:vis $name:ident { $($type:ty => $key:expr),* $(,)? }) => {
+    ($visibility:vis $name:ident { $($type:ty => $key:expr),* $(,)? } $(, $references:path)?) => {
         $visibility struct $name;
 
         impl $crate::peers::Types for $name {
@@ -68,6 +77,10 @@ macro_rules! types {
                 [$(hecs::serialize::column::deserialize_column::<$type, A>),*][usize::from(id)](len, seq, batch)
             }
 
+            fn fill(id: u16, len: u32, from: &mut $crate::peers::Postcard<'_>, batch: &hecs::ColumnBatchBuilder) -> Option<()> {
+                [$($crate::peers::fill::<$type>),*][usize::from(id)](len, from, batch)
+            }
+
             fn write_row<S: serde::ser::SerializeMap>(entity: &hecs::EntityRef<'_>, map: &mut S) -> Result<(), S::Error> {
                 $(hecs::serialize::row::try_serialize::<$type, _, _>(entity, $key, map)?;)*
                 Ok(())
@@ -83,6 +96,14 @@ macro_rules! types {
 
             fn copy(archetype: &hecs::Archetype, out: &mut Vec<Box<dyn std::any::Any>>) {
                 $(out.extend(archetype.get::<&$type>().map(|column| Box::new(column.to_vec()) as _));)*
+            }
+
+            $(fn references(entity: hecs::EntityRef<'_>, visit: &mut dyn FnMut(&mut hecs::Entity)) {
+                $references(entity, visit);
+            })?
+
+            fn are_equal(one: &hecs::Archetype, other: &hecs::Archetype) -> bool {
+                $(one.get::<&$type>().as_deref() == other.get::<&$type>().as_deref())&&*
             }
         }
     };
@@ -199,7 +220,51 @@ pub fn save_columns<L: Types>(world: &World, room: usize) -> Vec<u8> {
 }
 
 /// The reverse of [`save_columns`]; `None` for types that postcard cannot read back.
+///
+/// hecs's own loader searches the free list for each id that is spawned out of order. This one makes
+/// the saved handles the free list, so that an ordinary spawn takes them.
 pub fn load_columns<L: Types>(bytes: &[u8]) -> Option<World> {
+    let from = &mut postcard::Deserializer::from_bytes(bytes);
+    let (mut world, mut ids, mut handles) = (World::new(), Vec::new(), Vec::new());
+    for _ in 0..usize::deserialize(&mut *from).ok()? {
+        let (len, types) = <(u32, u32)>::deserialize(&mut *from).ok()?;
+        let mut batch_type = ColumnBatchType::new();
+        ids.clear();
+        for _ in 0..types {
+            let id = u16::deserialize(&mut *from).ok()?;
+            L::add(id, &mut batch_type);
+            ids.push(id);
+        }
+        handles.clear();
+        handles.reserve(len as usize);
+        for _ in 0..len {
+            handles.push(Entity::deserialize(&mut *from).ok()?);
+        }
+        let batch = batch_type.into_batch(len);
+        for &id in &ids {
+            L::fill(id, len, from, &batch)?;
+        }
+        world.set_freelist(&handles);
+        world.spawn_column_batch(batch.build().ok()?);
+    }
+    Some(world)
+}
+
+/// Reads `len` components into `batch`.
+pub fn fill<T: Component + DeserializeOwned>(
+    len: u32,
+    from: &mut Postcard<'_>,
+    batch: &ColumnBatchBuilder,
+) -> Option<()> {
+    let mut writer = batch.writer()?;
+    for _ in 0..len {
+        writer.push(T::deserialize(&mut *from).ok()?).ok()?;
+    }
+    Some(())
+}
+
+/// [`load_columns`] through `hecs::serialize::column`.
+pub fn load_columns_by_hecs<L: Types>(bytes: &[u8]) -> Option<World> {
     column::deserialize(&mut context::<L>(), &mut postcard::Deserializer::from_bytes(bytes)).ok()
 }
 

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-const BUDGET: Duration = Duration::from_millis(150);
+const BUDGET: Duration = Duration::from_millis(60);
 
 /// The median seconds of `run`. Dropping its result is not timed.
 pub fn time<R>(mut run: impl FnMut() -> R) -> f64 {
@@ -17,14 +17,18 @@ pub fn time_after<P, R>(mut prepare: impl FnMut() -> P, mut run: impl FnMut(P) -
     while start.elapsed() < BUDGET || times.len() < if start.elapsed() < 6 * BUDGET { 6 } else { 3 }
     {
         let prepared = prepare();
-        let before = Instant::now();
-        let result = black_box(run(prepared));
-        times.push(before.elapsed().as_secs_f64());
-        drop(result);
+        times.push(once(|| run(prepared)).0);
     }
     times.remove(0);
     times.sort_by(f64::total_cmp);
     times[(times.len() - 1) / 2]
+}
+
+/// The seconds of one run, and its result.
+pub fn once<R>(run: impl FnOnce() -> R) -> (f64, R) {
+    let start = Instant::now();
+    let result = black_box(run());
+    (start.elapsed().as_secs_f64(), result)
 }
 
 /// Of five rounds that each time two contestants, the one with the median ratio. A machine whose

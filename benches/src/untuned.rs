@@ -8,25 +8,25 @@ use serde::{Deserialize, Serialize};
 
 use crate::types;
 
-#[derive(Serialize, Deserialize, Clone)]
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
 pub struct TileMap {
     width: u32,
     tiles: Vec<u16>,
 }
 
-#[derive(Serialize, Deserialize, Clone)]
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
 pub struct Blob(Vec<u8>);
 
-#[derive(Serialize, Deserialize, Clone)]
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
 pub struct Journal(String);
 
-#[derive(Serialize, Deserialize, Clone)]
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
 pub struct Tables {
     cells: HashMap<(i32, i32), u32>,
     flags: HashMap<String, bool>,
 }
 
-#[derive(Serialize, Deserialize, Clone)]
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
 pub enum Behaviour {
     Wait(f32),
     Say { line: u16 },
@@ -35,7 +35,7 @@ pub enum Behaviour {
     Either(Box<Behaviour>, Box<Behaviour>),
 }
 
-#[derive(Serialize, Deserialize, Clone, Copy)]
+#[derive(Serialize, Deserialize, Clone, Copy, PartialEq)]
 pub struct Part<const N: usize> {
     amount: f32,
     level: u16,
@@ -44,7 +44,7 @@ pub struct Part<const N: usize> {
 types!(pub Odd { TileMap => "tiles", Blob => "blob", Journal => "journal", Tables => "tables", Behaviour => "behaviour", Wide => "wide" });
 
 seq_macro::seq!(N in 0..200 {
-    #[derive(Serialize, Deserialize, Clone)]
+    #[derive(Serialize, Deserialize, Clone, PartialEq)]
     pub struct Wide {
         #(
             #[serde(default, skip_serializing_if = "Option::is_none")]

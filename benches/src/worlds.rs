@@ -1,7 +1,7 @@
 //! The three seeded worlds that the speed targets are set on.
 
 use fastrand::Rng;
-use hecs::{Entity, EntityBuilder, World};
+use hecs::{Entity, EntityBuilder, EntityRef, World};
 use save_hecs::Saveable;
 use serde::{Deserialize, Serialize};
 
@@ -58,7 +58,16 @@ pub enum Ai {
 crate::types!(pub Game {
     Transform => "transform", Velocity => "velocity", Health => "health", Name => "name",
     Inventory => "inventory", Target => "target", Ai => "ai",
-});
+}, references);
+
+fn references(entity: EntityRef<'_>, visit: &mut dyn FnMut(&mut Entity)) {
+    if let Some(mut target) = entity.get::<&mut Target>() {
+        visit(&mut target.0);
+    }
+    if let Some(Ai::Chase(chased)) = entity.get::<&mut Ai>().as_deref_mut() {
+        visit(chased);
+    }
+}
 
 const NAMES: [&str; 8] =
     ["Goblin", "Villager", "Wolf", "Merchant", "Skeleton", "Guard", "Bandit", "Old oak chest"];

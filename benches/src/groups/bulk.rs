@@ -14,21 +14,21 @@ use crate::{is_wanted, memory};
 
 const DATA: usize = 32 << 20;
 
-#[derive(Serialize, Deserialize, Clone)]
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
 struct Map<T> {
     tiles: T,
     weather: u8,
     turn: u32,
 }
 
-#[derive(Serialize, Deserialize, Clone)]
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
 struct Tile {
     kind: u16,
     light: u8,
     is_seen: bool,
 }
 
-#[derive(Serialize, Deserialize, Clone, Copy)]
+#[derive(Serialize, Deserialize, Clone, Copy, PartialEq)]
 enum Ground {
     Grass,
     Water,
@@ -75,7 +75,14 @@ fn game<T: Component + Clone + Serialize + DeserializeOwned>(map: Map<T>) -> Reg
     registry
 }
 
-fn case<T: Component + Clone + Serialize + DeserializeOwned>(name: &str, tiles: impl Fn() -> T) {
+fn assert_holds<T: Component + PartialEq>(mut world: World, expected: Map<T>) {
+    assert!(world.query_mut::<&Map<T>>().into_iter().eq([&expected]));
+}
+
+fn case<T>(name: &str, tiles: impl Fn() -> T)
+where
+    T: Component + Clone + PartialEq + Serialize + DeserializeOwned,
+{
     if !is_wanted(name) {
         return;
     }
@@ -92,6 +99,9 @@ fn case<T: Component + Clone + Serialize + DeserializeOwned>(name: &str, tiles: 
     let worlds = [0, 1].map(|weather| World::from_iter([(map(weather),)]));
     let files = worlds.each_ref().map(|world| save(world, &first));
     let [left, right] = files.each_ref().map(|bytes| Snapshot::from_bytes(bytes).unwrap());
+    assert_holds(load(&files[0], &first), map(0));
+    assert_holds(load(&save(&load(&files[0], &no_mod), &no_mod), &first), map(0));
+    assert_holds(load(&files[0], &with_step), map(1));
     let plain = measure(|| load(&save(&worlds[0], &first), &first));
     let carry = measure(|| save(&load(&files[0], &no_mod), &no_mod));
     let diff = measure(|| left.diff(&right, &DiffOptions::default()).unwrap());
@@ -109,8 +119,12 @@ fn case<T: Component + Clone + Serialize + DeserializeOwned>(name: &str, tiles: 
     });
     world.leave_scene_with("field", options(&first)).unwrap();
     let left_behind = save(&world, &first);
-    let merge = measure(|| {
-        load(&left_behind, &patched).enter_scene_with("field", options(&patched)).unwrap()
-    });
+    let enter_patched = || {
+        let mut world = load(&left_behind, &patched);
+        world.enter_scene_with("field", options(&patched)).unwrap();
+        world
+    };
+    assert_holds(enter_patched(), Map { turn: 1, ..map(1) });
+    let merge = measure(enter_patched);
     row(&[&name, &plain, &carry, &diff, &step, &scene, &merge]);
 }

@@ -1,161 +1,177 @@
-//! What a 60 Hz game loop spends on saving and loading rpg once a second.
+//! What the frames of a 60 Hz game wait for saving and loading.
 
-use std::fs::File;
 use std::hint::black_box;
-use std::io::Write;
 use std::path::Path;
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use hecs::World;
-use save_benches::peers;
 use save_benches::worlds::{self, Game};
+use save_benches::{check, peers};
+use save_hecs::Threads;
 use save_hecs::prelude::*;
-use save_hecs::service::Frame;
 
-use crate::timing::{head, row, show};
+use super::worlds::CASES;
+use crate::contest::cell;
+use crate::rivals::{SwarmDump, replace_file};
+use crate::timing::{head, once, row, show};
 use crate::{is_wanted, memory};
 
-const RATE: usize = 60;
-const DT: Duration = Duration::from_nanos(1_000_000_000 / RATE as u64);
-/// After one second of warming up.
-const SECONDS: usize = 7;
+const DT: Duration = Duration::from_nanos(1_000_000_000 / 60);
+/// The frames from one save to the next. The contestants take turns.
+const TURN: u32 = 20;
+/// How many turns each has, after one to warm up.
+const ROUNDS: usize = 9;
 
-struct Screened(World, Frame);
+/// What one contestant does in a frame. It is told whether its save or load is due.
+type Player<'a> = &'a mut dyn FnMut(bool);
 
-impl SaveGame for Screened {
+/// Saves a world that others save too.
+struct Shared<'a> {
+    world: &'a World,
+    threads: Threads,
+    empty: World,
+}
+
+impl SaveGame for Shared<'_> {
     fn world(&mut self) -> &mut World {
-        &mut self.0
+        &mut self.empty
     }
 
-    fn screenshot(&mut self) -> Option<Frame> {
-        Some(self.1.clone())
+    fn capture(&mut self) -> save_hecs::Result<Snapshot> {
+        self.world.snapshot_with(SnapshotOptions::new().threads(self.threads))
     }
 }
 
 pub fn run() {
     let folder = tempfile::tempdir().unwrap();
-    let mut random = fastrand::Rng::with_seed(1);
-    let pixels: Vec<u8> = (0..1920 * 1080 * 4).map(|_| random.u8(..)).collect();
-    let mut game = Screened(worlds::rpg(), Frame::new(1920, 1080, pixels).unwrap());
-    let mut saves = Saves::new(Slots::in_dir(folder.path()).unwrap());
-    saves.new_game();
-    saves.save("rpg", &mut game);
-    saves.flush().unwrap();
-
-    let columns = |first| head(&[first, "worst frame", "99th percentile", "typical busy frame"]);
-    if is_wanted("autosave") {
-        columns("autosave");
-        autosave(&mut saves, &mut game, &folder.path().join("peer"));
+    head(&["world", "rival", "its frame waits", "ours", "ours with one thread"]);
+    for (name, build) in CASES.into_iter().filter(|(name, _)| is_wanted(name)) {
+        save(name, &build(), &folder.path().join(name));
     }
     if is_wanted("load") {
-        columns("load");
-        load(&mut saves, &mut game);
-    }
-    if is_wanted("idle") {
-        idle(&mut saves, &mut game);
+        load(&folder.path().join("load"));
     }
 }
 
-fn autosave(saves: &mut Saves, game: &mut Screened, peer_file: &Path) {
-    let mut saved = 0;
-    play("save-hecs, with a 1080p thumbnail", |is_due| {
-        timed(|| {
-            if is_due {
-                saves.autosave(Trigger::new().skip_interval());
+fn save(name: &str, world: &World, folder: &Path) {
+    let [mut all, mut one] =
+        [("all", Threads::All), ("one", Threads::ONE)].map(|(name, threads)| {
+            let mut saves = Saves::new(Slots::in_dir(folder.join(name)).unwrap());
+            let mut game = Shared { world, threads, empty: World::new() };
+            saves.new_game();
+            move |is_due: bool| {
+                if is_due {
+                    saves.save("slot", &mut game);
+                }
+                for event in saves.update(DT, &mut game) {
+                    assert!(!matches!(event, SaveEvent::Failed { .. }), "{event:?}");
+                }
             }
-            let events = saves.update(DT, game);
-            saved += events
-                .iter()
-                .filter(|it| matches!(it, SaveEvent::Saved { action: Action::Autosave, .. }))
-                .count();
-        })
-    });
-    assert_eq!(saved, SECONDS + 1);
-
-    play("a bare `snapshot()`", |is_due| timed(|| is_due.then(|| game.0.snapshot().unwrap())));
-
-    let len = peers::save_columns::<Game>(&game.0, 0).len();
-    let save_in_frame = || {
-        let bytes = zstd::bulk::compress(&peers::save_columns::<Game>(&game.0, len), 1).unwrap();
-        let mut file = File::create(peer_file).unwrap();
-        file.write_all(&bytes).and_then(|()| file.sync_all()).unwrap();
-    };
-    play("hecs column + postcard + zstd 1, in the frame", |is_due| {
-        timed(|| is_due.then(save_in_frame))
-    });
-}
-
-fn load(saves: &mut Saves, game: &mut Screened) {
-    let columns = peers::save_columns::<Game>(&game.0, 0);
-    let packed = zstd::bulk::compress(&columns, 1).unwrap();
-    let (snapshot, entities) = (game.0.snapshot().unwrap(), game.0.len());
-
-    let mut loaded = 0;
-    play("save-hecs, over the running world", |is_due| {
-        timed(|| {
-            if is_due {
-                saves.load("rpg");
-            }
-            let events = saves.update(DT, game);
-            loaded += events.iter().filter(|it| matches!(it, SaveEvent::Loaded { .. })).count();
-        })
-    });
-    assert_eq!((loaded, game.0.len()), (SECONDS + 1, entities));
-
-    let world = &mut game.0;
-    play("despawning that world", |is_due| {
-        if !is_due {
-            return 0.0;
-        }
-        let time = timed(|| {
-            let all: Vec<_> = world.iter().map(|it| it.entity()).collect();
-            all.into_iter().for_each(|entity| world.despawn(entity).unwrap());
         });
-        world.restore(&snapshot).unwrap();
-        time
-    });
 
-    let mut load_in_frame = || {
-        let columns = zstd::bulk::decompress(&packed, columns.len()).unwrap();
-        *world = peers::load_columns::<Game>(&columns).unwrap();
+    // A rival's frame only encodes or copies. Its thread does the rest.
+    let (to_thread, jobs) = mpsc::channel::<Box<dyn FnOnce() -> Vec<u8> + Send>>();
+    let file = folder.join("rival");
+    let thread = std::thread::spawn(move || {
+        let mut zstd = zstd::bulk::Compressor::new(1).unwrap();
+        for encode in jobs {
+            replace_file(&file, &zstd.compress(&encode()).unwrap()).unwrap();
+        }
+    });
+    let len = peers::save_columns::<Game>(world, 0).len();
+    let mut postcard = |is_due: bool| {
+        if is_due {
+            let bytes = peers::save_columns::<Game>(world, len);
+            to_thread.send(Box::new(|| bytes)).unwrap();
+        }
     };
-    play("hecs column + postcard + zstd 1, in the frame", |is_due| {
-        timed(|| is_due.then(&mut load_in_frame))
-    });
+    let mut bitcode = |is_due: bool| {
+        if is_due {
+            let dump = SwarmDump::of(world);
+            to_thread.send(Box::new(move || bitcode::encode(&dump))).unwrap();
+        }
+    };
+    let mut players: Vec<Player> = vec![&mut all, &mut one, &mut postcard];
+    if name == "swarm" {
+        players.push(&mut bitcode);
+    }
+    let waits = play(players);
+    drop(to_thread);
+    thread.join().unwrap();
+    for (rival, &wait) in ["postcard", "a copy for bitcode"].iter().zip(&waits[2..]) {
+        row(&[&name, rival, &show(wait), &cell([waits[0], wait]), &cell([waits[1], wait])]);
+    }
 }
 
-fn idle(saves: &mut Saves, game: &mut Screened) {
+/// Loads rpg over the running world.
+fn load(folder: &Path) {
+    let [original, mut ours, mut theirs] = [(); 3].map(|()| worlds::rpg());
+    let mut saves = Saves::new(Slots::in_dir(folder).unwrap());
+    saves.new_game();
+    saves.save("rpg", &mut ours);
+    saves.flush().unwrap();
+    let mut loads = 0;
+    let mut through_saves = |is_due: bool| {
+        if is_due {
+            saves.load("rpg");
+        }
+        let events = saves.update(DT, &mut ours);
+        loads += events.iter().filter(|it| matches!(it, SaveEvent::Loaded { .. })).count();
+    };
+
+    // The rival builds a new world on a thread, and its frame drops the old one.
+    let columns = peers::save_columns::<Game>(&original, 0);
+    let (packed, len) = (zstd::bulk::compress(&columns, 1).unwrap(), columns.len());
+    let mut loading = None;
+    let mut on_a_thread = |is_due: bool| {
+        if is_due {
+            let packed = packed.clone();
+            let load =
+                move || peers::load_columns::<Game>(&zstd::bulk::decompress(&packed, len).ok()?);
+            loading = Some(std::thread::spawn(load));
+        }
+        if let Some(thread) = loading.take_if(|thread| thread.is_finished()) {
+            theirs = thread.join().unwrap().unwrap();
+        }
+    };
+    let waits = play(vec![&mut through_saves, &mut on_a_thread]);
+    assert_eq!(loads, ROUNDS + 1);
+    let ratio = cell([waits[0], waits[1]]);
+    row(&[&"loading rpg", &"a world from a thread", &show(waits[1]), &ratio, &""]);
+
+    idle(&mut saves, &mut ours);
+    check::same::<Game>(&original, ours);
+    check::same::<Game>(&original, theirs);
+}
+
+fn idle(saves: &mut Saves, world: &mut World) {
     const CALLS: u32 = 100_000;
-    while saves.is_busy() {
-        saves.update(Duration::ZERO, game);
-    }
-    let calls = || (0..CALLS).for_each(|_| drop(black_box(saves.update(Duration::ZERO, game))));
-    let (allocated, _, time) = memory::peak(|| timed(calls));
-    head(&["idle `update`", "bytes allocated"]);
-    row(&[&format!("{:.0} ns", time * 1e9 / f64::from(CALLS)), &allocated]);
+    saves.flush().unwrap();
+    saves.update(Duration::ZERO, world);
+    let calls = || (0..CALLS).for_each(|_| drop(black_box(saves.update(Duration::ZERO, world))));
+    let (allocated, _, (seconds, ())) = memory::peak(|| once(calls));
+    let nanoseconds = seconds * 1e9 / f64::from(CALLS);
+    println!("\nAn idle `update` takes {nanoseconds:.0} ns, and allocates {allocated} bytes.");
 }
 
-/// Seconds, without dropping the result.
-fn timed<R>(run: impl FnOnce() -> R) -> f64 {
-    let start = Instant::now();
-    let _result = black_box(run());
-    start.elapsed().as_secs_f64()
-}
-
-/// Runs `frame` at 60 Hz, telling it of each new second, and prints the times that it returns.
-/// The typical busy frame is the median of each second's worst.
-fn play(name: &str, mut frame: impl FnMut(bool) -> f64) {
-    let start = Instant::now();
-    let mut times = Vec::new();
-    for number in 0..(SECONDS + 1) * RATE {
-        times.push(frame(number % RATE == 0));
-        std::thread::sleep((DT * (number as u32 + 1)).saturating_sub(start.elapsed()));
+/// Runs the players in turns at 60 Hz. For each, it gives the median of its turns' worst frames.
+fn play(mut players: Vec<Player>) -> Vec<f64> {
+    let mut next_frame = Instant::now();
+    let mut worst = vec![[0.0; ROUNDS + 1]; players.len()];
+    for round in 0..=ROUNDS {
+        for (player, worst) in players.iter_mut().zip(&mut worst) {
+            for frame in 0..TURN {
+                worst[round] = once(|| player(frame == 0)).0.max(worst[round]);
+                next_frame += DT;
+                std::thread::sleep(next_frame.saturating_duration_since(Instant::now()));
+            }
+        }
     }
-    let times = &mut times[RATE..];
-    let mut busy: Vec<f64> =
-        times.chunks(RATE).map(|second| second.iter().copied().fold(0.0, f64::max)).collect();
-    busy.sort_by(f64::total_cmp);
-    times.sort_by(f64::total_cmp);
-    let (worst, percentile) = (busy[SECONDS - 1], times[(times.len() * 99).div_ceil(100) - 1]);
-    row(&[&name, &show(worst), &show(percentile), &show(busy[SECONDS / 2])]);
+    let mut medians = Vec::new();
+    for [_warm_up, mut worst @ ..] in worst {
+        worst.sort_by(f64::total_cmp);
+        medians.push(worst[ROUNDS / 2]);
+    }
+    medians
 }

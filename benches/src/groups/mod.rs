@@ -1,13 +1,16 @@
 //! One module for each group of benchmarks.
 
 mod bulk;
+pub mod first;
 mod frames;
+mod genres;
 mod json;
 mod levels;
 mod lookups;
 mod migrations;
 #[cfg(feature = "open-world")]
 pub mod open_world;
+mod records;
 mod rollback;
 #[cfg(feature = "untuned")]
 mod scaling;
@@ -20,6 +23,10 @@ mod worlds;
 pub const ALL: &[(&str, fn())] = &[
     // One line for each group.
     ("worlds", worlds::run),
+    ("frames", frames::run),
+    ("first", first::run),
+    ("records", records::run),
+    ("genres", genres::run),
     ("migrations", migrations::run),
     ("bulk", bulk::run),
     ("rollback", rollback::run),
@@ -32,7 +39,6 @@ pub const ALL: &[(&str, fn())] = &[
     ("slots", slots::run),
     ("json", json::run),
     ("sync", sync::run),
-    ("frames", frames::run),
     #[cfg(feature = "open-world")]
     ("open-world", open_world::run),
 ];

@@ -5,17 +5,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use hecs::World;
+use save_benches::check;
 use save_benches::peers::Types;
 use save_benches::untuned::{self, Parts};
 use save_benches::worlds::{self, Game};
 use save_hecs::prelude::*;
-use save_hecs::{Registry, Threads, registration};
+use save_hecs::{Registry, Threads};
 use serde::{Deserialize, Serialize};
 
 use crate::memory;
 use crate::timing::{head, row, show, time};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
 struct Tree {
     value: u32,
     children: Vec<Tree>,
@@ -26,15 +27,18 @@ fn tree(nodes: u32) -> Tree {
     Tree { value: nodes, children: halves.map(tree).collect() }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
 struct Tags {
     id: u32,
     #[serde(flatten)]
     rest: HashMap<String, u32>,
 }
 
+save_benches::types!(Odd { Tree => "tree", Tags => "tags" });
+
 /// The seconds and the peak bytes of a save and a load.
-fn round_trip(world: &World, registry: &Registry) -> (f64, f64) {
+fn round_trip<L: Types>(world: &World) -> (f64, f64) {
+    let registry = &L::registry();
     let run = || {
         let bytes = world
             .snapshot_with(SnapshotOptions::new().registry(registry))
@@ -48,45 +52,37 @@ fn round_trip(world: &World, registry: &Registry) -> (f64, f64) {
                 RestoreOptions::new().registry(registry),
             )
             .unwrap();
-        assert_eq!(loaded.len(), world.len());
         loaded
     };
+    check::same::<L>(world, run());
     (time(run), memory::peak(run).0)
+}
+
+fn grow<L: Types>(name: &str, build: fn(usize) -> World) {
+    let [small, large] = [1, 10].map(|times| round_trip::<L>(&build(times)));
+    let growth = |large: f64, small: f64| format!("{:.1}x", large / small);
+    let (time, memory) = (growth(large.0, small.0), growth(large.1, small.1));
+    row(&[&name, &show(small.0), &show(large.0), &time, &memory]);
 }
 
 pub fn run() {
     head(&["save and load of", "time", "at ten times the size", "time grows", "memory grows"]);
-    let grow = |name: &str, registry: &Registry, build: &dyn Fn(usize) -> World| {
-        let [small, large] = [1, 10].map(|times| round_trip(&build(times), registry));
-        let growth = |large: f64, small: f64| format!("{:.1}x", large / small);
-        row(&[
-            &name,
-            &show(small.0),
-            &show(large.0),
-            &growth(large.0, small.0),
-            &growth(large.1, small.1),
-        ]);
-    };
-    let (game, parts, mut odd) = (Game::registry(), Parts::registry(), Registry::new());
-    odd.register(registration!(Tree, "tree"))
-        .and_then(|()| odd.register(registration!(Tags, "tags")))
-        .unwrap();
-    let tags = |id: u32| (Tags { id, rest: [(format!("key {id}"), id)].into() },);
-    grow("swarm", &game, &|times| worlds::plain(1_000_000 * times));
-    grow("rpg", &game, &|times| worlds::mixed(100_000 * times, true));
-    grow("500 archetypes of 20 entities", &parts, &|times| {
+    grow::<Game>("swarm", |times| worlds::plain(1_000_000 * times));
+    grow::<Game>("rpg", |times| worlds::mixed(100_000 * times, true));
+    grow::<Parts>("500 archetypes of 20 entities", |times| {
         untuned::parts(10_000 * times, 500 * times, 200)
     });
-    grow("20 types of 4,000 values", &parts, &|times| {
+    grow::<Parts>("20 types of 4,000 values", |times| {
         untuned::parts(10_000 * times, 500 * times, 20 * times)
     });
-    grow("a tree of 100,000 nodes", &odd, &|times| {
+    grow::<Odd>("a tree of 100,000 nodes", |times| {
         World::from_iter([(tree(100_000 * times as u32),)])
     });
-    grow("10,000 flattened maps with keys of their own", &odd, &|times| {
+    grow::<Odd>("10,000 flattened maps with keys of their own", |times| {
+        let tags = |id: u32| (Tags { id, rest: [(format!("key {id}"), id)].into() },);
         (0..10_000 * times as u32).map(tags).collect()
     });
-    beside_busy_threads(&worlds::rpg(), &game);
+    beside_busy_threads(&worlds::rpg(), &Game::registry());
 }
 
 fn beside_busy_threads(world: &World, registry: &Registry) {

@@ -3,7 +3,8 @@
 use std::fs;
 
 use hecs::World;
-use save_benches::worlds;
+use save_benches::check;
+use save_benches::worlds::{self, Game};
 use save_hecs::Bytes;
 use save_hecs::file::{Key, ReadOptions, WriteOptions};
 use save_hecs::prelude::*;
@@ -67,13 +68,14 @@ fn save_and_load(world: &World, key: Option<Key>) -> [f64; 4] {
     let restore = |snapshot: Snapshot| {
         let mut loaded = World::new();
         loaded.restore(&snapshot).unwrap();
-        assert_eq!(loaded.len(), world.len());
         loaded
     };
-    [
-        time(|| slots.save("slot", &world.snapshot().unwrap()).unwrap()),
-        time(|| restore(slots.load("slot").unwrap().snapshot)),
-        time(to_bytes),
-        time(|| restore(Snapshot::from_bytes_with(Bytes::copy_from_slice(&bytes), &read).unwrap())),
-    ]
+    let to_slot = || slots.save("slot", &world.snapshot().unwrap()).unwrap();
+    let from_slot = || restore(slots.load("slot").unwrap().snapshot);
+    let from_bytes =
+        || restore(Snapshot::from_bytes_with(Bytes::copy_from_slice(&bytes), &read).unwrap());
+    to_slot();
+    check::same::<Game>(world, from_slot());
+    check::same::<Game>(world, from_bytes());
+    [time(to_slot), time(from_slot), time(to_bytes), time(from_bytes)]
 }
