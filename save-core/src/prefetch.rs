@@ -61,6 +61,7 @@ unsafe fn pointees(value: *const usize, words: usize) {
                 "cmp {address}, 0xffff",
                 "cmovb {address}, {word}",
                 "prefetcht0 [{address}]",
+                "prefetcht0 [{address} + 64]",
                 word = in(reg) word,
                 address = out(reg) _,
                 options(nostack, readonly),

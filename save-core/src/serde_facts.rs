@@ -156,6 +156,13 @@ pub(crate) fn is_derived_visitor(type_name: &str) -> bool {
     type_name.contains("::__Visitor")
 }
 
+/// Whether the type is the enum without data that a derived `Deserialize` reads a variant's name
+/// as. This only opens a faster path.
+#[inline]
+pub(crate) fn is_derived_identifier(type_name: &str) -> bool {
+    type_name.ends_with("::__Field")
+}
+
 /// Whether the visitor is serde's own for a standard type. This only opens a faster path.
 #[inline]
 pub(crate) fn is_standard_visitor(type_name: &str) -> bool {

@@ -100,8 +100,9 @@ pub(crate) fn consecutive_ids(columns: &Columns) -> Option<Range<u32>> {
     (all_step && odd == 0).then_some(first..first.checked_add(columns.len as u32)?)
 }
 
-/// The reverse of [`to_columns`]; `None` if the columns have another shape.
-pub(crate) fn from_columns(columns: &Columns) -> Option<impl Iterator<Item = u64>> {
+/// The handles that are stored as steps, and those stored in full. `None` if the columns have
+/// another shape.
+fn both_kinds(columns: &Columns) -> Option<(impl Iterator<Item = u64>, impl Iterator<Item = u64>)> {
     let [steps, full] = &columns.root.children[..] else { return None };
     let [ids, generations] = &full.children[..] else { return None };
     let kinds = [&columns.root, full, steps, ids, generations].map(|node| node.kind);
@@ -110,16 +111,27 @@ pub(crate) fn from_columns(columns: &Columns) -> Option<impl Iterator<Item = u64
     {
         return None;
     }
-    let [mut steps, mut ids, mut generations] = [steps, ids, generations]
+    let [steps, ids, generations] = [steps, ids, generations]
         .map(|node| node.data.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)));
     let mut last = ids.clone().next().unwrap_or(0);
-    Some(columns.root.data.iter().map_while(move |&tag| {
-        if tag == FULL {
-            return Some(u64::from(ids.next()?) | u64::from(generations.next()?) << 32);
-        }
-        last = last.take_step(steps.next()?);
-        Some(FIRST_GENERATION | u64::from(last))
-    }))
+    let stepped = steps.map(move |step| {
+        last = last.take_step(step);
+        FIRST_GENERATION | u64::from(last)
+    });
+    let join = |(id, generation)| u64::from(id) | u64::from(generation) << 32;
+    Some((stepped, ids.zip(generations).map(join)))
+}
+
+/// The reverse of [`to_columns`]; `None` if the columns have another shape.
+pub(crate) fn from_columns(columns: &Columns) -> Option<impl Iterator<Item = u64>> {
+    let (mut stepped, mut full) = both_kinds(columns)?;
+    let tags = columns.root.data.iter();
+    Some(tags.map_while(move |&tag| if tag == FULL { full.next() } else { stepped.next() }))
+}
+
+/// [`from_columns`] in another order, which needs no branch on each handle's tag.
+pub(crate) fn in_any_order(columns: &Columns) -> Option<impl Iterator<Item = u64>> {
+    both_kinds(columns).map(|(stepped, full)| stepped.chain(full))
 }
 
 #[cfg(test)]
@@ -139,6 +151,10 @@ mod tests {
             }
             let columns = to_columns(&handles);
             assert_eq!(Vec::from_iter(from_columns(&columns).unwrap()), handles);
+            let mut unordered = Vec::from_iter(in_any_order(&columns).unwrap());
+            unordered.sort_unstable();
+            handles.sort_unstable();
+            assert_eq!(unordered, handles);
         }
     }
 

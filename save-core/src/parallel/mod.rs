@@ -14,6 +14,10 @@ use crate::Result;
 /// As much as a main thread has, since a value may nest hundreds of levels deep.
 const STACK_BYTES: usize = 8 << 20;
 
+/// With fewer bytes to encode, compress or decode, waking another thread costs more than it saves.
+#[doc(hidden)]
+pub const PARALLEL_BYTES: u64 = 96 << 10;
+
 /// How many threads a call may use, the calling one included. The results never depend on it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Threads {

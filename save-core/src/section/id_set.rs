@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use foldhash::{HashSet, HashSetExt};
 
-use crate::Result;
 use crate::codec::{Columns, handles};
 use crate::error::corrupt;
+use crate::{Error, Result};
 
 /// Worlds really use only the ids below this.
 const DENSE_IDS: u32 = 1 << 27;
@@ -28,15 +28,13 @@ impl IdSet {
         Self { bitmap: Vec::new(), dense_end, others: HashSet::with_capacity(hashed as usize) }
     }
 
-    /// Adds the ids of a block of handles, and calls `visit` with each handle.
-    pub(super) fn add_each(&mut self, block: &Columns, mut visit: impl FnMut(u64)) -> Result<()> {
-        let handles = handles::from_columns(block);
-        for handle in handles.ok_or_else(|| corrupt("the handles have the wrong shape"))? {
+    /// Adds the ids of a block of handles.
+    pub(super) fn add_each(&mut self, block: &Columns) -> Result<()> {
+        for handle in handles::in_any_order(block).ok_or_else(wrong_shape)? {
             let id = handle as u32;
             if handle != 0 && (handle >> 32 == 0 || !self.insert(id)) {
                 return Err(corrupt(format_args!("entity id {id} is repeated or invalid")));
             }
-            visit(handle);
         }
         Ok(())
     }
@@ -80,6 +78,10 @@ impl IdSet {
         }
         word < self.bitmap.len()
     }
+}
+
+pub(super) fn wrong_shape() -> Error {
+    corrupt("the handles have the wrong shape")
 }
 
 /// The bits of `ids` in the bitmap's word at position `word`.

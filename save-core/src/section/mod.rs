@@ -36,7 +36,7 @@ use crate::codec::{BLOCK_VALUES, Block, Columns, Compression, Kind, Value, handl
 use crate::error::corrupt;
 use crate::parallel::Threads;
 use crate::{Error, ErrorKind, Result, sort};
-use id_set::IdSet;
+use id_set::{IdSet, wrong_shape};
 
 /// The key of the column that holds each entity's `StableId`.
 pub const NAME_KEY: &str = "$name";
@@ -92,7 +92,9 @@ impl Section {
         let mut handles = Vec::with_capacity(BLOCK_VALUES.min(self.rows as usize));
         let mut seen = IdSet::for_rows(self.rows);
         for block in &self.handle_blocks {
-            seen.add_each(&*block.open(Threads::ONE)?, |handle| handles.push(handle))?;
+            let columns = block.open(Threads::ONE)?;
+            seen.add_each(&columns)?;
+            handles.extend(handles::from_columns(&columns).ok_or_else(wrong_shape)?);
         }
         Ok(handles)
     }
@@ -103,7 +105,7 @@ impl Section {
         for block in &self.handle_blocks {
             let columns = block.open(Threads::ONE)?;
             if !handles::consecutive_ids(&columns).is_some_and(|ids| seen.add_if_new(ids)) {
-                seen.add_each(&columns, drop)?;
+                seen.add_each(&columns)?;
             }
         }
         Ok(())

@@ -8,30 +8,29 @@
 
 mod blocks;
 pub(crate) mod captured;
+mod entities;
 mod link;
 pub(crate) mod notes;
 pub(crate) mod options;
 
 use std::cell::OnceCell;
 
-use foldhash::HashSet;
 use hecs::{Entity, World};
-use save_core::codec::BLOCK_VALUES;
 use save_core::snapshot::{Role, RowSet, ScopeKind, Section, StoredSections};
 
 use crate::ecs::facts;
-use crate::ecs::index::{self, EntityIndex, Span};
-use crate::extension::capture::{Capture, ColumnSource, Finishing, PendingColumn, Purpose};
+use crate::ecs::index::{EntityIndex, Span};
+use crate::extension::capture::{Capture, ColumnSource, Finishing, Purpose};
 use crate::markers::{Lasting, StableId, UnknownValue};
 use crate::registry::{Registry, TypeStatus};
 use crate::untaken::Untaken;
-use crate::world::extents::{self, Extent};
+use crate::world::extents;
 use crate::world::ledger::Ledger;
+use crate::world::unknown;
 use crate::world::waiting::Waiting;
-use crate::world::{PARALLEL_ENTITIES, unknown};
 use crate::{Error, ErrorKind, Result, Snapshot, Threads, state};
-use blocks::TakenBlock;
 use captured::Captured;
+use entities::{Taken, take_entities};
 use notes::Forgotten;
 use options::{Resource, SnapshotOptions};
 
@@ -237,105 +236,6 @@ fn add_remembered(capture: &mut Capture<'_>) -> Result<Remembered> {
         capture.add_values(ColumnSource::Untyped((*info).clone()), owners, &values)?;
     }
     Ok(remembered)
-}
-
-/// What is taken from the entities themselves.
-struct Taken {
-    entity_index: EntityIndex,
-    /// Every entity with a `StableId`, saved or not.
-    names: Vec<(Entity, StableId)>,
-    columns: Vec<PendingColumn>,
-}
-
-/// Work that any thread can do.
-enum TakeJob {
-    EntityIndex,
-    Names,
-    Block { column: usize, entry: usize, spans: Vec<Span> },
-}
-
-#[allow(clippy::large_enum_variant, reason = "all but two outcomes are blocks")]
-enum TakeOutcome {
-    EntityIndex(EntityIndex),
-    Names(Vec<(Entity, StableId)>),
-    Block { column: usize, entry: usize, block: TakenBlock },
-}
-
-/// Takes the components of `extents`, the names and, unless a feature has, the handles.
-fn take_entities(
-    world: &World,
-    registry: &Registry,
-    selection: &[Span],
-    extents: Vec<Extent>,
-    entity_index: Option<EntityIndex>,
-    threads: Threads,
-) -> Result<Taken> {
-    let mut columns = Vec::with_capacity(extents.len());
-    let mut jobs = Vec::with_capacity(extents.len() + 2);
-    let mut copies = Vec::new();
-    if entity_index.is_none() {
-        jobs.push(TakeJob::EntityIndex);
-    }
-    jobs.push(TakeJob::Names);
-    for (column, Extent { entry, spans, owners }) in extents.into_iter().enumerate() {
-        // Values that are encoded at once come in smaller blocks, to spread over threads.
-        let (queue, most) = match registry.entries()[entry].copy_fn() {
-            Some(_) => (&mut copies, BLOCK_VALUES),
-            None => (&mut jobs, (owners.len() / 4).clamp(BLOCK_VALUES / 32, BLOCK_VALUES / 4)),
-        };
-        for spans in index::cut(spans, most) {
-            queue.push(TakeJob::Block { column, entry, spans });
-        }
-        let source = ColumnSource::Registered(entry, Role::Component);
-        columns.push(PendingColumn { source, owners, blocks: Vec::new() });
-    }
-    // Copies are quick, so they go last and even out the threads' shares.
-    jobs.append(&mut copies);
-
-    let spread = threads.when(Span::total(selection) >= PARALLEL_ENTITIES);
-    let outcomes = spread.map(jobs, |job| match job {
-        TakeJob::EntityIndex => Ok(TakeOutcome::EntityIndex(EntityIndex::take(world))),
-        TakeJob::Names => take_names(world, selection).map(TakeOutcome::Names),
-        TakeJob::Block { column, entry, spans } => {
-            let block = TakenBlock::take(world, &registry.entries()[entry], &spans)?;
-            Ok(TakeOutcome::Block { column, entry, block })
-        }
-    });
-    let mut taken =
-        Taken { entity_index: entity_index.unwrap_or_default(), names: Vec::new(), columns };
-    for outcome in outcomes {
-        match outcome? {
-            TakeOutcome::EntityIndex(entity_index) => taken.entity_index = entity_index,
-            TakeOutcome::Names(names) => taken.names = names,
-            TakeOutcome::Block { column, entry, block } => {
-                let blocks = &mut taken.columns[column].blocks;
-                block.complete(world, &registry.entries()[entry], threads, blocks)?;
-            }
-        }
-    }
-    Ok(taken)
-}
-
-/// Every named entity, after checking that no two saved ones share a name.
-fn take_names(world: &World, selection: &[Span]) -> Result<Vec<(Entity, StableId)>> {
-    let mut query = world.query::<(Entity, &StableId)>();
-    let names: Vec<_> = query.iter().map(|(entity, name)| (entity, name.clone())).collect();
-    if names.len() < 2 {
-        return Ok(names);
-    }
-    let columns: Vec<_> = selection
-        .iter()
-        .filter_map(|span| Some((span.archetype(world).get::<&StableId>()?, span.range())))
-        .collect();
-    let mut seen = HashSet::with_capacity_and_hasher(names.len(), Default::default());
-    for (column, rows) in &columns {
-        for name in &column[rows.clone()] {
-            if !seen.insert(name) {
-                return Err(duplicate_among(&names, name));
-            }
-        }
-    }
-    Ok(names)
 }
 
 pub(super) fn duplicate_among(names: &[(Entity, StableId)], twice: &StableId) -> Error {

@@ -150,6 +150,18 @@ pub(crate) fn without(spans: Vec<Span>, others: &[Span]) -> Vec<Span> {
     left
 }
 
+/// The spans of the entities at `positions`, counted through all of `spans`.
+pub(crate) fn within(spans: &[Span], positions: Range<usize>) -> impl Iterator<Item = Span> {
+    let mut first = 0;
+    spans.iter().filter_map(move |span| {
+        let start = positions.start.saturating_sub(first);
+        let end = positions.end.saturating_sub(first).min(span.len as usize);
+        first += span.len as usize;
+        let part = || Span { start: span.start + start as u32, len: (end - start) as u32, ..*span };
+        (start < end).then(part)
+    })
+}
+
 /// Cuts `spans` into runs of equal size, none with more than `most` entities.
 pub(crate) fn cut(spans: Vec<Span>, most: usize) -> Vec<Vec<Span>> {
     let total = Span::total(&spans);

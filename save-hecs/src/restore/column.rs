@@ -3,19 +3,20 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use hecs::{ColumnBatchBuilder, Entity};
+use hecs::Entity;
 use save_core::codec::{Block, Columns, Report, Values};
 use save_core::snapshot::{Column, Role, ScopeKind};
 
+use super::turns::Turns;
 use crate::ecs::handles::{HANDLES, bits};
 use crate::extension::incoming::Incoming;
 use crate::markers::UnknownValue;
-use crate::registry::access::{Access, Direct, Sink};
+use crate::registry::access::Access;
 use crate::registry::registration::Registration;
 use crate::report::Missing;
 use crate::untaken::Untaken;
-use crate::world::layout::{Batch, Layout};
-use crate::{Error, ErrorKind, Result};
+use crate::world::layout::Layout;
+use crate::{Error, ErrorKind, Result, Threads};
 
 /// What became of some values. Each `usize` is the index of one in its column.
 #[derive(Default)]
@@ -42,29 +43,6 @@ impl ColumnOutcome {
     }
 }
 
-/// Where the next values of a column go: so many into this batch, so many into that.
-struct Route<'a> {
-    batches: &'a [Batch],
-    /// The runs that are not used up, each a length and a batch.
-    runs: &'a [(u32, usize)],
-    /// How much of the first run is.
-    used: usize,
-}
-
-impl<'a> Route<'a> {
-    /// The batch of the next values, and how many of at most `most` go there.
-    fn take(&mut self, most: usize) -> Option<(usize, &'a ColumnBatchBuilder)> {
-        let &(len, batch) = self.runs.first()?;
-        let count = most.min(len as usize - self.used);
-        self.used += count;
-        if self.used == len as usize {
-            self.runs = &self.runs[1..];
-            self.used = 0;
-        }
-        (count > 0).then_some((count, &self.batches[batch].builder))
-    }
-}
-
 /// What the threads that decode the columns of one save share.
 pub(super) struct ColumnReader<'a> {
     pub save: &'a Incoming,
@@ -73,57 +51,32 @@ pub(super) struct ColumnReader<'a> {
     pub remap: &'a (dyn Fn(u64) -> Option<u64> + Sync),
     /// By their stored bits, the references that are worth reporting.
     pub missing: &'a HashMap<u64, Missing>,
+    /// Whether a block may be decoded straight into its batches, which cannot be begun again.
+    pub may_read_in_place: bool,
 }
 
 impl ColumnReader<'_> {
-    /// Decodes the column at `position` on this thread, straight into its batches.
-    pub(super) fn read(&self, position: usize) -> Result<ColumnOutcome> {
+    /// Decodes the column at `position`. Threads that have run out of columns take some of its blocks.
+    pub(super) fn read(&self, position: usize, threads: Threads) -> Result<ColumnOutcome> {
         let column = &self.save.section.columns[position];
-        let mut destination = self.destination(position);
+        let turns = match self.save.entry(column).map(|entry| entry.access) {
+            Some(Access::Direct(direct)) if column.info.role == Role::Component => {
+                Some(Turns::new(direct, self.layout, position))
+            }
+            _ => None,
+        };
         let mut outcome = ColumnOutcome::default();
-        for (first, block) in column.numbered_blocks() {
-            outcome.append(self.read_block(column, first, block, destination.as_mut())?);
-        }
-        Ok(outcome)
-    }
-
-    /// For a column that would keep the other threads waiting. A batch takes a type's values from
-    /// one thread only, so all threads decode and this one moves the values afterwards.
-    pub(super) fn read_on_all_threads(&self, position: usize) -> Result<ColumnOutcome> {
-        let column = &self.save.section.columns[position];
-        let threads = self.save.settings.threads;
-        let mut destination = self.destination(position);
-        let mut outcome = ColumnOutcome::default();
-        let blocks: Vec<_> = column.numbered_blocks().collect();
-        // In waves, so that the column is never in memory twice.
-        for wave in blocks.chunks(4 * threads.count()) {
+        let mut blocks = column.numbered_blocks().peekable();
+        // In waves, so that a large column is never in memory twice.
+        while blocks.peek().is_some() {
+            let wave = Vec::from_iter(blocks.by_ref().take(16 * threads.count()));
             let reads = threads
-                .map(wave.to_vec(), |(first, block)| self.read_block(column, first, block, None));
+                .map(wave, |(first, block)| self.read_block(column, first, block, turns.as_ref()));
             for read in reads {
                 outcome.append(read?);
             }
-            let Some((direct, route)) = &mut destination else { continue };
-            for (mut values, (_, block)) in outcome.typed.drain(..).zip(wave) {
-                let mut placed = 0;
-                while let Some((count, batch)) = route.take(block.len() - placed) {
-                    direct.place(&mut values, placed..placed + count, batch);
-                    placed += count;
-                }
-            }
         }
         Ok(outcome)
-    }
-
-    /// How and where the column's values go into batches, if they are components as they are.
-    fn destination(&self, position: usize) -> Option<(Direct, Route<'_>)> {
-        let column = &self.save.section.columns[position];
-        match self.save.entry(column)?.access {
-            Access::Direct(direct) if column.info.role == Role::Component => {
-                let Layout { batches, routes } = self.layout;
-                Some((direct, Route { batches, runs: &routes[position], used: 0 }))
-            }
-            _ => None,
-        }
     }
 
     /// `first` is the index of the block's first value in `column`.
@@ -132,10 +85,10 @@ impl ColumnReader<'_> {
         column: &Column,
         first: usize,
         block: &Block,
-        destination: Option<&mut (Direct, Route<'_>)>,
+        turns: Option<&Turns<'_>>,
     ) -> Result<ColumnOutcome> {
         let mut report = Report::default();
-        let decoded = self.decode(column, first, block, destination, &mut report);
+        let decoded = self.decode(column, first, block, turns, &mut report);
         let mut outcome = decoded.map_err(|error| {
             self.save.section.locate(error, column, report.failed.map(|index| first + index))
         })?;
@@ -151,7 +104,7 @@ impl ColumnReader<'_> {
         column: &Column,
         first: usize,
         block: &Block,
-        destination: Option<&mut (Direct, Route<'_>)>,
+        turns: Option<&Turns<'_>>,
         report: &mut Report,
     ) -> Result<ColumnOutcome> {
         let columns = block.open(self.save.settings.threads)?;
@@ -167,19 +120,24 @@ impl ColumnReader<'_> {
             outcome.unknown = self.untyped(column, Arc::unwrap_or_clone(columns))?;
             return Ok(outcome);
         };
-        let Some((direct, route)) = destination else {
+        let Some(turns) = turns else {
             outcome.typed.push(value.decode(&HANDLES, &columns, self.remap, report)?);
             if column.info.role == Role::Resource {
                 outcome.untaken = Some(self.untaken(column, columns)?);
             }
             return Ok(outcome);
         };
-        value.decode_with(&HANDLES, &columns, self.remap, report, &mut |decoder, report| {
-            while let Some((count, batch)) = route.take(columns.len() - decoder.index()) {
-                (direct.read)(decoder, count, Sink::Batch(batch), report)?;
-            }
-            Ok(())
-        })?;
+        if self.may_read_in_place
+            && let Some(mut route) = turns.take(first)
+        {
+            value.decode_with(&HANDLES, &columns, self.remap, report, &mut |decoder, report| {
+                route.read(decoder, columns.len(), report)
+            })?;
+            turns.pass_on(route);
+        } else {
+            let values = value.decode(&HANDLES, &columns, self.remap, report)?;
+            turns.hand_in(first, values, columns.len());
+        }
         Ok(outcome)
     }
 

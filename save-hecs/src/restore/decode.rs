@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use hecs::Entity;
 use save_core::codec::{Block, may_be_about_a_unit};
+use save_core::parallel::PARALLEL_BYTES;
 use save_core::snapshot::{Reference, Role, Target};
 use save_core::sort;
 use twox_hash::XxHash3_64;
@@ -20,9 +21,6 @@ use crate::report::{Missing, Restored, Skipped, Unresolved, Warning, WarningKind
 use crate::world::layout::Layout;
 use crate::{Error, Result, Threads};
 
-/// With fewer bytes to decode, waking another thread costs more than it saves.
-const PARALLEL_WEIGHT: u64 = 96 << 10;
-
 /// Decodes all of `save`. A panic of the game's `Deserialize` comes out as an error.
 pub(super) fn load(save: &Incoming, matches: &Matches, ids: &ReservedIds) -> Result<Loaded> {
     Error::catch_panic(|| {
@@ -35,8 +33,9 @@ pub(super) fn load(save: &Incoming, matches: &Matches, ids: &ReservedIds) -> Res
                 layout: &layout,
                 remap: &|stored| references.handle(stored).map(bits),
                 missing: &references.missing,
+                may_read_in_place,
             };
-            match read_columns(&reader, may_read_in_place) {
+            match read_columns(&reader) {
                 Ok(outcomes) => break (layout, outcomes),
                 // A unit struct may have changed where serde buffers it. Its block must then be read
                 // twice, which cannot be done straight into the batches.
@@ -140,15 +139,14 @@ impl References {
 }
 
 /// Decodes every column, and returns their outcomes in order, or the first error.
-fn read_columns(reader: &ColumnReader<'_>, may_read_in_place: bool) -> Result<Vec<ColumnOutcome>> {
+fn read_columns(reader: &ColumnReader<'_>) -> Result<Vec<ColumnOutcome>> {
     let section = &reader.save.section;
     let mut weights = Vec::with_capacity(section.columns.len());
     for column in &section.columns {
         weights.push(column.blocks.iter().map(Block::weight).sum::<u64>());
     }
     let total: u64 = weights.iter().sum();
-    let threads = reader.save.settings.threads.when(total > PARALLEL_WEIGHT);
-    let share = total / threads.count() as u64;
+    let threads = reader.save.settings.threads.when(total > PARALLEL_BYTES);
 
     // The heaviest column goes first, so that the threads end together. One more job, past the
     // last column, checks the saved handles.
@@ -156,12 +154,11 @@ fn read_columns(reader: &ColumnReader<'_>, may_read_in_place: bool) -> Result<Ve
     if threads != Threads::ONE {
         sort::by_number(&mut jobs, |&job| u64::MAX - weights.get(job).unwrap_or(&0));
     }
-    let results = threads.map(jobs.clone(), |job| match weights.get(job) {
-        Some(&weight) if weight > share + share / 4 || !may_read_in_place => {
-            reader.read_on_all_threads(job)
+    let results = threads.map(jobs.clone(), |job| {
+        if job < weights.len() {
+            return reader.read(job, threads);
         }
-        Some(_) => reader.read(job),
-        None => section.check_handles().map(|()| ColumnOutcome::default()),
+        section.check_handles().map(|()| ColumnOutcome::default())
     });
 
     let mut outcomes = Vec::new();

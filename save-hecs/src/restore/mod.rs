@@ -21,6 +21,7 @@ mod prune;
 mod removals;
 pub(crate) mod reserved;
 pub(crate) mod staged;
+mod turns;
 
 use hecs::World;
 use save_core::snapshot::ScopeKind;

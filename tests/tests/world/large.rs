@@ -6,7 +6,7 @@ use hecs::{Entity, World};
 use save_core::snapshot::{Body, StoredSection};
 use save_hecs::file::WriteOptions;
 use save_hecs::{ErrorKind, Threads};
-use save_tests::{get, load, registry_of, reload, save};
+use save_tests::{Saved, get, load, registry_of, reload, save};
 use serde::Deserializer;
 use serde::de::{SeqAccess, Visitor};
 
@@ -123,6 +123,131 @@ fn a_few_heavy_values_are_spread_and_come_back_whole() {
         );
     }
     assert_eq!(restored.handles().len(), 9);
+}
+
+/// Saves on one thread and on all, and returns how many blocks the values took.
+fn blocks_of<T: Saved + Clone + PartialEq>(values: &[T]) -> usize {
+    let (mut world, registry) = (World::new(), registry_of::<T>());
+    for (at, value) in values.iter().enumerate() {
+        let entity = world.spawn((value.clone(),));
+        if at % 3 == 0 {
+            world.insert_one(entity, Persistent).unwrap();
+        }
+    }
+    let bytes = save(&world, &registry).unwrap();
+    let options = SnapshotOptions::new().registry(&registry).threads(Threads::ONE);
+    let snapshot = world.snapshot_with(options).unwrap();
+    let one_thread = WriteOptions { threads: Threads::ONE, ..WriteOptions::default() };
+    assert!(snapshot.to_bytes_with(&one_thread).unwrap() == bytes);
+
+    let (loaded, restored) = load(&bytes, &registry).unwrap();
+    assert_eq!(restored.handles().len(), values.len());
+    for (saved, &entity) in restored.handles() {
+        assert!(get::<T>(&loaded, entity) == get(&world, *saved));
+    }
+    let section = &snapshot.body(Threads::ONE).unwrap().world;
+    section.component("value").map(|column| column.blocks.len()).sum()
+}
+
+#[test]
+fn blocks_are_cut_by_their_bytes() {
+    let texts = |count: usize, len: fn(usize) -> usize| {
+        Vec::from_iter((0..count).map(|at| format!("{at}{}", "x".repeat(len(at)))))
+    };
+    assert_eq!(blocks_of(&texts(1000, |_| 20)), 1);
+    assert_eq!(blocks_of(&texts(300, |_| 1000)), 2);
+    assert!(blocks_of(&texts(600, |at| if at < 20 { 0 } else { 4000 })) >= 4);
+    assert!(blocks_of(&texts(40, |at| if at == 0 { 200_000 } else { 0 })) > 1);
+    assert!(blocks_of(&texts(4000, |_| 2000)) >= 16);
+}
+
+#[test]
+fn the_streams_of_one_heavy_value_come_back_whole() {
+    let entry = |at: u32| (at, at.to_string(), at.is_multiple_of(3).then_some(at as f32));
+    assert_eq!(blocks_of(&[Vec::from_iter((0..30_000).map(entry))]), 1);
+}
+
+#[test]
+fn variants_keep_their_names_whatever_shifts_their_numbers() {
+    #[derive(Serialize, Deserialize, Clone, Copy)]
+    enum Old {
+        Ash,
+        Birch(u8),
+        Cedar,
+        Deal,
+        Elm(u8),
+    }
+
+    #[derive(Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
+    enum New {
+        #[serde(skip)]
+        _Unsaved,
+        #[serde(alias = "Deal", alias = "Fir")]
+        Pine,
+        Elm,
+        Birch(u8),
+        Ash,
+        #[serde(other)]
+        Other,
+    }
+    let old = [Old::Ash, Old::Birch(7), Old::Cedar, Old::Deal, Old::Elm(1)];
+    let new = [New::Ash, New::Birch(7), New::Other, New::Pine, New::Elm];
+    assert_eq!(reload::<_, Vec<New>>([old.repeat(3)]).unwrap().0, [new.repeat(3)]);
+}
+
+#[test]
+fn two_enums_that_share_a_column_each_get_their_own_variant() {
+    #[derive(Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
+    enum Side {
+        Left,
+        Right,
+    }
+
+    #[derive(Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
+    enum Mirrored {
+        Right,
+        Left,
+    }
+
+    /// Holds a `Side`, or where the flag is set the same name as a `Mirrored`.
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    struct Either(bool, Side);
+
+    impl Serialize for Either {
+        fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            match *self {
+                Self(true, Side::Left) => (true, Mirrored::Left).serialize(serializer),
+                Self(true, Side::Right) => (true, Mirrored::Right).serialize(serializer),
+                Self(false, side) => (false, side).serialize(serializer),
+            }
+        }
+    }
+
+    impl<'de> Visitor<'de> for Side {
+        type Value = Either;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a flag and a side")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut pair: A) -> Result<Either, A::Error> {
+            if !pair.next_element::<bool>()?.unwrap() {
+                return Ok(Either(false, pair.next_element()?.unwrap()));
+            }
+            let is_left = pair.next_element()? == Some(Mirrored::Left);
+            Ok(Either(true, if is_left { Side::Left } else { Side::Right }))
+        }
+    }
+
+    impl<'de> Deserialize<'de> for Either {
+        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            deserializer.deserialize_tuple(2, Side::Left)
+        }
+    }
+    let rng = &mut fastrand::Rng::with_seed(2);
+    let either = |_| Either(rng.bool(), if rng.bool() { Side::Left } else { Side::Right });
+    let saved = Vec::from_iter((0..50).map(either));
+    assert_eq!(reload::<_, Either>(saved.clone()).unwrap().0, saved);
 }
 
 #[test]

@@ -5,7 +5,7 @@
 
 use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 
-use super::label::Label;
+use super::label::{Label, identify};
 use super::place::{Place, unexpected};
 use super::{Context, Fields, Head, Inner, Items, Reader};
 use crate::codec::Kind;
@@ -306,11 +306,22 @@ impl<'a, 'de> Variant<'a, 'de> {
         }
     }
 
-    #[cold]
-    pub(super) fn abandon(&mut self, error: Error) -> Error {
-        match self.payload.take() {
+    #[inline]
+    pub(super) fn abandon(self, error: Error) -> Error {
+        match self.payload {
             Some(payload) => abandon(Head::Some(payload), error),
             None => error,
+        }
+    }
+
+    /// Ends a variant that was read. If it was a unit variant, its payload is still there.
+    #[inline]
+    pub(super) fn finish(self) -> Result<()> {
+        match self.payload {
+            Some(payload) if payload.reader.kind != Kind::Bare => {
+                drop_payload(self.name, payload, self.context)
+            }
+            _ => Ok(()),
         }
     }
 
@@ -335,16 +346,21 @@ impl<'a, 'de> Variant<'a, 'de> {
         }
         Ok(value)
     }
+}
 
-    /// Steps over the data of a variant that has none today.
-    fn drop_payload(&mut self) -> Result<()> {
-        let payload = self.open()?;
-        let dropped = payload.reader.peek().and_then(|kind| match kind {
-            Kind::Bare => payload.reader.head().map(drop),
-            _ => self.place(payload).discard(),
-        });
-        self.close(payload, dropped)
-    }
+/// Steps over the data of a variant that has none today.
+#[inline(never)]
+fn drop_payload<'de>(
+    name: &'de str,
+    payload: Inner<'_, 'de>,
+    context: &Context<'de>,
+) -> Result<()> {
+    let variant = Variant::new((name, payload), context);
+    let dropped = payload.reader.peek().and_then(|kind| match kind {
+        Kind::Bare => payload.reader.head().map(drop),
+        _ => variant.place(payload).discard(),
+    });
+    variant.close(payload, dropped)
 }
 
 #[cold]
@@ -369,17 +385,26 @@ impl<'de> de::EnumAccess<'de> for &mut Variant<'_, 'de> {
             Err(error) => Err(error),
         }
     }
+
+    #[inline]
+    fn variant<I: de::Deserialize<'de>>(self) -> Result<(I, Self)> {
+        // All variants in rows share one reader, which therefore cannot remember any.
+        let column = self.payload.filter(|payload| !payload.in_rows).map(|payload| payload.reader);
+        match identify(self.name, column) {
+            Ok(variant) => Ok((variant, self)),
+            Err(error) => Err(error),
+        }
+    }
 }
 
 impl<'de> de::VariantAccess<'de> for &mut Variant<'_, 'de> {
     type Error = Error;
 
+    /// [`Variant::finish`] looks at the payload. With nothing to do here, an enum without data is
+    /// read with no branch on its variant.
     #[inline]
     fn unit_variant(self) -> Result<()> {
-        match self.payload {
-            Some(payload) if payload.reader.kind != Kind::Bare => self.drop_payload(),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
     #[inline]

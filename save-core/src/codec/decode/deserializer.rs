@@ -202,7 +202,7 @@ impl<'de> Deserializer<'de> for Place<'_, 'de> {
             _ => self.variant(type_name::<V::Value>(), type_name::<V>(), &visitor, variants)?,
         };
         match visitor.visit_enum(&mut variant) {
-            Ok(value) => Ok(value),
+            Ok(value) => variant.finish().map(|()| value),
             Err(error) => Err(variant.abandon(error)),
         }
     }

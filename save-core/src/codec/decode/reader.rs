@@ -3,6 +3,7 @@
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
+use super::label::KnownVariant;
 use super::{Fields, Head, Inner, Items};
 use crate::Result;
 use crate::codec::budget::Meter;
@@ -22,6 +23,8 @@ pub struct Reader<'de> {
     pub(super) children: Vec<Reader<'de>>,
     /// The field list of a type that can read this struct by position.
     pub(super) fields: Cell<&'static [&'static str]>,
+    /// In the column of a variant's payloads, how its name was last read.
+    pub(super) variant: Cell<KnownVariant>,
     pub(super) skipped: Cell<bool>,
     /// Whether an enum has read here.
     pub(super) held_variants: Cell<bool>,
@@ -88,6 +91,7 @@ impl<'de> Reader<'de> {
             text: Cell::default(),
             children: Vec::new(),
             fields: Cell::default(),
+            variant: Cell::default(),
             skipped: Cell::default(),
             held_variants: Cell::default(),
             held_keys: Cell::default(),

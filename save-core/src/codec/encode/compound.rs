@@ -29,7 +29,10 @@ pub(super) struct Positions<'a> {
 pub(super) struct Members<'a> {
     pub node: &'a mut Node,
     pub context: &'a mut Context,
+    /// Where the next field's column is likely to be.
     pub next: usize,
+    /// How many fields have come. Unlike `next`, the compiler knows it at each of them.
+    pub seen: usize,
 }
 
 /// The open tuple or struct of a variant.
@@ -208,12 +211,13 @@ impl ser::SerializeStruct for Members<'_> {
         value: &T,
     ) -> Result<()> {
         let field;
-        (field, self.next) = match self.node.children.get(self.next) {
-            Some(child) if std::ptr::eq(&*child.name, name) => {
-                (&mut self.node.children[self.next], self.next + 1)
+        (field, self.next) = match self.node.children.get(self.seen) {
+            Some(child) if self.next == self.seen && std::ptr::eq(&*child.name, name) => {
+                (&mut self.node.children[self.seen], self.seen + 1)
             }
             _ => self.node.static_field(self.next, name, self.context)?,
         };
+        self.seen += 1;
         match put(field, self.context, value) {
             Ok(()) => Ok(()),
             Err(error) => Err(error.in_field(name)),

@@ -52,6 +52,8 @@ pub struct Encoder {
 struct Context {
     /// The innermost type that serde has named.
     via: references::Via,
+    /// The name of the unit variant that is being written.
+    unit_variant: &'static str,
     nodes: usize,
     /// How many values are open in the rows being written.
     open_rows: usize,
@@ -71,6 +73,7 @@ impl Encoder {
     pub(super) fn new(recogniser: Recogniser) -> Self {
         let context = Context {
             via: references::via::<()>,
+            unit_variant: "",
             nodes: 0,
             open_rows: 0,
             levels: levels::Levels::default(),

@@ -32,8 +32,27 @@ pub(super) fn put<T: Serialize + ?Sized>(
     if const { std::mem::needs_drop::<T>() } {
         return put_linked(node, context, value);
     }
-    context.via = via::<T>;
+    // A number that fits its column never asks for its type. Without optimisation, finding that out
+    // would cost more than it saves.
+    if cfg!(debug_assertions) || kind_of_number(typeid::of::<T>()) != Some(node.kind) {
+        context.via = via::<T>;
+    }
     value.serialize(Place { node, context })
+}
+
+/// The kind of the commonest fields. A `u64` is not among them, as its type says whether it is a reference.
+#[inline]
+fn kind_of_number(id: TypeId) -> Option<Kind> {
+    Some(match id {
+        _ if id == TypeId::of::<f32>() => Kind::F32,
+        _ if id == TypeId::of::<bool>() => Kind::Bool,
+        _ if id == TypeId::of::<u8>() => Kind::U8,
+        _ if id == TypeId::of::<u16>() => Kind::U16,
+        _ if id == TypeId::of::<u32>() => Kind::U32,
+        _ if id == TypeId::of::<i16>() => Kind::I16,
+        _ if id == TypeId::of::<i32>() => Kind::I32,
+        _ => return None,
+    })
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -94,17 +113,40 @@ impl<'a> Place<'a> {
     ) -> Result<(Place<'a>, usize)> {
         let Self { node, context } = self;
         let node = node.enter(Kind::Enum, context)?;
-        let known = node.memo.variants.get(index as usize).map(|&at| at as usize);
-        let position = match known {
-            Some(at)
-                if node.children.get(at).is_some_and(|child| std::ptr::eq(&*child.name, name)) =>
-            {
+        let position = match known_variant(node, index, name) {
+            Some(at) => {
                 varint::push(&mut node.data, at);
                 at
             }
-            _ => learn_variant(node, of, index as usize, name, context)?,
+            None => learn_variant(node, of, index as usize, name, context)?,
         };
         Ok((Place { node, context }, position))
+    }
+
+    /// Writes the variant that [`Context::unit_variant`] names.
+    #[inline(never)]
+    fn unit_variant(self, of: &'static str, index: u32) -> Result<()> {
+        // The common case calls nothing, and so saves no registers.
+        let node = &mut *self.node;
+        if node.kind == Kind::Enum
+            && let Some(at @ ..0x80) = known_variant(node, index, self.context.unit_variant)
+            && node.children[at].kind == Kind::Bare
+            && node.data.len() < node.data.capacity()
+        {
+            node.data.push(at as u8);
+            node.children[at].count += 1;
+            return Ok(());
+        }
+        self.unit_variant_slowly(of, index)
+    }
+
+    #[inline(never)]
+    fn unit_variant_slowly(self, of: &'static str, index: u32) -> Result<()> {
+        let name = self.context.unit_variant;
+        let (Place { node, context }, position) = self.variant(of, index, name)?;
+        Place { node: node.inside(position), context }.unit(Kind::Bare)?;
+        node.close(context);
+        Ok(())
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -128,6 +170,13 @@ impl<'a> Place<'a> {
     fn collection(self, kind: Kind) -> Result<Elements<'a>> {
         Ok(Elements { node: self.node.enter(kind, self.context)?, context: self.context, len: 0 })
     }
+}
+
+/// The position of the variant's payload, if the column has had this very variant.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn known_variant(node: &Node, index: u32, name: &'static str) -> Option<usize> {
+    let at = *node.memo.variants.get(index as usize)? as usize;
+    std::ptr::eq(&*node.children.get(at)?.name, name).then_some(at)
 }
 
 #[inline(never)]
@@ -263,17 +312,17 @@ impl<'a> Serializer for Place<'a> {
         value.serialize(self)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_unit_variant(
         self,
         of: &'static str,
         index: u32,
         name: &'static str,
     ) -> Result<()> {
-        let (Place { node, context }, position) = self.variant(of, index, name)?;
-        Place { node: node.inside(position), context }.unit(Kind::Bare)?;
-        node.close(context);
-        Ok(())
+        // LLVM makes tables of the arms of a derived `match`, in place of a jump that cannot be
+        // predicted, only if their calls differ in no more than one argument.
+        self.context.unit_variant = name;
+        self.unit_variant(of, index)
     }
 
     #[inline]
@@ -368,7 +417,7 @@ impl<'a> Serializer for Place<'a> {
     fn serialize_struct(self, _: &'static str, _: usize) -> Result<Members<'a>> {
         let node = self.node.enter(Kind::Struct, self.context)?;
         let next = node.begin_fields();
-        Ok(Members { node, context: self.context, next })
+        Ok(Members { node, context: self.context, next, seen: 0 })
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

@@ -45,11 +45,7 @@ pub(super) fn write_stream(
         let mut out = Output::default();
         write_chunk(chunk, kind, compression, &mut out).map(|()| out)
     })?;
-    out.body.reserve(chunks.iter().map(|chunk| chunk.body.len()).sum());
-    for chunk in chunks {
-        out.head.extend_from_slice(&chunk.head);
-        out.body.extend_from_slice(&chunk.body);
-    }
+    out.add_parts(chunks);
     Ok(())
 }
 
@@ -96,13 +92,14 @@ fn write_words<W: Word<N>, const N: usize>(
         differing = W::differing_bits(values);
     }
 
+    let content = if integers { plane::Content::Numbers } else { plane::Content::Floats };
     let mut bytes = Vec::new();
     for plane in 0..N {
         if differing.byte(plane) == 0 {
             plane::write_constant(values.first().map_or(0, |first| first[plane]), out);
         } else {
             word::split::<W, N>(&values, plane, &mut bytes);
-            plane::write(&bytes, plane::Content::Numbers, compression, out)?;
+            plane::write(&bytes, content, compression, out)?;
         }
     }
     Ok(())

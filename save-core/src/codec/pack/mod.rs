@@ -25,7 +25,7 @@ use bytes::Bytes;
 use super::budget::Account;
 use super::{Columns, Node};
 use crate::Result;
-use crate::parallel::Threads;
+use crate::parallel::{PARALLEL_BYTES, Threads};
 
 /// The most values in one block: few enough to stay in cache while they are worked on.
 pub const BLOCK_VALUES: usize = 16_384;
@@ -80,6 +80,17 @@ impl Packed {
 struct Output {
     head: Vec<u8>,
     body: Vec<u8>,
+}
+
+impl Output {
+    /// Adds what other threads have written.
+    fn add_parts(&mut self, parts: Vec<Self>) {
+        self.body.reserve(parts.iter().map(|part| part.body.len()).sum());
+        for part in parts {
+            self.head.extend_from_slice(&part.head);
+            self.body.extend_from_slice(&part.body);
+        }
+    }
 }
 
 /// What is left of the two parts while they are read.
@@ -189,7 +200,14 @@ impl Block {
             body: Vec::with_capacity(room),
         };
         shape::write(&columns.root, &mut out.head);
-        streams::write(&columns.root, compression, threads, &mut out)?;
+        // Many values are spread over threads as blocks. One cannot be cut, but its streams can be
+        // told apart, unless it is a tile map or the like, whose one stream has chunks.
+        let is_most = |node: &Node| node.data.len() as u64 > weight / 4 * 3;
+        if columns.len == 1 && weight > PARALLEL_BYTES && !columns.root.any(&is_most) {
+            streams::write_on_all_threads(&columns.root, compression, threads, &mut out)?;
+        } else {
+            streams::write(&columns.root, compression, threads, &mut out)?;
+        }
         let [head, body] = [out.head, out.body].map(|part| part.into_boxed_slice().into());
         Ok(Packed {
             len: columns.len,

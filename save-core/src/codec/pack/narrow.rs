@@ -35,13 +35,23 @@ pub(super) fn pack(bytes: &[u8], log_bits: u8) -> Vec<u8> {
         .fold(pair_up(bytes, 1 << log_bits), |bytes, log_bits| pair_up(&bytes, 1 << log_bits))
 }
 
+/// The `EACH` values in every byte that there is.
+const fn spread_bytes<const EACH: usize>() -> [[u8; EACH]; 256] {
+    let bits = 8 / EACH;
+    let mut table = [[0; EACH]; 256];
+    let mut at = 0;
+    while at < 256 * EACH {
+        let (byte, place) = (at / EACH, at % EACH);
+        table[byte][place] = (byte >> (place * bits) & ((1 << bits) - 1)) as u8;
+        at += 1;
+    }
+    table
+}
+
 pub(super) fn unpack(packed: &[u8], log_bits: u8, len: usize) -> Vec<u8> {
     fn spread<const EACH: usize>(packed: &[u8]) -> Vec<u8> {
-        let bits = 8 / EACH;
-        let bytes = |&byte: &u8| -> [u8; EACH] {
-            std::array::from_fn(|at| byte >> (at * bits) & ((1 << bits) - 1))
-        };
-        packed.iter().map(bytes).collect::<Vec<_>>().into_flattened()
+        let table = const { &spread_bytes::<EACH>() };
+        packed.iter().map(|&byte| table[usize::from(byte)]).collect::<Vec<_>>().into_flattened()
     }
     let mut bytes = match log_bits {
         0 => spread::<8>(packed),

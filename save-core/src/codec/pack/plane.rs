@@ -28,6 +28,8 @@ pub(super) enum Content {
     Bytes,
     /// One byte of each of many numbers. Short repeats there are mostly chance.
     Numbers,
+    /// The same of floats.
+    Floats,
 }
 
 pub(super) fn write_constant(byte: u8, out: &mut Output) {
@@ -69,7 +71,7 @@ fn write_wide(
             return Ok(());
         }
         out.body.truncate(start);
-    } else if texture(bytes) != Texture::Noise {
+    } else if texture(bytes, content) != Texture::Noise {
         out.head.push(INLINE);
         out.head.extend_from_slice(bytes);
         return Ok(());
@@ -109,7 +111,7 @@ fn tuning(bytes: &[u8], content: Content) -> Tuning {
     match content {
         Content::Bytes if bytes.len() > LONG_TEXT => Tuning::LongText,
         Content::Bytes => Tuning::Text,
-        Content::Numbers => match texture(bytes) {
+        Content::Numbers | Content::Floats => match texture(bytes, content) {
             Texture::Runs => Tuning::Runs,
             Texture::Skewed => Tuning::Skewed,
             Texture::Noise => Tuning::Noise,
@@ -128,13 +130,19 @@ enum Texture {
 }
 
 /// Judges by how many pairs in a sample are equal.
-fn texture(bytes: &[u8]) -> Texture {
-    let mut seen = [0u8; 256];
+fn texture(bytes: &[u8], content: Content) -> Texture {
+    // Rounding leaves the lowest byte of a float a little uneven. Coding that would save a fortieth
+    // of the floats' size, and double the time that compressing and expanding them takes.
+    let (samples, most_even) = match content {
+        _ if bytes.len() < SMALL => (64, 1.5),
+        Content::Floats if bytes.len() >= 4 * SMALL => (480, 2.7),
+        _ => (160, 1.5),
+    };
+    let mut seen = [0u16; 256];
     let mut taken = 0;
     let mut equal_pairs = 0;
     let mut equal_neighbours = 0;
-    let samples = if bytes.len() < SMALL { 64 } else { 160 };
-    for pair in bytes.windows(2).step_by((bytes.len() / samples) | 1).take(255) {
+    for pair in bytes.windows(2).step_by((bytes.len() / samples) | 1).take(2 * samples) {
         let seen = &mut seen[usize::from(pair[0])];
         equal_pairs += usize::from(*seen);
         equal_neighbours += usize::from(pair[0] == pair[1]);
@@ -145,7 +153,7 @@ fn texture(bytes: &[u8]) -> Texture {
     let neighbours = equal_neighbours as f32 / taken.max(1) as f32;
     if neighbours > (by_frequency + 0.2).min(0.75) {
         Texture::Runs
-    } else if by_frequency > 1.5 / 256.0 {
+    } else if by_frequency > most_even / 256.0 {
         Texture::Skewed
     } else {
         Texture::Noise

@@ -44,11 +44,40 @@ pub(super) fn write(
     threads: Threads,
     out: &mut Output,
 ) -> Result<()> {
+    write_own(node, compression, threads, out)?;
+    node.children.iter().try_for_each(|child| write(child, compression, threads, out))
+}
+
+/// [`write`] with a job for each stream.
+pub(super) fn write_on_all_threads(
+    root: &Node,
+    compression: Compression,
+    threads: Threads,
+    out: &mut Output,
+) -> Result<()> {
+    let mut nodes = Vec::new();
+    let mut unlisted = vec![root];
+    while let Some(node) = unlisted.pop() {
+        nodes.push(node);
+        unlisted.extend(node.children.iter().rev());
+    }
+    out.add_parts(threads.try_map(nodes, |node| {
+        let mut part = Output::default();
+        write_own(node, compression, threads, &mut part).map(|()| part)
+    })?);
+    Ok(())
+}
+
+fn write_own(
+    node: &Node,
+    compression: Compression,
+    threads: Threads,
+    out: &mut Output,
+) -> Result<()> {
     if node.kind.width().is_none() {
         varint::push(&mut out.head, node.data.len());
     }
-    chunk::write_stream(&node.data, node.kind, compression, threads, out)?;
-    node.children.iter().try_for_each(|child| write(child, compression, threads, out))
+    chunk::write_stream(&node.data, node.kind, compression, threads, out)
 }
 
 /// The shape of a block, with its streams.
