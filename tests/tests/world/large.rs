@@ -157,7 +157,7 @@ fn blocks_are_cut_by_their_bytes() {
     assert_eq!(blocks_of(&texts(1000, |_| 20)), 1);
     assert_eq!(blocks_of(&texts(300, |_| 1000)), 2);
     assert!(blocks_of(&texts(600, |at| if at < 20 { 0 } else { 4000 })) >= 4);
-    assert!(blocks_of(&texts(40, |at| if at == 0 { 200_000 } else { 0 })) > 1);
+    assert!(blocks_of(&texts(40, |at| if at == 1 { 200_000 } else { 0 })) > 1);
     assert!(blocks_of(&texts(4000, |_| 2000)) >= 16);
 }
 

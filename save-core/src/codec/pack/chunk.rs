@@ -143,14 +143,22 @@ fn common_value<W: Word<N>, const N: usize>(values: &[[u8; N]], varying: usize) 
 }
 
 /// A chunk whose planes are located but not yet expanded.
-struct Chunk<'a> {
+pub(super) struct Chunk<'a> {
     mode: u8,
+    /// The bytes in each value, and in all of them.
+    width: usize,
+    bytes: usize,
     /// The first value for [`DELTA`], the common one for [`COMMON`].
     base: &'a [u8],
     bitmap: Cow<'a, [u8]>,
     planes: [Plane<'a>; 8],
     /// The length of each plane.
     len: usize,
+}
+
+/// Whether a stream of `len` bytes is one [`Chunk`].
+pub(super) fn is_one_chunk(len: usize) -> bool {
+    (TINY + 1..=CHUNK_BYTES).contains(&len)
 }
 
 pub(super) fn read_stream(
@@ -162,10 +170,8 @@ pub(super) fn read_stream(
     if len <= TINY {
         return Ok(take_bytes(&mut input.head, len)?.to_vec());
     }
-    let width = kind.width().unwrap_or(1).min(8);
-    if len <= CHUNK_BYTES {
-        let chunk = Chunk::locate(len, width, input)?;
-        return chunk.expand(width, len);
+    if is_one_chunk(len) {
+        return Chunk::locate(len, kind, input)?.expand();
     }
     let mut data = Vec::new();
     while data.len() < len {
@@ -173,7 +179,7 @@ pub(super) fn read_stream(
         let end = len.min(start.saturating_add(WAVE_BYTES));
         let mut chunks = Vec::new();
         for at in (start..end).step_by(CHUNK_BYTES) {
-            chunks.push(Chunk::locate(CHUNK_BYTES.min(end - at), width, input)?);
+            chunks.push(Chunk::locate(CHUNK_BYTES.min(end - at), kind, input)?);
         }
         // Fresh zeroed memory costs nothing until it is written, which `resize` would do.
         if start == 0 {
@@ -181,16 +187,19 @@ pub(super) fn read_stream(
         }
         data.resize(end, 0);
         let jobs = chunks.into_iter().zip(data[start..].chunks_mut(CHUNK_BYTES)).collect();
-        threads.try_map(jobs, |(chunk, out)| chunk.expand_to(width, out))?;
+        threads.try_map(jobs, |(chunk, out)| chunk.expand_to(out))?;
     }
     Ok(data)
 }
 
 impl<'a> Chunk<'a> {
-    fn locate(bytes: usize, width: usize, input: &mut Input<'a>) -> Result<Self> {
+    pub(super) fn locate(bytes: usize, kind: Kind, input: &mut Input<'a>) -> Result<Self> {
+        let width = kind.width().unwrap_or(1).min(8);
         let [mode] = take_array(&mut input.head)?;
         let mut chunk = Self {
             mode,
+            width,
+            bytes,
             base: &[],
             bitmap: Cow::default(),
             planes: [Plane::Constant(0); 8],
@@ -216,9 +225,9 @@ impl<'a> Chunk<'a> {
         Ok(chunk)
     }
 
-    /// Its `len` bytes.
-    fn expand(&self, width: usize, len: usize) -> Result<Vec<u8>> {
-        Ok(match width {
+    pub(super) fn expand(&self) -> Result<Vec<u8>> {
+        let len = self.bytes;
+        Ok(match self.width {
             _ if self.mode == WHOLE => self.planes[0].bytes(len)?.into_owned(),
             2 => self.words::<u16, 2>(len / 2)?.into_flattened(),
             4 => self.words::<u32, 4>(len / 4)?.into_flattened(),
@@ -226,11 +235,11 @@ impl<'a> Chunk<'a> {
         })
     }
 
-    fn expand_to(&self, width: usize, out: &mut [u8]) -> Result<()> {
+    fn expand_to(&self, out: &mut [u8]) -> Result<()> {
         if self.mode == WHOLE {
             return self.planes[0].copy_to(out);
         }
-        self.expand(width, out.len()).map(|bytes| out.copy_from_slice(&bytes))
+        self.expand().map(|bytes| out.copy_from_slice(&bytes))
     }
 
     fn words<W: Word<N>, const N: usize>(&self, len: usize) -> Result<Vec<[u8; N]>> {

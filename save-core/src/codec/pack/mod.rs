@@ -75,6 +75,11 @@ impl Packed {
     }
 }
 
+/// Many values are spread over threads as blocks. One cannot be cut, so its streams are.
+fn is_one_heavy_value(values: usize, weight: u64) -> bool {
+    values == 1 && weight > PARALLEL_BYTES
+}
+
 /// The two parts of a block while it is written.
 #[derive(Default)]
 struct Output {
@@ -200,10 +205,9 @@ impl Block {
             body: Vec::with_capacity(room),
         };
         shape::write(&columns.root, &mut out.head);
-        // Many values are spread over threads as blocks. One cannot be cut, but its streams can be
-        // told apart, unless it is a tile map or the like, whose one stream has chunks.
+        // A tile map or the like is mostly one stream, whose chunks are spread already.
         let is_most = |node: &Node| node.data.len() as u64 > weight / 4 * 3;
-        if columns.len == 1 && weight > PARALLEL_BYTES && !columns.root.any(&is_most) {
+        if is_one_heavy_value(columns.len, weight) && !columns.root.any(&is_most) {
             streams::write_on_all_threads(&columns.root, compression, threads, &mut out)?;
         } else {
             streams::write(&columns.root, compression, threads, &mut out)?;

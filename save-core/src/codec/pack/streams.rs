@@ -3,7 +3,8 @@
 //! A parent's stream says how many values each child has, so a length that lies is found
 //! before anything is allocated for it, and a reader never runs out of a column.
 
-use super::{Compression, Input, Output, Packed, chunk, shape};
+use super::chunk::{self, Chunk};
+use super::{Compression, Input, Output, Packed, is_one_heavy_value, shape};
 use crate::codec::decode::next_sparse_field;
 use crate::codec::encode::MAX_LINK_DEPTH;
 use crate::codec::{Kind, Node, corrupt, rows, varint};
@@ -90,6 +91,7 @@ pub(super) fn read(block: &Packed, threads: Threads) -> Result<Node> {
         depth_limit: block.depth_limit as usize,
         threads,
         links: None,
+        leaves: is_one_heavy_value(block.len, block.weight).then(Vec::new),
     };
     if root.kind == Kind::Levels {
         filler.fill_levels(&mut root, block.len)?;
@@ -98,6 +100,9 @@ pub(super) fn read(block: &Packed, threads: Threads) -> Result<Node> {
     }
     if filler.weight != 0 || !filler.input.head.is_empty() || !filler.input.body.is_empty() {
         return Err(corrupt("a block is not the size it claims"));
+    }
+    if let Some(leaves) = filler.leaves {
+        threads.try_map(leaves, |(data, chunk)| chunk.expand().map(|bytes| *data = bytes))?;
     }
     Ok(root)
 }
@@ -110,6 +115,8 @@ struct Filler<'a> {
     threads: Threads,
     /// The links of the level that is being filled, unless it is the last.
     links: Option<Links>,
+    /// The streams that are left for all threads to expand, as no other depends on them.
+    leaves: Option<Vec<(&'a mut Vec<u8>, Chunk<'a>)>>,
 }
 
 struct Links {
@@ -124,8 +131,11 @@ fn miscounted() -> Error {
     corrupt("a column does not hold as many values as it should")
 }
 
-impl Filler<'_> {
-    fn fill_levels(&mut self, root: &mut Node, mut values: usize) -> Result<()> {
+impl<'a> Filler<'a> {
+    fn fill_levels(&mut self, root: &'a mut Node, mut values: usize) -> Result<()> {
+        if root.children.is_empty() {
+            return Err(miscounted());
+        }
         root.count = values;
         let mut depth = 0;
         let mut levels = root.children.iter_mut().peekable();
@@ -137,10 +147,16 @@ impl Filler<'_> {
                 values = links.values;
             }
         }
-        if root.children.is_empty() { Err(miscounted()) } else { Ok(()) }
+        Ok(())
     }
 
-    fn fill(&mut self, node: &mut Node, values: usize, depth: usize, parent: Kind) -> Result<()> {
+    fn fill(
+        &mut self,
+        node: &'a mut Node,
+        values: usize,
+        depth: usize,
+        parent: Kind,
+    ) -> Result<()> {
         let len = match node.kind.width() {
             Some(width) => values.checked_mul(width).ok_or_else(miscounted)?,
             None => varint::take(&mut self.input.head)?,
@@ -150,8 +166,15 @@ impl Filler<'_> {
             .weight
             .checked_sub(cost)
             .ok_or_else(|| corrupt("a block is larger than it claims"))?;
-        node.data = chunk::read_stream(len, node.kind, &mut self.input, self.threads)?;
         node.count = values;
+        if let Some(leaves) = &mut self.leaves
+            && node.kind.is_number()
+            && chunk::is_one_chunk(len)
+        {
+            leaves.push((&mut node.data, Chunk::locate(len, node.kind, &mut self.input)?));
+            return Ok(());
+        }
+        node.data = chunk::read_stream(len, node.kind, &mut self.input, self.threads)?;
 
         let mut depth = depth + usize::from(node.kind.nests() && node.kind != Kind::Union);
         if node.kind == Kind::Link {
