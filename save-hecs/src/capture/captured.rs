@@ -4,8 +4,8 @@
 use hecs::{Entity, World};
 use save_core::codec::{BLOCK_VALUES, Block, Columns, Report};
 use save_core::file::{Compression, Meta};
-use save_core::parallel::Maker;
-use save_core::snapshot::steps::{self, Spread, Stepwise};
+use save_core::parallel::{Maker, PARALLEL_BYTES};
+use save_core::snapshot::steps::Spread;
 use save_core::snapshot::{Column, RowSet, ScopeKind, Section, StoredSections};
 use save_core::sort;
 
@@ -45,27 +45,22 @@ struct BlockJob<'a> {
     maker: Maker,
 }
 
+impl BlockJob<'_> {
+    /// About how many bytes there are to compress.
+    fn bytes(&self) -> u64 {
+        match &self.block {
+            PendingBlock::Encoded(columns) => columns.shape().weight(),
+            PendingBlock::Copied(_, len) => {
+                self.entry.map_or(0, |entry| len * entry.type_info().layout().size()) as u64
+            }
+        }
+    }
+}
+
 /// A block that may hold references stays open until all are numbered, in a fixed order.
 enum EncodedBlock {
     Done(Block),
     Refers(Columns),
-}
-
-/// What [`Captured::finish`] gives: the section at once, or the steps that make it.
-pub(super) trait Finished {
-    fn from_steps(work: Stepwise<Result<Section>>) -> Self;
-}
-
-impl Finished for Result<Section> {
-    fn from_steps(work: Stepwise<Result<Section>>) -> Self {
-        steps::run_to_end(work)
-    }
-}
-
-impl Finished for Stepwise<Result<Section>> {
-    fn from_steps(work: Self) -> Self {
-        work
-    }
 }
 
 impl Captured {
@@ -97,26 +92,9 @@ impl Captured {
         Meta { data_version, component_versions, nested_versions, needs, ..Meta::default() }
     }
 
-    /// Makes the section. It compresses as it goes if it is told how.
-    pub(super) fn finish<F: Finished>(
-        self,
-        compression: Option<Compression>,
-        threads: Threads,
-    ) -> F {
-        F::from_steps(Box::pin(self.make_section(None, compression, threads)))
-    }
-
-    /// [`Captured::finish`]. With the unchanged `world`, the index need have only the saved entities.
-    pub(super) fn finish_beside(
-        self,
-        world: Option<&World>,
-        compression: Option<Compression>,
-        threads: Threads,
-    ) -> Result<Section> {
-        steps::run_to_end(self.make_section(world, compression, threads))
-    }
-
-    async fn make_section(
+    /// Makes the section, in steps. It compresses as it goes if it is told how. With the
+    /// unchanged `world`, the index need have only the saved entities.
+    pub(super) async fn finish(
         mut self,
         world: Option<&World>,
         mut compression: Option<Compression>,
@@ -133,9 +111,6 @@ impl Captured {
             pending.push(PendingColumn { source, owners: RowSet::default(), blocks });
         }
         let rows = Span::total(&self.selection);
-        // Either way, a few large values are compressed in parallel, chunk by chunk.
-        let is_large = rows >= PARALLEL_ENTITIES || pending.iter().any(|it| it.blocks.len() > 1);
-        let spread = Spread::new(threads, is_large);
 
         let mut section = Section {
             scope: self.scope,
@@ -145,6 +120,8 @@ impl Captured {
             ..Section::default()
         };
         let jobs = self.add_empty_columns(pending, &mut section);
+        let is_heavy = || jobs.iter().map(BlockJob::bytes).sum::<u64>() > PARALLEL_BYTES;
+        let spread = Spread::new(threads, rows >= PARALLEL_ENTITIES || is_heavy());
         let encode = |job: BlockJob<'_>| {
             let column = job.column;
             let columns = self.encode(job, &section.columns[column])?;

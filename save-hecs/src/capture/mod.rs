@@ -1,7 +1,7 @@
 //! World to snapshot, in two halves.
 //!
 //! [`capture`] runs while the frame waits. It selects the entities, lets each feature add its
-//! columns, and takes the components in blocks: those that are `Copy` are only copied, and the
+//! columns, and lets `entities` take the components in blocks: those that are `Copy` are only copied, and the
 //! others encoded. What it gives, a [`Captured`], no longer needs the world. When the bytes are
 //! wanted, on any thread, that is finished: the copies are encoded, each shape is loaded once on
 //! trial, `link.rs` turns handles into references, and the blocks are compressed.
@@ -16,6 +16,7 @@ pub(crate) mod options;
 use std::cell::OnceCell;
 
 use hecs::{Entity, World};
+use save_core::snapshot::steps::{Finish, run_to_end};
 use save_core::snapshot::{Role, RowSet, ScopeKind, Section, StoredSections};
 
 use crate::ecs::facts;
@@ -41,8 +42,9 @@ pub(crate) fn snapshot(world: &World, options: &SnapshotOptions<'_>) -> Result<S
     let notes = (!forgotten.is_empty()).then(|| Box::new(forgotten) as _);
     // Finishing runs the game's `Serialize` too, so the limit holds for whoever asks for it.
     let limit = options.threads;
-    let finish =
-        Box::new(move |compression, threads| captured.finish(compression, fewer(limit, threads)));
+    let finish: Finish = Box::new(move |compression, threads| {
+        Box::pin(captured.finish(None, compression, fewer(limit, threads)))
+    });
     Ok(Snapshot::deferred(meta, finish, stored, notes))
 }
 
@@ -59,7 +61,10 @@ pub(crate) fn section(
     options: &SnapshotOptions<'_>,
     purpose: Purpose,
 ) -> Result<Section> {
-    Error::catch_panic(|| capture(world, options, purpose)?.0.finish(None, options.threads))
+    Error::catch_panic(|| {
+        let (captured, _) = capture(world, options, purpose)?;
+        run_to_end(captured.finish(None, None, options.threads))
+    })
 }
 
 /// [`section`] for `entities`, which are in scope and lie in `selection`, both in the world's
@@ -75,7 +80,7 @@ pub(crate) fn section_of(
         let (captured, _) = capture_selected(world, registry, selection, options, purpose, false)?;
         let (entity_index, span) = EntityIndex::of_only(entities);
         let captured = Captured { entity_index, selection: vec![span], ..captured };
-        captured.finish_beside(Some(world), None, options.threads)
+        run_to_end(captured.finish(Some(world), None, options.threads))
     })
 }
 

@@ -37,7 +37,9 @@ pub type SaveEvent = Event<Restored>;
 /// let mut saves = Saves::new(Slots::new(save_hecs::store::MemoryStorage::new()));
 /// let mut world = hecs::World::new();
 /// saves.load_newest();
+/// # let began = std::time::Instant::now();
 /// while !saves.is_playing() {
+/// #   assert!(began.elapsed().as_secs() < 60, "the game never began");
 ///     for event in saves.update(Duration::from_millis(16), &mut world) {
 ///         match event {
 ///             SaveEvent::NotFound { action: Action::LoadNewest, .. } => {
