@@ -1,10 +1,10 @@
 //! Prefab instances against the same entities without prefabs, and a world of many scenes.
 
 use fastrand::Rng;
-use hecs::{DynamicBundle, World};
+use hecs::World;
 use save_benches::worlds::{Ai, Health, Inventory, Item, Name, Transform, Velocity};
-use save_hecs::Registry;
 use save_hecs::prelude::*;
+use save_hecs::{Part, Registry};
 use twox_hash::XxHash3_64;
 
 use crate::is_wanted;
@@ -13,10 +13,13 @@ use crate::timing::{head, in_turns, row, show, time, time_after};
 const KINDS: [&str; 3] = ["Goblin", "Skeleton", "Bandit"];
 const SCENES: usize = 1000;
 
+type Creature = (Transform, Velocity, Health, Name, Inventory, Ai);
+
 pub fn run() {
+    head(&["prefabs and scenes", "time", "rival", "its time", "times the rival"]);
     if is_wanted("prefabs") {
-        head(&["10,000 entities", "file", "save", "load"]);
-        [false, true].into_iter().for_each(prefabs);
+        prefabs(false);
+        prefabs(true);
     }
     for (case, every) in [("scenes", 10), ("busy-scenes", 1)] {
         if is_wanted(case) {
@@ -25,11 +28,15 @@ pub fn run() {
     }
 }
 
+fn compare(case: &str, rival: &str, [ours, theirs]: [f64; 2]) {
+    row(&[&case, &show(ours), &rival, &show(theirs), &format_args!("{:.2}", ours / theirs)]);
+}
+
 fn place(rng: &mut Rng) -> Transform {
     Transform { position: [(); 3].map(|()| rng.f32() * 1000.0), yaw: rng.f32() * 6.0, scale: 1.0 }
 }
 
-fn creature(kind: usize) -> impl DynamicBundle {
+fn creature(kind: usize) -> Creature {
     let item = |at| Item { kind: (10 * kind + at) as u16, count: 1, durability: Some(0.75) };
     let max = 40 + 30 * kind as u32;
     (
@@ -71,12 +78,27 @@ fn play(world: &mut World, every: u32, rng: &mut Rng) {
     }
 }
 
+/// Every creature with its key in its scene. Those without a key are in the order of queries.
+fn creatures(world: &World) -> Vec<(Option<String>, Creature)> {
+    let mut all = Vec::new();
+    let mut query =
+        world.query::<(Option<&Part>, (&Transform, &Velocity, &Health, &Name, &Inventory, &Ai))>();
+    for (part, (transform, velocity, health, name, inventory, ai)) in query.iter() {
+        let creature = (*transform, *velocity, *health, name.clone(), inventory.clone(), *ai);
+        all.push((part.map(|part| part.key().to_owned()), creature));
+    }
+    all.sort_by(|a, b| a.0.cmp(&b.0));
+    all
+}
+
 fn prefabs(are_placed: bool) {
     let registry = registry();
-    let worlds = [false, true].map(|with_prefabs| {
-        let (mut world, rng) = (World::new(), &mut Rng::with_seed(1));
-        for _ in 0..10_000 {
-            let (kind, options) = (rng.usize(..3), LevelOptions::new().registry(&registry));
+    let rng = &mut Rng::with_seed(1);
+    let kinds = Vec::from_iter((0..10_000).map(|_| rng.usize(..3)));
+    let [instances, plain] = [true, false].map(|with_prefabs| {
+        let (mut world, rng) = (World::new(), &mut rng.clone());
+        for &kind in &kinds {
+            let options = LevelOptions::new().registry(&registry);
             let entity = match with_prefabs {
                 true => world.spawn_prefab_with(KINDS[kind], (), options).unwrap(),
                 false => world.spawn(creature(kind)),
@@ -89,21 +111,33 @@ fn prefabs(are_placed: bool) {
         world
     });
     let save = |world: &World| world.snapshot().unwrap().to_bytes().unwrap();
-    let saves = in_turns(|| worlds.each_ref().map(|world| time(|| save(world))));
-    for ((title, world), seconds) in ["plain", "instances"].iter().zip(&worlds).zip(saves) {
-        let bytes = save(world);
-        let load = |mut world: World| {
-            let options = RestoreOptions::new().registry(&registry);
-            world.restore_with(&Snapshot::from_bytes(&bytes).unwrap(), options).unwrap();
-            world
-        };
-        row(&[
-            &format!("{title}{}", if are_placed { ", each at its own position" } else { "" }),
-            &format!("{} B", bytes.len()),
-            &show(seconds),
-            &show(time_after(World::new, load)),
-        ]);
-    }
+    let load = |bytes: &[u8]| {
+        let (mut world, options) = (World::new(), RestoreOptions::new().registry(&registry));
+        world.restore_with(&Snapshot::from_bytes(bytes).unwrap(), options).unwrap();
+        world
+    };
+    let spawn_by_hand = || {
+        let mut world = World::new();
+        for &kind in &kinds {
+            world.spawn(creature(kind));
+        }
+        world
+    };
+    let (ours, theirs) = (save(&instances), save(&plain));
+    assert!(creatures(&load(&ours)) == creatures(&plain), "the instances load as they were");
+    assert!(creatures(&load(&theirs)) == creatures(&plain), "the plain entities do");
+
+    let title = format!("10,000 instances{}", if are_placed { ", each placed" } else { "" });
+    compare(
+        &format!("save {title}: {} B", ours.len()),
+        &format!("plain entities: {} B", theirs.len()),
+        in_turns(|| [time(|| save(&instances)), time(|| save(&plain))]),
+    );
+    compare(
+        &format!("load {title}"),
+        "a plain load, and the builders' spawns by hand",
+        in_turns(|| [time(|| load(&ours)), time(|| (load(&theirs), spawn_by_hand()))]),
+    );
 }
 
 fn scenes(every: u32) {
@@ -120,22 +154,29 @@ fn scenes(every: u32) {
     let (alone, mut all) = (visit(1), visit(SCENES));
     let bytes = all.snapshot().unwrap().to_bytes().unwrap();
 
-    head(&[&format!("scenes of 1,000 entities, one in {every} changed"), "time"]);
-    let snapshots = in_turns(|| [&alone, &all].map(|world| time(|| world.snapshot().unwrap())));
-    let write = |world: &World| {
-        time_after(|| world.snapshot().unwrap(), |taken| (taken.to_bytes().unwrap(), taken))
-    };
+    let title = format!("scenes of 1,000, one in {every} changed");
+    compare(
+        &format!("snapshot 1,000 {title}"),
+        "one such scene",
+        in_turns(|| [&all, &alone].map(|world| time(|| world.snapshot().unwrap()))),
+    );
+    let write = || time_after(|| all.snapshot().unwrap(), |it| (it.to_bytes().unwrap(), it));
     let copy = || {
         let copy = bytes.clone();
         (XxHash3_64::oneshot(&copy), copy)
     };
-    let [written, copied] = in_turns(|| [write(&all), time(copy)]);
-    row(&[&"snapshot, one scene", &show(snapshots[0])]);
-    row(&[&"snapshot, 1,000 scenes", &show(snapshots[1])]);
-    row(&[&"write, one scene", &show(write(&alone))]);
-    row(&[&"write, 1,000 scenes", &show(written)]);
-    row(&[&format!("copy and checksum of its {} B", bytes.len()), &show(copied)]);
+    compare(
+        &format!("write them: {} B", bytes.len()),
+        "a copy and checksum",
+        in_turns(|| [write(), time(copy)]),
+    );
+
+    let as_left = creatures(&all);
     let mut rooms = ["room/1", "room/0"].into_iter().cycle();
     let change = time(|| all.change_scene_with(rooms.next().unwrap(), options()).unwrap());
-    row(&[&"leave one and enter another", &show(change)]);
+    if all.live_scenes() != ["room/0"] {
+        all.change_scene_with("room/0", options()).unwrap();
+    }
+    assert!(creatures(&all) == as_left, "the scene comes back as it was left");
+    row(&[&"leave one and enter another", &show(change), &"", &"", &""]);
 }
