@@ -13,6 +13,7 @@
 //! Every game has the chain of versions (`chain.rs`), and checks a save against it (`upgrade.rs`).
 //! Adding a step installs the code that runs steps (`run.rs`): typed ones block by block
 //! (`typed.rs`), and untyped ones on a [`SaveData`], which decodes only the keys that it is asked for.
+//! `raise.rs` picks the steps that bring one key to a version.
 //!
 //! A type's steps also reach it inside other values. `versions.rs` knows which version it has
 //! there, `nesting.rs` what each step has declared about that, and `nested.rs` does the work.
@@ -42,6 +43,10 @@ mod keys;
 mod nested;
 #[cfg(feature = "migrations")]
 pub(crate) mod nesting;
+#[cfg(feature = "migrations")]
+mod plain;
+#[cfg(feature = "migrations")]
+mod raise;
 #[cfg(feature = "migrations")]
 mod renamed;
 #[cfg(feature = "migrations")]

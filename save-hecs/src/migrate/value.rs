@@ -6,6 +6,7 @@ use save_core::codec::{Columns, Value, dotted as path};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::plain;
 use super::step::{StepResult, step_error};
 use crate::{Error, ErrorKind, Result, values};
 
@@ -37,6 +38,9 @@ impl SavedValue {
     ///
     /// If it cannot be saved.
     pub fn new<T: Serialize + DeserializeOwned + Send + Sync + 'static>(value: T) -> Result<Self> {
+        if let Some(plain) = plain::write(&value) {
+            return Ok(Self(plain));
+        }
         Ok(Self(values::encode_one(&value)?.to_values()?.remove(0)))
     }
 
@@ -69,6 +73,9 @@ impl SavedValue {
         path: &str,
     ) -> Result<T> {
         let value = path::find(&self.0, path).ok_or_else(|| path::absent(path))?;
+        if let Some(plain) = plain::read(value) {
+            return Ok(plain);
+        }
         values::decode_one(&Columns::from_values([value])?, &Some).map_err(|error| at(error, path))
     }
 
@@ -82,6 +89,9 @@ impl SavedValue {
         path: &str,
         value: T,
     ) -> Result<()> {
+        if let Some(plain) = plain::write(&value) {
+            return path::put(&mut self.0, path, plain);
+        }
         self.put(path, Self::new(value).map_err(|error| at(error, path))?)
     }
 
@@ -103,6 +113,7 @@ impl SavedValue {
     /// # Errors
     ///
     /// If the way leads through something that is no struct.
+    #[inline]
     pub fn put(&mut self, path: &str, value: Self) -> Result<()> {
         path::put(&mut self.0, path, value.0)
     }
