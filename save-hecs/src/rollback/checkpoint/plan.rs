@@ -3,12 +3,13 @@
 use std::any::TypeId;
 
 use hecs::{Archetype, Component, TypeIdMap, TypeInfo, World};
+use save_core::codec::Values;
 
 use super::uncounted;
 use crate::levels::components::{InScene, Part, Prefab};
 use crate::levels::dormant::Dormant;
 use crate::markers::{Lasting, StableId, Transient, Unknown};
-use crate::registry::copy::CopyFn;
+use crate::registry::copy::{CopyFn, Transfer};
 use crate::registry::{Registry, TypeStatus, per_type};
 use crate::structure::relation::RelationFns;
 use crate::structure::system::SystemFns;
@@ -46,7 +47,7 @@ impl ClonedTypes {
     }
 
     pub(super) fn with<T: Component + Clone>(self) -> Self {
-        self.copied_by::<T>(per_type::transfer::<T>)
+        self.copied_by::<T>(transfer_clones::<T>)
     }
 
     fn copied_by<T: Component>(mut self, copy: CopyFn) -> Self {
@@ -54,6 +55,17 @@ impl ClonedTypes {
         self.0.insert(TypeId::of::<T>(), held_type);
         self
     }
+}
+
+/// A [`CopyFn`] that clones over the values of an earlier checkpoint, rather than dropping those first.
+/// The allocator then has the memory for each at hand, and a type's `clone_from` may need none.
+fn transfer_clones<T: Component + Clone>(buffer: &mut Values, transfer: Transfer<'_>) {
+    if let Transfer::Take(world, [span]) = transfer
+        && let Some(column) = span.archetype(world).get::<&T>()
+    {
+        return column[span.range()].clone_into(per_type::vec_in(buffer));
+    }
+    per_type::transfer::<T>(buffer, transfer);
 }
 
 /// One archetype.
