@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Cursor, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
-use save_core::file::{self, Key, PackFile, ReadOptions, WriteOptions};
+use save_core::file::{self, Format, Key, PackFile, ReadOptions, WriteOptions};
 use save_core::store::{SlotOptions, Slots};
 use save_core::summary::Summary;
 use save_core::{Bytes, Error, ErrorKind, Escaped, Result, Snapshot};
@@ -13,6 +13,11 @@ use crate::progress;
 
 pub fn is_standard(path: &Path) -> bool {
     path == Path::new("-")
+}
+
+/// Whether both lead to one file that exists.
+pub fn is_same(one: &Path, other: &Path) -> bool {
+    matches!((fs::canonicalize(one), fs::canonicalize(other)), (Ok(one), Ok(other)) if one == other)
 }
 
 /// The path as it is safe to show.
@@ -79,7 +84,13 @@ pub fn folder_of_slots(path: &Path) -> Result<Option<PathBuf>> {
 
 pub fn summarise(path: &Path, options: &ReadOptions) -> Result<Summary, String> {
     step("reading", path, || {
-        Summary::read(Cursor::new(file::to_file(read(path)?.into())?), options)
+        let bytes = file::to_file(read(path)?.into())?;
+        let summary = Summary::read(Cursor::new(&bytes), options);
+        // A summary reads only the indexes, where damage passes for wrong numbers or a wrong shape.
+        if !summary.as_ref().is_ok_and(|summary| summary.format == Format::Json) {
+            file::verify(&bytes)?;
+        }
+        summary
     })
 }
 

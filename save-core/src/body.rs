@@ -8,6 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::baseline::{self, Template};
+use crate::checksums::TableWriter;
 use crate::envelope::{Meta, PackFile, ReadOptions, Sink, WriteOptions, stream_save};
 use crate::error::corrupt;
 use crate::packs::{Index, PackReader, Record};
@@ -37,15 +38,18 @@ fn is_prefab(template: &Template) -> bool {
     matches!(template, Template::Prefab(_))
 }
 
+/// What a body has before its manifest, which is nothing unless it is a root.
+fn root_record(stored: &View) -> Result<Vec<u8>> {
+    let Some(index) = stored.index() else { return Ok(Vec::new()) };
+    let removed = Vec::from_iter(stored.removed());
+    let record = postcard::to_extend(&removed, index.encode()?).map_err(malformed)?;
+    let len = postcard::to_stdvec(&record.len()).map_err(malformed)?;
+    Ok([len, record].concat())
+}
+
 /// The pieces of a body that come before its world.
 pub(crate) fn front(stored: &View) -> Result<Vec<Bytes>> {
-    let mut pieces = Vec::new();
-    if let Some(index) = stored.index() {
-        let removed = Vec::from_iter(stored.removed());
-        let of_root = postcard::to_extend(&removed, index.encode()?).map_err(malformed)?;
-        pieces.push(postcard::to_stdvec(&of_root.len()).map_err(malformed)?.into());
-        pieces.push(of_root.into());
-    }
+    let mut pieces = vec![root_record(stored)?.into()];
     let mut manifest = Manifest::new();
     let mut sections = Vec::new();
     for (name, section) in stored.own() {
@@ -82,9 +86,19 @@ impl Body {
         write_section(&self.world, is_prefab, options)
     }
 
+    /// The pieces that follow the [`front`] of `stored`: the world, and the checksums of both.
+    pub(crate) fn write_rest(&self, stored: &View, options: &WriteOptions) -> Result<Vec<Bytes>> {
+        let mut table = TableWriter::default();
+        for (name, section) in stored.own() {
+            table.add_section(name, &section.record()?)?;
+        }
+        table.finish(&root_record(stored)?, self.write_world(options)?, options.threads)
+    }
+
     pub(crate) fn to_bytes(&self, options: &WriteOptions) -> Result<Bytes> {
-        let mut bytes = front(&self.stored.view().unpacked()?)?.concat();
-        for piece in self.write_world(options)? {
+        let stored = self.stored.view().unpacked()?;
+        let mut bytes = front(&stored)?.concat();
+        for piece in self.write_rest(&stored, options)? {
             bytes.extend_from_slice(&piece);
         }
         Ok(bytes.into())
@@ -99,13 +113,14 @@ impl Body {
     ) -> Result<()> {
         let stored = self.stored.view();
         let mut entries = Vec::new();
+        let mut table = TableWriter::default();
         stored.for_each(&mut |name, section| {
-            let Record { data_version, bytes } = section.record()?;
-            entries.push((name.to_owned(), data_version, bytes.len()));
-            Ok(())
+            let record = section.record()?;
+            entries.push((name.to_owned(), record.data_version, record.bytes.len()));
+            table.add_section(name, &record)
         })?;
         let manifest = postcard::to_stdvec(&entries).map_err(malformed)?;
-        let world = self.write_world(options)?;
+        let world = table.finish(&[], self.write_world(options)?, options.threads)?;
         let lengths = entries.iter().map(|(_, _, len)| *len).chain(world.iter().map(Bytes::len));
         let len = manifest.len() as u64 + lengths.map(|len| len as u64).sum::<u64>();
         let body = |sink: Sink<'_>| {
@@ -118,24 +133,15 @@ impl Body {
 
     /// Reads every value of every section without a type, and returns how many entities there are.
     pub(crate) fn verify(&self, threads: Threads) -> Result<u64> {
-        let mut entities = self.verify_section(&self.world, threads)?;
+        let mut entities = verify_section(&self.world, self.limits, threads)?;
         self.stored.view().for_each(&mut |name, stored| {
             let section = stored.open(threads);
             entities += section
-                .and_then(|section| self.verify_section(&section, threads))
+                .and_then(|section| verify_section(&section, self.limits, threads))
                 .map_err(|error| error.prefixed(format_args!("in section {name:?}")))?;
             Ok(())
         })?;
         Ok(entities)
-    }
-
-    fn verify_section(&self, section: &Section, threads: Threads) -> Result<u64> {
-        section.verify(threads)?;
-        baseline::read_all(section, |_| true, self.limits, threads)?;
-        for column in &section.columns {
-            column.map_blocks(threads, |_, columns| columns.verify())?;
-        }
-        Ok(u64::from(section.rows))
     }
 
     /// The body of a file whose metadata lists `packs`, each with one of the `readers`.
@@ -167,4 +173,14 @@ impl Body {
         let world = read_section(&rest, is_prefab, limits, threads)?;
         Ok(Self { world, stored: stored.into(), limits })
     }
+}
+
+/// Reads every value of `section` without a type, and returns how many entities it has.
+pub(crate) fn verify_section(section: &Section, limits: Limits, threads: Threads) -> Result<u64> {
+    section.verify(threads)?;
+    baseline::read_all(section, |_| true, limits, threads)?;
+    for column in &section.columns {
+        column.map_blocks(threads, |_, columns| columns.verify())?;
+    }
+    Ok(u64::from(section.rows))
 }

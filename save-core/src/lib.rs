@@ -22,6 +22,9 @@ pub mod file;
 pub mod json;
 #[doc(hidden)]
 pub mod parallel;
+#[cfg(feature = "rescue")]
+#[doc(hidden)]
+pub mod rescue;
 #[doc(hidden)]
 pub mod section;
 #[cfg(feature = "service")]
@@ -41,6 +44,7 @@ pub mod text;
 pub mod web;
 
 mod body;
+mod checksums;
 #[cfg(feature = "documents")]
 mod documents;
 mod envelope;

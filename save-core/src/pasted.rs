@@ -67,13 +67,7 @@ pub fn to_file(input: Bytes) -> Result<Bytes> {
 /// The file that `input` is the text of. `None` if it is no such text.
 pub(crate) fn decode(input: &[u8]) -> Result<Option<Vec<u8>>> {
     let Some(letters) = letters(input) else { return Ok(None) };
-    let Some(start) = find(&letters, START) else {
-        return Err(cut_short("start", "begin", START));
-    };
-    let rest = &letters[start + START.len()..];
-    if find(rest, START).is_some() {
-        return Err(Error::new(ErrorKind::Syntax, "the text holds several saves; paste only one"));
-    }
+    let rest = after_start(&letters)?;
     let end = find(rest, END).ok_or_else(|| cut_short("end", "end", END))?;
     match BASE64_STANDARD_NO_PAD.decode(&rest[..end]).ok().and_then(unpack) {
         Some((file, expected)) if checksum(&file) == expected => Ok(Some(file)),
@@ -82,6 +76,34 @@ pub(crate) fn decode(input: &[u8]) -> Result<Option<Vec<u8>>> {
             "the save's text is damaged: characters in it were changed, added or lost",
         )),
     }
+}
+
+/// [`decode`] for a rescue: the file with whatever damage it has, as far as the text goes.
+#[cfg(feature = "rescue")]
+pub(crate) fn decode_damaged(input: &[u8]) -> Result<Option<Vec<u8>>> {
+    let Some(letters) = letters(input) else { return Ok(None) };
+    let mut digits = after_start(&letters)?.to_vec();
+    digits.truncate(find(&digits, END).unwrap_or(digits.len()));
+    // Any digit will do for a wrong character, as long as the others keep their places.
+    for digit in digits.iter_mut().filter(|digit| **digit == b'-') {
+        *digit = b'A';
+    }
+    let len = digits.len() * 3 / 4;
+    digits.resize(digits.len().next_multiple_of(4), b'A');
+    let mut payload = BASE64_STANDARD_NO_PAD.decode(digits).map_err(crate::error::corrupt)?;
+    payload.truncate(len);
+    unpack(payload).map_or_else(|| decode(input), |(file, _)| Ok(Some(file)))
+}
+
+fn after_start(letters: &[u8]) -> Result<&[u8]> {
+    let Some(start) = find(letters, START) else {
+        return Err(cut_short("start", "begin", START));
+    };
+    let rest = &letters[start + START.len()..];
+    if find(rest, START).is_some() {
+        return Err(Error::new(ErrorKind::Syntax, "the text holds several saves; paste only one"));
+    }
+    Ok(rest)
 }
 
 /// Whether a file that begins with `front` is the text of a save.

@@ -164,7 +164,7 @@ impl Snapshot {
         let file = envelope::write_save(
             &meta,
             &Vec::from_iter(front.iter().map(|piece| &**piece)),
-            &|| self.finish_with(options)?.write_world(options),
+            &|| self.finish_with(options)?.write_rest(stored, options),
             options,
         )?;
         Ok((meta, file))

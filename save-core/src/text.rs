@@ -23,7 +23,7 @@ pub(crate) fn decode_lossy(bytes: &[u8]) -> (Cow<'_, str>, bool) {
     if let [first @ 0xff, 0xfe, rest @ ..] | [first @ 0xfe, 0xff, rest @ ..] = bytes {
         let unit = if *first == 0xff { u16::from_le_bytes } else { u16::from_be_bytes };
         let mut text = String::new();
-        let mut had_errors = rest.len() % 2 != 0;
+        let mut had_errors = !rest.len().is_multiple_of(2);
         for c in char::decode_utf16(rest.chunks_exact(2).map(|pair| unit([pair[0], pair[1]]))) {
             had_errors |= c.is_err();
             text.push(c.unwrap_or(char::REPLACEMENT_CHARACTER));

@@ -11,8 +11,8 @@ fn save_core_imports_only_downwards() {
     assert_layered(
         "save-core",
         "field_path error non_exhaustive prefetch sort parallel origin text pasted serde_facts json_text
-         storage web codec section baseline envelope packs stored body no_json json diff snapshot file summary
-         documents slots key_file cloud service store",
+         storage web codec section baseline envelope packs stored checksums body no_json json diff
+         snapshot file summary rescue documents slots key_file cloud service store",
     );
 }
 

@@ -228,13 +228,17 @@ fn check_whole(file: &[u8]) -> Result<(Header, Meta)> {
 fn decode_meta(header: &Header, front: &[u8], with_thumbnail: bool) -> Result<Meta> {
     let record = Meta::decode_record(header.checked(front, Part::Record)?)?;
     let thumbnail = if with_thumbnail { header.checked(front, Part::Thumbnail)? } else { &[] };
+    // A copy, so that metadata does not keep a whole file in memory.
+    let thumbnail = (!thumbnail.is_empty()).then(|| Bytes::copy_from_slice(thumbnail));
+    Ok(with_header_fields(Meta { thumbnail, ..record }, header))
+}
+
+pub(super) fn with_header_fields(meta: Meta, header: &Header) -> Meta {
     let saved_at = SystemTime::UNIX_EPOCH.checked_add(Duration::from_nanos(header.saved_at_nanos));
-    Ok(Meta {
+    Meta {
         saved_at: if header.saved_at_nanos == 0 { None } else { saved_at },
         play_time: Duration::from_nanos(header.play_time_nanos),
         data_version: header.data_version,
-        // A copy, so that metadata does not keep a whole file in memory.
-        thumbnail: (!thumbnail.is_empty()).then(|| Bytes::copy_from_slice(thumbnail)),
-        ..record
-    })
+        ..meta
+    }
 }

@@ -13,10 +13,10 @@ pub(super) const PART_CHECKSUMS: Range<usize> = 48..72;
 /// What encryption needs; zero otherwise.
 pub(super) const SEAL: Range<usize> = 72..248;
 
-const MAGIC: &[u8; 8] = b"\x89HSAVE\r\n";
+pub(super) const MAGIC: &[u8; 8] = b"\x89HSAVE\r\n";
 pub(super) const FORMAT: u16 = 2;
 const ENCRYPTED: u16 = 1;
-const CHECKED: Range<usize> = 8..248;
+pub(super) const CHECKED: Range<usize> = 8..248;
 const PART_NAMES: [&str; 3] = ["metadata", "thumbnail", "body"];
 const PART_LIMITS: [u64; 3] = [1 << 20, 16 << 20, 1 << 60];
 
@@ -61,6 +61,7 @@ impl Header {
         let intact = front.len() >= LEN && checksum(&front[CHECKED]) == front[CHECKED.end..LEN];
         match (has_magic, intact) {
             (true, true) => {}
+            (false, false) if is_recognisable(front) => return Err(altered("header")),
             (false, false) => return Err(Error::new(ErrorKind::Foreign, "not a save file")),
             (true, false) if front.len() < LEN => return Err(truncated(size, LEN as u64)),
             _ => return Err(altered("header")),
@@ -131,6 +132,13 @@ impl Header {
     }
 }
 
+/// Whether a file without the magic was a save all the same: most of the magic is left, or it begins
+/// with the zeros that a disk gives for what it has lost.
+fn is_recognisable(front: &[u8]) -> bool {
+    let right = front.iter().zip(MAGIC).filter(|(found, expected)| found == expected).count();
+    right >= MAGIC.len() - 2 || front.iter().take(SEAL.start).all(|&byte| byte == 0)
+}
+
 /// Writes the checksum of the header and of each part that lies within `file`.
 /// That of the `body` may be known.
 pub(super) fn write_checksums(file: &mut [u8], body: Option<u64>) {
@@ -148,12 +156,12 @@ pub(super) fn write_checksums(file: &mut [u8], body: Option<u64>) {
     file[CHECKED.end..LEN].copy_from_slice(&sum);
 }
 
-fn checksum_range(part: Part) -> Range<usize> {
+pub(super) fn checksum_range(part: Part) -> Range<usize> {
     let start = PART_CHECKSUMS.start + 8 * part as usize;
     start..start + 8
 }
 
-fn checksum(bytes: &[u8]) -> [u8; 8] {
+pub(super) fn checksum(bytes: &[u8]) -> [u8; 8] {
     XxHash3_64::oneshot(bytes).to_le_bytes()
 }
 

@@ -2,11 +2,15 @@
 //!
 //! A file is a `header` of fixed size, the [`Meta`] record, a thumbnail and a body, each under its
 //! own checksum. `framing` puts them together and takes them apart, and has `seal` encrypt the body
-//! if there is a key. `stream` writes one that does not fit in memory.
-//! The body is opaque here. `docs/format.md` specifies the bytes.
+//! if there is a key. `stream` writes one that does not fit in memory, and `damaged` reads what is
+//! left of one for a rescue. The body is opaque here. `docs/format.md` specifies the bytes.
 
 mod content;
+#[cfg(feature = "rescue")]
+mod damaged;
 mod fields;
+#[cfg(feature = "rescue")]
+mod flips;
 mod framing;
 mod header;
 mod lineage;
@@ -18,7 +22,11 @@ mod seal;
 mod stream;
 
 pub use content::Content;
+#[cfg(feature = "rescue")]
+pub(crate) use damaged::Remains;
 pub use fields::Fields;
+#[cfg(feature = "rescue")]
+pub(crate) use flips::BitSearch;
 pub(crate) use framing::{
     Front, Peek, body_start, peek, read, read_copy, read_meta, verify, write_save,
 };

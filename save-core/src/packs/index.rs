@@ -54,7 +54,7 @@ pub(crate) struct Index {
 /// What is known of all the sections without a look at any.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Totals {
-    fingerprint: u64,
+    pub fingerprint: u64,
     /// How many have each data version.
     data_versions: BTreeMap<u32, u64>,
 }
@@ -217,12 +217,11 @@ impl Index {
         let entry = &parent.entries[position];
         let place = entry.place().expect("a well-formed page above others has only places");
         let page = self.page(place)?;
-        // With this, no page is reached twice, so a walk is no longer than the packs.
-        let is_before = |end: &str| page.entries.last().is_some_and(|it| *it.name < *end);
-        let fits = page.height + 1 == parent.height
-            && page.entries[0].name == entry.name
-            && parent.end_of(position, end).is_none_or(is_before);
-        if fits { Ok(page) } else { Err(self.pack(place)?.damaged()) }
+        if page.is_child(parent, position, end) {
+            Ok(page)
+        } else {
+            Err(self.pack(place)?.damaged())
+        }
     }
 
     pub(super) fn page(&self, place: &Place) -> Result<Arc<Page>> {

@@ -9,6 +9,8 @@
 //! the packs that `upkeep` picks, so that the new index no longer names those. Nothing here knows
 //! where packs are kept, or when one is deleted.
 
+#[cfg(feature = "rescue")]
+mod damaged;
 mod index;
 mod pack;
 mod page;
@@ -16,6 +18,8 @@ mod update;
 mod upkeep;
 mod walk;
 
+#[cfg(feature = "rescue")]
+pub(crate) use damaged::{PackFolder, PackedRemains};
 pub(crate) use index::{Index, Record};
 pub(crate) use pack::{PackReader, Piece};
 pub(crate) use update::{Edit, NewPack, PackOptions};

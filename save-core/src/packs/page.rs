@@ -44,6 +44,15 @@ impl Page {
             && (self.height == 0 || (self.height <= MOST_HEIGHT && are_pages()))
     }
 
+    /// Whether this well-formed page belongs under the entry at `position` of `parent`, whose names
+    /// come before `end`. With that, no page is reached twice, so a walk is no longer than the packs.
+    pub fn is_child(&self, parent: &Self, position: usize, end: Option<&str>) -> bool {
+        let is_before = |end: &str| self.entries.last().is_some_and(|it| *it.name < *end);
+        self.height + 1 == parent.height
+            && self.entries[0].name == parent.entries[position].name
+            && parent.end_of(position, end).is_none_or(is_before)
+    }
+
     /// The position of the entry under which `name` is or would be.
     pub fn position(&self, name: &str) -> usize {
         self.entries.partition_point(|entry| *entry.name <= *name).saturating_sub(1)

@@ -1,8 +1,14 @@
 //! A section as bytes: one compressed index, then the bodies of its blocks.
 
+#[cfg(feature = "rescue")]
+mod damaged;
+
 use std::borrow::Cow;
+use std::ops::Range;
 
 use bytes::Bytes;
+#[cfg(feature = "rescue")]
+pub(crate) use damaged::{body_lengths, with_bodies};
 use serde::{Deserialize, Serialize};
 
 use super::{Column, ColumnInfo, Limits, Outside, Role, RowSet, ScopeKind, Section, nested};
@@ -22,6 +28,53 @@ const TRUSTED_WEIGHT: u64 = 16 << 20;
 /// The preset's position in [`PRESETS`], the length of the index, and the length of its zstd
 /// frame, or 0 if it is stored as it is.
 type Preamble = (u8, usize, usize);
+
+/// What the world's section begins with if it has the table of its file's checksums. No preset is
+/// its first byte, and a rescue can search for it.
+pub(crate) const TABLE_MARK: &[u8; 4] = b"\xC5SUM";
+
+/// Where the parts of a section lie that come before the bodies of its blocks.
+pub(crate) struct Front {
+    fields: Preamble,
+    #[cfg(feature = "rescue")]
+    pub preamble: Range<usize>,
+    /// Empty if it has none.
+    pub table: Range<usize>,
+    pub index: Range<usize>,
+}
+
+impl Front {
+    /// It needs only the first few of a section's `bytes`.
+    pub fn read(bytes: &[u8]) -> Result<Self> {
+        let after_mark = bytes.strip_prefix(TABLE_MARK);
+        let from_preamble = after_mark.unwrap_or(bytes);
+        let (fields, after_preamble) =
+            postcard::take_from_bytes::<Preamble>(from_preamble).map_err(malformed)?;
+        let (table_len, rest) = match after_mark {
+            Some(_) => postcard::take_from_bytes::<usize>(after_preamble).map_err(malformed)?,
+            None => (0, after_preamble),
+        };
+        let (_, index_len, frame_len) = fields;
+        let table_start = bytes.len() - rest.len();
+        let index_start = table_start.saturating_add(table_len);
+        let stored_len = if frame_len == 0 { index_len } else { frame_len };
+        Ok(Self {
+            fields,
+            #[cfg(feature = "rescue")]
+            preamble: bytes.len() - from_preamble.len()..bytes.len() - after_preamble.len(),
+            table: table_start..index_start,
+            index: index_start..index_start.saturating_add(stored_len),
+        })
+    }
+}
+
+/// What takes the place of the first piece that [`write()`] gives, to hold a `table` of checksums.
+pub(crate) fn preamble_with_table(preamble: &[u8], table: &[u8]) -> Result<Bytes> {
+    let mut bytes =
+        postcard::to_extend(&table.len(), [TABLE_MARK, preamble].concat()).map_err(malformed)?;
+    bytes.extend_from_slice(table);
+    Ok(bytes.into())
+}
 
 #[derive(Serialize, Deserialize)]
 struct Index<'a> {
@@ -83,7 +136,7 @@ pub(super) fn pack_all(
         .try_map(blocks, |block| block.pack(compression, threads))
 }
 
-/// The bytes of `section`, in pieces.
+/// The bytes of `section`, in pieces: the preamble, the index, and the body of each block.
 pub(crate) fn write(
     section: &Section,
     compression: Compression,
@@ -213,11 +266,11 @@ impl Index<'_> {
 
 /// A section's index, and the bytes of its blocks.
 fn open(bytes: &Bytes, depth_limit: usize) -> Result<(Index<'static>, BlockSource)> {
-    let ((preset, index_len, frame_len), rest) =
-        postcard::take_from_bytes::<Preamble>(bytes).map_err(malformed)?;
+    let Front { fields: (preset, index_len, frame_len), index, .. } = Front::read(bytes)?;
     let compression =
         *PRESETS.get(usize::from(preset)).ok_or_else(|| corrupt("the compression is unknown"))?;
-    let mut bodies = bytes.slice(bytes.len() - rest.len()..);
+    let mut bodies = bytes.clone();
+    take(&mut bodies, index.start)?;
     let index_bytes = match frame_len {
         0 => take(&mut bodies, index_len)?,
         _ if is_plausible(index_len, frame_len) => {
@@ -237,17 +290,14 @@ fn open(bytes: &Bytes, depth_limit: usize) -> Result<(Index<'static>, BlockSourc
 
 /// Where the index ends, in a section that starts with `front`.
 pub(crate) fn index_end(front: &[u8]) -> Result<u64> {
-    let ((_, index_len, frame_len), rest) =
-        postcard::take_from_bytes::<Preamble>(front).map_err(malformed)?;
-    let stored = if frame_len == 0 { index_len } else { frame_len };
-    Ok((stored as u64).saturating_add((front.len() - rest.len()) as u64))
+    Ok(Front::read(front)?.index.end as u64)
 }
 
 /// From the bytes up to its [`index_end`]: a section whose blocks have only their shapes, and how
 /// many bytes each column takes, with its share of the index.
 pub(crate) fn survey(front: &Bytes) -> Result<(Section, Vec<u64>)> {
     let (mut index, source) = open(front, MAX_DEPTH)?;
-    let share = front.len() as f64 / source.index_len as f64;
+    let share = (front.len() - Front::read(front)?.table.len()) as f64 / source.index_len as f64;
     // The bodies are not in `front`, so each block is read as if it had none.
     for block in &mut index.handles {
         block.body = 0;

@@ -92,6 +92,13 @@ fn section(rows: u64, handles: &[Block], key: &str, blocks: &[Block]) -> Vec<u8>
     .concat()
 }
 
+/// The same section with a table of checksums that claims to have `len` bytes.
+fn with_table(section: &[u8], len: u64, table: &[u8]) -> Vec<u8> {
+    let (_, index) = postcard::take_from_bytes::<[u64; 3]>(section).unwrap();
+    let preamble = &section[..section.len() - index.len()];
+    [b"\xC5SUM", preamble, &numbers(&[len]), table, index].concat()
+}
+
 fn file_of(section: &[u8]) -> Vec<u8> {
     let body = [&numbers(&[0])[..], section];
     let bytes = file::write(&Meta::default(), &body, &WriteOptions::default()).unwrap();
@@ -148,8 +155,11 @@ fn many_parts_and_columns() -> Vec<u8> {
 #[test]
 fn lies_are_refused_in_little_memory() {
     let _alone = memory::alone();
-    let honest = load(&one(block(1, 3, &[&[SEQ, U8, 1, 2], &[7, 8]]))).unwrap();
-    assert_eq!(only::<Vec<u8>>(&honest), [7, 8]);
+    let honest = one(block(1, 3, &[&[SEQ, U8, 1, 2], &[7, 8]]));
+    // A load does not look into the table.
+    for section in [&honest, &with_table(&honest, 3, &[0xff; 3])] {
+        assert_eq!(only::<Vec<u8>>(&load(section).unwrap()), [7, 8]);
+    }
 
     let many = |block: Block| vec![block; 3000];
     let (rows, huge) = (3000 * FULL_BLOCK, numbers(&[4_000_000_000]));
@@ -168,6 +178,7 @@ fn lies_are_refused_in_little_memory() {
     let doubling = block(1, 64, &[&[LEVELS, 32], &[TUPLE, 2, LINK, LINK].repeat(31), &[UNIT]]);
 
     let cases = [
+        (with_table(&honest, u64::MAX, &[]), ErrorKind::Corrupt, "past the end"),
         (section(rows, &[], "value", &[]), ErrorKind::Corrupt, "one value for each"),
         (
             section(rows, &many(handles(FULL_BLOCK, 1)), "value", &units),

@@ -28,14 +28,14 @@ fn resources(save: &Snapshot) -> Vec<String> {
 #[test]
 fn a_chunk_that_was_only_crossed_costs_its_name_and_three_bytes() {
     let (game, mut world) = (Game::new(), World::new());
-    let sizes = [100..110, 110..150].map(|numbers| {
+    let sizes = [100..120, 120..160].map(|numbers| {
         numbers.for_each(|number| visit(&game, &mut world, &format!("field/{number}")));
         game.save(&world).to_bytes_with(&WriteOptions::default()).unwrap().len()
     });
     assert_eq!(sizes[1] - sizes[0], 40 * ("field/100".len() + 3));
 
     let (mut world, _) = game.load(&game.save(&world)).unwrap();
-    assert!(world.scene("field/149").is_visited() && !world.scene("field/150").is_visited());
+    assert!(world.scene("field/149").is_visited() && !world.scene("field/160").is_visited());
     assert_eq!(game.enter(&mut world, "field/149").spawned(), [called(&world, "field/149")]);
 }
 

@@ -3,6 +3,8 @@
 //! Each file has a random key of its own, which the header holds under one or two
 //! of the game's. The body is cut into chunks so that several threads can work on it.
 
+#[cfg(feature = "rescue")]
+mod damaged;
 mod key;
 mod pack_key;
 mod stream;
@@ -11,6 +13,8 @@ use std::ops::Range;
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use chacha20poly1305::{AeadInOut, KeyInit, XChaCha20Poly1305, XNonce};
+#[cfg(feature = "rescue")]
+pub(super) use damaged::BodyCipher;
 pub use key::Key;
 use key::{KeyBytes, Stretch};
 pub(crate) use pack_key::PackKey;

@@ -35,6 +35,15 @@ impl PackKey {
         opened.is_ok().then(|| piece.into())
     }
 
+    /// The piece that was sealed at `offset`, with whatever damage it has.
+    #[cfg(feature = "rescue")]
+    pub fn open_unchecked(&self, offset: u64, sealed: &[u8]) -> Option<Bytes> {
+        let mut piece = sealed.split_last_chunk::<TAG>()?.0.to_vec();
+        // ChaCha20 is its own inverse.
+        self.cipher().encrypt_inout_detached(&nonce(offset), &[], (&mut piece[..]).into()).ok()?;
+        Some(piece.into())
+    }
+
     fn cipher(&self) -> XChaCha20Poly1305 {
         XChaCha20Poly1305::new((&self.0).into())
     }
