@@ -1,5 +1,6 @@
 //! Five more worlds through each interface, beside hecs column + postcard + zstd 1.
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use save_hecs::{Registry, Threads};
 use crate::contest::{self, Contestant, Step, cell, size_cell};
 use crate::genres::{self, Genres};
 use crate::rivals::{self, Packer};
-use crate::timing::{head, row, time};
+use crate::timing::{head, row, time, time_after};
 
 /// How often a load through `Saves` is asked whether it is done. A game asks once a frame.
 const POLL: Duration = Duration::from_micros(20);
@@ -115,9 +116,20 @@ fn through_saves<'a>(world: &'a World, registry: &'a Registry, folder: &Path) ->
     saves.new_game();
     let size = game.save(&mut saves);
     check::same::<Genres>(world, game.load(&mut saves));
-    let time = move |step| match step {
-        Step::Load => time(|| game.load(&mut saves)),
-        _ => time(|| game.save(&mut saves)),
+    let both = RefCell::new((game, saves));
+    let time = move |step| {
+        // The first frame after a load takes a snapshot, which is no part of the next save or load.
+        let play_frame = || {
+            let (game, saves) = &mut *both.borrow_mut();
+            saves.update(Duration::ZERO, game);
+        };
+        time_after(play_frame, |()| {
+            let (game, saves) = &mut *both.borrow_mut();
+            match step {
+                Step::Load => (0, Some(game.load(saves))),
+                _ => (game.save(saves), None),
+            }
+        })
     };
     Contestant { name: "`Saves`", size, time: Box::new(time) }
 }
