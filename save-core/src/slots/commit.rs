@@ -262,7 +262,11 @@ async fn copy_if_it_fits(
 
 /// Whether an earlier attempt has left `bytes` at `key`.
 async fn is_there_already(folder: &Folder, key: &str, bytes: &Bytes) -> Result<bool> {
-    if folder.storage.read(key).await?.is_none_or(|stored| stored.bytes != *bytes) {
+    // Nearly always it is an older save, which its header shows.
+    let front = folder.storage.read_prefix(key, 256).await?;
+    if front.is_none_or(|front| !bytes.starts_with(&front.bytes))
+        || folder.storage.read(key).await?.is_none_or(|stored| stored.bytes != *bytes)
+    {
         return Ok(false);
     }
     // A process that was killed may have made this copy, and not made it durable.
