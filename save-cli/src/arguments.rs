@@ -130,6 +130,9 @@ pub struct Import {
     /// The save that the JSON is a part of, which supplies the rest
     #[arg(long, value_name = "SAVE")]
     pub into: Option<PathBuf>,
+    /// Write the save as text that a player can paste
+    #[arg(long)]
+    pub text: bool,
     /// Where to write the save; - for standard output
     #[arg(short, long, value_name = "FILE")]
     pub output: PathBuf,

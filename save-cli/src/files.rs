@@ -1,10 +1,10 @@
 //! Files named on the command line, where `-` is standard input or output.
 
-use std::fs::{self, File};
-use std::io::{self, Cursor, IsTerminal, Read, Write};
+use std::fs;
+use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 
-use save_core::file::{self, Format, Key, PackFile, ReadOptions, WriteOptions};
+use save_core::file::{self, Format, Key, PackFile, ReadOptions};
 use save_core::store::{SlotOptions, Slots};
 use save_core::summary::Summary;
 use save_core::{Bytes, Error, ErrorKind, Escaped, Result, Snapshot};
@@ -102,67 +102,4 @@ pub fn passphrase(path: &Path) -> Result<Key, String> {
         let empty = || Error::new(ErrorKind::Syntax, "its first line holds no passphrase");
         line.map(Key::from_passphrase).ok_or_else(empty)
     })
-}
-
-/// Where a command writes its result.
-pub struct Output<'a> {
-    path: &'a Path,
-    force: bool,
-}
-
-impl<'a> Output<'a> {
-    /// Refuses at once a file that exists, rather than after the work.
-    pub fn new(path: &'a Path, force: bool) -> Result<Self, String> {
-        if !force && !is_standard(path) && path.is_file() {
-            return Err(format!("{}: it exists; --force replaces it", name(path)));
-        }
-        Ok(Self { path, force })
-    }
-
-    pub fn is_terminal(&self) -> bool {
-        is_standard(self.path) && io::stdout().is_terminal()
-    }
-
-    /// Writes `snapshot`, which was read from `source`.
-    pub fn write(
-        &self,
-        snapshot: &Snapshot,
-        source: &Path,
-        options: &WriteOptions,
-    ) -> Result<(), String> {
-        // An error of the system is the output's, and any other lies in the save.
-        let written = progress::step(format!("converting {}", name(source)), || {
-            self.replace(&|out| snapshot.write_to(out, options))
-        });
-        let Err(error) = written else { return Ok(()) };
-        match error.caused_by::<io::Error>().map(io::Error::kind) {
-            // A reader that has seen enough is no failure.
-            Some(io::ErrorKind::BrokenPipe) if is_standard(self.path) => Ok(()),
-            Some(_) if is_standard(self.path) => Err(format!("standard output: {error}")),
-            Some(_) => Err(format!("{}: {error}", name(self.path))),
-            None => Err(format!("{}: {}", name(source), explain(&error))),
-        }
-    }
-
-    /// Leaves the old file whole if anything fails.
-    fn replace(&self, write: &dyn Fn(&mut dyn Write) -> Result<()>) -> Result<()> {
-        if is_standard(self.path) {
-            return write(&mut io::stdout().lock());
-        }
-        if self.path.exists() && !self.path.is_file() {
-            // A device or a pipe must be written to, not renamed over.
-            return write(&mut File::create(self.path)?);
-        }
-        let path = fs::canonicalize(self.path).or_else(|_| std::path::absolute(self.path))?;
-        let create = |path: &Path| File::create_new(path);
-        let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), create)?;
-        if let Ok(old) = fs::metadata(&path) {
-            file.as_file().set_permissions(old.permissions())?;
-        }
-        write(&mut file)?;
-        file.as_file().sync_all()?;
-        let persisted = if self.force { file.persist(path) } else { file.persist_noclobber(path) };
-        persisted.map_err(io::Error::from)?;
-        Ok(())
-    }
 }

@@ -1,7 +1,7 @@
 //! Where a command writes its result, which for `-` is standard output.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use save_core::Result;
@@ -22,6 +22,10 @@ impl<'a> Output<'a> {
             return Err(format!("{}: it exists; --force replaces it", name(path)));
         }
         Ok(Self { path, force })
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        is_standard(self.path) && io::stdout().is_terminal()
     }
 
     /// Writes what `write` makes of the save that was read from `source`.

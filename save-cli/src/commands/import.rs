@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use save_core::file::{ReadOptions, WriteOptions};
+use save_core::file::{self, ReadOptions, WriteOptions};
 use save_core::parallel::Threads;
 use save_core::snapshot::{Body, ColumnInfo, Section};
 use save_core::{Snapshot, json};
 
 use crate::arguments::Import;
-use crate::files::{self, Output};
+use crate::files;
+use crate::output::Output;
 use crate::report::{self, Report};
 
 /// How alike two keys must be, from 0 to 1, for one to be suggested in place of the other.
@@ -18,7 +19,7 @@ const ALIKE: f64 = 0.8;
 pub fn run(arguments: &Import, reading: &ReadOptions) -> Result<Report, String> {
     let path = &arguments.file;
     let output = Output::new(&arguments.output, arguments.force)?;
-    if output.is_terminal() {
+    if output.is_terminal() && !arguments.text {
         return Err("a binary save is not written to a terminal; name a file with -o".to_owned());
     }
     let snapshot = match &arguments.into {
@@ -27,7 +28,12 @@ pub fn run(arguments: &Import, reading: &ReadOptions) -> Result<Report, String> 
     };
     let writing = WriteOptions { key: reading.keys.first().cloned(), ..Default::default() };
     let unknown = files::step("checking", path, || unknown_keys(snapshot.body(Threads::All)?))?;
-    output.write(&snapshot, path, &writing)?;
+    output.write_with(path, &|out| {
+        if arguments.text {
+            return Ok(writeln!(out, "{}", file::to_text(&snapshot.to_bytes_with(&writing)?))?);
+        }
+        snapshot.write_to(out, &writing)
+    })?;
     for warning in unknown {
         report::warn(&format!("{}: {warning}", files::name(path)));
     }

@@ -10,7 +10,8 @@ use save_core::rescue::{self, Backup, Entity, Loss};
 use save_core::{Error, ErrorKind, Escaped, Result};
 use serde_json::{Value, json};
 
-use crate::files::{self, Output};
+use crate::files;
+use crate::output::Output;
 use crate::report::{GREEN, RED, Report, Status};
 
 /// The folders beside the slots that hold other saves of a slot.
@@ -77,7 +78,8 @@ pub fn run(options: &Options, read: &ReadOptions, as_json: bool) -> Result<Repor
         })
     })?;
     let key = read.keys.first().filter(|_| found.is_encrypted).cloned();
-    destination.write(&snapshot, file, &WriteOptions { key, ..WriteOptions::default() })?;
+    let writing = WriteOptions { key, ..WriteOptions::default() };
+    destination.write_with(file, &|out| snapshot.write_to(out, &writing))?;
 
     let is_complete = found.losses.is_empty() && !found.is_unchecked;
     let report = if as_json { to_json(&found, is_complete) } else { to_text(&found, output) };

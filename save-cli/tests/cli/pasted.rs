@@ -15,6 +15,7 @@ fn every_command_takes_a_save_as_text() {
     folder.ok("diff a.txt a.save");
     folder.ok("import a.txt -o b.save");
     assert_eq!(folder.read("b.save"), folder.read("a.save"));
+    assert_eq!(folder.ok("import a.save --text -o -"), format!("{text}\n"));
     assert_eq!(folder.pipe("inspect -", text.as_bytes()).status, 0);
 
     folder.write("cut.txt", &text[..200]);

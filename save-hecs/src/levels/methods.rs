@@ -315,6 +315,9 @@ impl Levels for World {
         if !options.resources.is_empty() {
             return Err(refuse_option("resource", "call `resolve_references_in` after the spawn"));
         }
+        if !options.state.resources.is_empty() {
+            return Err(refuse_option("state", "spawning a prefab leaves no scene"));
+        }
         if options.most_parked.is_some() {
             return Err(refuse_option("most_parked", "spawning a prefab leaves no scene"));
         }

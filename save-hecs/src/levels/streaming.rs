@@ -29,7 +29,9 @@ use crate::{Result, Snapshot};
 /// assert_eq!(world.stored_scenes()?, ["chunk/7"]);
 ///
 /// world.prepare_scene("chunk/7");
+/// # let began = std::time::Instant::now();
 /// while !world.is_scene_ready("chunk/7") {
+/// #   assert!(began.elapsed().as_secs() < 60, "the scene never became ready");
 ///     // Play a frame.
 /// }
 /// assert_eq!(world.scene_data::<Voxels>("chunk/7")?.unwrap().0[0], 1);

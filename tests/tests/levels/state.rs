@@ -29,6 +29,9 @@ fn state_and_a_resource_that_nobody_took_find_their_targets_in_a_stored_scene() 
         world.enter_scene("cave").unwrap();
         assert_eq!((quest.goal, marker.0), (called(&world, "Chest"), called(&world, "Rock")));
 
+        let refused = world.spawn_prefab_with("goblin", (), LevelOptions::new().state(&quest));
+        assert!(refused.unwrap_err().to_string().contains("`state`"));
+
         // With no handle to spare, only those that saved data holds are kept.
         let options = LevelOptions::new().most_parked(0).state(&quest);
         world.leave_scene_with("cave", options).unwrap();
