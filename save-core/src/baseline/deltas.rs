@@ -2,13 +2,11 @@
 
 use std::borrow::Cow;
 
-use foldhash::HashSet;
-
-use super::{Baseline, Baselines, Member, Members, PART_KEY, PREFAB_KEY, Row, Template, read_all};
+use super::{BaseFinder, Baselines, Members, PART_KEY, PREFAB_KEY, Template, read_all};
 use crate::codec::delta::{self, Bases};
 use crate::codec::{Block, Compression};
 use crate::parallel::Threads;
-use crate::section::{Column, Limits, NAME_KEY, RowSet, Section};
+use crate::section::{Column, Limits, NAME_KEY, Section};
 use crate::{Result, sort};
 
 /// With fewer entities, waking another thread costs more than it saves.
@@ -69,20 +67,7 @@ fn change_blocks(
     let members = Members::of(section, threads)?;
     members.check_size(baselines, &limits)?;
 
-    // Nothing is kept for each part in each column, since a small file can have many of both.
-    let mut parts = Vec::with_capacity(members.parts.len());
-    let mut keys_with_bases: HashSet<&str> = HashSet::default();
-    for (template, key) in &members.parts {
-        let part = Part::find(baselines, template, key);
-        if let Some(part) = &part {
-            keys_with_bases.extend(part.row.0.iter().map(|(info, _)| &*info.key));
-        }
-        parts.push(part);
-    }
-    // These say what the bases are, so they must be readable without them.
-    for key in [NAME_KEY, PART_KEY, PREFAB_KEY] {
-        keys_with_bases.remove(key);
-    }
+    let finder = BaseFinder::new(&members, &|template| baselines.get(template).map(|it| &**it));
 
     let mut jobs = Vec::new();
     for Column { info, owners, blocks } in &mut section.columns {
@@ -95,83 +80,14 @@ fn change_blocks(
     sort::by_number(&mut jobs, |(block, ..)| u64::MAX - block.weight());
     threads.try_map(jobs, |(block, rows, key)| {
         let mut bases = None;
-        if keys_with_bases.contains(key) {
-            bases = bases_of(&rows, key, &members, &parts);
+        // These say what the bases are, so they must be readable without them.
+        if ![NAME_KEY, PART_KEY, PREFAB_KEY].contains(&key) {
+            // No stored reference is 0, so one that has lost its target counts as changed.
+            let resolve = &|member, link: &_| members.resolve(member, link).unwrap_or(0);
+            bases = finder.bases(&rows, key, resolve)?;
         }
         *block = change(block, bases.as_ref()).map_err(|error| error.in_component(key))?;
         Ok(())
     })?;
     Ok(())
-}
-
-/// One part of a baseline.
-struct Part<'a> {
-    baseline: &'a Baseline,
-    row: &'a Row,
-}
-
-impl<'a> Part<'a> {
-    fn find(baselines: &'a Baselines, template: &Template, key: &str) -> Option<Self> {
-        let baseline = baselines.get(template)?;
-        Some(Self { baseline, row: baseline.parts().get(key)? })
-    }
-}
-
-/// In [`Bases::picks`], a value that has no base.
-const NO_BASE: u32 = u32::MAX;
-
-/// The base of the value under `key` of each of `rows`, if any has one. `parts` has an entry for
-/// each of [`Members::parts`].
-fn bases_of<'a>(
-    rows: &RowSet,
-    key: &str,
-    members: &Members,
-    parts: &[Option<Part<'a>>],
-) -> Option<Bases<'a>> {
-    let mut bases = Bases { values: Vec::new(), picks: Vec::with_capacity(rows.len()) };
-    // The pick of each part that has come up, and whose base is the same in every instance.
-    let mut shared_picks: Vec<Option<u32>> = vec![None; parts.len()];
-    for row in rows.iter() {
-        let Some(member) = members.get(row) else {
-            bases.picks.push(NO_BASE);
-            continue;
-        };
-        let shared_pick = &mut shared_picks[member.part as usize];
-        let pick = match (*shared_pick, &parts[member.part as usize]) {
-            (Some(pick), _) => pick,
-            (None, Some(part)) => add_base(&mut bases, part, key, members, member, shared_pick),
-            (None, None) => NO_BASE,
-        };
-        bases.picks.push(pick);
-    }
-    (!bases.values.is_empty()).then_some(bases)
-}
-
-/// Adds the base that `part` has under `key` for `member`, and returns its pick. That is also put
-/// in `shared_pick`, unless the base has references, which differ from instance to instance.
-fn add_base<'a>(
-    bases: &mut Bases<'a>,
-    part: &Part<'a>,
-    key: &str,
-    members: &Members,
-    member: Member,
-    shared_pick: &mut Option<u32>,
-) -> u32 {
-    let Some(value) = part.row.get(key) else {
-        *shared_pick = Some(NO_BASE);
-        return NO_BASE;
-    };
-    let pick = bases.values.len() as u32;
-    let mut has_references = false;
-    value.visit_refs(&mut |_| has_references = true);
-    if has_references {
-        let mut value = value.clone();
-        // No stored reference is 0, so one that has lost its target counts as changed.
-        value.map_refs(|bits| members.resolve(member, part.baseline.link(bits)).unwrap_or(0));
-        bases.values.push(Cow::Owned(value));
-    } else {
-        *shared_pick = Some(pick);
-        bases.values.push(Cow::Borrowed(value));
-    }
-    pick
 }

@@ -1,16 +1,15 @@
 //! Which rows of a section a template built, and as which of its parts.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
 
-use super::{Baseline, Baselines, Link, PART_KEY, PREFAB_KEY, Row, Template};
+use super::{Baselines, Link, PART_KEY, PREFAB_KEY, Template};
 use crate::codec::{Columns, Decoder, Head, Name, Reader, Value};
 use crate::error::corrupt;
 use crate::parallel::Threads;
-use crate::section::{Limits, Reference, Section, Target};
+use crate::section::{Limits, Reference, Section};
 use crate::{Error, ErrorKind, Result};
 
 /// An entity that a template built.
@@ -97,19 +96,31 @@ impl<'de> Labels<'de> {
                 labels.values.push((at, root));
                 continue;
             }
-            let new = || {
+            let mut new = || {
                 labels.distinct.push(label);
                 labels.distinct.len() - 1
             };
             // A prefab's root has no key, and even an empty one takes time to hash and compare.
             let position = match root {
                 None => of_roots.entry(label.1).or_insert_with(new),
+                // In a scene nearly every label comes once, and `Members::number` finds those that do not.
+                Some(0) => &mut new(),
                 Some(_) => of_parts.entry(label).or_insert_with(new),
             };
             labels.values.push((*position, root));
         }
         Ok(labels)
     }
+}
+
+/// The template and the key of each of `labels`. Neighbours share the name of their template.
+fn owned(labels: &[Label<'_>]) -> Vec<(Template, Name)> {
+    let mut parts = Vec::with_capacity(labels.len());
+    for run in labels.chunk_by(|one, next| (one.0, one.1) == (next.0, next.1)) {
+        let template = template(run[0].0, run[0].1);
+        parts.extend(run.iter().map(|(.., key)| (template.clone(), Name::from(*key))));
+    }
+    parts
 }
 
 impl Members {
@@ -158,11 +169,11 @@ impl Members {
             self.rows.resize(section.rows as usize, None);
             let blocks = column.map_blocks(threads, |_, columns| {
                 let Labels { distinct, values } = Labels::read(columns, read)?;
-                let part = |(is_scene, of, key): Label<'_>| (template(is_scene, of), key.into());
-                Ok((Vec::from_iter(distinct.into_iter().map(part)), values))
+                Ok((owned(&distinct), values))
             });
             let mut rows = column.owners.iter();
             for (parts, values) in blocks? {
+                self.numbers.reserve(parts.len());
                 let parts: Vec<u32> = parts.into_iter().map(|part| self.number(part)).collect();
                 for ((label, root), row) in values.into_iter().zip(&mut rows) {
                     let root = root.unwrap_or(Reference::Row(row).to_bits());
@@ -199,8 +210,17 @@ impl Members {
     /// The row of a part of the instance that has this root.
     pub fn row(&self, template: &Template, root: u64, key: &Name) -> Option<u32> {
         let part = *self.numbers.get(&(template.clone(), key.clone()))?;
-        let rows = self.by_member.get_or_init(|| self.iter().map(|(row, is)| (is, row)).collect());
-        rows.get(&Member { part, root }).copied()
+        self.row_of(Member { part, root })
+    }
+
+    /// The row of `member`. Of a part and its copies, that is the last.
+    pub fn row_of(&self, member: Member) -> Option<u32> {
+        let rows = self.by_member.get_or_init(|| {
+            let mut rows = HashMap::with_capacity(self.rows.len());
+            rows.extend(self.iter().map(|(row, is)| (is, row)));
+            rows
+        });
+        rows.get(&member).copied()
     }
 
     /// Makes `rows` no members. It must come before the first [`Members::row`].
@@ -210,38 +230,6 @@ impl Members {
                 *member = None;
             }
         }
-    }
-
-    /// `base`, a part of `baseline`, with the references that it has in `member`, whose saved
-    /// components are `mine`.
-    pub fn instantiate<'a>(
-        &self,
-        section: &Section,
-        member: Member,
-        baseline: &Baseline,
-        base: &'a Row,
-        mine: &Row,
-    ) -> Cow<'a, Row> {
-        // No stored reference has these bits.
-        const UNSAVED: u64 = 0;
-        const MISSING: u64 = 1;
-        if !baseline.has_links() {
-            return Cow::Borrowed(base);
-        }
-        let mut base = base.with_refs(|bits| match baseline.link(bits) {
-            Link::Part(key) if !baseline.has_had(key) => UNSAVED,
-            Link::Nothing => UNSAVED,
-            link => self.resolve(member, link).unwrap_or(MISSING),
-        });
-        if let Cow::Owned(base) = &mut base {
-            // It still leads to the `Transient` part that the builder gave it.
-            base.pair_refs(mine, &mut |base, mine| {
-                if *base == UNSAVED && section.target(mine) == Some(&Target::Unsaved) {
-                    *base = mine;
-                }
-            });
-        }
-        base
     }
 
     /// The reference that `link` stands for in `member`, if the section has one.
@@ -261,15 +249,19 @@ impl Members {
     /// Keeps a small file from asking for any number of copies of a large baseline: the members'
     /// parts in `baselines` must together keep within the limit on decoded size.
     pub fn check_size(&self, baselines: &Baselines, limits: &Limits) -> Result<()> {
-        let mut part_sizes = Vec::with_capacity(self.parts.len());
-        for (template, key) in &self.parts {
-            let row = baselines.get(template).and_then(|baseline| baseline.parts().get(key));
-            part_sizes
-                .push(row.map_or(0, |row| row.0.iter().map(|(_, it)| decoded_size(it)).sum()));
+        let mut copies = vec![0u64; self.parts.len()];
+        for (_, member) in self.iter() {
+            copies[member.part as usize] += 1;
         }
         let mut total = 0u64;
-        for (_, member) in self.iter() {
-            total = total.saturating_add(part_sizes[member.part as usize]);
+        for ((template, key), copies) in self.parts.iter().zip(copies) {
+            let Some(parts) = baselines.get(template).map(|it| it.parts()) else { continue };
+            // A table has been charged for one copy of each part already.
+            if copies > 1 || parts.table().is_none() {
+                let values = parts.get(key).into_iter().flat_map(|row| &row.0);
+                let size: u64 = values.map(|(_, value)| decoded_size(value)).sum();
+                total = total.saturating_add(size.saturating_mul(copies));
+            }
         }
         // They are held as columns, and then as the game's values.
         let limit = limits.decoded_bytes.min(limits.memory / 2);

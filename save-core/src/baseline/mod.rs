@@ -5,23 +5,29 @@
 //! `deltas` subtracts them on the way out and adds them on the way in. [`Members`] finds which
 //! row is which part of which instance, and [`merge()`] carries what the player changed over to a
 //! template that a patch has changed too, keeping `whole` values whole and heeding [`Pins`].
+//! A scene's [`Parts`] stay a `table` of columns, with which a [`BaseFinder`] compares a section's.
 
+mod bases;
 mod deltas;
 mod entries;
 mod included;
 mod members;
 mod merge;
+mod part_list;
 mod parts;
 mod pins;
 mod stored;
+mod table;
 mod whole;
 
+pub use bases::BaseFinder;
 pub(crate) use deltas::{with_values, without_values};
 pub use entries::are_same;
 pub use included::{Included, Inclusion};
 pub use members::{Member, Members};
 pub use merge::{Merged, merge, merge_one_sided};
-pub use parts::Baseline;
+pub use part_list::Parts;
+pub use parts::{Baseline, Kept};
 pub use pins::Pins;
 pub(crate) use stored::read_all;
 pub use stored::sections_in;

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
-use super::{Included, Link, Pins, Row, Template};
-use crate::Result;
+use super::table::Table;
+use super::{Included, Link, Parts, Pins, Row, Template};
 use crate::codec::Name;
 use crate::codec::hash::{Salt, fingerprint};
-use crate::section::{Column, NAME_KEY, Reference};
+use crate::section::{Column, NAME_KEY, Reference, Section};
+use crate::{Result, sort};
 
 /// Where a removed part has its name. Another part can have that by now, and no two rows of a
 /// section may share one.
@@ -17,7 +18,7 @@ const FORMER_NAME_KEY: &str = "$former_name";
 #[derive(Clone, Default)]
 pub struct Baseline {
     pub(super) data_version: u32,
-    pub(super) parts: BTreeMap<Name, Row>,
+    pub(super) parts: Arc<Parts>,
     /// The parts that a patch has removed while the save still has entities of them. If the key
     /// returns, these tell what the player had changed. They go by [`stamped`] key, since the
     /// entities of one key can have been built by different versions of the game. A part that has
@@ -36,6 +37,17 @@ pub struct Baseline {
     pub(super) column: OnceLock<Result<Column>>,
 }
 
+/// What [`Baseline::keeping`] keeps of a part.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kept {
+    /// Its key and its components.
+    All,
+    /// Its key, without a component.
+    Key,
+    /// Not even that.
+    Nothing,
+}
+
 impl Baseline {
     /// A baseline of `parts`, whose references `link` explains.
     pub fn new(
@@ -44,26 +56,62 @@ impl Baseline {
         mut link: impl FnMut(u64) -> Link,
     ) -> Self {
         let mut baseline = Self { data_version, ..Self::default() };
+        let mut rows = BTreeMap::new();
         for (key, row) in parts {
-            let row = baseline.adopt(row, &mut link);
-            baseline.parts.insert(key, row);
+            rows.insert(key, baseline.adopt(row, &mut link));
         }
+        baseline.parts = Parts::of_rows(rows).into();
         baseline
     }
 
-    /// `row` with references into this baseline's links, which has one entry for each distinct one.
-    pub(super) fn adopt(&mut self, row: Row, link: &mut dyn FnMut(u64) -> Link) -> Row {
-        row.map_refs(|bits| {
-            let position = self.link_positions.entry(link(bits)).or_insert_with_key(|link| {
-                self.links.push(link.clone());
-                self.links.len() as u32 - 1
-            });
-            Reference::Outside(*position).to_bits()
-        })
+    /// A baseline of `template` whose `parts` are these rows of `section`, or have no component.
+    /// `link` explains the references.
+    pub fn of_section(
+        template: &Template,
+        section: &Section,
+        mut parts: Vec<(Name, Option<u32>)>,
+        link: &mut dyn FnMut(u64) -> Link,
+    ) -> Result<Self> {
+        // A prefab has few parts, and each of its instances has other references.
+        if matches!(template, Template::Scene(_)) {
+            let mut baseline = Self { data_version: section.data_version, ..Self::default() };
+            if !parts.is_sorted_by(|a, b| a.0 < b.0) {
+                sort::by(&mut parts, |a, b| a.0.cmp(&b.0));
+            }
+            let rows = Vec::from_iter(parts.iter().map(|(_, row)| *row));
+            let relink = &mut |bits| baseline.add_link(link(bits));
+            if parts.is_sorted_by(|a, b| a.0 < b.0)
+                && let Some(table) = Table::new(section, &rows, relink)?
+            {
+                let keys = parts.into_iter().map(|(key, _)| key).collect();
+                baseline.parts = Parts::of_table(keys, table).into();
+                return Ok(baseline);
+            }
+        }
+        let mut section = section.clone();
+        section.columns.retain(|column| column.info.key != super::BUILT_KEY);
+        let mut rows = section.take_rows(|_| true)?;
+        let mut take = |row: Option<u32>| row.and_then(|row| rows.remove(&row)).unwrap_or_default();
+        let parts = parts.into_iter().map(|(key, row)| (key, take(row)));
+        Ok(Self::new(section.data_version, parts, link))
     }
 
-    /// The parts by key. Their references are for [`Baseline::link`].
-    pub fn parts(&self) -> &BTreeMap<Name, Row> {
+    /// `row` with references into this baseline's links.
+    pub(super) fn adopt(&mut self, row: Row, link: &mut dyn FnMut(u64) -> Link) -> Row {
+        row.map_refs(|bits| self.add_link(link(bits)))
+    }
+
+    /// The bits of a reference for `link`. There is one entry for each distinct one.
+    fn add_link(&mut self, link: Link) -> u64 {
+        let position = self.link_positions.entry(link).or_insert_with_key(|link| {
+            self.links.push(link.clone());
+            self.links.len() as u32 - 1
+        });
+        Reference::Outside(*position).to_bits()
+    }
+
+    /// The parts by key.
+    pub fn parts(&self) -> &Parts {
         &self.parts
     }
 
@@ -221,20 +269,39 @@ impl Baseline {
     /// Takes over all that `other` has, in place of its own parts of the same keys.
     pub fn overlay(&mut self, other: &Self) {
         self.learn_from(other);
-        for (key, row) in &other.parts {
-            let row = self.adopt(row.clone(), &mut |bits| other.link(bits).clone());
-            self.parts.insert(key.clone(), row);
+        let mut rows = BTreeMap::new();
+        rows.extend(self.parts.iter().map(|(key, row)| (key.clone(), row.clone())));
+        for (key, row) in other.parts.iter() {
+            rows.insert(key.clone(), self.adopt(row.clone(), &mut |bits| other.link(bits).clone()));
         }
+        self.parts = Parts::of_rows(rows).into();
         self.column = OnceLock::new();
     }
 
-    /// The baseline of the parts that `keep` returns.
+    /// The baseline of what `keep` says to keep of the part with each key.
     #[must_use]
-    pub fn filter_map(&self, mut keep: impl FnMut(&Name, &Row) -> Option<Row>) -> Self {
-        let parts = self.parts.iter().filter_map(|(key, row)| Some((key.clone(), keep(key, row)?)));
-        let mut kept = Self::new(self.data_version, parts, |bits| self.link(bits).clone());
+    pub fn keeping(&self, keep: &dyn Fn(&Name) -> Kept) -> Self {
+        let (mut keys, mut positions) = (Vec::new(), Vec::new());
+        for (position, key) in self.parts.keys().enumerate() {
+            let kept = keep(key);
+            if kept != Kept::Nothing {
+                keys.push(key.clone());
+                positions.push((kept == Kept::All).then_some(position));
+            }
+        }
+        let mut kept = Self { data_version: self.data_version, ..Self::default() };
+        if let Some(table) = self.parts.table() {
+            let table = table.pick(&positions, &mut |bits| kept.add_link(self.link(bits).clone()));
+            kept.parts = Parts::of_table(keys, table).into();
+        } else {
+            let row = |at: Option<usize>| {
+                at.map_or_else(Row::default, |at| self.parts.rows()[at].clone())
+            };
+            let parts = keys.into_iter().zip(positions.into_iter().map(row));
+            kept = Self::new(self.data_version, parts, |bits| self.link(bits).clone());
+        }
         for (stamped, row) in &self.retired {
-            if keep(&unstamped(stamped).0.into(), row).is_some_and(|row| !row.0.is_empty()) {
+            if keep(&unstamped(stamped).0.into()) == Kept::All && !row.0.is_empty() {
                 kept.add_retired(stamped, row, self);
             }
         }
@@ -252,10 +319,10 @@ impl Baseline {
     fn has_part_below(&self, root: &str) -> bool {
         let start = if root.is_empty() { Name::default() } else { format!("{root}/").into() };
         let is_below = |key: &Name| key.starts_with(&*start);
-        for parts in [&self.parts, &self.retired] {
-            if parts.range(start.clone()..).next().is_some_and(|(key, _)| is_below(key)) {
-                return true;
-            }
+        let next_retired = self.retired.range(start.clone()..).next();
+        if self.parts.has_key_starting(&start) || next_retired.is_some_and(|(key, _)| is_below(key))
+        {
+            return true;
         }
         self.links.iter().any(|link| matches!(link, Link::Part(key) if is_below(key)))
     }
@@ -346,12 +413,26 @@ impl Baseline {
             (None, None) => return Pins::default(),
             _ => return Pins::all(),
         };
-        // A link that this baseline lacks becomes 0, which none of its own references is.
-        let other_row = other_row.with_refs(|bits| {
-            let position = self.link_positions.get(other.link(bits));
-            position.map_or(0, |position| Reference::Outside(*position).to_bits())
-        });
-        Pins::between_rows(own_row, &other_row)
+        Pins::between_rows(own_row, &other_row.with_refs(|bits| self.own_reference(other, bits)))
+    }
+
+    /// Its own bits for a reference of `other`. A link that it lacks becomes 0, which none is.
+    fn own_reference(&self, other: &Self, bits: u64) -> u64 {
+        let position = self.link_positions.get(other.link(bits));
+        position.map_or(0, |position| Reference::Outside(*position).to_bits())
+    }
+
+    /// Tells of a key whether its part is known at little cost to be the same in `other`. Of any
+    /// other, [`Baseline::differences_in`] must be asked.
+    pub fn surely_same_as(&self, other: &Self) -> Result<impl Fn(&str) -> bool + use<'_>> {
+        let mut are_same = Vec::new();
+        if let (Some(own), Some(others)) = (self.parts.table(), other.parts.table()) {
+            let twins = Vec::from_iter(self.parts.keys().map(|key| other.parts.position(key)));
+            are_same = own.compare(others, &twins, &|bits| self.own_reference(other, bits))?;
+        }
+        Ok(move |key: &str| {
+            self.parts.position(key).is_some_and(|at| are_same.get(at) == Some(&true))
+        })
     }
 
     /// By part, the places in which the two differ.
@@ -363,7 +444,7 @@ impl Baseline {
                 false => places.add_within(key, &Pins::all()),
             }
         }
-        for key in other.parts.keys().filter(|key| !self.parts.contains_key(*key)) {
+        for key in other.parts.keys().filter(|key| !self.parts.contains_key(key)) {
             places.add_within(key, &Pins::all());
         }
         places

@@ -1,17 +1,18 @@
 //! A baseline in a save: a section of its own, whose bytes are the value of a resource.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
 
 use super::parts::unstamped;
 use super::{BUILT_KEY, Baseline, Baselines, Link, Pins, Template, own_column};
-use crate::Result;
 use crate::codec::budget::Budget;
 use crate::codec::{Compression, Name, Value};
 use crate::error::corrupt;
 use crate::parallel::Threads;
 use crate::section::{Column, Limits, Outside, Reference, Role, RowSet};
 use crate::section::{ScopeKind, Section, Target, layout, least_memory};
+use crate::{Result, sort};
 
 /// The component that holds the key and the stamp of a part which a patch has removed.
 const RETIRED_KEY: &str = "$retired";
@@ -25,7 +26,8 @@ const PART_LINK: &str = "$part:";
 impl Baseline {
     /// The baseline in one of the sections that [`sections_in`] finds.
     pub fn read(template: &Template, section: Section) -> Result<Self> {
-        Self::from_section(section).map_err(|error| error.in_component(&template.baseline_key()))
+        let read = Self::from_section(template, section);
+        read.map_err(|error| error.in_component(&template.baseline_key()))
     }
 
     /// The baseline that `column` holds, as it was saved.
@@ -34,22 +36,28 @@ impl Baseline {
         Self::read(template, section.map_err(|error| error.in_component(&column.info.key))?)
     }
 
-    fn from_section(mut section: Section) -> Result<Self> {
-        let mut keys: HashMap<u32, Name> = HashMap::new();
-        let (mut parts, mut retired) = (Vec::new(), Vec::new());
-        for (number, mut row) in section.take_rows(|_| true)? {
-            if let Some((_, Value::Str(key))) = row.take(BUILT_KEY) {
-                let key = Name::from(key);
-                keys.insert(number, key.clone());
-                parts.push((key, row));
-            } else if let Some((_, Value::Str(key))) = row.take(RETIRED_KEY) {
-                keys.insert(number, unstamped(&key).0.into());
-                retired.push((Name::from(key), row));
+    fn from_section(template: &Template, mut section: Section) -> Result<Self> {
+        let mut parts = Vec::new();
+        for column in section.component(BUILT_KEY) {
+            for (row, key) in column.owners.iter().zip(column.values(Threads::ONE)?) {
+                parts.extend(key.as_str().map(|key| (Name::from(key), Some(row))));
             }
         }
+        let mut retired = Vec::new();
+        if section.component(RETIRED_KEY).next().is_some() {
+            let built: HashSet<u32> = parts.iter().filter_map(|(_, row)| *row).collect();
+            for (number, mut row) in section.take_rows(|row| !built.contains(&row))? {
+                if let Some((_, Value::Str(key))) = row.take(RETIRED_KEY) {
+                    retired.push((Name::from(key), number, row));
+                }
+            }
+        }
+        let mut keys: HashMap<u32, Name> = HashMap::default();
+        keys.extend(parts.iter().filter_map(|(key, row)| Some(((*row)?, key.clone()))));
+        keys.extend(retired.iter().map(|(key, row, _)| (*row, unstamped(key).0.into())));
         let mut link = |bits| read_link(bits, &section, &keys).unwrap_or(Link::Nothing);
-        let mut baseline = Self::new(section.data_version, parts, &mut link);
-        for (key, row) in retired {
+        let mut baseline = Self::of_section(template, &section, parts, &mut link)?;
+        for (key, _, row) in retired {
             let row = baseline.adopt(row, &mut link);
             baseline.retired.insert(key, row);
         }
@@ -97,20 +105,30 @@ impl Baseline {
             };
             section.outside.push(Outside { handle: 0, target });
         }
-        let mut rows = Vec::with_capacity(self.parts.len() + self.retired.len());
-        for (column, parts) in [(BUILT_KEY, &self.parts), (RETIRED_KEY, &self.retired)] {
-            let info = Arc::new(own_column(Role::Component, column.into(), data_version));
-            for (key, row) in parts {
-                let mut row = row.clone().map_refs(|bits| match self.link(bits) {
-                    Link::Dangling => Reference::Dangling.to_bits(),
-                    _ => bits,
-                });
-                row.0.push((info.clone(), Value::Str(key.to_string())));
-                rows.push(row);
-            }
+        let mut relink = |bits| match self.link(bits) {
+            Link::Dangling => Reference::Dangling.to_bits(),
+            _ => bits,
+        };
+        let info = |key: &str| own_column(Role::Component, key.into(), data_version);
+        section.push_rows(&vec![0; self.parts.len() + self.retired.len()]);
+        let mut rows = Vec::new();
+        match self.parts.table() {
+            Some(table) => section.columns = table.to_columns(self.parts.len(), &mut relink),
+            None => rows.extend((0..).zip(self.parts.rows().iter().cloned())),
         }
-        section.push_rows(&vec![0; rows.len()]);
-        section.put_rows((0..).zip(rows))?;
+        let retired_info = Arc::new(info(RETIRED_KEY));
+        for (number, (key, row)) in (self.parts.len() as u32..).zip(&self.retired) {
+            let mut row = row.clone();
+            row.0.push((retired_info.clone(), Value::Str(key.to_string())));
+            rows.push((number, row));
+        }
+        section.put_rows(rows.into_iter().map(|(number, row)| (number, row.map_refs(relink))))?;
+        if !self.parts.is_empty() {
+            let keys = Vec::from_iter(self.parts.keys().map(|key| Value::Str(key.to_string())));
+            let owners = (0..keys.len() as u32).collect();
+            section.columns.push(Column::from_values(info(BUILT_KEY), owners, &keys)?);
+        }
+        sort::by(&mut section.columns, |a, b| a.info.cmp(&b.info));
         if !self.varied.is_empty() {
             section.columns.push(self.resource(VARIED.into(), self.varied.to_value())?);
         }

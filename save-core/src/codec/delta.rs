@@ -6,9 +6,9 @@
 use std::borrow::Cow;
 
 use super::budget::Account;
-use super::decode::Reader;
-use super::decode::Stream;
-use super::{Columns, Encoder, Kind, Node, Value, corrupt, pack};
+use super::decode::{Reader, Stream};
+use super::picking::{self, ValueRun};
+use super::{Columns, Kind, Node, Value, corrupt, pack};
 use crate::Result;
 
 /// The name of the one field of a delta's root.
@@ -16,59 +16,119 @@ const MARK: &str = "$save::Delta";
 /// A delta nests two levels deeper, which a shape deeper than this might not have room for.
 const MAX_DEPTH: usize = 24;
 
+/// In [`Bases::picks`], a value that has no base.
+pub(crate) const NO_BASE: u32 = u32::MAX;
+
 /// The base of each value of a block.
-#[derive(Default)]
 pub(crate) struct Bases<'a> {
-    pub values: Vec<Cow<'a, Value>>,
-    /// For each value, its base's position in `values`, or one past the end if it has none.
+    pub values: Cow<'a, Columns>,
+    /// For each value, its base's index in `values`, or [`NO_BASE`].
     pub picks: Vec<u32>,
+}
+
+impl Bases<'_> {
+    /// For each value of `columns`, whether it is the same as its base.
+    pub(crate) fn compare(&self, columns: &Columns) -> Result<Vec<bool>> {
+        BasesHere::root(self, columns).compare(&columns.root)
+    }
 }
 
 /// The bases at one place of the shape.
 struct BasesHere<'a> {
-    values: Vec<Option<&'a Value>>,
+    values: ValueRun<'a>,
     picks: &'a [u32],
     /// That of the block.
     account: &'a Account,
 }
 
+/// What is done at each place of a shape.
+type Change = fn(&Node, &BasesHere<'_>) -> Result<Node>;
+
 impl<'a> BasesHere<'a> {
     fn root(bases: &'a Bases<'_>, columns: &'a Columns) -> Self {
-        Self {
-            values: bases.values.iter().map(|base| Some(&**base)).collect(),
-            picks: &bases.picks,
-            account: &columns.account,
+        Self { values: bases.values.run(), picks: &bases.picks, account: &columns.account }
+    }
+
+    /// Whether what lies inside the bases differs from one to the next.
+    fn are_mixed(&self) -> bool {
+        matches!(self.values.node.kind, Kind::Sparse | Kind::Union | Kind::Rows | Kind::Levels)
+    }
+
+    /// Runs `change` on the field of `parent` at `position`, with that field of each base.
+    fn in_field(&self, parent: &Node, position: usize, change: Change) -> Result<Node> {
+        let (own, field) = (self.values.node, &parent.children[position]);
+        if self.are_mixed() {
+            return self.narrowed(field, change, &|base| match (parent.kind, base) {
+                (Kind::Tuple, Value::Tuple(items)) => items.get(position),
+                (Kind::Struct, Value::Struct(fields)) => {
+                    fields.iter().find(|(name, _)| **name == *field.name).map(|(_, value)| value)
+                }
+                _ => None,
+            });
         }
-    }
-
-    fn field(&self, parent: &Node, position: usize) -> Self {
-        let name = &*parent.children[position].name;
-        let field = |base: &'a Value| match (parent.kind, base) {
-            (Kind::Tuple, Value::Tuple(items)) => items.get(position),
-            (Kind::Struct, Value::Struct(fields)) => {
-                let mut likely_first = fields.get(position).into_iter().chain(fields);
-                likely_first.find(|(own, _)| &**own == name).map(|(_, value)| value)
+        let found = match parent.kind {
+            kind if kind != own.kind => None,
+            Kind::Tuple => own.children.get(position),
+            _ => {
+                let mut likely_first = own.children.get(position).into_iter().chain(&own.children);
+                likely_first.find(|own| own.name == field.name)
             }
-            _ => None,
         };
-        Self { values: self.values.iter().map(|base| field((*base)?)).collect(), ..*self }
+        let nothing = Node::default();
+        let values = match found {
+            Some(node) => ValueRun { node, ..self.values },
+            None => ValueRun { node: &nothing, len: 0, ..self.values },
+        };
+        change(field, &BasesHere { values, ..*self })
     }
 
-    fn base(&self, pick: u32) -> Option<&'a Value> {
-        *self.values.get(pick as usize)?
+    /// Runs `change` on `node`, with what `part_of` finds in each base.
+    fn narrowed(
+        &self,
+        node: &Node,
+        change: Change,
+        part_of: &dyn Fn(&Value) -> Option<&Value>,
+    ) -> Result<Node> {
+        let bases = self.values.to_values()?;
+        let (mut parts, mut new_picks) = (Vec::new(), Vec::new());
+        for part in bases.iter().map(part_of) {
+            new_picks.push(if part.is_some() { parts.len() as u32 } else { NO_BASE });
+            parts.extend(part);
+        }
+        let new_pick = |pick: &u32| new_picks.get(*pick as usize).copied().unwrap_or(NO_BASE);
+        let picks = Vec::from_iter(self.picks.iter().map(new_pick));
+        let parts = Columns::from_values(parts)?;
+        change(node, &BasesHere { values: parts.run(), picks: &picks, account: self.account })
     }
 
-    /// The bytes of each base that a column of `kind` could hold.
-    fn leaves<const WIDTH: usize>(&self, kind: Kind) -> Vec<Option<[u8; WIDTH]>> {
-        let bytes = |base: &Value| match base {
-            _ if base.kind() != kind => None,
-            Value::Bool(value) => [u8::from(*value)][..].try_into().ok(),
-            Value::Char(value) => u32::from(*value).to_le_bytes()[..].try_into().ok(),
-            Value::Ref(bits) => bits.to_le_bytes()[..].try_into().ok(),
-            Value::Number(number) => number.with_bytes(|bytes| bytes.try_into().ok()),
-            _ => None,
-        };
-        self.values.iter().map(|base| bytes((*base)?)).collect()
+    /// The bytes of each base, if they are numbers or the like of this `kind`.
+    fn leaves<const WIDTH: usize>(&self, kind: Kind) -> Option<&'a [[u8; WIDTH]]> {
+        (self.values.node.kind == kind).then(|| self.values.node.data.as_chunks().0)
+    }
+
+    fn has(&self, pick: u32) -> bool {
+        (pick as usize) < self.values.len
+    }
+
+    /// The values of the block at the place `node`.
+    fn own<'n>(&'n self, node: &'n Node) -> ValueRun<'n> {
+        ValueRun { node, len: self.picks.len(), account: self.account }
+    }
+
+    /// For each value of `node`, whether it is the same as its base.
+    fn compare(&self, node: &Node) -> Result<Vec<bool>> {
+        let mut pairs = Vec::with_capacity(self.picks.len());
+        for (index, &pick) in (0..).zip(self.picks).filter(|(_, pick)| self.has(**pick)) {
+            pairs.push([index, pick]);
+        }
+        let mut are_same = vec![false; self.picks.len()];
+        if !pairs.is_empty() {
+            let found = self.own(node).compare(self.values, &pairs, Value::is_same)?;
+            for ([index, _], is_same) in pairs.into_iter().zip(found) {
+                are_same[index as usize] = is_same;
+            }
+        }
+        Ok(are_same)
     }
 }
 
@@ -85,14 +145,10 @@ fn fits_in(node: &Node, depth: usize) -> bool {
         && node.children.iter().all(|child| depth > 0 && fits_in(child, depth - 1))
 }
 
-fn with_fields(
-    node: &Node,
-    bases: &BasesHere<'_>,
-    change: fn(&Node, &BasesHere<'_>) -> Result<Node>,
-) -> Result<Node> {
+fn with_fields(node: &Node, bases: &BasesHere<'_>, change: Change) -> Result<Node> {
     let mut children = Vec::with_capacity(node.children.len());
     for (position, child) in node.children.iter().enumerate() {
-        let changed = change(child, &bases.field(node, position))?;
+        let changed = bases.in_field(node, position, change)?;
         children.push(Node { name: child.name.clone(), ..changed });
     }
     Ok(Node { kind: node.kind, children, count: bases.picks.len(), ..Node::default() })
@@ -154,13 +210,15 @@ fn subtract_leaves<const WIDTH: usize>(
     bases: &BasesHere<'_>,
     differs: &mut [u8],
 ) -> Result<Node> {
-    let expected = bases.leaves::<WIDTH>(node.kind);
+    let Some(expected) = bases.leaves::<WIDTH>(node.kind) else {
+        return subtract_values(node, bases, differs);
+    };
     let values = node.data.as_chunks::<WIDTH>().0;
     let mut kept = vec![[0; WIDTH]; values.len()];
     let mut len = 0;
     for ((value, pick), differs) in values.iter().zip(bases.picks).zip(differs) {
         // Which values differ cannot be predicted, so each is written and only some are counted.
-        let is_base = matches!(expected.get(*pick as usize), Some(Some(base)) if base == value);
+        let is_base = expected.get(*pick as usize) == Some(value);
         (*differs, kept[len]) = (u8::from(!is_base), *value);
         len += usize::from(!is_base);
     }
@@ -168,45 +226,29 @@ fn subtract_leaves<const WIDTH: usize>(
     Ok(Node { kind: node.kind, data: kept.into_flattened(), ..Node::default() })
 }
 
-/// The first value that equals a base shows that base's bytes in each stream. Later values
-/// are compared with those, without being read.
 fn subtract_values(node: &Node, bases: &BasesHere<'_>, differs: &mut [u8]) -> Result<Node> {
+    let mut kept = Vec::new();
+    for ((index, is_base), differs) in (0..).zip(bases.compare(node)?).zip(&mut *differs) {
+        *differs = u8::from(!is_base);
+        kept.extend((!is_base).then_some(index));
+    }
+    if node.is_regular() { bases.own(node).pick(&kept) } else { keep_by_reading(node, differs) }
+}
+
+/// The values of `node` that differ, in its whole shape.
+fn keep_by_reading(node: &Node, differs: &[u8]) -> Result<Node> {
     let reader = Reader::new(node)?;
     let mut streams = Vec::new();
     Stream::collect(&reader, &mut streams);
-    let unordered = node.any(&|node| matches!(node.kind, Kind::Set | Kind::Map));
-    type Pattern<'a> = Vec<(usize, &'a [u8])>;
-    let mut patterns: Vec<Option<Pattern<'_>>> = vec![None; bases.values.len()];
     let mut kept = vec![Vec::new(); streams.len()];
     let mut before = Vec::new();
-    for (&pick, differs) in bases.picks.iter().zip(differs) {
-        let pattern = patterns.get(pick as usize).and_then(Option::as_ref);
-        let comes_next = |&(at, bytes): &(usize, &[u8])| match (streams[at].rest(), bytes) {
-            ([next, ..], [only]) => next == only,
-            (rest, _) => rest.starts_with(bytes),
-        };
-        if let Some(pattern) = pattern.filter(|pattern| pattern.iter().all(comes_next)) {
-            for &(at, bytes) in pattern.iter() {
-                streams[at].skip(bytes.len());
-            }
-            *differs = 0;
-            continue;
-        }
+    for &differs in differs {
         before.clear();
         before.extend(streams.iter().map(|stream| stream.rest()));
-        let is_base = match bases.base(pick).filter(|_| pattern.is_none() || unordered) {
-            Some(base) => reader.value_within(&mut bases.account.meter())?.is_same(base),
-            None => reader.walk(&mut drop).map(|()| false)?,
-        };
-        let read =
-            before.iter().zip(&streams).map(|(all, now)| &all[..all.len() - now.rest().len()]);
-        if is_base {
-            patterns[pick as usize] =
-                Some(read.enumerate().filter(|(_, bytes)| !bytes.is_empty()).collect());
-            *differs = 0;
-        } else {
-            for (bytes, kept) in read.zip(&mut kept) {
-                kept.extend_from_slice(bytes);
+        reader.walk(&mut drop)?;
+        if differs != 0 {
+            for ((before, now), kept) in before.iter().zip(&streams).zip(&mut kept) {
+                kept.extend_from_slice(&before[..before.len() - now.rest().len()]);
             }
         }
     }
@@ -231,24 +273,32 @@ fn add_leaves<const WIDTH: usize>(
     bases: &BasesHere<'_>,
     differs: &[u8],
 ) -> Result<Node> {
-    let known = bases.leaves::<WIDTH>(kept.kind);
+    let Some(known) = bases.leaves::<WIDTH>(kept.kind) else {
+        return add_values(kept, bases, differs);
+    };
     let mut own = kept.data.as_chunks().0.iter();
     let mut data = Vec::with_capacity(differs.len() * WIDTH);
     for (&pick, &differs) in bases.picks.iter().zip(differs) {
-        let base = || known.get(pick as usize)?.as_ref();
+        let base = || known.get(pick as usize);
         data.extend_from_slice(if differs == 0 { base() } else { own.next() }.ok_or_else(no_base)?);
     }
     Ok(Node { kind: kept.kind, data, ..Node::default() })
 }
 
 fn add_values(kept: &Node, bases: &BasesHere<'_>, differs: &[u8]) -> Result<Node> {
-    let reader = Reader::new(kept)?;
-    let mut encoder = Encoder::untyped();
+    // The kept values come after the bases.
+    let (mut indices, mut end) = (Vec::with_capacity(differs.len()), bases.values.len);
     for (&pick, &differs) in bases.picks.iter().zip(differs) {
-        match differs {
-            0 => encoder.push_value(bases.base(pick).ok_or_else(no_base)?)?,
-            _ => encoder.push_value(&reader.value_within(&mut bases.account.meter())?)?,
+        if differs == 0 && !bases.has(pick) {
+            return Err(no_base());
         }
+        indices.push(if differs == 0 { pick } else { end as u32 });
+        end += usize::from(differs != 0);
     }
-    Ok(encoder.finish().root)
+    if end == bases.values.len {
+        return Ok(bases.values.pick_columns(&indices)?.root);
+    }
+    let kept = ValueRun { node: kept, len: end - bases.values.len, account: bases.account };
+    let all = Columns { account: bases.account.clone(), ..picking::join(&[bases.values, kept])? };
+    Ok(all.pick(&indices)?.root)
 }

@@ -11,6 +11,7 @@
 //! `encode`, `pack` and `decode` are those steps. `typed` runs them with a game's type at hand and
 //! checks what serde does out of sight. `delta` subtracts a prefab's values from its instances',
 //! `handles` stores the rows' handles, and `declared` asks a type for its fields without a value.
+//! `picking` copies and compares single values in their columns, and `edit` changes each.
 //! `list` keeps the bulk data in a `Value` as columns, and `budget` bounds the memory of the rest.
 
 pub(crate) mod budget;
@@ -25,11 +26,14 @@ pub mod declared;
 mod bulk;
 mod columns;
 mod decode;
+mod edit;
 mod encode;
 mod kind;
 mod number;
 mod pack;
 mod path;
+mod picking;
+mod readable;
 mod rows;
 mod serde_error;
 mod sightings;

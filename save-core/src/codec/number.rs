@@ -37,6 +37,15 @@ macro_rules! numbers {
                 })
             }
 
+            /// Reads another number of its own kind in its place.
+            #[inline]
+            pub(super) fn take_next(&mut self, bytes: &mut &[u8]) -> Result<()> {
+                match self {
+                    $(Self::$kind(value) => *value = $type::from_le_bytes(take_array(bytes)?),)*
+                }
+                Ok(())
+            }
+
             pub(super) fn with_bytes<R>(self, read: impl FnOnce(&[u8]) -> R) -> R {
                 match self {
                     $(Self::$kind(value) => read(&value.to_le_bytes()),)*

@@ -1,5 +1,7 @@
 //! All saved values of one component, or one resource.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{NestedVersions, RowSet};
@@ -91,6 +93,33 @@ impl Column {
             values.append(&mut of_block);
         }
         Ok(values)
+    }
+
+    /// The values of all its blocks as one.
+    pub(super) fn joined(&self) -> Result<Arc<Columns>> {
+        let mut blocks = Vec::with_capacity(self.blocks.len());
+        for block in &self.blocks {
+            blocks.push(block.open(Threads::ONE)?);
+        }
+        match &blocks[..] {
+            [only] => Ok(only.clone()),
+            _ => Columns::join(blocks.iter().map(|columns| &**columns)).map(Arc::new),
+        }
+    }
+
+    /// Its blocks after `edit` has changed each value, which it is given with its index. Only one
+    /// value is in memory at a time.
+    pub fn edited(
+        &self,
+        threads: Threads,
+        edit: &mut dyn FnMut(usize, &mut Value) -> Result<()>,
+    ) -> Result<Vec<Columns>> {
+        let mut blocks = Vec::with_capacity(self.blocks.len());
+        for (first, block) in self.numbered_blocks() {
+            let edit = &mut |index, value: &mut Value| edit(first + index, value);
+            blocks.push(block.open(threads)?.edited(edit)?);
+        }
+        Ok(blocks)
     }
 
     /// The bits of each reference that `wanted` picks, with the index of the value that holds it.

@@ -305,6 +305,45 @@ impl Section {
         Ok(())
     }
 
+    /// Makes the `kept` rows its only ones, in that order. They must refer to no other row, and
+    /// `handles` must be its own.
+    pub fn keep_rows(&mut self, kept: &[u32], handles: &[u64]) -> Result<()> {
+        let mut new_rows = vec![0; self.rows as usize];
+        for (new, old) in (0..).zip(kept) {
+            new_rows[*old as usize] = new;
+        }
+        let renumber = |bits| match Reference::from_bits(bits) {
+            Some(Reference::Row(row)) => Reference::Row(new_rows[row as usize]).to_bits(),
+            _ => bits,
+        };
+        for column in self.columns.iter_mut().filter(|it| it.info.role == Role::Component) {
+            let mut index_of_row = vec![None; new_rows.len()];
+            for (index, row) in (0..).zip(column.owners.iter()) {
+                index_of_row[row as usize] = Some(index);
+            }
+            let (mut owners, mut indices) = (RowSet::default(), Vec::with_capacity(kept.len()));
+            for (new, old) in (0..).zip(kept) {
+                if let Some(index) = index_of_row[*old as usize] {
+                    owners.push(new..new + 1);
+                    indices.push(index);
+                }
+            }
+            let all = column.joined()?;
+            (column.owners, column.blocks) = (owners, Vec::new());
+            for indices in indices.chunks(BLOCK_VALUES) {
+                let mut picked = all.pick(indices)?;
+                picked.map_refs(renumber)?;
+                column.blocks.push(picked.into());
+            }
+        }
+        self.columns.retain(|column| !column.blocks.is_empty());
+        sort::by(&mut self.columns, |a, b| a.info.cmp(&b.info));
+        self.rows = 0;
+        self.handle_blocks.clear();
+        self.push_rows(&Vec::from_iter(kept.iter().map(|row| handles[*row as usize])));
+        Ok(())
+    }
+
     /// Removes every component of `rows`.
     pub fn clear_rows(&mut self, rows: &BTreeSet<u32>, threads: Threads) -> Result<()> {
         if rows.is_empty() {

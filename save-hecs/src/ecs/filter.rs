@@ -62,6 +62,12 @@ pub(crate) fn with_types_of(bundle: &impl hecs::DynamicBundle, visit: &mut dyn F
     bundle.with_ids(visit);
 }
 
+/// What tells one type of bundle from another, unless its components are known only at run time.
+#[cfg(feature = "levels")]
+pub(crate) fn static_type_of(bundle: &impl hecs::DynamicBundle) -> Option<TypeId> {
+    bundle.key()
+}
+
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;

@@ -6,21 +6,27 @@
 use foldhash::HashMap;
 use hecs::{Archetype, Entity, World};
 
-use super::free_list;
+/// What is left to do to make an archetype hold the wanted entities, in this order.
+pub(crate) struct Moves<'a> {
+    /// Spawn these,
+    pub owners: Vec<Entity>,
+    /// despawn these, from the back,
+    pub fillers: Vec<Entity>,
+    /// and spawn these, among which the fillers are.
+    pub rest: &'a [Entity],
+}
 
-/// Makes the archetype at `index` hold `wanted`, in that order.
+/// The moves that make the archetype at `index` hold `wanted`, in that order.
 ///
 /// It held `before`, and every entity of those that was not in its wanted row has been despawned.
 /// `missing_rows` are the rows of `wanted` whose entity was not there, in order.
-/// `spawn` must add the given entities to the archetype's end, with any values.
-pub(crate) fn reorder(
-    world: &mut World,
+pub(crate) fn moves<'a>(
+    world: &World,
     index: usize,
     before: &[Entity],
-    wanted: &[Entity],
+    wanted: &'a [Entity],
     missing_rows: impl Iterator<Item = usize>,
-    mut spawn: impl FnMut(&mut World, &[Entity]),
-) {
+) -> Moves<'a> {
     let ids = world.archetypes().nth(index).map_or(&[][..], Archetype::ids);
     let len = ids.len();
     // The despawns left gaps below `len`, and hecs filled them with entities that were rightly
@@ -37,7 +43,5 @@ pub(crate) fn reorder(
         owners.push(wanted[row]);
         fillers.push(moved_down[&ids[row]]);
     }
-    spawn(world, &owners);
-    free_list::despawn_all(world, &fillers);
-    spawn(world, &wanted[len..]);
+    Moves { owners, fillers, rest: &wanted[len..] }
 }

@@ -1,5 +1,6 @@
 //! The components that say what built an entity, and which scene it is in.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use hecs::Entity;
 use hecs::{Component, Ref, World};
 use save_core::baseline::Template;
 use save_core::codec::Name;
+use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use twox_hash::XxHash3_64;
 
@@ -73,7 +75,32 @@ impl Serialize for Text {
 
 impl<'de> Deserialize<'de> for Text {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer).map(Self::new)
+        deserializer.deserialize_str(TextVisitor)
+    }
+}
+
+thread_local! {
+    /// A save has few names of prefabs, each many times, and they share their text when loaded.
+    static LATELY_READ: RefCell<[Option<Text>; 16]> = const { RefCell::new([const { None }; 16]) };
+}
+
+struct TextVisitor;
+
+impl Visitor<'_> for TextVisitor {
+    type Value = Text;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Text, E> {
+        Ok(LATELY_READ.with_borrow_mut(|lately| {
+            let place = XxHash3_64::oneshot(text.as_bytes()) as usize % lately.len();
+            match &mut lately[place] {
+                Some(known) if known.as_str() == text => known.clone(),
+                place => place.insert(Text::new(text)).clone(),
+            }
+        }))
     }
 }
 
@@ -156,6 +183,12 @@ impl Part {
         self.0.key.as_str()
     }
 
+    /// [`Part::key`], to keep.
+    #[cfg(feature = "levels")]
+    pub(super) fn shared_key(&self) -> Name {
+        self.0.key.0.clone()
+    }
+
     /// The root of the prefab instance that it belongs to, unless a scene built it.
     pub fn root(&self) -> Option<Entity> {
         self.0.root
@@ -172,7 +205,7 @@ impl Part {
     }
 
     pub(crate) fn template(&self) -> Template {
-        let name = self.built_by().into();
+        let name = self.0.of.0.clone();
         if self.0.root.is_some() { Template::Prefab(name) } else { Template::Scene(name) }
     }
 }

@@ -1,7 +1,7 @@
 //! The part of levels that needs no builder: the scenes' marks go through saves, and what belongs to
 //! a replaced scene or instance goes with it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use hecs::{Entity, World};
 use save_core::baseline::{BASELINE_PREFIX, Members, PART_KEY, PREFAB_KEY, Template};
@@ -97,7 +97,7 @@ pub(super) struct Entering(pub Name);
 #[derive(Clone, Default)]
 pub(crate) struct FixedParts {
     /// By the name of the part's template, its root and its key.
-    pub handles: BTreeMap<(String, Option<Entity>, String), Entity>,
+    pub handles: foldhash::HashMap<(Name, Option<Entity>, Name), Entity>,
     /// Whether they are those of the saved world, so that saved references to them stay right.
     pub are_exact: bool,
     /// Once the builders have run, those of the handles that they have made a part for, ascending.

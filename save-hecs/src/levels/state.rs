@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use hecs::World;
-use save_core::baseline::{Baseline, Baselines, Members, Template};
+use save_core::baseline::{Baseline, Baselines, Kept, Members, Template};
 use save_core::codec::Name;
 use save_core::snapshot::{Column, ScopeKind, Section, StoredSections};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -394,9 +394,9 @@ impl LevelState {
                 if keys.is_empty() {
                     changes.push((template, None));
                 } else if baseline.parts().keys().any(|key| !keys.contains(&**key)) {
-                    let rest =
-                        baseline.filter_map(|key, row| keys.contains(&**key).then(|| row.clone()));
-                    changes.push((template, Some(rest)));
+                    let keep =
+                        |key: &Name| if keys.contains(&**key) { Kept::All } else { Kept::Nothing };
+                    changes.push((template, Some(baseline.keeping(&keep))));
                 }
             }
         });

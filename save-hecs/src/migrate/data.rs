@@ -217,7 +217,16 @@ impl<'a> SaveData<'a> {
         mut edit: impl FnMut(&mut SavedValue) -> StepResult,
     ) -> Result<()> {
         self.note_rewritten(key.0);
-        self.visit_values(key, |_, value| edit(value).map_err(step_error))
+        let mut edit = |value: &mut SavedValue| edit(value).map_err(step_error);
+        let key = (self.run.registry.canonical(key.0), key.1);
+        if !self.editor.open.contains_key(key.0) {
+            self.reach(key)?;
+            if let Some(position) = self.editor.only_column(key.0) {
+                self.done.changed.insert(key.0.to_owned());
+                return self.editor.edit_column(position, &mut edit);
+            }
+        }
+        self.visit_values(key, |_, value| edit(value))
     }
 
     /// Adds `value` as `key` to every entity that has the component `present` and lacks `key`.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use hecs::Entity;
 use save_core::baseline::own_column;
-use save_core::codec::Value;
+use save_core::codec::{Block, Value};
 use save_core::snapshot::{Column, ColumnInfo, NestedVersions, Role, RowSet, Section};
 
 use super::sharing::Sharing;
@@ -80,6 +80,62 @@ impl<'a> SectionEditor<'a> {
         Ok(())
     }
 
+    /// The position of the column of `key`, if it has just one, and its rows are all there are.
+    pub(super) fn only_column(&self, key: &str) -> Option<usize> {
+        let mut columns = self.section.columns.iter();
+        let position = columns.position(|column| column.info.key == key)?;
+        let is_alone = columns.all(|column| column.info.key != key);
+        (is_alone && self.spawned == 0 && self.despawned.is_empty()).then_some(position)
+    }
+
+    /// Lets `edit` change each value of an [only column](Self::only_column) that is not open. That is
+    /// several times as fast as to open it, which keeps all its values in memory.
+    pub(super) fn edit_column(
+        &mut self,
+        position: usize,
+        edit: &mut dyn FnMut(&mut SavedValue) -> Result<()>,
+    ) -> Result<()> {
+        let column = &self.section.columns[position];
+        let key = column.info.key.clone();
+        let may_refer = column.may_refer()?;
+        let edited = column.edited(self.threads, &mut |index, value| {
+            if may_refer {
+                self.show_references(value)?;
+            }
+            let mut shown = SavedValue(std::mem::replace(value, Value::Unit));
+            let outcome = edit(&mut shown);
+            *value = shown.0;
+            outcome.map_err(|error| self.section.locate(error, column, Some(index)))
+        });
+        let mut blocks = edited.map_err(|error| error.in_component(&key))?;
+        let stored = self.stand_ins.store(self.section, |store| {
+            blocks.iter_mut().try_for_each(|columns| columns.map_refs(&mut *store))
+        });
+        stored.map_err(|error| error.in_component(&key))?;
+
+        let column = &mut self.section.columns[position];
+        column.blocks = blocks.into_iter().map(Block::from).collect();
+        column.info.data_version = self.data_version;
+        if !key.starts_with('$') {
+            mix(&mut self.decoded, &column.info.nested);
+        }
+        Ok(())
+    }
+
+    /// Turns the stored references in `value` into the handles that a step sees.
+    fn show_references(&self, value: &mut Value) -> Result<()> {
+        let mut is_valid = true;
+        value.map_refs(|stored| {
+            let shown = self.stand_ins.show(stored, self.section);
+            is_valid &= shown.is_some();
+            shown.unwrap_or_default()
+        });
+        if is_valid {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Corrupt, "a reference points at no entity"))
+    }
+
     /// The versions of the types inside the values of a key that the section did not have. They
     /// come from what a step has read, or else are of the age of the game's other values.
     fn nested_in_new_key(&self, key: &str) -> NestedVersions {
@@ -101,19 +157,10 @@ impl<'a> SectionEditor<'a> {
         let mut all = Vec::new();
         for column in self.section.columns.iter().filter(|column| column.info.key == key) {
             let mut values = column.values(self.threads)?;
-            let mut is_valid = true;
             if column.may_refer()? {
                 for value in &mut values {
-                    value.map_refs(|stored| {
-                        let shown = self.stand_ins.show(stored, self.section);
-                        is_valid &= shown.is_some();
-                        shown.unwrap_or_default()
-                    });
+                    self.show_references(value).map_err(|error| error.in_component(key))?;
                 }
-            }
-            if !is_valid {
-                let error = Error::new(ErrorKind::Corrupt, "a reference points at no entity");
-                return Err(error.in_component(key));
             }
             // A resource has no row, and its one value gets row 0.
             let owners = column.owners.iter().chain([0]).map(|row| (column.info.role, row));

@@ -96,10 +96,10 @@ impl SavedHandles {
         }
         for (position, part) in record.built.into_iter().enumerate() {
             let entity = claims.claim(part.handle)?;
-            saved
-                .parts
-                .handles
-                .insert((part.of, part.root.and_then(Entity::from_bits), part.key), entity);
+            saved.parts.handles.insert(
+                (part.of.into(), part.root.and_then(Entity::from_bits), part.key.into()),
+                entity,
+            );
             saved.part_order.insert(entity, position);
         }
         for (bits, name) in record.waiting {

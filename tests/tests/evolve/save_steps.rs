@@ -324,3 +324,28 @@ fn asking_for_a_version_that_is_past_is_an_error() {
     let error = refusal(&bytes, &game([of::<u32>("hp").version(2)], [step]));
     assert!(error.message().ends_with("version 1 is asked for, and it is at 2"), "{error}");
 }
+
+#[test]
+fn an_edit_sees_each_saved_value_whatever_it_has_made_of_the_one_before() {
+    let mut world = World::new();
+    world.extend((0..40).map(|max| (Stats { current: max / 2, max, mana: 1 },)));
+    let bytes = save(&world, &registry([of::<Stats>("stats")])).unwrap();
+    let today = with_step([of::<Stats>("stats")], |save| {
+        Ok(save.edit(("stats", 1), |stats| {
+            let max: u32 = stats.get("max")?;
+            assert_eq!(stats.to::<Stats>()?, Stats { current: max / 2, max, mana: 1 });
+            match max % 4 {
+                0 => stats.set("mana", 7u8)?,
+                1 => stats.rename("current", "current")?,
+                2 => stats.set("mana", 7u32)?,
+                _ => {}
+            }
+            Ok(())
+        })?)
+    });
+    let (mut world, _) = load(&bytes, &today).unwrap();
+    let loaded = Vec::from_iter(world.query_mut::<&Stats>().into_iter().cloned());
+    let mana = |max| if max % 2 == 0 { 7 } else { 1 };
+    let expected = (0..40).map(|max| Stats { current: max / 2, max, mana: mana(max) });
+    assert_eq!(loaded, Vec::from_iter(expected));
+}

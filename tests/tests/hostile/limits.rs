@@ -38,7 +38,11 @@ fn restore(snapshot: &Snapshot, registry: &save_hecs::Registry) -> Result<()> {
 /// The names of the kinds of work on `bytes` that are refused. `other` is what it is compared with.
 fn refused<T: Saved>(bytes: &[u8], other: &[u8]) -> Vec<&'static str> {
     let mut with_step = registry_of::<T>();
-    let step = Migration::save(1, "", |save| Ok(save.edit(("value", 1), |_| Ok(()))?));
+    let step = Migration::save(1, "", |save| {
+        // The first has one value in memory at a time, and the second all.
+        save.edit(("value", 1), |_| Ok(()))?;
+        Ok(save.get(save.entities()[0], ("value", 1)).map(drop)?)
+    });
     with_step.add_migration(step).unwrap();
     let json = WriteOptions { format: Format::Json, ..Default::default() };
     let other = read(other, MEMORY).unwrap();

@@ -75,3 +75,54 @@ fn only_the_components_that_changed_are_decoded_whatever_else_has_happened() {
         assert_eq!(Vec::from_iter(world.query_mut::<Entity>()), entities);
     }
 }
+
+#[test]
+fn encoded_components_follow_their_entities_back_to_their_rows() {
+    type Contents = Vec<(Entity, Option<Position>, Option<Name>, Option<Statue>)>;
+    fn contents(world: &World) -> Contents {
+        let mut all = world.query::<(Entity, Option<&Position>, Option<&Name>, Option<&Statue>)>();
+        all.iter().map(|(entity, a, b, c)| (entity, a.copied(), b.cloned(), c.cloned())).collect()
+    }
+    fn statue(cracks: u32) -> Statue {
+        Statue { cracks, mesh: Some(Arc::new(cracks)) }
+    }
+    fn play(world: &mut World, rng: &mut fastrand::Rng) {
+        let any = rng.choice(Vec::from_iter(world.query_mut::<Entity>())).unwrap();
+        match rng.u8(..8) {
+            0 => _ = world.spawn((at(rng.i32(..)), statue(rng.u32(..)))),
+            1 => world.despawn(any).unwrap(),
+            2 => world.insert_one(any, name(["Ada", "Bo", ""][rng.usize(..3)])).unwrap(),
+            3 => _ = world.remove_one::<Name>(any),
+            4 => world.insert_one(any, statue(rng.u32(..))).unwrap(),
+            5 => _ = world.remove_one::<Statue>(any),
+            6 => world.insert_one(any, at(rng.i32(..))).unwrap(),
+            _ => _ = world.remove_one::<Position>(any),
+        }
+    }
+    for seed in 0..20 {
+        let rng = &mut fastrand::Rng::with_seed(seed);
+        let mut world = World::from_iter((0..100).map(|x| (at(x), statue(x as u32))));
+        // Ids to use again, so that most rollbacks stay in the same world.
+        for entity in Vec::from_iter(world.query_mut::<Entity>()).split_off(40) {
+            world.despawn(entity).unwrap();
+        }
+        let mut ring = Checkpoints::new(1);
+        for tick in 0..30 {
+            play(&mut world, rng);
+            ring.save(tick, &mut world).unwrap();
+            let mut expected = contents(&world);
+            for _ in 0..rng.u8(..10) {
+                play(&mut world, rng);
+            }
+            for (entity, .., statue) in &mut expected {
+                let Some(statue) = statue else { continue };
+                let live = world.get::<&Statue>(*entity).ok();
+                // It is the live one if that has not changed, and otherwise it is decoded.
+                let unchanged = live.filter(|live| live.cracks == statue.cracks);
+                statue.mesh = unchanged.and_then(|live| live.mesh.clone());
+            }
+            ring.rollback(tick, &mut world).unwrap();
+            assert_eq!(contents(&world), expected, "seed {seed}, tick {tick}");
+        }
+    }
+}

@@ -332,6 +332,13 @@ impl<'de> Reader<'de> {
             .ok_or_else(|| corrupt("a value is missing"))
     }
 
+    /// [`Reader::number`] into one of the column's kind, which is much faster than to return it.
+    #[inline]
+    pub(crate) fn number_into(&self, number: &mut Number) -> Result<()> {
+        debug_assert_eq!(number.kind(), self.kind);
+        self.take(|data| number.take_next(data))
+    }
+
     /// The next value, if it is a string.
     #[inline]
     pub(crate) fn text(&self) -> Result<Option<&'de str>> {

@@ -30,13 +30,4 @@ impl<'a, 'de> Stream<'a, 'de> {
             Self::Text(text) => text.get().as_bytes(),
         }
     }
-
-    /// Steps over `len` bytes, which must be whole values.
-    #[inline]
-    pub(in crate::codec) fn skip(&self, len: usize) {
-        match self {
-            Self::Data(data) => data.set(&data.get()[len..]),
-            Self::Text(text) => text.set(&text.get()[len..]),
-        }
-    }
 }

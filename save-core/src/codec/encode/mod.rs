@@ -174,6 +174,14 @@ impl Encoder {
         Ok(count)
     }
 
+    /// Adds the `len` values of `node`.
+    pub(super) fn push_columns(&mut self, node: &Node, len: usize) -> Result<()> {
+        let mut copier = Copier { context: &mut self.context, meter: &mut Meter::default() };
+        copier.many(&mut self.root, &super::Reader::new(node)?, len)?;
+        self.len += len;
+        Ok(())
+    }
+
     /// The columns of all values pushed.
     pub fn finish(self) -> Columns {
         self.into_parts().0

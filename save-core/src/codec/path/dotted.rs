@@ -20,6 +20,17 @@ pub fn through_options_mut(value: &mut Value) -> &mut Value {
     }
 }
 
+/// The position of a field, if `value` is a struct and `path` is just the name of that. A step goes
+/// by such a path for each entity, and to split it would take longer than all else.
+#[inline]
+fn field_named(value: &Value, path: &str) -> Option<usize> {
+    let Value::Struct(fields) = value else { return None };
+    let is_path = |name: &str| {
+        name.len() == path.len() && name.bytes().zip(path.bytes()).all(|(a, b)| a == b && a != b'.')
+    };
+    fields.iter().position(|(name, _)| is_path(name)).filter(|_| !path.is_empty())
+}
+
 fn names(path: &str) -> impl Iterator<Item = &str> {
     path.split('.').filter(|name| !name.is_empty())
 }
@@ -35,7 +46,11 @@ pub fn absent(path: &str) -> Error {
 }
 
 /// What is at `path`. The empty path is `value` itself.
+#[inline]
 pub fn find<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
+    if let Some(at) = field_named(value, path) {
+        return value.child(at);
+    }
     names(path).try_fold(value, |value, name| {
         let value = through_options(value);
         value.child(index_of(value, name)?)
@@ -69,7 +84,16 @@ pub fn remove(value: &mut Value, path: &str) -> Option<Value> {
 /// # Errors
 ///
 /// If the way leads through a value that cannot have fields.
+#[inline]
 pub fn put(value: &mut Value, path: &str, new: Value) -> Result<()> {
+    if let Some(field) = field_named(value, path).and_then(|at| value.child_mut(at)) {
+        *field = new;
+        return Ok(());
+    }
+    put_along(value, path, new)
+}
+
+fn put_along(value: &mut Value, path: &str, new: Value) -> Result<()> {
     let mut place = value;
     for name in names(path) {
         let outer = through_options_mut(place);

@@ -11,7 +11,8 @@ use save_core::baseline::{Baseline, Link, Members, Template};
 use save_core::codec::Name;
 use save_core::snapshot::{ScopeKind, Section, Target};
 
-use super::scratch::{Placement, ScratchWorld};
+use super::built::Placement;
+use super::scratch::ScratchWorld;
 use super::spawn::Named;
 use super::{stored_parts, transient};
 use crate::context::Context;
@@ -92,15 +93,15 @@ pub(super) fn new_parts_awaited(
 
 /// Makes the references wait that lead from the new parts in `scratch` to such an entity.
 pub(super) fn wait_for_absent_parts(scratch: &ScratchWorld, today: &Baseline, named: &mut Named) {
-    let Template::Scene(scene) = &scratch.template else { return };
-    for parts in &scratch.instances {
+    let (Template::Scene(scene), true) = (&scratch.template, today.has_links()) else { return };
+    for parts in scratch.instances.iter() {
         if parts.iter().all(|part| part.placement != Placement::Unwanted) {
             continue;
         }
         let mut wanted_by_new = HashSet::new();
         for part in parts.iter().filter(|part| part.placement == Placement::New) {
-            for bits in today.parts().get(&part.key).iter().flat_map(|row| row.refs()) {
-                if let Link::Part(key) = today.link(bits) {
+            for bits in today.parts().references(&part.key) {
+                if let Link::Part(key) = today.link(*bits) {
                     wanted_by_new.insert(key);
                 }
             }
@@ -122,10 +123,10 @@ pub(super) fn lose_destroyed_parts(
     mut context: Option<&mut dyn Context>,
 ) -> Vec<Unresolved> {
     let (mut unresolved, mut dropped) = (Vec::new(), Vec::new());
-    if !matches!(scratch.template, Template::Prefab(_)) {
+    if !matches!(scratch.template, Template::Prefab(_)) || !today.has_links() {
         return unresolved;
     }
-    for parts in &scratch.instances {
+    for parts in scratch.instances.iter() {
         let destroyed = parts.iter().filter(|part| part.placement == Placement::Unwanted);
         let destroyed: HashSet<&Name> = destroyed.map(|part| &part.key).collect();
         if destroyed.is_empty() {

@@ -1,16 +1,17 @@
 //! What the code of a prefab or scene writes to.
 
 use std::any::{Any, TypeId, type_name};
+use std::borrow::Cow;
 use std::fmt::{self, Display};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use hecs::{DynamicBundle, Entity, EntityBuilder, World};
 use save_core::baseline::{Included, Inclusion, Template};
 use save_core::codec::Name;
 
-use super::templates::builder_of;
+use super::templates::{Build, builder_of};
 use crate::context::Context;
-use crate::ecs::filter::with_types_of;
+use crate::ecs::filter::{static_type_of, with_types_of};
 use crate::levels::components::{InScene, Prefab, Text};
 use crate::registry::Registry;
 use crate::{Error, ErrorKind, Result};
@@ -50,84 +51,106 @@ const MAX_NESTING: usize = 32;
 pub struct Builder<'a> {
     registry: &'a Registry,
     context: Option<&'a mut dyn Context>,
-    handles: &'a mut dyn FnMut(Wanted<'_>) -> Entity,
-    template: Template,
-    /// The key of the root of the prefab being built; `None` directly in a scene.
-    root: Option<Name>,
+    handles: &'a mut dyn FnMut(Wanted<'_>) -> Given,
+    template: Cow<'a, Template>,
+    /// The position of the root of the prefab being built; `None` directly in a scene.
+    root: Option<usize>,
     depth: usize,
     /// How many keys have been spawned.
     spawned: usize,
-    made: BuildOutput,
-    buffers: &'a mut BuildBuffers,
+    made: &'a mut BuildOutput,
     misuse: Option<Error>,
-}
-
-/// What one run of a builder needs, and the next can use again.
-#[derive(Default)]
-pub(super) struct BuildBuffers {
-    /// The position of each draft.
-    by_key: HashMap<Name, usize>,
-    by_entity: HashMap<Entity, usize>,
-    /// Empty ones.
-    pub spare: Vec<EntityBuilder>,
 }
 
 /// What a builder needs a handle for.
 pub(super) enum Wanted<'a> {
     /// The part with this key. Each is asked for once, in the order of [`BuildOutput::drafts`].
-    Part(&'a str),
+    Part(&'a Name),
     Named(&'a str),
 }
 
-/// All that one run of a builder made.
+/// The answer to a [`Wanted`].
+pub(super) struct Given {
+    pub entity: Entity,
+    /// Whether the part has its saved components from elsewhere, and nothing needs the builder's.
+    pub has_saved: bool,
+}
+
+impl From<Entity> for Given {
+    fn from(entity: Entity) -> Self {
+        Self { entity, has_saved: false }
+    }
+}
+
+/// All that one run of a builder made. The next run can use its memory again.
 #[derive(Default)]
 pub(super) struct BuildOutput {
     pub drafts: Vec<Draft>,
+    /// Those of each draft, and maybe some empty ones. They are large, and stay where they are.
+    pub components: Vec<EntityBuilder>,
     /// The handle that it was given for each `StableId`.
     pub named: Vec<(Entity, Name)>,
     pub included: Included,
+    /// The position of each draft but the first, which is all that most prefabs have.
+    by_key: HashMap<Name, usize>,
+    by_entity: HashMap<Entity, usize>,
+    /// The names of the prefabs that this run or an earlier one has included.
+    prefab_names: HashSet<Name>,
+    /// For each type of tuple that has come up, whether all its components are saved.
+    saved_bundles: Vec<(TypeId, bool)>,
 }
 
 /// An entity that is in no world yet.
 pub(super) struct Draft {
     pub key: Name,
     pub entity: Entity,
-    pub components: EntityBuilder,
     pub is_spawned: bool,
+    /// See [`Given::has_saved`].
+    pub has_saved: bool,
 }
 
-/// Runs the builder of `template`. What it made must be disposed of even if it fails.
+impl BuildOutput {
+    /// Whether the draft at this position has no component.
+    pub(super) fn is_empty(&self, at: usize) -> bool {
+        self.components[at].component_types().next().is_none()
+    }
+}
+
+/// Runs `build`, the builder of `template`, into `made`, which must have no draft. What it made must
+/// be disposed of even if it fails.
 pub(super) fn run(
-    template: &Template,
+    (template, build): (&Template, &Build),
     registry: &Registry,
     context: Option<&mut dyn Context>,
-    handles: &mut dyn FnMut(Wanted<'_>) -> Entity,
-    buffers: &mut BuildBuffers,
-) -> (BuildOutput, Result<()>) {
-    buffers.by_key.clear();
-    buffers.by_entity.clear();
+    handles: &mut dyn FnMut(Wanted<'_>) -> Given,
+    made: &mut BuildOutput,
+) -> Result<()> {
+    made.named.clear();
+    made.included.prefabs.clear();
+    made.included.overlaid.clear();
+    made.by_key.clear();
+    made.by_entity.clear();
     let mut builder = Builder {
         registry,
         context,
         handles,
-        template: template.clone(),
+        template: Cow::Borrowed(template),
         root: None,
         depth: 0,
         spawned: 0,
-        made: BuildOutput::default(),
-        buffers,
+        made,
         misuse: None,
     };
-    let root = matches!(template, Template::Prefab(_)).then(Name::default);
-    if let Some(key) = &root {
-        builder.claim(key.clone());
+    if matches!(template, Template::Prefab(_)) {
+        builder.root = Some(builder.claim(Name::default()));
     }
-    let result = builder.nest(template.clone(), root);
-    let Builder { mut made, misuse, .. } = builder;
+    let result = builder.call(build);
+    let misuse = builder.misuse;
     if let Template::Scene(name) = template {
-        for draft in &mut made.drafts {
-            if !draft.components.has::<InScene>() {
-                draft.components.add(InScene::new(name.clone()));
+        let scene = InScene::new(name.clone());
+        for components in &mut made.components[..made.drafts.len()] {
+            if !components.has::<InScene>() {
+                components.add(scene.clone());
             }
         }
     }
@@ -135,7 +158,7 @@ pub(super) fn run(
         made.drafts.iter().find(|draft| !draft.is_spawned).map(|Draft { key, .. }| {
             misused(template, format_args!("refers to the key {key:?}, and never spawns it"))
         });
-    (made, result.and(misuse.or(missing).map_or(Ok(()), Err)))
+    result.and(misuse.or(missing).map_or(Ok(()), Err))
 }
 
 fn misused(template: &Template, what: impl Display) -> Error {
@@ -150,11 +173,10 @@ impl Builder<'_> {
 
     /// Adds components to the prefab's root, and returns its handle. A scene has no root.
     pub fn root(&mut self, components: impl DynamicBundle) -> Entity {
-        let Some(key) = self.root.clone() else {
+        let Some(at) = self.root else {
             self.refuse("has no root; give each entity a key with `spawn`");
             return Entity::DANGLING;
         };
-        let at = self.position(key);
         self.add(at, components)
     }
 
@@ -178,9 +200,10 @@ impl Builder<'_> {
         components: impl DynamicBundle,
     ) -> Result<Entity> {
         let key = self.path(key);
-        let at = self.claim(key.clone());
-        self.add(at, (Prefab(Text::new(name)),));
-        let built = self.nest(Template::Prefab(name.into()), Some(key));
+        let at = self.claim(key);
+        let name = self.prefab_name(name);
+        self.add(at, (Prefab(Text::new(name.clone())),));
+        let built = self.nest(name, Some(at));
         let root = self.add(at, components);
         built.map(|()| root)
     }
@@ -191,13 +214,15 @@ impl Builder<'_> {
     ///
     /// As [`Builder::prefab`].
     pub fn extend(&mut self, name: &str) -> Result<()> {
-        self.nest(Template::Prefab(name.into()), self.root.clone())
+        let name = self.prefab_name(name);
+        self.nest(name, self.root)
     }
 
     /// Adds components to an entity of this builder, in place of any of the same types.
     pub fn insert(&mut self, entity: Entity, components: impl DynamicBundle) {
-        match self.buffers.by_entity.get(&entity) {
-            Some(&at) => _ = self.add(at, components),
+        let is_first = self.made.drafts.first().is_some_and(|first| first.entity == entity);
+        match self.made.by_entity.get(&entity).copied().or(is_first.then_some(0)) {
+            Some(at) => _ = self.add(at, components),
             None => self.refuse("adds components to an entity that it did not spawn"),
         }
     }
@@ -212,7 +237,7 @@ impl Builder<'_> {
     /// The handle of the entity outside that has this [`StableId`](crate::StableId). If there is
     /// none yet, the reference waits for it.
     pub fn named(&mut self, name: &str) -> Entity {
-        let entity = (self.handles)(Wanted::Named(name));
+        let entity = (self.handles)(Wanted::Named(name)).entity;
         self.made.named.push((entity, name.into()));
         entity
     }
@@ -231,30 +256,48 @@ impl Builder<'_> {
         })
     }
 
-    fn nest(&mut self, template: Template, root: Option<Name>) -> Result<()> {
+    /// `name`, without an allocation if it has come up before.
+    fn prefab_name(&mut self, name: &str) -> Name {
+        if let Some(known) = self.made.prefab_names.get(name) {
+            return known.clone();
+        }
+        let name = Name::from(name);
+        self.made.prefab_names.insert(name.clone());
+        name
+    }
+
+    /// Builds `prefab` within the current template, on the draft at `root`.
+    fn nest(&mut self, prefab: Name, root: Option<usize>) -> Result<()> {
+        let template = Template::Prefab(prefab);
         let build = builder_of(self.registry, &template)?;
         if self.depth == MAX_NESTING {
             self.refuse("contains itself");
             return self.misuse.clone().map_or(Ok(()), Err);
         }
-        let outer = std::mem::replace(&mut self.template, template);
+        let outer = std::mem::replace(&mut self.template, Cow::Owned(template));
         let outer_root = std::mem::replace(&mut self.root, root);
         let spawned_before = self.spawned;
+        let result = self.call(build);
+        self.root = outer_root;
+        let (Template::Prefab(prefab) | Template::Scene(prefab)) =
+            std::mem::replace(&mut self.template, outer).into_owned();
+        self.made.included.prefabs.push(Inclusion {
+            prefab,
+            root: root.map(|at| self.made.drafts[at].key.clone()).unwrap_or_default(),
+            has_parts: self.spawned > spawned_before,
+            overlays_before: self.made.included.overlaid.len(),
+        });
+        result
+    }
+
+    /// Runs the game's code for the current template.
+    fn call(&mut self, build: &Build) -> Result<()> {
         self.depth += 1;
         let result = Error::catch_panic(|| build(self));
         self.depth -= 1;
-        let root = std::mem::replace(&mut self.root, outer_root);
-        if self.depth > 0 {
-            self.made.included.prefabs.push(Inclusion {
-                prefab: self.template.name().clone(),
-                root: root.unwrap_or_default(),
-                has_parts: self.spawned > spawned_before,
-                overlays_before: self.made.included.overlaid.len(),
-            });
-        }
-        let template = std::mem::replace(&mut self.template, outer);
         // A misuse names its template itself.
-        result.map_err(|error| self.misuse.clone().unwrap_or_else(|| error.prefixed(template)))
+        result
+            .map_err(|error| self.misuse.clone().unwrap_or_else(|| error.prefixed(&self.template)))
     }
 
     fn refuse(&mut self, what: impl Display) {
@@ -265,45 +308,74 @@ impl Builder<'_> {
         if key.is_empty() {
             self.refuse("uses an empty key");
         }
-        match self.root.as_deref() {
+        match self.root.map(|at| &*self.made.drafts[at].key) {
             None | Some("") => key.into(),
             Some(root) => format!("{root}/{key}").into(),
         }
     }
 
     fn position(&mut self, key: Name) -> usize {
-        *self.buffers.by_key.entry(key).or_insert_with_key(|key| {
-            let (entity, drafts) = ((self.handles)(Wanted::Part(key)), &mut self.made.drafts);
-            self.buffers.by_entity.insert(entity, drafts.len());
-            let components = self.buffers.spare.pop().unwrap_or_default();
-            drafts.push(Draft { key: key.clone(), entity, components, is_spawned: false });
-            drafts.len() - 1
-        })
+        let new = self.made.drafts.len();
+        if let Some(first) = self.made.drafts.first() {
+            if first.key == key {
+                return 0;
+            }
+            let at = *self.made.by_key.entry(key.clone()).or_insert(new);
+            if at < new {
+                return at;
+            }
+        }
+        let Given { entity, has_saved } = (self.handles)(Wanted::Part(&key));
+        if new > 0 {
+            self.made.by_entity.insert(entity, new);
+        }
+        if new == self.made.components.len() {
+            self.made.components.push(EntityBuilder::new());
+        }
+        self.made.drafts.push(Draft { key, entity, is_spawned: false, has_saved });
+        new
     }
 
     fn claim(&mut self, key: Name) -> usize {
-        let at = self.position(key.clone());
+        let at = self.position(key);
         self.spawned += 1;
         if std::mem::replace(&mut self.made.drafts[at].is_spawned, true) {
+            let key = self.made.drafts[at].key.clone();
             self.refuse(format_args!("spawns the key {key:?} twice"));
         }
         at
     }
 
     fn add(&mut self, at: usize, components: impl DynamicBundle) -> Entity {
+        if self.made.drafts[at].has_saved && self.are_all_saved(&components) {
+            return self.made.drafts[at].entity;
+        }
         // Asking for a bundle's types sorts them, and most bundles are their draft's first.
-        if self.made.drafts[at].components.component_types().next().is_some() {
+        if !self.made.is_empty(at) {
             with_types_of(&components, &mut |types| self.make_room(at, types));
         }
-        let draft = &mut self.made.drafts[at];
-        draft.components.add_bundle(components);
-        draft.entity
+        self.made.components[at].add_bundle(components);
+        self.made.drafts[at].entity
+    }
+
+    /// Whether `bundle` is a tuple or the like, and has only components of saved types.
+    fn are_all_saved(&mut self, bundle: &impl DynamicBundle) -> bool {
+        let Some(id) = static_type_of(bundle) else { return false };
+        if let Some((_, are_saved)) = self.made.saved_bundles.iter().find(|it| it.0 == id) {
+            return *are_saved;
+        }
+        let mut are_saved = false;
+        with_types_of(bundle, &mut |types| {
+            are_saved = types.iter().all(|id| self.registry.by_type(*id).is_some());
+        });
+        self.made.saved_bundles.push((id, are_saved));
+        are_saved
     }
 
     /// Notes the saved components of a draft that others of these `types` are about to replace, and
     /// lets the game free what they hold.
     fn make_room(&mut self, at: usize, types: &[TypeId]) {
-        let Draft { key, components, .. } = &mut self.made.drafts[at];
+        let (key, components) = (&self.made.drafts[at].key, &mut self.made.components[at]);
         for &id in types {
             if !components.component_types().any(|own| own == id) {
                 continue;

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use hecs::{Entity, World};
 use save_core::baseline::{Baseline, Baselines, Link, Members, Template};
 use save_core::codec::{Name, Value};
-use save_core::snapshot::Section;
+use save_core::snapshot::{Reference, Section};
+use save_core::sort;
 
 use super::loading::KeepUnknownPrefabs;
 use super::templates::builder_of;
@@ -24,7 +25,7 @@ use crate::{Result, Threads};
 #[derive(Default)]
 pub(super) struct Instance {
     /// The row of each key.
-    pub rows: BTreeMap<Name, u32>,
+    pub rows: RowsByKey,
     /// The row of each marker, which stands for a part that was gone when its key was removed.
     pub markers: BTreeMap<Name, u32>,
     /// The reference to the root of a prefab, or 0 in a scene.
@@ -32,6 +33,50 @@ pub(super) struct Instance {
     /// Whether it comes as a whole, with its root or as a live scene. Otherwise only these
     /// parts come, having been taken elsewhere.
     pub is_whole: bool,
+}
+
+/// The row of each key of one instance. Most have only a root, which takes no allocation here.
+#[derive(Default)]
+pub(super) struct RowsByKey {
+    root: Option<u32>,
+    #[allow(clippy::box_collection, reason = "there can be a great many without others")]
+    others: Option<Box<foldhash::HashMap<Name, u32>>>,
+}
+
+impl RowsByKey {
+    pub(super) fn get(&self, key: &str) -> Option<u32> {
+        if key.is_empty() { self.root } else { self.others.as_ref()?.get(key).copied() }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        usize::from(self.root.is_some()) + self.others.as_ref().map_or(0, |others| others.len())
+    }
+
+    /// The rows, in any order.
+    pub(super) fn rows(&self) -> impl Iterator<Item = u32> {
+        self.others.iter().flat_map(|others| others.values()).copied().chain(self.root)
+    }
+
+    /// The keys that are `wanted`, ascending, with their rows.
+    pub(super) fn sorted(&self, wanted: &dyn Fn(&Name) -> bool) -> Vec<(Name, u32)> {
+        let root = Name::default();
+        let others = self.others.iter().flat_map(|others| others.iter());
+        let all = others.chain(self.root.iter().map(|row| (&root, row)));
+        let mut found = Vec::new();
+        for (key, row) in all.filter(|(key, _)| wanted(key)) {
+            found.push((key.clone(), *row));
+        }
+        sort::by(&mut found, Ord::cmp);
+        found
+    }
+
+    fn insert(&mut self, key: &Name, row: u32) {
+        if key.is_empty() {
+            self.root = Some(row);
+        } else {
+            self.others.get_or_insert_default().insert(key.clone(), row);
+        }
+    }
 }
 
 /// What a save holds of prefabs and scenes.
@@ -176,7 +221,7 @@ impl SavedInstances {
 }
 
 /// The component `key` of each row that has it.
-pub(super) fn values_by_row(
+pub(in crate::levels) fn values_by_row(
     section: &Section,
     key: &str,
     threads: Threads,
@@ -194,33 +239,59 @@ fn group<'a>(
     dormant: &DormantRows,
     live: impl Iterator<Item = &'a str>,
 ) -> BTreeMap<Template, Vec<Instance>> {
-    let mut instances: BTreeMap<Template, Vec<Instance>> = BTreeMap::new();
+    // The templates are numbered, since to look one up for each row would take longer than all else.
+    let mut numbers: foldhash::HashMap<Template, usize> = foldhash::HashMap::default();
+    let mut instances: Vec<Vec<Instance>> = Vec::new();
     for name in live {
-        let whole = Instance { is_whole: true, ..Instance::default() };
-        instances.insert(Template::Scene(name.into()), vec![whole]);
+        numbers.insert(Template::Scene(name.into()), instances.len());
+        instances.push(vec![Instance { is_whole: true, ..Instance::default() }]);
     }
+    let mut numbers_of_parts = Vec::with_capacity(members.parts.len());
+    for run in members.parts.chunk_by(|one, next| one.0 == next.0) {
+        let number = *numbers.entry(run[0].0.clone()).or_insert_with(|| {
+            instances.push(Vec::new());
+            instances.len() - 1
+        });
+        numbers_of_parts.extend(run.iter().map(|_| number));
+    }
+    // If there are only roots, each is an instance, and none has to be found again.
+    let has_children = members.parts.iter().any(|(_, key)| !key.is_empty());
     let mut positions = foldhash::HashMap::default();
     for (row, member) in members.iter() {
-        let (template, key) = members.part(member);
-        let all = instances.entry(template.clone()).or_default();
-        let if_new = if member.root == 0 { 0 } else { all.len() };
-        let mut at = *positions.entry((template, member.root)).or_insert(if_new);
+        let (number, key) = (numbers_of_parts[member.part as usize], &members.part(member).1);
+        let all = &mut instances[number];
+        let mut at = if member.root == 0 { 0 } else { all.len() };
+        if member.root != 0 && (has_children || member.root != Reference::Row(row).to_bits()) {
+            at = *positions.entry((number, member.root)).or_insert(at);
+        }
         let is_marker = dormant.is_marker(row);
         // A part that the game has copied is built once more.
-        if all.get_mut(at).is_some_and(|instance| instance.rows_for(is_marker).contains_key(key)) {
+        if all.get(at).is_some_and(|instance| instance.has(key, is_marker)) {
             at = all.len();
         }
         if at == all.len() {
             all.push(Instance { root: member.root, ..Instance::default() });
         }
-        all[at].is_whole |= key.is_empty();
-        all[at].rows_for(is_marker).insert(key.clone(), row);
+        let instance = &mut all[at];
+        instance.is_whole |= key.is_empty();
+        if is_marker {
+            instance.markers.insert(key.clone(), row);
+        } else {
+            instance.rows.insert(key, row);
+        }
     }
-    instances
+    let mut by_template = BTreeMap::new();
+    for (template, number) in numbers {
+        // The root of a prefab within a scene names that prefab, and is no instance of it.
+        if !instances[number].is_empty() {
+            by_template.insert(template, std::mem::take(&mut instances[number]));
+        }
+    }
+    by_template
 }
 
 impl Instance {
-    fn rows_for(&mut self, is_marker: bool) -> &mut BTreeMap<Name, u32> {
-        if is_marker { &mut self.markers } else { &mut self.rows }
+    fn has(&self, key: &str, as_marker: bool) -> bool {
+        if as_marker { self.markers.contains_key(key) } else { self.rows.get(key).is_some() }
     }
 }

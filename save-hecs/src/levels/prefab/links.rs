@@ -9,8 +9,8 @@ use save_core::baseline::{Baseline, Baselines, Link, Member, Members, Row, Templ
 use save_core::codec::Name;
 use save_core::snapshot::{Outside, Reference, Section, Target};
 
+use super::built::{BuiltPart, Placement};
 use super::instances::SavedInstances;
-use super::scratch::{BuiltPart, Placement};
 use super::stored_parts;
 use super::transient::TransientParts;
 use super::view::RestoreView;

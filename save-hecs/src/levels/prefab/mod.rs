@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `instances` | finds the instances and the baselines in the save |
 //! | `rounded` | pins the changes that a migration step has hidden |
-//! | `prepared` | runs their builders into a `scratch` world, and delivers what they made |
+//! | `prepared` | runs their builders into a `scratch` world, which lists what they `built`, and delivers that |
 //! | `survey` | finds the saved entities that a patch concerns |
 //! | `rebase` | rewrites those, with `links` for their references and `mix` for their values |
 //! | `stored_parts` | asks one stored scene's record which parts it has lost |
@@ -18,6 +18,7 @@
 mod as_built;
 mod awaited;
 pub(crate) mod builder;
+mod built;
 pub(super) mod find;
 mod former;
 pub(crate) mod instances;

@@ -2,20 +2,21 @@
 //! into the world after the saved components.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use hecs::{Entity, World};
-use save_core::baseline::{Baseline, Baselines, Pins, Template};
+use save_core::baseline::{Baseline, Baselines, Kept, Pins, Template};
 use save_core::codec::Name;
 use save_core::snapshot::Section;
 use save_core::sort;
 
 use super::awaited::{self, Arrivals};
+use super::built::Placement;
 use super::instances::{Instance, SavedInstances};
 use super::namesakes::{self, Newcomers};
 use super::rebase::{self, Rebased};
-use super::scratch::{self, Placement, ScratchWorld};
+use super::scratch::{self, ScratchWorld};
 use super::spawn::Named;
 use super::survey::{AbsentPart, Survey};
 use super::templates::builder_of;
@@ -76,7 +77,7 @@ impl Prepared {
             }
         }
         self.rebased.formers.keep(save, &self.rebased.patched, &mut self.today);
-        let saved_rows = as_built::saved_rows(&self.scratches, save, section)?;
+        as_built::note(&mut self.scratches, save, section, &self.today, view)?;
         for scratch in &mut self.scratches {
             let today = &self.today[&scratch.template];
             // What a record does not have comes from the builder, whether that varies or not.
@@ -87,7 +88,6 @@ impl Prepared {
             let context = context.as_deref_mut();
             let lost = awaited::lose_destroyed_parts(scratch, today, view.registry, context);
             self.unresolved.extend(lost);
-            as_built::note(scratch, save, &saved_rows, today, view);
         }
         let mut found = awaited::new_parts_awaited(section, &self.scratches);
         found.append(&mut transient::rebuilt(save, section, &self.scratches));
@@ -106,7 +106,7 @@ impl Prepared {
         view: &RestoreView<'_>,
         mut context: Option<&mut dyn Context>,
     ) -> Result<Survey> {
-        let survey = Survey::of(save, view, &self.scratches, &self.today);
+        let survey = Survey::of(save, view, &self.scratches, &self.today)?;
         let mut has_learned = false;
         for scene in &survey.patched_scenes {
             let mut today = self.today.remove(scene).expect("it has just been surveyed");
@@ -115,7 +115,7 @@ impl Prepared {
             has_learned |= known != *today.varied();
             self.today.insert(scene.clone(), today);
         }
-        Ok(if has_learned { Survey::of(save, view, &self.scratches, &self.today) } else { survey })
+        if has_learned { Survey::of(save, view, &self.scratches, &self.today) } else { Ok(survey) }
     }
 
     /// Runs the builder of `template` for each of its instances, and returns today's baseline.
@@ -132,12 +132,15 @@ impl Prepared {
         // It is listed before it is filled, so that it is disposed of if a builder fails.
         self.scratches.push(ScratchWorld::new(template.clone()));
         let scratch = self.scratches.last_mut().expect("it has just been added");
+        scratch.instances.reserve(instances.len());
 
         let mut today = Baseline::default();
+        let is_scene = matches!(template, Template::Scene(_));
+        let mut own_names: HashMap<Entity, bool> = HashMap::default();
         let mut looks_patched = false;
         for (index, instance) in instances.iter().enumerate() {
-            let place = &mut |key: &str| place(view, template, saved, instance, key);
-            let mut own_names: HashMap<Entity, bool> = HashMap::new();
+            let place = &mut |key: &Name| place(view, template, saved, instance, key);
+            own_names.clear();
             let is_compared =
                 index == 0 || looks_patched && variation::is_sampled(index, instances.len());
             let named = &mut |name: &str| {
@@ -151,6 +154,8 @@ impl Prepared {
                 }
                 holder
             };
+            // A context may have to free what the components of a failed load hold.
+            scratch.needs_saved_components = is_compared || is_scene || context.is_some();
             scratch.build(registry, context.as_deref_mut(), place, named)?;
             if index == 0 {
                 today = scratch.baseline(registry, context.as_deref(), settings.threads)?;
@@ -161,7 +166,7 @@ impl Prepared {
                     [&save.baselines, &self.today],
                 ));
             }
-            if matches!(template, Template::Scene(_)) {
+            if is_scene {
                 continue;
             }
             if index == 0 {
@@ -213,16 +218,15 @@ impl Prepared {
 
     /// Notes which of the `fixed` handles the builders have made a part for.
     pub(super) fn note_built(&self, fixed: &mut FixedParts) {
-        let mut new = Vec::new();
-        for part in self.scratches.iter().flat_map(|scratch| scratch.instances.iter().flatten()) {
-            if part.placement == Placement::New {
-                new.push(part.entity);
+        let offered: HashSet<Entity> = fixed.handles.values().copied().collect();
+        fixed.built.clear();
+        for part in self.scratches.iter().flat_map(|scratch| &scratch.instances.parts) {
+            if part.placement == Placement::New && offered.contains(&part.entity) {
+                fixed.built.push(part.entity);
             }
         }
-        sort::by(&mut new, Ord::cmp);
-        fixed.built = fixed.handles.values().copied().collect();
-        fixed.built.retain(|handle| new.binary_search(handle).is_ok());
-        sort::by(&mut fixed.built, Ord::cmp);
+        sort::by_number(&mut fixed.built, |entity| entity.id().into());
+        fixed.built.dedup();
     }
 
     /// Undoes [`Prepared::build`].
@@ -278,7 +282,9 @@ impl Prepared {
             restored.kept.retain(is_shown);
             restored.retained.retain(|retained| is_shown(&retained.entity));
         }
-        census::note::<Part>(world, restored.entities());
+        if world.query_mut::<&Part>().into_iter().next().is_some() {
+            census::note::<Part>(world, restored.entities());
+        }
         let arrivals = Arrivals::name(world);
         relink::resolve_in_restore(game, restored);
         if let Err(error) = arrivals.give_up(incoming, game, restored) {
@@ -318,7 +324,7 @@ impl Prepared {
                 }
             } else if !saved.varied().is_empty() {
                 // The parts may be from before a patch, and the next spawn must not go by them.
-                brought.insert(template.clone(), saved.filter_map(|_, _| None).into());
+                brought.insert(template.clone(), saved.keeping(&|_| Kept::Nothing).into());
             }
         }
         for (template, mut new) in brought {
@@ -372,9 +378,9 @@ fn place(
     template: &Template,
     saved: Option<&Baseline>,
     instance: &Instance,
-    key: &str,
+    key: &Name,
 ) -> Option<(Entity, Placement)> {
-    if let Some(&row) = instance.rows.get(key) {
+    if let Some(row) = instance.rows.get(key) {
         return Some((view.handles[row as usize], view.placement(template, key, row)));
     }
     let is_new = saved.is_some_and(|saved| {
@@ -435,5 +441,5 @@ fn is_part_of(
 ) -> bool {
     let part = view.world.get::<&Part>(entity);
     part.is_ok_and(|part| part.root().is_none() && part.template() == *template)
-        || instance.rows.values().any(|row| view.handles[*row as usize] == entity)
+        || instance.rows.rows().any(|row| view.handles[row as usize] == entity)
 }

@@ -1,17 +1,19 @@
 //! A scratch world for what builders make, so that a failed load leaves the game's world untouched.
 
-use std::any::TypeId;
-use std::collections::{HashMap, HashSet};
+use std::cell::LazyCell;
 use std::sync::Arc;
 
-use hecs::{Component, Entity, EntityBuilder, NoSuchEntity, World};
-use save_core::baseline::{Baseline, Included, Link, Pins, Template};
+use foldhash::{HashMap, HashMapExt, HashSet};
+use hecs::{Component, Entity, NoSuchEntity, TakenEntity, World};
+use save_core::baseline::{Baseline, Link, Pins, Template};
 use save_core::codec::Name;
 use save_core::snapshot::Reference;
 use save_core::sort;
 use twox_hash::XxHash3_64;
 
-use super::builder::{self, BuildBuffers, BuildOutput, Draft, Wanted};
+use super::builder::{self, BuildOutput, Draft, Given, Wanted};
+use super::built::{BuiltInstances, BuiltPart, Placement};
+use super::templates::{Build, builder_of};
 use crate::capture::options::SnapshotOptions;
 use crate::context::Context;
 use crate::ecs::filter::ComponentFilter;
@@ -30,41 +32,23 @@ use crate::{Error, ErrorKind, Result, Threads, capture, relink};
 /// Why the holder of a part is in the scratch world.
 const HELD: &str = "each part has a holder of its own, which is taken out only once";
 
-/// What becomes of an entity that a builder made.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Placement {
-    /// It goes into the world as it is.
-    New,
-    /// The world has its saved components, and gets the others.
-    Saved,
-    /// The world has all of it already, here or elsewhere.
-    Live,
-    /// It was destroyed, or is in a scene that was left.
-    Unwanted,
-}
-
-pub(super) struct BuiltPart {
-    pub key: Name,
-    /// The handle that the builder knows it by.
-    pub entity: Entity,
-    /// Its handle in the scratch world.
-    pub holder: Entity,
-    pub placement: Placement,
-    /// The saved types whose component equals the saved one, and takes its place.
-    pub as_saved: Vec<TypeId>,
-}
+/// The holder of each part of an instance that has all its components from the save.
+const NOT_HELD: Entity = Entity::DANGLING;
 
 /// The instances of one template.
 pub(super) struct ScratchWorld {
     pub template: Template,
-    /// The parts of each. A prefab's root comes first.
-    pub instances: Vec<Vec<BuiltPart>>,
-    /// The handles that the latest was given for entities outside.
-    pub named: Vec<(Entity, Name)>,
-    /// The prefabs within the latest.
-    included: Included,
+    pub instances: BuiltInstances,
+    /// What the latest run made, without its drafts.
+    pub made: BuildOutput,
+    /// Whether the next run must keep the components that its restored parts get from the save.
+    /// Without them, most instances of a prefab have nothing to hold.
+    pub needs_saved_components: bool,
+    /// Found for the first run.
+    build: Option<Build>,
     held: World,
-    buffers: BuildBuffers,
+    /// Of the drafts of the run at hand.
+    placements: Vec<Placement>,
 }
 
 /// A handle that no world gives out.
@@ -85,11 +69,12 @@ impl ScratchWorld {
     pub(super) fn new(template: Template) -> Self {
         Self {
             template,
-            instances: Vec::new(),
-            named: Vec::new(),
-            included: Included::default(),
+            instances: BuiltInstances::default(),
+            made: BuildOutput::default(),
+            needs_saved_components: true,
+            build: None,
             held: World::new(),
-            buffers: BuildBuffers::default(),
+            placements: Vec::new(),
         }
     }
 
@@ -98,55 +83,70 @@ impl ScratchWorld {
         &mut self,
         registry: &Registry,
         context: Option<&mut dyn Context>,
-        place: &mut dyn FnMut(&str) -> Option<(Entity, Placement)>,
+        place: &mut dyn FnMut(&Name) -> Option<(Entity, Placement)>,
         named: &mut dyn FnMut(&str) -> Entity,
     ) -> Result<()> {
-        let (first, mut placements) = (self.held.len(), Vec::new());
+        let build = match &mut self.build {
+            Some(build) => build,
+            none => none.insert(builder_of(registry, &self.template)?.clone()),
+        };
+        let first = self.held.len();
         let handles = &mut |wanted: Wanted<'_>| match wanted {
-            Wanted::Named(name) => named(name),
+            Wanted::Named(name) => named(name).into(),
             Wanted::Part(key) => {
-                let index = first + placements.len() as u32;
+                let index = first + self.placements.len() as u32;
                 let (entity, placement) = place(key).unwrap_or_else(|| {
                     (unwanted_holder(index, &self.template, key), Placement::Unwanted)
                 });
-                placements.push(placement);
-                entity
+                self.placements.push(placement);
+                let has_saved = placement == Placement::Saved && !self.needs_saved_components;
+                Given { entity, has_saved }
             }
         };
-        let (made, result) =
-            builder::run(&self.template, registry, context, handles, &mut self.buffers);
-        self.hold(made, placements.into_iter());
+        let result =
+            builder::run((&self.template, build), registry, context, handles, &mut self.made);
+        self.hold();
         result
     }
 
-    /// Adds an instance that has been built.
-    pub(super) fn hold(&mut self, made: BuildOutput, placements: impl Iterator<Item = Placement>) {
-        self.named = made.named;
-        self.included = made.included;
-        let mut parts = Vec::with_capacity(made.drafts.len());
-        for (draft, placement) in made.drafts.into_iter().zip(placements) {
-            let Draft { key, entity, mut components, .. } = draft;
-            let is_unwanted = placement == Placement::Unwanted;
-            let holder = if is_unwanted { entity } else { holder(self.held.len()) };
-            self.held.spawn_at(holder, components.build());
-            self.buffers.spare.push(components);
-            parts.push(BuiltPart { key, entity, holder, placement, as_saved: Vec::new() });
-        }
-        self.instances.push(parts);
+    /// One that holds the new instance of a prefab that was `made`.
+    pub(super) fn holding(template: Template, made: BuildOutput) -> Self {
+        let placements = vec![Placement::New; made.drafts.len()];
+        let mut scratch = Self { made, placements, ..Self::new(template) };
+        scratch.hold();
+        scratch
     }
 
-    /// The reverse of [`ScratchWorld::hold`].
-    pub(super) fn into_output(mut self) -> BuildOutput {
-        let draft = |BuiltPart { key, entity, holder, .. }| {
-            let mut components = EntityBuilder::new();
-            components.add_bundle(self.held.take(holder).expect(HELD));
-            Draft { key, entity, components, is_spawned: true }
-        };
-        BuildOutput {
-            drafts: self.instances.into_iter().flatten().map(draft).collect(),
-            named: self.named,
-            included: self.included,
+    /// Turns the drafts into an instance.
+    fn hold(&mut self) {
+        let made = &mut self.made;
+        let is_spent = |at: usize| made.drafts[at].has_saved && made.is_empty(at);
+        let has_nothing_to_add = (0..made.drafts.len()).all(is_spent);
+        for (at, Draft { key, entity, .. }) in made.drafts.drain(..).enumerate() {
+            let (components, placement) = (&mut made.components[at], self.placements[at]);
+            let holder = match placement {
+                _ if has_nothing_to_add => NOT_HELD,
+                Placement::Unwanted => entity,
+                _ => holder(self.held.len()),
+            };
+            if !has_nothing_to_add {
+                self.held.spawn_at(holder, components.build());
+            }
+            let as_saved = Vec::new();
+            self.instances.parts.push(BuiltPart { key, entity, holder, placement, as_saved });
         }
+        self.placements.clear();
+        self.instances.end_instance();
+    }
+
+    /// The reverse of [`ScratchWorld::holding`].
+    pub(super) fn into_output(mut self) -> BuildOutput {
+        let parts = self.instances.parts.into_iter().zip(&mut self.made.components);
+        for (BuiltPart { key, entity, holder, .. }, components) in parts {
+            components.add_bundle(self.held.take(holder).expect(HELD));
+            self.made.drafts.push(Draft { key, entity, is_spawned: true, has_saved: false });
+        }
+        self.made
     }
 
     /// The saved components of the latest instance. Call it only once for each.
@@ -156,47 +156,49 @@ impl ScratchWorld {
         context: Option<&dyn Context>,
         threads: Threads,
     ) -> Result<Baseline> {
-        let parts = self.latest();
+        let parts = self.instances.latest();
         if parts.is_empty() {
             return Ok(Baseline::new(registry.data_version(), [], |_| Link::Nothing));
         }
         let scope = Scope::entities(parts.iter().map(|part| part.holder));
         let mut options = SnapshotOptions::new().registry(registry).scope(scope).threads(threads);
         options.context = context;
-        let captured =
-            capture::section(&self.held, &options, Purpose::Compare).and_then(|mut section| {
-                Ok((section.take_rows(|_| true)?, section.handles()?, section))
-            });
-        let (mut rows, handles, section) =
-            captured.map_err(|error| error.prefixed(&self.template))?;
+        let captured = capture::section(&self.held, &options, Purpose::Compare)
+            .and_then(|section| Ok((section.handles()?, section)));
+        let (handles, section) = captured.map_err(|error| error.prefixed(&self.template))?;
 
         let row_of: HashMap<u64, u32> = handles.iter().copied().zip(0..).collect();
         let mut saved = Vec::with_capacity(parts.len());
-        for part in parts.iter().filter(|part| self.is_saved(part)) {
-            let row = row_of.get(&bits(part.holder)).and_then(|row| rows.remove(row));
-            saved.push((part.key.clone(), row.unwrap_or_default()));
-        }
-        let mut links: HashMap<u64, Link> = HashMap::new();
-        for (entity, name) in &self.named {
-            links.insert(bits(*entity), Link::Named(name.clone()));
-        }
         for part in parts {
-            links.insert(bits(part.entity), Link::Part(part.key.clone()));
+            let row = row_of.get(&bits(part.holder)).copied();
+            if row.is_some() || self.is_saved(part) {
+                saved.push((part.key.clone(), row));
+            }
         }
-        let mut baseline = Baseline::new(section.data_version, saved, |stored| {
+        // Many builders make no reference.
+        let links = LazyCell::new(|| {
+            let mut links = HashMap::with_capacity(self.made.named.len() + parts.len());
+            for (entity, name) in &self.made.named {
+                links.insert(bits(*entity), Link::Named(name.clone()));
+            }
+            for part in parts {
+                links.insert(bits(part.entity), Link::Part(part.key.clone()));
+            }
+            links
+        });
+        let link = &mut |stored| {
             let handle = match Reference::from_bits(stored) {
                 Some(Reference::Row(row)) => handles[row as usize],
                 Some(Reference::Outside(index)) => section.outside[index as usize].handle,
                 _ => return Link::Dangling,
             };
-            links.get(&handle).cloned().unwrap_or(Link::Nothing)
-        });
-        baseline.set_included(Arc::new(std::mem::take(&mut self.included)));
+            (*links).get(&handle).cloned().unwrap_or(Link::Nothing)
+        };
+        let baseline = Baseline::of_section(&self.template, &section, saved, link);
+        let mut baseline = baseline.map_err(|error| error.prefixed(&self.template))?;
+        drop(links);
+        baseline.set_included(Arc::new(std::mem::take(&mut self.made.included)));
         Ok(baseline)
-    }
-
-    fn latest(&self) -> &[BuiltPart] {
-        self.instances.last().map_or(&[], Vec::as_slice)
     }
 
     fn is_saved(&self, part: &BuiltPart) -> bool {
@@ -206,8 +208,10 @@ impl ScratchWorld {
     /// The saved parts that either the first instance has or the latest, and not both.
     pub(super) fn keys_unlike_first(&self) -> Pins {
         let mut keys = Pins::default();
-        let (first, latest) = (&self.instances[0], self.latest());
-        if first.iter().map(|part| &part.key).eq(latest.iter().map(|part| &part.key)) {
+        let (first, latest) = (&self.instances[0], self.instances.latest());
+        let is_alike =
+            |(a, b): (&BuiltPart, &BuiltPart)| Arc::ptr_eq(&a.key, &b.key) || a.key == b.key;
+        if first.len() == latest.len() && first.iter().zip(latest).all(is_alike) {
             return keys;
         }
         let [first, latest] = [first, latest].map(|parts| {
@@ -226,7 +230,7 @@ impl ScratchWorld {
         if varied.is_empty() {
             return handles;
         }
-        for part in self.instances.iter().flatten() {
+        for part in &self.instances.parts {
             if part.placement == Placement::New && varied.within(&part.key).is_all() {
                 handles.push(part.entity);
             }
@@ -248,8 +252,11 @@ impl ScratchWorld {
     /// rest. It lists the `new` ones. A part that fails does not stop the others.
     pub(super) fn deliver(mut self, game: &mut Game<'_>, new: &mut Vec<Entity>) -> Result<()> {
         let Game { world, registry, context, .. } = game;
+        if self.held.is_empty() {
+            return Ok(());
+        }
         let mut spare = Vec::new();
-        for part in self.instances.iter().flatten() {
+        for part in &self.instances.parts {
             if matches!(part.placement, Placement::Live | Placement::Unwanted) {
                 spare.push(part.holder);
             }
@@ -258,18 +265,23 @@ impl ScratchWorld {
 
         let mut filter = ComponentFilter::default();
         let mut outcome = Ok(());
-        for parts in &self.instances {
+        // Nothing here takes an id, and `spawn_at` would search the free list for each entity.
+        world.flush();
+        let free = Vec::from_iter(world.freelist());
+        free_list::withhold_all(world);
+        for parts in self.instances.iter() {
             let root = matches!(self.template, Template::Prefab(_)).then(|| parts[0].entity);
             for part in parts {
                 let BuiltPart { entity, holder, .. } = *part;
                 let delivered = match part.placement {
                     Placement::New => {
                         new.push(entity);
+                        let components = self.held.take(holder).expect(HELD);
                         let key = part.key.clone();
-                        world
-                            .insert(entity, self.held.take(holder).expect(HELD))
+                        fill(world, entity, components)
                             .and_then(|()| mark_as_part(world, entity, &self.template, key, root))
                     }
+                    Placement::Saved if holder == NOT_HELD => continue,
                     Placement::Saved => {
                         // A patch may have made the part `Transient`, and the next save would
                         // then drop the values that this one has just brought.
@@ -291,13 +303,14 @@ impl ScratchWorld {
                 }
             }
         }
+        world.set_freelist(&free);
         outcome
     }
 
     /// Disposes of every part, and gives back the handles of those that were to be new.
     pub(super) fn abandon(mut self, game: &mut Game<'_>) {
         let Game { world, registry, context, .. } = game;
-        let mut parts: Vec<BuiltPart> = self.instances.into_iter().flatten().collect();
+        let mut parts = self.instances.parts;
         for part in parts.iter().filter(|part| part.placement == Placement::New) {
             // In an exact restore the handle was not reserved, and can be a live entity's.
             if world.entity(part.entity).map_or(true, |entity| entity.is_empty()) {
@@ -323,6 +336,20 @@ impl ScratchWorld {
     pub(super) fn discard(self, registry: &Registry, context: Option<&mut dyn Context>) {
         dispose_all(&self.held, registry, context);
     }
+}
+
+/// Adds `components` to a new part.
+fn fill(
+    world: &mut World,
+    entity: Entity,
+    components: TakenEntity<'_>,
+) -> Result<(), NoSuchEntity> {
+    // It mostly has none yet, and `insert` would work out its archetype anew for each part.
+    if world.entity(entity)?.is_empty() {
+        world.spawn_at(entity, components);
+        return Ok(());
+    }
+    world.insert(entity, components)
 }
 
 /// Marks `entity` as the part `key` of an instance. A child is where its root is.

@@ -36,7 +36,7 @@ fn take(section: &mut Section, registry: &Registry, key: &str) -> Result<Rows> {
 fn is_patched(data: &Registration, [saved, today]: [&Baselines; 2]) -> bool {
     for (template, saved) in saved {
         let Some(today) = today.get(template) else { continue };
-        for (key, saved) in saved.parts() {
+        for (key, saved) in saved.parts().iter() {
             let today = today.parts().get(key).and_then(|row| row.get(data.key));
             if !are_same(data.keys().find_map(|key| saved.get(key)), today) {
                 return true;

@@ -8,8 +8,9 @@ use hecs::{DynamicBundle, Entity, World};
 use save_core::baseline::Template;
 use save_core::codec::Name;
 
-use super::builder::{self, BuildBuffers, BuildOutput, Wanted};
-use super::scratch::{self, Placement, ScratchWorld};
+use super::builder::{self, BuildOutput, Wanted};
+use super::built::Placement;
+use super::scratch::{self, ScratchWorld};
 use super::templates::builder_of;
 use super::variation::{self, Spawned};
 use crate::Result;
@@ -89,18 +90,18 @@ fn release_overlaid(game: &mut Game<'_>, root: Entity, types: &[TypeId]) {
 /// Spawns an instance as its builder makes it. Returns the parts with their keys, root first.
 fn build(game: &mut Game<'_>, template: &Template) -> Result<Vec<(Entity, Name)>> {
     let Game { world, registry, context, .. } = game;
-    builder_of(registry, template)?;
+    let build = builder_of(registry, template)?;
     super::lost_baselines::check(world, registry, None)?;
     let mut named = Named::default();
     let handles = &mut |wanted: Wanted<'_>| match wanted {
-        Wanted::Part(_) => world.reserve_entity(),
-        Wanted::Named(name) => named.get(name, |name| names::find(world, name)),
+        Wanted::Part(_) => world.reserve_entity().into(),
+        Wanted::Named(name) => named.get(name, |name| names::find(world, name)).into(),
     };
-    let buffers = &mut BuildBuffers::default();
-    let (mut made, result) =
-        builder::run(template, registry, context.as_deref_mut(), handles, buffers);
+    let mut made = BuildOutput::default();
+    let result =
+        builder::run((template, build), registry, context.as_deref_mut(), handles, &mut made);
     if let Err(error) = result {
-        held(template, made).abandon(game);
+        ScratchWorld::holding(template.clone(), made).abandon(game);
         return Err(error);
     }
 
@@ -111,8 +112,8 @@ fn build(game: &mut Game<'_>, template: &Template) -> Result<Vec<(Entity, Name)>
     }
     named.wait(game.world, &game.registry);
     let mut spawned = Spawned { parts: Vec::with_capacity(made.drafts.len()), named: made.named };
-    for mut draft in made.drafts {
-        game.world.insert(draft.entity, draft.components.build()).expect(RESERVED);
+    for (draft, mut components) in made.drafts.into_iter().zip(made.components) {
+        game.world.insert(draft.entity, components.build()).expect(RESERVED);
         spawned.parts.push((draft.entity, draft.key));
     }
     if let Some(mut baseline) = known {
@@ -128,19 +129,13 @@ fn build(game: &mut Game<'_>, template: &Template) -> Result<Vec<(Entity, Name)>
     Ok(spawned.parts)
 }
 
-fn held(template: &Template, made: BuildOutput) -> ScratchWorld {
-    let mut scratch = ScratchWorld::new(template.clone());
-    scratch.hold(made, std::iter::repeat(Placement::New));
-    scratch
-}
-
 /// Makes the world remember what was `made` as the baseline of `template`, and gives it back.
 fn remember_baseline(
     game: &mut Game<'_>,
     template: &Template,
     made: BuildOutput,
 ) -> Result<BuildOutput> {
-    let mut scratch = held(template, made);
+    let mut scratch = ScratchWorld::holding(template.clone(), made);
     let mut baseline = match scratch.baseline(&game.registry, game.context(), game.threads) {
         Ok(baseline) => baseline,
         Err(error) => {
@@ -197,7 +192,7 @@ pub(crate) fn rebuild_unsaved(game: &mut Game<'_>, entities: &[Entity]) -> Resul
     for ((template, _), parts) in instances {
         let mut scratch = ScratchWorld::new(template);
         let named = &mut |name: &str| named.get(name, |name| names::find(game.world, name));
-        let place = &mut |key: &str| parts.get(key).copied();
+        let place = &mut |key: &Name| parts.get(&**key).copied();
         if let Err(error) = scratch.build(&game.registry, game.context.as_deref_mut(), place, named)
         {
             scratch.abandon(game);

@@ -3,14 +3,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use hecs::Entity;
 use save_core::baseline::{Baseline, Baselines, Link, Template};
 use save_core::codec::Name;
 
+use super::built::BuiltPart;
 use super::instances::{Instance, SavedInstances};
-use super::scratch::{BuiltPart, ScratchWorld};
+use super::scratch::ScratchWorld;
 use super::view::RestoreView;
+use crate::Result;
 use crate::report::Unmatched;
 
 /// Which run of a builder: positions among the scratch worlds, and among that one's instances.
@@ -58,27 +60,29 @@ struct Versions<'a> {
 /// How the rows of one key are to be treated.
 #[derive(Clone, Copy, Default)]
 struct KeyChange {
-    was_built: bool,
     is_patched: bool,
     /// It refers to a `Transient` part, which is made anew under another handle.
     refers_to_transient: bool,
 }
 
 impl Versions<'_> {
-    fn change_of(&self, key: &str) -> KeyChange {
-        let Some(saved) = self.saved else { return KeyChange::default() };
-        let was_built = saved.parts().contains_key(key);
-        let (Some(base), true) = (saved.parts().get(key), self.today.parts().contains_key(key))
+    fn was_built(&self, key: &str) -> bool {
+        self.saved.is_some_and(|saved| saved.parts().contains_key(key))
+    }
+
+    /// The change of a key that was built. `is_same` may know already that no patch has met it.
+    fn change_of(&self, key: &str, is_same: bool) -> KeyChange {
+        let Some(saved) = self.saved.filter(|_| is_same || self.today.parts().contains_key(key))
         else {
-            return KeyChange { was_built, ..KeyChange::default() };
+            return KeyChange::default();
         };
         let varied = self.today.varied().within(key);
         let is_transient =
-            |bits| matches!(saved.link(bits), Link::Part(target) if !saved.has_had(target));
+            |bits: &u64| matches!(saved.link(*bits), Link::Part(target) if !saved.has_had(target));
         KeyChange {
-            was_built,
-            is_patched: !varied.covers(&saved.differences_in(self.today, key)),
-            refers_to_transient: base.refs().into_iter().any(is_transient),
+            is_patched: !is_same && !varied.covers(&saved.differences_in(self.today, key)),
+            refers_to_transient: saved.has_links()
+                && saved.parts().references(key).iter().any(is_transient),
         }
     }
 
@@ -95,12 +99,12 @@ impl Survey {
         view: &RestoreView<'_>,
         scratches: &[ScratchWorld],
         today: &Baselines,
-    ) -> Self {
+    ) -> Result<Self> {
         let mut survey = Self::default();
         for (position, scratch) in scratches.iter().enumerate() {
-            survey.add(save, (position, scratch), &today[&scratch.template], view);
+            survey.add(save, (position, scratch), &today[&scratch.template], view)?;
         }
-        survey
+        Ok(survey)
     }
 
     /// Surveys the instances in the scratch world at `position`.
@@ -110,23 +114,32 @@ impl Survey {
         (position, scratch): (usize, &ScratchWorld),
         today: &Baseline,
         view: &RestoreView<'_>,
-    ) {
+    ) -> Result<()> {
         // Each `Transient` part then gets its old handle, so references to it stay right.
         let has_fixed_parts = view.fixed_parts.is_some_and(|parts| parts.are_exact);
         let mut is_patched = false;
         let template = &scratch.template;
         let saved = save.baselines.get(template).map(|saved| &**saved);
         let versions = Versions { template, saved, today };
+        let is_same = saved.map(|saved| saved.surely_same_as(today)).transpose()?;
+        let change_of =
+            |key: &str| versions.change_of(key, is_same.as_ref().is_some_and(|is| is(key)));
         let mut changes: HashMap<&str, KeyChange> = HashMap::default();
-        for (index, instance) in save.instances[template].iter().enumerate() {
+        let instances = &save.instances[template];
+        for (index, instance) in instances.iter().enumerate() {
             let run = Run { scratch: position, instance: index };
             let built = &scratch.instances[index];
             let (mut with_row, mut built_before) = (0, 0);
             for BuiltPart { key, .. } in built {
-                let change = *changes.entry(key).or_insert_with(|| versions.change_of(key));
-                built_before += usize::from(change.was_built);
-                let Some(&row) = instance.rows.get(key) else { continue };
+                let was_built = versions.was_built(key);
+                built_before += usize::from(was_built);
+                let Some(row) = instance.rows.get(key) else { continue };
                 with_row += 1;
+                let change = match template {
+                    _ if !was_built => KeyChange::default(),
+                    Template::Scene(_) if instances.len() == 1 => change_of(key),
+                    _ => *changes.entry(key).or_insert_with(|| change_of(key)),
+                };
                 let must_link = change.refers_to_transient && instance.is_whole && !has_fixed_parts;
                 let is_back = save.is_dormant(row) || save.stamp(row).is_some();
                 is_patched |= change.is_patched;
@@ -149,6 +162,7 @@ impl Survey {
         if is_patched && matches!(template, Template::Scene(_)) {
             self.patched_scenes.push(template.clone());
         }
+        Ok(())
     }
 
     /// Looks at the keys that `instance` has or once had, and that are not among those `built`.
@@ -162,7 +176,7 @@ impl Survey {
     ) {
         let Versions { template, saved, .. } = *versions;
         let root = matches!(template, Template::Prefab(_)).then(|| built[0].entity);
-        let built: BTreeSet<&Name> = built.iter().map(|part| &part.key).collect();
+        let built: HashSet<&Name> = built.iter().map(|part| &part.key).collect();
         let is_unbuilt = |key: &Name| !built.contains(key) && !versions.is_optional(key);
 
         for (key, row) in &instance.markers {
@@ -173,8 +187,8 @@ impl Survey {
             }
         }
         let mut absent = Vec::new();
-        for (key, &row) in instance.rows.iter().filter(|(key, _)| is_unbuilt(key)) {
-            let was_built = saved.is_none_or(|saved| saved.parts().contains_key(key));
+        for (key, row) in instance.rows.sorted(&is_unbuilt) {
+            let was_built = saved.is_none_or(|saved| saved.parts().contains_key(&key));
             if save.is_dormant(row) {
                 self.add_orphan(row, (template.clone(), key.clone()));
             } else if was_built && instance.is_whole {
@@ -182,7 +196,7 @@ impl Survey {
             } else {
                 // The player had carried it off when its key was removed.
                 self.add_orphan(row, (template.clone(), key.clone()));
-                absent.push(key);
+                absent.push(key.clone());
             }
         }
         if !instance.is_whole {
@@ -191,10 +205,10 @@ impl Survey {
         // These were destroyed, or taken to where this save does not reach.
         let earlier_keys = saved.iter().flat_map(|saved| saved.parts().keys());
         absent.extend(
-            earlier_keys.filter(|key| is_unbuilt(key) && !instance.rows.contains_key(*key)),
+            earlier_keys.filter(|key| is_unbuilt(key) && instance.rows.get(key).is_none()).cloned(),
         );
-        for key in absent.into_iter().filter(|key| !instance.markers.contains_key(*key)) {
-            self.add_absent(template, key, root);
+        for key in absent.into_iter().filter(|key| !instance.markers.contains_key(key)) {
+            self.add_absent(template, &key, root);
         }
     }
 

@@ -8,8 +8,9 @@ use save_core::codec::Name;
 use save_core::snapshot::{Column, Reference, Role, RowSet, Section, Target};
 use serde::{Deserialize, Serialize};
 
+use super::built::Placement;
 use super::instances::SavedInstances;
-use super::scratch::{Placement, ScratchWorld};
+use super::scratch::ScratchWorld;
 use crate::ecs::handles::bits;
 use crate::extension::capture::{Capture, Purpose};
 use crate::extension::commit::OutsideMatch;
@@ -108,7 +109,9 @@ pub(super) fn rebuilt(
     }
     let mut by_root = HashMap::default();
     for scratch in scratches.iter().filter(|it| matches!(it.template, Template::Prefab(_))) {
-        for (instance, built) in save.instances[&scratch.template].iter().zip(&scratch.instances) {
+        for (instance, built) in
+            save.instances[&scratch.template].iter().zip(scratch.instances.iter())
+        {
             if instance.is_whole {
                 by_root.insert(instance.root, built);
             }

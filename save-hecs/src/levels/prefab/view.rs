@@ -5,10 +5,11 @@ use std::collections::HashMap;
 
 use hecs::{Entity, World};
 use save_core::baseline::{Baselines, Pins, Template};
+use save_core::codec::Name;
 use save_core::snapshot::Reference;
 use save_core::sort;
 
-use super::scratch::Placement;
+use super::built::Placement;
 use crate::ecs::handles::bits;
 use crate::extension::commit::{Matches, OutsideMatch};
 use crate::extension::incoming::Incoming;
@@ -155,10 +156,11 @@ impl<'a> RestoreView<'a> {
     }
 
     /// The handle for a part that the save has no row for. `root` is the reference to its root.
-    pub(super) fn handle_for_new(&self, template: &Template, root: u64, key: &str) -> Entity {
-        let fixed = self
-            .fixed_parts
-            .and_then(|fixed| fixed.handles.get(&self.part_id(template, root, key)?).copied());
+    pub(super) fn handle_for_new(&self, template: &Template, root: u64, key: &Name) -> Entity {
+        let fixed = self.fixed_parts.and_then(|fixed| {
+            let id = (template.name().clone(), self.root_of(template, root)?, key.clone());
+            fixed.handles.get(&id).copied()
+        });
         fixed.unwrap_or_else(|| self.world.reserve_entity())
     }
 
@@ -300,11 +302,15 @@ impl<'a> RestoreView<'a> {
     }
 
     fn part_id(&self, template: &Template, root: u64, key: &str) -> Option<PartId> {
-        let root = match template {
-            Template::Prefab(_) => Some(self.handle_of(root)?),
-            Template::Scene(_) => None,
-        };
-        Some((template.name().to_string(), root, key.to_owned()))
+        Some((template.name().to_string(), self.root_of(template, root)?, key.to_owned()))
+    }
+
+    /// The root that the parts of an instance will have, if that is known yet. A scene's have none.
+    fn root_of(&self, template: &Template, root: u64) -> Option<Option<Entity>> {
+        match template {
+            Template::Prefab(_) => self.handle_of(root).map(Some),
+            Template::Scene(_) => Some(None),
+        }
     }
 
     /// What the reference with these bits loads as, if that is known yet.

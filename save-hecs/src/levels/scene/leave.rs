@@ -270,10 +270,11 @@ impl Places<'_> {
         if matches!(place, Place::Authored(key) if !key.contains('/')) {
             return None;
         }
-        let scene = part.scene()?.into();
-        let baseline = self.baselines.get(&part.template());
+        let template = part.template();
+        let Template::Scene(scene) = template.clone() else { return None };
+        let baseline = self.baselines.get(&template);
         let prefabs = baseline.map(|it| it.prefabs_around(part.key())).unwrap_or_default();
-        Some(Box::new(BuiltAs { scene, key: part.key().into(), prefabs }))
+        Some(Box::new(BuiltAs { scene, key: part.shared_key(), prefabs }))
     }
 
     fn is_recorded(&self, entity: Entity) -> bool {
@@ -285,7 +286,7 @@ impl Places<'_> {
             return Some(Place::Row(bits(member.entity())));
         }
         let part = part?;
-        let key = Name::from(part.key());
+        let key = part.shared_key();
         if !member.has::<Transient>() {
             return Some(Place::Authored(key));
         }

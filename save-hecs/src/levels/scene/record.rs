@@ -7,15 +7,17 @@
 //! | no | no | left alone, so it is built as authored |
 //! | it has no key | yes | spawned or brought here |
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::BTreeMap;
 
-use save_core::baseline::{Baselines, Link, Members, Row, Rows, Template};
+use foldhash::HashSet;
+use save_core::baseline::{BaseFinder, Baseline, Baselines, Kept, Link, Members, Row, Template};
 use save_core::codec::{Columns, Name};
 use save_core::snapshot::{Reference, Role, Section};
 use save_core::sort;
 use serde::{Deserialize, Serialize};
 
 use crate::levels::dormant::STAMP_KEY;
+use crate::levels::prefab::instances::values_by_row;
 use crate::levels::state::baseline_column;
 use crate::{Result, Threads};
 
@@ -51,14 +53,14 @@ pub(super) fn record(
     // Where the game has spawned them all, all are needed, and the columns stay as they are.
     if !members.parts.is_empty() {
         let handles = record.handles()?;
-        let rows = record.take_rows(|_| true)?;
-        kept.extend(needed(scene, &record, &rows, &members, baselines, is_alive));
+        kept = needed(scene, &record, &members, baselines.get(scene).map(|it| &**it), is_alive)?;
         sort::by_number(&mut kept, |row| handles[*row as usize]);
-        put_back(&mut record, rows, &kept, &handles)?;
+        record.keep_rows(&kept, &handles)?;
     }
     sort_outside(&mut record)?;
 
-    let mut keys: BTreeMap<&Template, HashSet<&Name>> = BTreeMap::from([(scene, HashSet::new())]);
+    let mut keys: BTreeMap<&Template, HashSet<&Name>> =
+        BTreeMap::from([(scene, HashSet::default())]);
     for (template, key) in kept.iter().filter_map(|row| Some(members.part(members.get(*row)?))) {
         keys.entry(template).or_default().insert(key);
     }
@@ -69,30 +71,21 @@ pub(super) fn record(
             record.columns.push(baseline.column(template)?);
             continue;
         }
-        let mut needed = baseline.filter_map(|key, row| match keys.contains(key) {
-            true => Some(row.clone()),
-            false => is_destroyed(key).then(Row::default),
+        let mut needed = baseline.keeping(&|key| {
+            if keys.contains(key) {
+                Kept::All
+            } else if is_destroyed(key) {
+                Kept::Key
+            } else {
+                Kept::Nothing
+            }
         });
-        for key in keys.into_iter().filter(|key| !baseline.parts().contains_key(*key)) {
+        for key in keys.into_iter().filter(|key| !baseline.parts().contains_key(key)) {
             needed.learn_prefabs_around(key, baseline);
         }
         record.columns.extend(baseline_column(template, &needed)?);
     }
     Ok(record)
-}
-
-/// Makes the `kept` of `rows`, which were taken out of `section`, its only ones, in that order.
-fn put_back(section: &mut Section, mut rows: Rows, kept: &[u32], handles: &[u64]) -> Result<()> {
-    let mut numbers = BTreeMap::new();
-    for (new, old) in (0..).zip(kept) {
-        numbers.insert(Reference::Row(*old).to_bits(), Reference::Row(new).to_bits());
-    }
-    let renumber = |bits| numbers.get(&bits).copied().unwrap_or(bits);
-    section.rows = 0;
-    section.handle_blocks.clear();
-    section.push_rows(&Vec::from_iter(kept.iter().map(|row| handles[*row as usize])));
-    let row = |(new, old): (u32, &u32)| Some((new, rows.remove(old)?.map_refs(renumber)));
-    section.put_rows((0..).zip(kept).filter_map(row))
 }
 
 /// Leaves `section` with the outside entities that it refers to, in the order of their handles.
@@ -130,78 +123,99 @@ fn sort_outside(section: &mut Section) -> Result<()> {
     Ok(())
 }
 
-/// Whether `row` refers to a certain entity outside the scene, alive or not. The builder would give
-/// it whichever has that entity's name by then, which is right only while it waits for the name.
-fn is_bound_outside(row: &Row, all: &Section, is_alive: &dyn Fn(u64) -> bool) -> bool {
-    row.refs().into_iter().any(|bits| {
-        let Some(Reference::Outside(index)) = Reference::from_bits(bits) else { return false };
-        let outside = &all.outside[index as usize];
-        outside.target.name().is_none() || is_alive(outside.handle)
-    })
+/// Whether these `bits` refer to a certain entity outside the scene, alive or not. The builder would
+/// give whichever has that entity's name by then, which is right only while it waits for the name.
+fn is_bound_outside(bits: u64, all: &Section, is_alive: &dyn Fn(u64) -> bool) -> bool {
+    let Some(Reference::Outside(index)) = Reference::from_bits(bits) else { return false };
+    let outside = &all.outside[index as usize];
+    outside.target.name().is_none() || is_alive(outside.handle)
+}
+
+/// For each row of `all`, whether it is a part of `scene` that its builder would make again.
+fn as_authored(
+    scene: &Template,
+    all: &Section,
+    members: &Members,
+    baseline: &Baseline,
+) -> Result<Vec<bool>> {
+    let finder = BaseFinder::new(members, &|template| (template == scene).then_some(baseline));
+    let resolve = |member, link: &Link| match link {
+        // The builder makes it `Transient`.
+        Link::Part(key) if !baseline.has_had(key) => 0,
+        link => members.resolve(member, link).unwrap_or(0),
+    };
+    let mut components = vec![0; all.rows as usize];
+    let mut as_built = vec![0; all.rows as usize];
+    for column in &all.columns {
+        for row in column.owners.iter() {
+            components[row as usize] += 1;
+        }
+        for row in finder.rows_as_built(column, &resolve)? {
+            as_built[row as usize] += 1;
+        }
+    }
+    let mut are_authored = vec![false; all.rows as usize];
+    for (row, member) in members.iter() {
+        let ((template, key), at) = (members.part(member), row as usize);
+        // It has one more than its base, which says what part it is.
+        are_authored[at] = components[at] == as_built[at] + 1
+            && template == scene
+            && baseline.parts().component_count(key) == Some(as_built[at])
+            // A copy of an authored entity is not that entity.
+            && members.row_of(member) == Some(row)
+            // Where the builder varies, it would not make the same again.
+            && baseline.varied().within(key).is_empty();
+    }
+    Ok(are_authored)
 }
 
 /// The rows that are not as authored, and all that those refer to or were authored to.
 fn needed(
     scene: &Template,
     all: &Section,
-    rows: &Rows,
     members: &Members,
-    baselines: &Baselines,
+    baseline: Option<&Baseline>,
     is_alive: &dyn Fn(u64) -> bool,
-) -> BTreeSet<u32> {
-    let authored = |row: u32| {
-        let member = members.get(row)?;
-        let (template, key) = members.part(member);
-        let baseline = baselines.get(template).filter(|_| template == scene)?;
-        // A copy of an authored entity is not that entity.
-        (members.row(scene, 0, key) == Some(row)).then_some((
-            member,
-            baseline,
-            baseline.parts().get(key)?,
-        ))
-    };
-    let is_as_authored = |(row, mine): (&u32, &Row)| {
-        authored(*row).is_some_and(|(member, baseline, base)| {
-            // Where the builder varies, it would not make the same again.
-            baseline.varied().within(&members.part(member).1).is_empty()
-                && save_core::baseline::is_as_built(
-                    mine,
-                    &members.instantiate(all, member, baseline, base, mine),
-                )
-        })
-    };
-    let mut next = Vec::new();
-    for row in rows {
-        if !is_as_authored(row) || !all.outside.is_empty() && is_bound_outside(row.1, all, is_alive)
-        {
-            next.push(*row.0);
+) -> Result<Vec<u32>> {
+    let Some(baseline) = baseline else { return Ok((0..all.rows).collect()) };
+    let mut references = vec![Vec::new(); all.rows as usize];
+    for column in &all.columns {
+        let found = column.references(Threads::ONE, |_| true)?;
+        for (row, (_, bits)) in column.rows_at(found.iter().map(|(index, _)| *index)).zip(&found) {
+            references[row.expect("it is a component") as usize].push(*bits);
         }
     }
-    let mut kept = BTreeSet::new();
+    let mut next = Vec::new();
+    for (row, is_authored) in (0..).zip(as_authored(scene, all, members, baseline)?) {
+        let mut own = references[row as usize].iter();
+        if !is_authored || own.any(|bits| is_bound_outside(*bits, all, is_alive)) {
+            next.push(row);
+        }
+    }
+
+    let stamps = values_by_row(all, STAMP_KEY, Threads::ONE)?;
+    let mut is_kept = vec![false; all.rows as usize];
     while let Some(row) = next.pop() {
-        if !kept.insert(row) {
+        if std::mem::replace(&mut is_kept[row as usize], true) {
             continue;
         }
-        for bits in rows.get(&row).map(Row::refs).unwrap_or_default() {
-            if let Some(Reference::Row(target)) = Reference::from_bits(bits) {
+        for bits in &references[row as usize] {
+            if let Some(Reference::Row(target)) = Reference::from_bits(*bits) {
                 next.push(target);
             }
         }
-        let Some((template, key)) = members.get(row).map(|member| members.part(member)) else {
-            continue;
-        };
-        let Some(baseline) =
-            baselines.get(template).filter(|it| template == scene && it.has_links())
-        else {
+        let part = members.get(row).map(|member| members.part(member));
+        let Some((_, key)) = part.filter(|(of, _)| baseline.has_links() && of == scene) else {
             continue;
         };
         // One that has outlasted its key is compared with its base too, when the key returns.
-        let stamp = rows.get(&row).and_then(|mine| mine.get(STAMP_KEY)?.as_str());
-        for bits in baseline.base(key, stamp).iter().flat_map(Row::refs) {
+        let retired = stamps.get(&row).and_then(|stamp| baseline.retired(key, stamp.as_str()?));
+        let of_base = retired.map_or_else(|| baseline.parts().references(key).to_vec(), Row::refs);
+        for bits in of_base {
             if let Link::Part(key) = baseline.link(bits) {
                 next.extend(members.row(scene, 0, key));
             }
         }
     }
-    kept
+    Ok((0..all.rows).filter(|row| is_kept[*row as usize]).collect())
 }

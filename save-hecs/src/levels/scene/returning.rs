@@ -59,13 +59,14 @@ impl Returning {
     /// new handle for each one in the record.
     pub(super) fn offer_to_builders(&self, save: &mut Incoming, rows: &HashMap<u64, Entity>) {
         let offered = save.settings.features.get_mut::<FixedParts>();
+        offered.handles.reserve(self.entities.len());
         for entity in &self.entities {
             let key = match &entity.place {
                 Place::Row(_) => continue,
-                Place::Authored(key) => (self.scene.to_string(), None, key.to_string()),
+                Place::Authored(key) => (self.scene.clone(), None, key.clone()),
                 Place::Part(part) => {
                     let Some(root) = rows.get(&part.root) else { continue };
-                    (part.prefab.to_string(), Some(*root), part.key.to_string())
+                    (part.prefab.clone(), Some(*root), part.key.clone())
                 }
             };
             offered.handles.insert(key, entity.entity());

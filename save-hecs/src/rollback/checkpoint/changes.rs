@@ -108,7 +108,10 @@ impl Changes {
 }
 
 /// The entities in scope on `one` side that are not in the same row and in scope on the `other`.
-fn misplaced(one: (&Plan, &EntityLayout), other: (&Plan, &EntityLayout)) -> Vec<EntityRow> {
+pub(super) fn misplaced(
+    one: (&Plan, &EntityLayout),
+    other: (&Plan, &EntityLayout),
+) -> Vec<EntityRow> {
     let mut found = Vec::new();
     for (archetype, _, entities) in occupied(one.0, one.1) {
         let in_scope = other.0.groups.get(archetype).is_some_and(|group| group.in_scope);

@@ -7,9 +7,10 @@
 //! | since the checkpoint | going back |
 //! |---|---|
 //! | no entity came, went or changed archetype | writes the values over the live ones |
-//! | only entities of copied components did, no id is new and no relation changed | moves those back first |
+//! | only entities whose components are all held, and have no saved form, did; no id is new and no relation changed | moves those back first |
 //! | otherwise | builds a new `World`, and moves over what has not changed or is not held |
 
+mod carried;
 mod changes;
 mod compare;
 mod connections;

@@ -77,18 +77,24 @@ pub(super) struct ArchetypePlan {
     pub is_transient: bool,
     /// Whether its entities are the library's own, which the game's hooks are not shown.
     pub is_hidden: bool,
+    /// Whether an entity of it can be spawned again from the checkpoint and its own components,
+    /// without the game's help.
+    pub can_respawn: bool,
 }
 
 impl ArchetypePlan {
     fn new(archetype: &Archetype, registry: &Registry, cloned: &ClonedTypes) -> Self {
         let types: Vec<TypeId> = archetype.component_types().collect();
         let mut held_types = Vec::new();
+        let mut are_plain = true;
         for &id in &types {
             if let Some(as_clone) = cloned.0.get(&id) {
                 held_types.push(*as_clone);
             } else if let TypeStatus::Saved(position) = registry.status(id) {
                 let entry = &registry.entries()[position];
                 let held_as = entry.copy_fn().map_or(HeldAs::Encoded(position), HeldAs::Copied);
+                are_plain &= matches!(held_as, HeldAs::Copied(_))
+                    || entry.conversions().is_none() && entry.feature.is_none();
                 held_types.push(HeldType { info: entry.type_info(), held_as });
             }
         }
@@ -100,7 +106,8 @@ impl ArchetypePlan {
             types.is_empty() || !held_types.is_empty()
         };
         let is_hidden = archetype.has::<Ledger>() || archetype.has::<Dormant>();
-        Self { types, held_types, in_scope, is_transient, is_hidden }
+        let can_respawn = are_plain && held_types.len() == types.len();
+        Self { types, held_types, in_scope, is_transient, is_hidden, can_respawn }
     }
 
     /// Whether checkpoints hold all its types.
