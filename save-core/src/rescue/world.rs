@@ -2,6 +2,7 @@
 //!
 //! No entity is removed, so each reference that is left leads where it did.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use super::parts::Parts;
 use super::scenes::{Keys, Scenes};
 use super::{Entity, Loss, Report};
 use crate::baseline::{self, Baseline, Baselines, Link, Members, PART_KEY, PREFAB_KEY, Template};
+use crate::codec::Columns;
 use crate::codec::delta::{self, Bases};
 use crate::codec::{Block, Name, Value};
 use crate::envelope::ReadOptions;
@@ -165,7 +167,8 @@ impl World {
             // Where no value has a base any more, each of those that are left has all its fields.
             for block in &mut self.section.columns[position].blocks {
                 if delta::is_delta(&block.shape()?) {
-                    let none = Bases { values: Vec::new(), picks: vec![0; block.len()] };
+                    let values = Cow::Owned(Columns::from_values([])?);
+                    let none = Bases { values, picks: vec![delta::NO_BASE; block.len()] };
                     *block = delta::add(&*block.open(threads)?, &none)?.into();
                 }
             }
