@@ -57,6 +57,12 @@ pub fn run(options: &Options, read: &ReadOptions, as_json: bool) -> Result<Repor
     if files::is_same(file, output) {
         return Err(format!("{}: it is the damaged save; name another file", files::name(output)));
     }
+    let beside = files::step("reading", file, || backups_of(file))?;
+    let backups = [backup.clone(), beside].concat();
+    if backups.iter().any(|backup| files::is_same(backup, output)) {
+        let output = files::name(output);
+        return Err(format!("{output}: it is a backup of the damaged save; name another file"));
+    }
     let destination = Output::new(output, *force)?;
     for path in backup {
         files::step("reading", path, || Ok(path.metadata()?))?;
@@ -64,7 +70,7 @@ pub fn run(options: &Options, read: &ReadOptions, as_json: bool) -> Result<Repor
     let (snapshot, found) = files::step("rescuing", file, || {
         let options = rescue::Options {
             read: read.clone(),
-            backups: [backup.clone(), backups_of(file)?].concat(),
+            backups,
             packs: files::folder_of_slots(file)?.map(|folder| folder.join(PackFile::FOLDER)),
             accept_unchecked: *accept_unchecked,
         };
@@ -137,6 +143,18 @@ fn to_text(found: &rescue::Report, output: &Path) -> Report {
     if found.is_unchecked {
         report.line("No checksum vouches for the values that are left. Any of them may be wrong.");
     }
+    if found.may_be_torn {
+        report.line(
+            "If an interrupted write did this, the name and the times are another save's than the \
+             world.",
+        );
+    }
+    if found.losses.iter().any(|loss| matches!(loss, Loss::Metadata)) {
+        report.line(
+            "Without its history it counts as imported, and Continue prefers any other save. The \
+             player must load it from its slot, and then save.",
+        );
+    }
     if found.is_unauthenticated {
         report.line(
             "Checksums vouch for what is left, and the key cannot. A forged value would pass too.",
@@ -148,18 +166,22 @@ fn to_text(found: &rescue::Report, output: &Path) -> Report {
     for (path, error) in &found.backups_passed_over {
         report.line(format!("{} was passed over: {}", files::name(path), files::explain(error)));
     }
-    if let Some(Backup { path, meta }) = &found.whole_backup {
+    if let Some(Backup { path, meta, is_same_playthrough }) = &found.whole_backup {
         let when = match meta.saved_at {
             Some(at) => format!(" It was saved at {}.", humantime::format_rfc3339_seconds(at)),
             None => String::new(),
         };
-        report.line(format!("The backup {} is whole.{when}", files::name(path)));
+        let doubt = if *is_same_playthrough { "" } else { ", but may be of another playthrough" };
+        report.line(format!("The backup {} is whole{doubt}.{when}", files::name(path)));
     }
     report
 }
 
 fn describe(loss: &Loss) -> String {
     match loss {
+        Loss::World => "the world that was saved with this name and these times: the one in the \
+                        file is another, as after an interrupted write"
+            .to_owned(),
         Loss::Times => "the play time and the time of the save".to_owned(),
         Loss::Metadata => {
             "the name, scene, game version, fields and history of the save".to_owned()
@@ -181,17 +203,22 @@ fn describe(loss: &Loss) -> String {
         Loss::Resource(key) => format!("resource {key:?}{}", meaning(key)),
         Loss::Scene(name) => format!("stored scene {name:?}, which will be as it was authored"),
         Loss::SceneData(name) => format!("the data of scene {name:?}"),
-        Loss::Scenes { from, before } => {
-            let from = from.as_ref().map(|name| format!(" from {name:?}"));
-            let before = before.as_ref().map(|name| format!(" before {name:?}"));
-            format!(
-                "stored scenes{}{}, whose list is lost: those that the save now lacks will be as \
-                 they were authored",
-                from.unwrap_or_default(),
-                before.unwrap_or_default()
-            )
-        }
+        Loss::Scenes { from, before } => format!(
+            "stored scenes{}, whose list is lost: those that the save now lacks will be as they \
+             were authored",
+            range(from, before)
+        ),
+        Loss::DataOfScenes { from, before } => format!(
+            "the data of all scenes{}, live or stored, if they had any",
+            range(from, before)
+        ),
     }
+}
+
+fn range(from: &Option<String>, before: &Option<String>) -> String {
+    let from = from.as_ref().map(|name| format!(" from {name:?}"));
+    let before = before.as_ref().map(|name| format!(" before {name:?}"));
+    from.unwrap_or_default() + &before.unwrap_or_default()
 }
 
 /// What one of the library's own keys is to a game, in brackets.
@@ -239,6 +266,7 @@ fn to_json(found: &rescue::Report, is_complete: bool) -> Report {
         "complete": is_complete,
         "mended": found.is_mended,
         "unchecked": found.is_unchecked,
+        "may_be_torn": found.may_be_torn,
         "unauthenticated": found.is_unauthenticated,
         "lost": found.losses.iter().map(loss_as_json).collect::<Value>(),
         "backups_used": paths(&found.backups_used),
@@ -256,6 +284,7 @@ fn loss_as_json(loss: &Loss) -> Value {
         Template::Scene(name) => json!({"scene": &**name}),
     };
     match loss {
+        Loss::World => json!({"kind": "world"}),
         Loss::Times => json!({"kind": "times"}),
         Loss::Metadata => json!({"kind": "metadata"}),
         Loss::Thumbnail => json!({"kind": "thumbnail"}),
@@ -274,5 +303,8 @@ fn loss_as_json(loss: &Loss) -> Value {
         Loss::Scene(name) => json!({"kind": "scene", "name": name}),
         Loss::SceneData(name) => json!({"kind": "scene_data", "name": name}),
         Loss::Scenes { from, before } => json!({"kind": "scenes", "from": from, "before": before}),
+        Loss::DataOfScenes { from, before } => {
+            json!({"kind": "data_of_scenes", "from": from, "before": before})
+        }
     }
 }

@@ -25,9 +25,12 @@ pub(crate) struct Remains {
     pub is_mended: bool,
     /// Whether it is encrypted, and its front could not be checked with the key.
     pub is_unauthenticated: bool,
+    /// Whether its damaged header says that it is encrypted, and no key opens it.
+    pub has_lost_key: bool,
     /// Decrypted, and as much of it as there is. Unless `is_body_located`, this is the whole file.
     pub body: Bytes,
     pub is_body_located: bool,
+    pub shifted: Option<Shifted>,
     /// The body as the file has it, and where.
     stored: Bytes,
     range: Range<usize>,
@@ -35,13 +38,22 @@ pub(crate) struct Remains {
     cipher: Option<BodyCipher>,
 }
 
+/// An unencrypted file that is not as long as its header says. Bytes may have been added or lost
+/// anywhere in it.
+pub(crate) struct Shifted {
+    pub file: Bytes,
+    pub body_start: usize,
+    /// How much longer or shorter it is.
+    pub by: usize,
+}
+
 impl Remains {
-    /// `thumbnails` gives those of other saves, in case this one's is damaged.
+    /// `others` gives the metadata of other saves, in case this one's is damaged.
     pub fn read(
         file: &Bytes,
         options: &ReadOptions,
         search: &BitSearch,
-        thumbnails: &dyn Fn() -> Vec<Bytes>,
+        others: &dyn Fn() -> Vec<Meta>,
     ) -> Result<Self> {
         let Some(found) = file.get(..header::LEN) else {
             return Err(framing::verify(file).expect_err("no file is shorter than its header"));
@@ -61,9 +73,13 @@ impl Remains {
             [Part::Record, Part::Thumbnail, Part::Body].map(sum_of);
         // Each part proves by its own checksum that it was found, even if the header is damaged.
         let find = |part, sum| search.mend(file.get(header.range(part))?, sum);
-        let record = find(Part::Record, of_record);
+        let record = find(Part::Record, of_record).or_else(|| {
+            let mut records = others().into_iter().filter_map(|meta| meta.encode_record().ok());
+            records.find(|it| checksum(it) == of_record)
+        });
         let thumbnail = find(Part::Thumbnail, of_thumbnail).or_else(|| {
-            thumbnails().into_iter().find(|it| checksum(it) == of_thumbnail).map(Vec::from)
+            let mut thumbnails = others().into_iter().filter_map(|meta| meta.thumbnail);
+            thumbnails.find(|it| checksum(it) == of_thumbnail).map(Vec::from)
         });
 
         let mut meta = match &record {
@@ -97,7 +113,16 @@ impl Remains {
             None if is_body_located => stored.clone(),
             None => file.clone(),
         };
+        let by = file.len().abs_diff(range.end);
+        let is_shifted = mended.is_some() && cipher.is_none() && by != 0;
         let remains = Self {
+            shifted: is_shifted.then(|| Shifted {
+                file: file.clone(),
+                body_start: range.start,
+                by,
+            }),
+            // A header that was overwritten can have the flag by chance, but hardly a format too.
+            has_lost_key: cipher.is_none() && header.encrypted && header.format <= header::FORMAT,
             meta,
             has_header: mended.is_some(),
             has_record: record.is_some(),
@@ -126,6 +151,11 @@ impl Remains {
 
     pub fn is_cut_short(&self) -> bool {
         self.is_body_located && self.stored.len() < self.range.len()
+    }
+
+    /// Whether the header says that the body had another length than `len`.
+    pub fn rules_out_length(&self, len: usize) -> bool {
+        self.has_header && !self.is_encrypted() && len != self.range.len()
     }
 
     /// Whether the body is stored just as it was written.

@@ -17,6 +17,8 @@ pub(super) const MAGIC: &[u8; 8] = b"\x89HSAVE\r\n";
 pub(super) const FORMAT: u16 = 2;
 const ENCRYPTED: u16 = 1;
 pub(super) const CHECKED: Range<usize> = 8..248;
+/// An archive that holds a save has its magic further on than this.
+const MOST_ADDED_BYTES: usize = 24;
 const PART_NAMES: [&str; 3] = ["metadata", "thumbnail", "body"];
 const PART_LIMITS: [u64; 3] = [1 << 20, 16 << 20, 1 << 60];
 
@@ -132,11 +134,25 @@ impl Header {
     }
 }
 
-/// Whether a file without the magic was a save all the same: most of the magic is left, or it begins
-/// with the zeros that a disk gives for what it has lost.
+/// Whether a file without the magic was a save all the same.
 fn is_recognisable(front: &[u8]) -> bool {
     let right = front.iter().zip(MAGIC).filter(|(found, expected)| found == expected).count();
-    right >= MAGIC.len() - 2 || front.iter().take(SEAL.start).all(|&byte| byte == 0)
+    right >= MAGIC.len() - 2
+        || has_moved_magic(front)
+        || front.iter().take(SEAL.start).all(|&byte| byte == 0)
+        || is_erased(front)
+}
+
+/// Whether a few bytes were added or lost before the end of the magic. The format's number, which
+/// no text has, follows it.
+fn has_moved_magic(front: &[u8]) -> bool {
+    let mut places = front.windows(8).take(MOST_ADDED_BYTES);
+    places.any(|bytes| bytes[..6] == MAGIC[2..] && matches!(bytes[6..], [1..=8, 0]))
+}
+
+/// Whether it begins with what flash memory gives for a page that it has lost. A disk gives zeros.
+pub(crate) fn is_erased(front: &[u8]) -> bool {
+    front.starts_with(&[0xFF; SEAL.start])
 }
 
 /// Writes the checksum of the header and of each part that lies within `file`.

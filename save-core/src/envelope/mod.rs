@@ -31,6 +31,7 @@ pub(crate) use framing::{
     Front, Peek, body_start, peek, read, read_copy, read_meta, verify, write_save,
 };
 pub use framing::{fix_checksums, write};
+pub(crate) use header::is_erased;
 pub use lineage::{Lineage, Playthrough, Revision};
 pub use meta::Meta;
 pub(crate) use meta::Rank;

@@ -30,6 +30,8 @@ pub(super) struct Finder<'a> {
     sources: Option<&'a Sources<'a>>,
     /// Other damage can look like one flipped bit, so what this gives must be confirmed.
     pub may_flip: bool,
+    /// How many bytes were added or lost somewhere. A piece may lie so far from its place.
+    pub shift: usize,
     /// Each piece that did not come from the body as it is, with its offset.
     pub patches: Vec<(usize, Bytes)>,
     pub backups_used: BTreeSet<PathBuf>,
@@ -37,7 +39,14 @@ pub(super) struct Finder<'a> {
 
 impl<'a> Finder<'a> {
     pub fn new(body: &'a Bytes, sources: Option<&'a Sources<'a>>) -> Self {
-        Self { body, sources, may_flip: false, patches: Vec::new(), backups_used: BTreeSet::new() }
+        Self {
+            body,
+            sources,
+            may_flip: false,
+            shift: 0,
+            patches: Vec::new(),
+            backups_used: BTreeSet::new(),
+        }
     }
 
     pub fn body(&self) -> &'a Bytes {
@@ -57,11 +66,28 @@ impl<'a> Finder<'a> {
                 return Some(mended);
             }
         }
+        if let Some(found) = self.find_shifted(&range, expected) {
+            return Some(found);
+        }
         let is_same = |bytes: &Bytes| bytes.len() == range.len() && checksum(bytes) == expected;
         let (path, bytes) = self.sources?.pieces(&label).find(|(_, bytes)| is_same(bytes))?;
         self.backups_used.insert(path.clone());
         self.patches.push((range.start, bytes.clone()));
         Some(bytes.clone())
+    }
+
+    fn find_shifted(&self, range: &Range<usize>, expected: Checksum) -> Option<Bytes> {
+        if self.shift == 0 {
+            return None;
+        }
+        let starts = [range.start.checked_sub(self.shift), range.start.checked_add(self.shift)];
+        for start in starts.into_iter().flatten() {
+            let found = self.body.get(start..).and_then(|rest| rest.get(..range.len()));
+            if let Some(found) = found.filter(|found| checksum(found) == expected) {
+                return Some(self.body.slice_ref(found));
+            }
+        }
+        None
     }
 
     /// [`Finder::find`] for a piece that has the next of `checksums`, unless it is empty.

@@ -17,11 +17,13 @@ use crate::section::layout::{Front, TABLE_MARK};
 
 /// The mark, the preamble and the length of the table are never longer.
 const PREAMBLE_BYTES: usize = 20;
+/// How many values the byte after the mark can have.
+const PRESETS: u8 = 3;
 /// How many bytes of bodies may be hashed to try the pieces of backups.
 const SUBSTITUTION_BUDGET: usize = 1 << 30;
 
 /// A body, and the backups that went into it.
-type Mended = (Bytes, BTreeSet<PathBuf>);
+pub(super) type Mended = (Bytes, BTreeSet<PathBuf>);
 
 pub(super) fn whole_body(
     remains: &Remains,
@@ -57,6 +59,24 @@ pub(super) fn whole_body(
     body.or_else(|| with_preamble_mended(remains, suspect_bytes)).map(on_its_own)
 }
 
+/// The body that `parts` make, if none is lost and it is the one that was written.
+pub(super) fn joined(remains: &Remains, parts: &Parts) -> Option<Bytes> {
+    let body = parts.join()?;
+    let world_start = body.len() - parts.world_len();
+    with_each_preset(remains, body, world_start)
+}
+
+/// No checksum of a piece covers the preset of the world, which begins at `start`.
+fn with_each_preset(remains: &Remains, mut body: Vec<u8>, start: usize) -> Option<Bytes> {
+    for preset in 0..PRESETS {
+        *body.get_mut(start.checked_add(TABLE_MARK.len())?)? = preset;
+        if remains.confirms(&body) {
+            return Some(body.into());
+        }
+    }
+    None
+}
+
 /// The body with each of `patches` written at its offset, if that makes it whole.
 fn confirmed(remains: &Remains, mut patches: Vec<(usize, Bytes)>) -> Option<Bytes> {
     patches.sort_by_key(|(offset, _)| *offset);
@@ -89,8 +109,8 @@ fn with_new_table(remains: &Remains, parts: &Parts) -> Option<Bytes> {
     confirmed(remains, vec![(parts.world_start, world[0].clone())])
 }
 
-/// For a flipped bit in the first `len` bytes of the world's section, which lead to the table and
-/// have no checksum of their own.
+/// For a wrong preset, or a flipped bit in the first `len` bytes of the world's section, which
+/// lead to the table and have no checksum of their own.
 fn with_preamble_mended(remains: &Remains, len: usize) -> Option<Bytes> {
     if remains.is_cut_short() {
         return None;
@@ -106,7 +126,7 @@ fn with_preamble_mended(remains: &Remains, len: usize) -> Option<Bytes> {
         }
         body[bit / 8] ^= 1 << (bit % 8);
     }
-    None
+    with_each_preset(remains, body, start)
 }
 
 /// For a body without a table: one of its pieces is damaged, and a backup has that piece.

@@ -3,8 +3,9 @@
 //! `parts` cuts a body into the pieces that have checksums, and `finder` gets each from the file or
 //! from one of the `sources`. With those, `mend` first tries to make the very body that was written.
 //! Failing that, `world` and `scenes` leave out what is lost, keep the rest consistent, and write
-//! the `report`.
+//! the `report`. If nothing can be written, `failure` says why.
 
+mod failure;
 mod finder;
 mod mend;
 mod parts;
@@ -21,10 +22,8 @@ use bytes::Bytes;
 
 use crate::body::Body;
 use crate::envelope::{BitSearch, Meta, ReadOptions, Remains};
-use crate::error::corrupt;
 use crate::section::{ColumnInfo, Section};
-use crate::{Error, ErrorKind, Result, Snapshot, file, json, pasted};
-use finder::Finder;
+use crate::{Error, ErrorKind, Result, Snapshot, file, pasted};
 use parts::Parts;
 use sources::Sources;
 
@@ -49,33 +48,63 @@ pub struct Options {
 /// is left, and [`Refused`](ErrorKind::Refused) if it needs [`Options::accept_unchecked`]. Also those
 /// of [`Snapshot::from_bytes_with`] that are not damage.
 pub fn rescue(file: Bytes, options: &Options) -> Result<(Snapshot, Report)> {
-    let input = file;
-    let file = pasted::decode_damaged(&input)?.map_or(input.clone(), Bytes::from);
-    if json::is_json(&file) {
-        // JSON has no checksums of its own, so it either reads or is mended by hand.
-        return Ok((Snapshot::from_bytes_with(input, &options.read)?, Report::default()));
-    }
     let (sources, search) = (Sources::new(options), BitSearch::new());
-    let remains = Remains::read(&file, &options.read, &search, &|| sources.thumbnails())?;
-    let mut report = Report { is_mended: remains.is_mended, ..Report::default() };
-    let parts = match find_parts(&remains, &sources, &search, &mut report) {
-        Ok(parts) => parts,
-        Err(cause) => return Err(nothing_left(&file, &remains, cause, &sources)),
-    };
+    let input = file;
+    let explain = |remains, cause| failure::explain(&input, remains, cause, &sources);
+    let (file, is_text_damaged) = decode(&input).map_err(|cause| explain(None, cause))?;
+    if file::is_json(&file) {
+        // JSON has no checksums of its own, so it either reads or is mended by hand.
+        match Snapshot::from_bytes_with(input.clone(), &options.read) {
+            Ok(snapshot) => return Ok((snapshot, Report::default())),
+            // What has overwritten the front of a binary file can look like text.
+            Err(error) if error.kind() == ErrorKind::Foreign => {}
+            Err(cause) => return Err(explain(None, cause)),
+        }
+    }
+    let remains = Remains::read(&file, &options.read, &search, &|| sources.metadata())
+        .map_err(|cause| explain(None, cause))?;
+    let report = Report { is_mended: remains.is_mended || is_text_damaged, ..Report::default() };
+    rebuild(&remains, &sources, &search, options, report)
+        .map_err(|cause| explain(Some(&remains), cause))
+}
+
+/// The file that `input` is or is the text of, and whether that text is damaged.
+fn decode(input: &Bytes) -> Result<(Bytes, bool)> {
+    if let Ok(file) = file::to_file(input.clone()) {
+        return Ok((file, false));
+    }
+    // A web form or an address turns each `+` into a space. The text's checksum confirms the guess.
+    let with_pluses = input.iter().map(|&byte| if byte == b' ' { b'+' } else { byte });
+    if let Ok(Some(file)) = pasted::decode(&Vec::from_iter(with_pluses)) {
+        return Ok((file.into(), true));
+    }
+    Ok((pasted::decode_damaged(input)?.map_or(input.clone(), Bytes::from), true))
+}
+
+fn rebuild(
+    remains: &Remains,
+    sources: &Sources<'_>,
+    search: &BitSearch,
+    options: &Options,
+    mut report: Report,
+) -> Result<(Snapshot, Report)> {
+    let parts = find_parts(remains, sources, search, &mut report)?;
+    let is_torn = report.is_torn();
+    list_lost_metadata(remains, &mut report);
+    // Another save's list of packs would lead to the wrong files. They are found without one too.
+    let packs = if is_torn { &[] } else { &remains.meta.packs[..] };
+    let scenes = scenes::Scenes::gather(&parts, packs, sources, search, &mut report)?;
+    let world = world::assemble(&parts, &scenes, &options.read, &mut report)?;
+    let stored = scenes.finish(&world, &options.read, &mut report)?;
     if report.is_unchecked && !options.accept_unchecked {
         let message = "the file is damaged, and is of an older format that has one checksum for \
                        all its values, so nothing tells which of them are right";
-        return Err(Error::new(ErrorKind::Refused, sources.with_advice(message)));
+        return Err(Error::new(ErrorKind::Refused, sources.with_advice(message, Some(remains))));
     }
-
-    list_lost_metadata(&remains, &mut report);
-    let scenes = scenes::Scenes::gather(&parts, &remains, &sources, &search, &mut report)?;
-    let world = world::assemble(&parts, &scenes, &options.read, &mut report)?;
-    let stored = scenes.finish(&world, &options.read, &mut report)?;
-    let meta = metadata(&remains, &world);
+    let meta = metadata(remains, &world, is_torn);
     report.is_encrypted = remains.is_encrypted();
     report.is_unauthenticated |= remains.is_unauthenticated;
-    sources.add_to(&mut report);
+    sources.add_to(&mut report, remains);
     let body = Body { world, stored, limits: options.read.limits };
     Ok((Snapshot::from_body(meta, body), report))
 }
@@ -90,39 +119,54 @@ fn find_parts(
     if remains.is_body_whole() {
         return Parts::of_whole(&remains.body, remains);
     }
-    if let Some((body, backups)) = mend::whole_body(remains, sources, search) {
-        report.is_mended = true;
-        report.backups_used.extend(backups);
-        return Parts::of_whole(&body, remains);
+    if let Some(mended) = mend::whole_body(remains, sources, search) {
+        return parts_of_mended(mended, remains, report);
+    }
+    let found = Parts::of_damaged(remains, sources);
+    if let Ok((parts, backups)) = &found
+        && let Some(body) = mend::joined(remains, parts)
+    {
+        return parts_of_mended((body, backups.clone()), remains, report);
+    }
+    let mut has_foreign_piece = false;
+    if let Some(twin) = sources.twin(remains) {
+        // A world that is whole and is not the backup's may be the player's latest, so it is kept.
+        if let Ok((parts, _)) = &found {
+            has_foreign_piece = remains.has_header && !twin.has_all(&parts.labelled()?);
+        }
+        if !has_foreign_piece {
+            return parts_of_mended(twin.into_mended(), remains, report);
+        }
     }
     if remains.is_format_1 && remains.is_body_located {
         report.is_unchecked = true;
         let is_suspect = |range: &_| remains.touches_blank_sector(range);
         return Parts::by_lengths(&remains.body, false, &is_suspect);
     }
-    let (start, table) = parts::find_table(&remains.body, remains.is_body_located)
-        .ok_or_else(|| corrupt("the table of checksums is lost"))?;
-    let mut finder = Finder::new(&remains.body, Some(sources));
-    let parts = Parts::by_checksums(&mut finder, start, &table)?;
-    report.backups_used.append(&mut finder.backups_used);
+    let (parts, mut backups) = found?;
+    report.backups_used.append(&mut backups);
     report.is_unauthenticated = remains.is_encrypted();
+    if remains.has_header {
+        // The table ties the pieces to each other, and only the checksum that has failed ties them
+        // to the header. If no piece is lost, then no damage accounts for that failure.
+        if has_foreign_piece || parts.is_complete() || remains.rules_out_length(parts.len) {
+            report.losses.push(Loss::World);
+        } else {
+            // Each encrypted file has its own key, so the body of another would not decrypt.
+            report.may_be_torn = !remains.is_encrypted() && !parts.is_complete_before_world();
+        }
+    }
     Ok(parts)
 }
 
-fn nothing_left(file: &[u8], remains: &Remains, cause: Error, sources: &Sources<'_>) -> Error {
-    // In a whole body, a limit or the like is the real cause. In any other it is a symptom.
-    let Err(damage) = file::verify(file) else { return cause };
-    if remains.is_body_whole() {
-        return cause;
-    }
-    if damage.kind() == ErrorKind::Foreign {
-        return damage;
-    }
-    let message = format!(
-        "{}, and the index of its world cannot be found whole, without which no value can be read",
-        damage.message()
-    );
-    Error::new(damage.kind(), sources.with_advice(&message)).with_source(cause)
+fn parts_of_mended(
+    (body, backups): mend::Mended,
+    remains: &Remains,
+    report: &mut Report,
+) -> Result<Parts> {
+    report.is_mended = true;
+    report.backups_used.extend(backups);
+    Parts::of_whole(&body, remains)
 }
 
 fn list_lost_metadata(remains: &Remains, report: &mut Report) {
@@ -138,13 +182,14 @@ fn list_lost_metadata(remains: &Remains, report: &mut Report) {
     }
 }
 
-/// The file's own, with what the `world` says in place of what is lost.
-fn metadata(remains: &Remains, world: &Section) -> Meta {
+/// The file's own, with what the `world` says in place of what is lost or is another world's.
+fn metadata(remains: &Remains, world: &Section, is_torn: bool) -> Meta {
     let mut meta = Meta { packs: Vec::new(), ..remains.meta.clone() };
-    if !remains.has_header {
+    if !remains.has_header || is_torn {
         meta.data_version = world.data_version;
     }
-    if !remains.has_record {
+    if !remains.has_record || is_torn {
+        meta.component_versions.clear();
         for ColumnInfo { key, version, .. } in world.columns.iter().map(|column| &column.info) {
             if !key.starts_with('$') && *version != ColumnInfo::AS_REGISTERED {
                 meta.component_versions.push((key.clone(), *version));

@@ -1,10 +1,13 @@
 //! A body, cut into the pieces that are whole or lost on their own.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
+use std::path::PathBuf;
 
 use bytes::Bytes;
 
 use super::finder::{Finder, Label};
+use super::sources::Sources;
 use crate::Result;
 use crate::checksums::{GROUP_SCENES, Piece, Table};
 use crate::envelope::Remains;
@@ -28,6 +31,8 @@ pub(super) struct Parts {
     pub front: Bytes,
     /// The body of each of its blocks, with the key of its column.
     pub blocks: Vec<(String, Option<Bytes>)>,
+    /// How long the body was, by the word of its table. 0 if that was not used.
+    pub len: usize,
 }
 
 /// One group of the manifest's entries.
@@ -67,6 +72,27 @@ impl Parts {
             return Self::by_checksums(&mut Finder::new(body, None), start, &table);
         }
         Self::by_lengths(body, !remains.meta.packs.is_empty(), &|_| false)
+    }
+
+    /// Those that the table of a damaged body vouches for, and the backups that gave any.
+    pub fn of_damaged(
+        remains: &Remains,
+        sources: &Sources<'_>,
+    ) -> Result<(Self, BTreeSet<PathBuf>)> {
+        let mut finder = Finder::new(&remains.body, Some(sources));
+        let mut found = find_table(&remains.body, remains.is_body_located);
+        if let Some(shifted) = &remains.shifted {
+            // Bytes that were added have pushed the last piece out of the body.
+            finder = Finder::new(&shifted.file, Some(sources));
+            finder.shift = shifted.by;
+            found = match found {
+                Some((start, table)) => Some((shifted.body_start + start, table)),
+                None => find_table(&shifted.file, false),
+            };
+        }
+        let (start, table) = found.ok_or_else(|| corrupt("the table of checksums is lost"))?;
+        let parts = Self::by_checksums(&mut finder, start, &table)?;
+        Ok((parts, finder.backups_used))
     }
 
     /// Takes the word of the manifest and the index, as a load does. What lies past the end or
@@ -144,7 +170,45 @@ impl Parts {
             let label = Label::Block(key.clone());
             self.blocks.push((key, finder.find_next(label, cursor.next(len), &mut checksums)));
         }
+        self.len = len_before_world(table).saturating_add(cursor.0 - self.world_start);
         Ok(())
+    }
+
+    /// Whether it has the manifest and all the stored sections that the body holds.
+    pub fn is_complete_before_world(&self) -> bool {
+        // Unless it is a root's, the opening is only the number of scenes.
+        (self.opening.is_some() || !self.is_root)
+            && self.groups.iter().all(Option::is_some)
+            && self.scenes().all(|scene| scene.bytes.is_some())
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.is_complete_before_world() && self.blocks.iter().all(|(_, body)| body.is_some())
+    }
+
+    /// The body that they make, unless one is lost.
+    pub fn join(&self) -> Option<Vec<u8>> {
+        let mut body = match self.is_root {
+            true => self.opening.as_ref()?.to_vec(),
+            false => postcard::to_stdvec(&self.scenes().count()).ok()?,
+        };
+        for listing in &self.groups {
+            body.extend_from_slice(&listing.as_ref()?.bytes);
+        }
+        for scene in self.scenes() {
+            body.extend_from_slice(scene.bytes.as_ref()?);
+        }
+        body.extend_from_slice(&self.front);
+        for (_, block) in &self.blocks {
+            body.extend_from_slice(block.as_ref()?);
+        }
+        Some(body)
+    }
+
+    /// The length of what there is of the world's section.
+    pub fn world_len(&self) -> usize {
+        let bodies = self.blocks.iter().filter_map(|(_, body)| body.as_ref());
+        self.front.len() + bodies.map(Bytes::len).sum::<usize>()
     }
 
     /// The world's index, as it is stored.

@@ -22,10 +22,19 @@ pub struct Report {
     pub whole_backup: Option<Backup>,
     /// No checksum vouches for the values that are left.
     pub is_unchecked: bool,
+    /// The damage lies between the header and the world, where a write may have been interrupted.
+    /// The world would then be that of another save than the metadata, and nothing tells.
+    pub may_be_torn: bool,
     /// Whether the file was encrypted.
     pub is_encrypted: bool,
     /// It was, and only checksums vouch for some of it. Those do not stand against a forger.
     pub is_unauthenticated: bool,
+}
+
+impl Report {
+    pub(super) fn is_torn(&self) -> bool {
+        self.losses.iter().any(|loss| matches!(loss, Loss::World))
+    }
 }
 
 /// Another save of the same game.
@@ -35,11 +44,16 @@ pub struct Backup {
     pub path: PathBuf,
     /// Its metadata.
     pub meta: Meta,
+    /// Whether it is known to be of the damaged save's playthrough. None of another is offered.
+    pub is_same_playthrough: bool,
 }
 
 /// One thing that a rescued save lacks.
 #[derive(Debug)]
 pub enum Loss {
+    /// The world that the header and the metadata describe. The one that was rescued does not have
+    /// its checksum, as when a write has replaced only a part of another save.
+    World,
     /// The time of the save, and the play time.
     Times,
     /// The name, scene, game version, fields and lineage.
@@ -74,6 +88,13 @@ pub enum Loss {
     SceneData(String),
     /// Any stored scenes in a range of names, which are themselves lost.
     Scenes {
+        /// No name is before this.
+        from: Option<String>,
+        /// All names are before this.
+        before: Option<String>,
+    },
+    /// The data of any scenes in a range of names, stored or live.
+    DataOfScenes {
         /// No name is before this.
         from: Option<String>,
         /// All names are before this.

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::baseline::Template;
 use crate::body::verify_section;
 use crate::codec::Name;
-use crate::envelope::{BitSearch, ReadOptions, Remains, WriteOptions};
+use crate::envelope::{BitSearch, PackFile, ReadOptions, WriteOptions};
 use crate::packs::{PackedRemains, Record};
 use crate::section::{ScopeKind, Section};
 use crate::stored::{StoredSection, StoredSections, View};
@@ -33,6 +33,30 @@ impl Gap {
         self.from.as_deref().is_none_or(|from| from <= name)
             && self.before.as_deref().is_none_or(|before| name < before)
     }
+
+    /// The sections with scenes' data sort together, so a gap can have those, scenes, or both.
+    fn losses(self) -> Vec<Loss> {
+        let Self { from, before } = self;
+        let scene_of = |name: &Option<String>| {
+            name.as_deref().and_then(|name| name.strip_prefix(DATA_PREFIX)).map(str::to_owned)
+        };
+        let (data_from, data_before) = (scene_of(&from), scene_of(&before));
+        let has_data = data_from.is_some() || data_before.is_some();
+        let begins_below = from.as_deref().is_none_or(|from| from < DATA_PREFIX);
+        let ends_above = before.as_deref().is_none_or(|before| DATA_PREFIX < before);
+        let mut losses = Vec::new();
+        match (&data_from, &data_before) {
+            (None, None) => losses.push(Loss::Scenes { from, before }),
+            (Some(_), None) => losses.push(Loss::Scenes { from: None, before }),
+            // Only a few signs, such as `#`, come before the prefix.
+            (None, Some(_)) => losses.push(Loss::Scenes { from, before: Some("$".to_owned()) }),
+            (Some(_), Some(_)) => {}
+        }
+        if has_data || (begins_below && ends_above) {
+            losses.push(Loss::DataOfScenes { from: data_from, before: data_before });
+        }
+        losses
+    }
 }
 
 #[derive(Default)]
@@ -47,7 +71,7 @@ pub(super) struct Scenes {
 impl Scenes {
     pub fn gather(
         parts: &Parts,
-        remains: &Remains,
+        packs: &[PackFile],
         sources: &Sources<'_>,
         search: &BitSearch,
         report: &mut Report,
@@ -56,7 +80,7 @@ impl Scenes {
         let mut found = BTreeMap::new();
         match parts.root()? {
             Some(root) => {
-                let packed = PackedRemains::read(root, &remains.meta.packs, sources, search)?;
+                let packed = PackedRemains::read(root, packs, sources, search)?;
                 for scene in scenes.complete(packed, sources, report) {
                     found.insert(scene.name.clone(), scene);
                 }
@@ -175,13 +199,16 @@ impl Scenes {
             let (scope, data_version) = (ScopeKind::Custom, world.data_version);
             let mut record = Section { scope, data_version, ..Section::default() };
             if let Some(keys) = taken.get(&template) {
-                record.columns.push(empty_baseline(&template, keys, data_version)?);
+                record.columns.push(empty_baseline(
+                    &template,
+                    keys,
+                    &BTreeSet::new(),
+                    data_version,
+                )?);
             }
             self.whole.insert(template.name().to_string(), StoredSection::new(&record, &writing)?);
         }
-        for Gap { from, before } in self.gaps {
-            report.losses.push(Loss::Scenes { from, before });
-        }
+        report.losses.extend(merged(self.gaps).into_iter().flat_map(Gap::losses));
         let sections = self.whole.into_iter().map(|(name, section)| (name, Some(section)));
         Ok(View::new(sections, None, options.limits).into())
     }
@@ -189,6 +216,21 @@ impl Scenes {
 
 fn is_in(gaps: &[Gap], name: &str) -> bool {
     gaps.iter().any(|gap| gap.contains(name))
+}
+
+/// The same names, in order, in as few gaps as can be.
+fn merged(mut gaps: Vec<Gap>) -> Vec<Gap> {
+    gaps.sort_by(|one, other| one.from.cmp(&other.from));
+    let mut merged: Vec<Gap> = Vec::new();
+    for gap in gaps {
+        match merged.last_mut() {
+            Some(last) if last.before.is_none() || gap.from <= last.before => {
+                last.before = last.before.take().zip(gap.before).map(|(one, other)| one.max(other));
+            }
+            _ => merged.push(gap),
+        }
+    }
+    merged
 }
 
 /// One for each run of groups whose entries are lost. It begins with the last name before them.

@@ -8,6 +8,7 @@ use std::{fs, io};
 use bytes::Bytes;
 
 use super::finder::Label;
+use super::mend::Mended;
 use super::parts::{Parts, Scene};
 use super::{Backup, Options, Report};
 use crate::envelope::{BitSearch, Meta, ReadOptions, Remains};
@@ -26,9 +27,27 @@ pub(super) struct Sources<'a> {
 struct Contents {
     meta: Meta,
     is_whole: bool,
+    body: Bytes,
     pieces: HashMap<Label, Vec<Bytes>>,
     /// Those in its packs, or else in itself.
     scenes: Vec<Scene>,
+}
+
+/// A backup whose body is the very one that the damaged save had.
+pub(super) struct Twin<'a> {
+    path: &'a PathBuf,
+    contents: &'a Contents,
+}
+
+impl Twin<'_> {
+    pub fn has_all(&self, pieces: &[(Label, Bytes)]) -> bool {
+        let ours = &self.contents.pieces;
+        pieces.iter().all(|(label, bytes)| ours.get(label).is_some_and(|it| it.contains(bytes)))
+    }
+
+    pub fn into_mended(self) -> Mended {
+        (self.contents.body.clone(), [self.path.clone()].into())
+    }
 }
 
 impl<'a> Sources<'a> {
@@ -71,7 +90,7 @@ impl<'a> Sources<'a> {
         for (label, bytes) in pieces {
             by_label.entry(label).or_default().push(bytes);
         }
-        Ok(Contents { meta: remains.meta, is_whole, pieces: by_label, scenes })
+        Ok(Contents { meta: remains.meta, is_whole, body: remains.body, pieces: by_label, scenes })
     }
 
     /// All that the backups have under `label`.
@@ -86,29 +105,51 @@ impl<'a> Sources<'a> {
         self.backups().map(|(path, contents)| (path, &contents.scenes[..]))
     }
 
-    pub fn thumbnails(&self) -> Vec<Bytes> {
-        self.backups().filter_map(|(_, contents)| contents.meta.thumbnail.clone()).collect()
+    pub fn metadata(&self) -> Vec<Meta> {
+        self.backups().map(|(_, contents)| contents.meta.clone()).collect()
     }
 
-    fn whole_backup(&self) -> Option<Backup> {
-        let (path, contents) = self.backups().find(|(_, contents)| contents.is_whole)?;
-        Some(Backup { path: path.clone(), meta: contents.meta.clone() })
+    pub fn has_backups(&self) -> bool {
+        self.backups().next().is_some()
+    }
+
+    pub fn twin(&self, remains: &Remains) -> Option<Twin<'_>> {
+        let (path, contents) = self.backups().find(|(_, it)| remains.confirms(&it.body))?;
+        Some(Twin { path, contents })
+    }
+
+    /// The latest that is whole, and is not known to be of another playthrough than `remains`.
+    fn whole_backup(&self, remains: Option<&Remains>) -> Option<Backup> {
+        // It is 0 if the metadata is lost, or if no slot has held the save.
+        let ours = remains.map(|it| it.meta.lineage.playthrough).filter(|it| it.0 != 0);
+        let age = |meta: &Meta| (meta.lineage.order, meta.saved_at);
+        let mut latest: Option<Backup> = None;
+        for (path, Contents { meta, is_whole, .. }) in self.backups() {
+            if *is_whole
+                && ours.is_none_or(|ours| ours == meta.lineage.playthrough)
+                && latest.as_ref().is_none_or(|latest| age(&latest.meta) < age(meta))
+            {
+                let is_same_playthrough = ours.is_some();
+                latest =
+                    Some(Backup { path: path.clone(), meta: meta.clone(), is_same_playthrough });
+            }
+        }
+        latest
     }
 
     /// The `message` of a rescue that has failed, and what there is instead.
-    pub fn with_advice(&self, message: &str) -> String {
-        match self.whole_backup() {
-            Some(Backup { path, .. }) => {
-                format!("{message}; the backup {} is whole", Escaped(&path.to_string_lossy()))
-            }
-            None => format!("{message}; no backup that is whole was found"),
-        }
+    pub fn with_advice(&self, message: &str, remains: Option<&Remains>) -> String {
+        let Some(Backup { path, is_same_playthrough, .. }) = self.whole_backup(remains) else {
+            return format!("{message}; no backup of it that is whole was found");
+        };
+        let doubt = if is_same_playthrough { "" } else { ", but may be of another playthrough" };
+        format!("{message}; the backup {} is whole{doubt}", Escaped(&path.to_string_lossy()))
     }
 
     /// Says what became of the backups, once `report` has all its losses.
-    pub fn add_to(&self, report: &mut Report) {
+    pub fn add_to(&self, report: &mut Report, remains: &Remains) {
         if !report.losses.is_empty() || report.is_unchecked {
-            report.whole_backup = self.whole_backup();
+            report.whole_backup = self.whole_backup(Some(remains));
         }
         for (path, read) in
             self.options.backups.iter().zip(self.backups.get().into_iter().flatten())

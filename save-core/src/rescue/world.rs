@@ -239,7 +239,8 @@ impl World {
             let mut keys = scenes.keys_taken_elsewhere.clone();
             add_keys(&self.section, &mut keys)?;
             let keys = keys.remove(&template).unwrap_or_default();
-            self.section.columns.push(empty_baseline(&template, &keys, data_version)?);
+            let carried = self.carried_out_of(&template)?;
+            self.section.columns.push(empty_baseline(&template, &keys, &carried, data_version)?);
         }
         let is_changed = !(self.lost.is_empty()
             && self.lost_handles.is_empty()
@@ -251,6 +252,30 @@ impl World {
             self.lost_resources.extend(exact.map(|column| column.info));
         }
         Ok(())
+    }
+
+    /// The keys of the parts that a scene has built, and that the player has taken into no scene.
+    fn carried_out_of(&self, template: &Template) -> Result<BTreeSet<Name>> {
+        let mut carried = BTreeSet::new();
+        if !matches!(template, Template::Scene(_)) {
+            return Ok(carried);
+        }
+        let mut in_a_scene = self.lost.get(IN_SCENE_KEY).cloned().unwrap_or_default();
+        let columns = &self.section.columns;
+        for column in columns.iter().filter(|column| column.info.key == IN_SCENE_KEY) {
+            in_a_scene.extend(column.owners.iter());
+        }
+        let members = Members::of(&self.section, Threads::ONE)?;
+        for column in columns.iter().filter(|column| column.info.key == PART_KEY) {
+            for row in column.owners.iter().filter(|row| !in_a_scene.contains(row)) {
+                let Some(member) = members.get(row) else { continue };
+                let (built_by, key) = members.part(member);
+                if built_by == template {
+                    carried.insert(key.clone());
+                }
+            }
+        }
+        Ok(carried)
     }
 
     fn has_lost(&self, key: &str) -> bool {
@@ -350,12 +375,25 @@ pub(super) fn add_keys(section: &Section, keys: &mut Keys) -> Result<()> {
 }
 
 /// The resource for a baseline that has these `keys` and no components.
+///
+/// Only the parts that were `carried` out of a scene are listed as in it. A load would otherwise
+/// take it for a patch's addition that they are, and put them back.
 pub(super) fn empty_baseline(
     template: &Template,
     keys: &BTreeSet<Name>,
+    carried: &BTreeSet<Name>,
     data_version: u32,
 ) -> Result<Column> {
-    let parts = keys.iter().map(|key| (key.clone(), Row::default()));
+    let info = baseline::own_column(Role::Component, IN_SCENE_KEY.to_owned(), data_version);
+    let in_scene = (Arc::new(info), Value::Str(template.name().to_string()));
+    let mut parts = Vec::new();
+    for key in keys {
+        let mut row = Row::default();
+        if carried.contains(key) {
+            row.0.push(in_scene.clone());
+        }
+        parts.push((key.clone(), row));
+    }
     Baseline::new(data_version, parts, |_| Link::Nothing).column(template)
 }
 

@@ -170,6 +170,11 @@ impl Game {
         self.world.leave_scene(&room_name(room)).unwrap();
     }
 
+    pub fn carry_off_from_the_live_room(&mut self) {
+        let vase = self.world.find_authored(&room_name(LIVE_ROOM), "vase2").unwrap();
+        self.world.move_to_scene(vase, None);
+    }
+
     pub fn snapshot(&self) -> Snapshot {
         let mut snapshot = self.world.snapshot().unwrap();
         let meta = snapshot.meta_mut();
@@ -192,6 +197,16 @@ impl Game {
             original,
         }
     }
+}
+
+/// Whether each of the live room's vases that were not destroyed is in it after a load.
+pub fn vases_in_the_live_room(snapshot: &Snapshot) -> [bool; 2] {
+    let mut world = World::new();
+    world.restore(snapshot).unwrap();
+    ["vase0", "vase2"].map(|key| {
+        let vase = world.find_authored(&room_name(LIVE_ROOM), key).unwrap();
+        world.get::<&InScene>(vase).is_ok()
+    })
 }
 
 const ID: &str = "rescue.id";

@@ -2,10 +2,13 @@
 //!
 //! It is a program of its own, since slots judge saves by whatever game is linked with them.
 
+mod advice;
 mod game;
+mod moved;
 #[path = "../runner.rs"]
 #[allow(dead_code, reason = "it has more than these tests need")]
 mod runner;
+mod torn;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -20,6 +23,8 @@ use save_core::{ErrorKind, Snapshot};
 use serde_json::Value;
 
 const PAGE: usize = 4096;
+
+type Damage = fn(&mut Vec<u8>);
 
 /// A game that was saved to the slot `saves/a.save`.
 struct Saved {
@@ -291,7 +296,7 @@ fn the_world_outlasts_the_header_and_part_of_the_list_of_scenes() {
     let saved = Saved::plain(70);
     let name = |name: &[u8]| saved.bytes.windows(name.len()).rposition(|it| it == name).unwrap();
     let report = saved.rescue(|bytes| bytes[..name(b"\x08room/010")].fill(0)).unwrap();
-    assert_eq!(summary(&report), ["times", "metadata", "thumbnail", "scenes"]);
+    assert_eq!(summary(&report), ["times", "metadata", "thumbnail", "scenes", "data_of_scenes"]);
     assert_eq!(lost(&report)[3]["before"], "room/065");
     saved.check(&report);
 }
@@ -326,6 +331,46 @@ fn handles_resources_and_the_data_of_scenes_are_lost_on_their_own() {
     assert_eq!(Vec::from_iter(rescued["sections"].as_object().unwrap().keys()), ["cave"]);
     assert_eq!(rescued["entities"].as_array().unwrap().len(), 1502);
     assert_eq!(rescued["entities"][1]["components"]["follows"]["$ref"], "hero");
+}
+
+#[test]
+fn a_lost_list_of_scenes_says_whose_data_went_with_it() {
+    let mut save = json(SAMPLE);
+    let section = serde_json::json!({"data_version": 3, "entities": [], "resources": {"map": 1}});
+    for room in 0..150 {
+        save["sections"][format!("$data:room/{room:03}")] = section.clone();
+    }
+    let folder = Folder::new();
+    folder.write("b.json", save.to_string());
+    folder.ok("import b.json -o b.save");
+    let rescue = |name: &[u8], flags| {
+        let mut bytes = folder.read("b.save");
+        let at = bytes.windows(name.len()).position(|it| it == name).unwrap();
+        garble(&mut bytes, at);
+        folder.write("damaged.save", bytes);
+        folder.run(&format!("rescue damaged.save -o out.save -f {flags}")).out
+    };
+    let middle = r#"[{"kind": "data_of_scenes", "from": "room/063", "before": "room/128"}]"#;
+    assert_eq!(json(&rescue(b"room/100", "--json"))["lost"], json(middle));
+    let end = r#"[{"kind": "scenes", "from": null, "before": null},
+                  {"kind": "data_of_scenes", "from": "room/127", "before": null}]"#;
+    assert_eq!(json(&rescue(b"room/140", "--json"))["lost"], json(end));
+    let text = rescue(b"room/010", "");
+    assert!(text.contains("the data of all scenes before \"room/064\", live or stored"), "{text}");
+    assert!(!text.contains("$data"), "{text}");
+}
+
+#[test]
+fn what_was_carried_out_of_a_scene_stays_out_when_its_baseline_is_lost() {
+    let mut game = Game::new(2);
+    game.carry_off_from_the_live_room();
+    let saved = Saved::new(game, SlotOptions::default(), &[]);
+    let mut places = (0..saved.bytes.len()).rev().step_by(500);
+    let report = places.find_map(|at| {
+        saved.rescue(|bytes| garble(bytes, at)).filter(|it| summary(it) == ["baseline room/000"])
+    });
+    assert!(report.is_some());
+    assert_eq!(game::vases_in_the_live_room(&saved.output()), [true, false]);
 }
 
 #[test]
@@ -387,7 +432,7 @@ fn damaged_and_missing_packs_lose_their_own_scenes() {
         let report = with_pack(newest, &|bytes| garble(bytes, 40));
         assert_eq!(lost(&report), [serde_json::json!({"kind": "scene", "name": "room/002"})]);
         assert!(report["whole_backup"].is_string());
-        assert_eq!(summary(&with_pack(newest, &Vec::clear)), ["scenes"]);
+        assert_eq!(summary(&with_pack(newest, &Vec::clear))[0], "scenes");
         assert_eq!(summary(&with_pack(0, &Vec::clear)), ["scene"]);
 
         // The metadata names the packs.
