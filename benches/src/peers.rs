@@ -226,6 +226,7 @@ pub fn save_columns<L: Types>(world: &World, room: usize) -> Vec<u8> {
 pub fn load_columns<L: Types>(bytes: &[u8]) -> Option<World> {
     let from = &mut postcard::Deserializer::from_bytes(bytes);
     let (mut world, mut ids, mut handles) = (World::new(), Vec::new(), Vec::new());
+    let mut has_gaps = false;
     for _ in 0..usize::deserialize(&mut *from).ok()? {
         let (len, types) = <(u32, u32)>::deserialize(&mut *from).ok()?;
         let mut batch_type = ColumnBatchType::new();
@@ -244,7 +245,12 @@ pub fn load_columns<L: Types>(bytes: &[u8]) -> Option<World> {
         for &id in &ids {
             L::fill(id, len, from, &batch)?;
         }
-        world.set_freelist(&handles);
+        // In a world without despawns, hecs picks these very handles by itself.
+        let fresh = ((1 << 32) + u64::from(world.len())..).take(handles.len());
+        if has_gaps || !handles.iter().map(|handle| handle.to_bits().get()).eq(fresh) {
+            has_gaps = true;
+            world.set_freelist(&handles);
+        }
         world.spawn_column_batch(batch.build().ok()?);
     }
     Some(world)

@@ -1,6 +1,5 @@
 //! Five more worlds through each interface, beside hecs column + postcard + zstd 1.
 
-use std::cell::RefCell;
 use std::path::Path;
 use std::time::Duration;
 
@@ -13,10 +12,7 @@ use save_hecs::{Registry, Threads};
 use crate::contest::{self, Contestant, Step, cell, size_cell};
 use crate::genres::{self, Genres};
 use crate::rivals::{self, Packer};
-use crate::timing::{head, row, time, time_after};
-
-/// How often a load through `Saves` is asked whether it is done. A game asks once a frame.
-const POLL: Duration = Duration::from_micros(20);
+use crate::timing::{head, row, time};
 
 pub fn run() {
     head(&["world", "through", "the game's thread", "save", "load", "our size"]);
@@ -101,7 +97,8 @@ impl Game<'_> {
     fn load(&mut self, saves: &mut Saves) -> World {
         saves.load("slot");
         while saves.is_loading() {
-            std::thread::sleep(POLL);
+            // It waits for the worker's turn to end. A game would draw frames meanwhile.
+            saves.flush().unwrap();
             for event in saves.update(Duration::ZERO, self) {
                 assert!(!matches!(event, SaveEvent::Failed { .. }), "{event:?}");
             }
@@ -116,20 +113,9 @@ fn through_saves<'a>(world: &'a World, registry: &'a Registry, folder: &Path) ->
     saves.new_game();
     let size = game.save(&mut saves);
     check::same::<Genres>(world, game.load(&mut saves));
-    let both = RefCell::new((game, saves));
-    let time = move |step| {
-        // The first frame after a load takes a snapshot, which is no part of the next save or load.
-        let play_frame = || {
-            let (game, saves) = &mut *both.borrow_mut();
-            saves.update(Duration::ZERO, game);
-        };
-        time_after(play_frame, |()| {
-            let (game, saves) = &mut *both.borrow_mut();
-            match step {
-                Step::Load => (0, Some(game.load(saves))),
-                _ => (game.save(saves), None),
-            }
-        })
+    let time = move |step| match step {
+        Step::Load => time(|| game.load(&mut saves)),
+        _ => time(|| game.save(&mut saves)),
     };
     Contestant { name: "`Saves`", size, time: Box::new(time) }
 }
