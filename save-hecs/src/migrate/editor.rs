@@ -98,14 +98,19 @@ impl<'a> SectionEditor<'a> {
         let column = &self.section.columns[position];
         let key = column.info.key.clone();
         let may_refer = column.may_refer()?;
+        // As in an open column, the values before the one that fails keep their changes.
+        let mut outcome = Ok(());
         let edited = column.edited(self.threads, &mut |index, value| {
             if may_refer {
                 self.show_references(value)?;
             }
-            let mut shown = SavedValue(std::mem::replace(value, Value::Unit));
-            let outcome = edit(&mut shown);
-            *value = shown.0;
-            outcome.map_err(|error| self.section.locate(error, column, Some(index)))
+            if outcome.is_ok() {
+                let mut shown = SavedValue(std::mem::replace(value, Value::Unit));
+                outcome =
+                    edit(&mut shown).map_err(|it| self.section.locate(it, column, Some(index)));
+                *value = shown.0;
+            }
+            Ok(())
         });
         let mut blocks = edited.map_err(|error| error.in_component(&key))?;
         let stored = self.stand_ins.store(self.section, |store| {
@@ -119,7 +124,7 @@ impl<'a> SectionEditor<'a> {
         if !key.starts_with('$') {
             mix(&mut self.decoded, &column.info.nested);
         }
-        Ok(())
+        outcome.map_err(|error| error.in_component(&key))
     }
 
     /// Turns the stored references in `value` into the handles that a step sees.

@@ -349,3 +349,28 @@ fn an_edit_sees_each_saved_value_whatever_it_has_made_of_the_one_before() {
     let expected = (0..40).map(|max| Stats { current: max / 2, max, mana: mana(max) });
     assert_eq!(loaded, Vec::from_iter(expected));
 }
+
+#[test]
+fn an_edit_that_fails_leaves_the_same_values_whether_or_not_they_were_read_before() {
+    let world = World::from_iter((0..4).map(|max| (Stats { current: 0, max, mana: 1 },)));
+    let bytes = save(&world, &registry([of::<Stats>("stats")])).unwrap();
+    fn step<const READS_FIRST: bool>(save: &mut SaveData) -> StepResult {
+        if READS_FIRST {
+            let first = save.entities()[0];
+            save.get(first, ("stats", 1))?;
+        }
+        let edited = save.edit(("stats", 1), |stats| {
+            if stats.get::<u32>("max")? == 2 {
+                stats.get::<u32>("missing")?;
+            }
+            Ok(stats.set("mana", 7u32)?)
+        });
+        assert_eq!(edited.unwrap_err().component(), Some("stats"));
+        Ok(())
+    }
+    for step in [step::<false>, step::<true>] {
+        let (mut world, _) = load(&bytes, &with_step([of::<Stats>("stats")], step)).unwrap();
+        let mana = Vec::from_iter(world.query_mut::<&Stats>().into_iter().map(|it| it.mana));
+        assert_eq!(mana, [7, 7, 1, 1]);
+    }
+}

@@ -126,3 +126,33 @@ fn encoded_components_follow_their_entities_back_to_their_rows() {
         }
     }
 }
+
+#[test]
+fn a_redo_takes_no_new_entity_for_the_one_that_had_its_handle() {
+    let (mut world, mut ring, mut mixer) = (World::new(), Checkpoints::new(4), Mixer::default());
+    let statue = |mesh| Statue { cracks: 1, mesh: Some(Arc::new(mesh)) };
+    let old = world.spawn((statue(0), Sprite(0)));
+    ring.save(0, &mut world).unwrap();
+    let undone = world.spawn((statue(1), Sprite(1)));
+    ring.save(1, &mut world).unwrap();
+    ring.rollback(0, &mut world).unwrap();
+
+    let particle = world.spawn((Sprite(2),));
+    assert_eq!(particle, undone);
+    let refused = ring.rollback(1, &mut world).unwrap_err();
+    assert_eq!(refused.kind(), save_hecs::ErrorKind::HandleTaken);
+    assert_eq!(get::<Sprite>(&world, particle), Sprite(2));
+
+    world.insert(particle, (statue(2), Voice(2))).unwrap();
+    let options = RestoreOptions::new().context(&mut mixer);
+    assert_eq!(ring.rollback_with(1, &mut world, options).unwrap().spawned(), [undone]);
+    assert_eq!(get::<Statue>(&world, undone), Statue { cracks: 1, mesh: None });
+    assert!(world.get::<&Sprite>(undone).is_err());
+    assert_eq!((get(&world, old), get(&world, old)), (statue(0), Sprite(0)));
+    assert_eq!(mixer.released, [2]);
+
+    // It is the checkpoint's own entity from now on.
+    world.insert_one(undone, Sprite(1)).unwrap();
+    assert_eq!(ring.rollback(1, &mut world).unwrap().spawned(), []);
+    assert_eq!(get::<Sprite>(&world, undone), Sprite(1));
+}

@@ -18,6 +18,7 @@ mod plan;
 mod rebuild;
 mod single;
 mod state;
+mod strangers;
 mod uncounted;
 
 use std::collections::VecDeque;
@@ -70,6 +71,8 @@ pub struct Checkpoints {
     cloned: ClonedTypes,
     /// In the order of their ticks.
     ring: VecDeque<Checkpoint>,
+    /// The position of the checkpoint that the world has gone on from, after a rollback.
+    rolled_back_to: Option<usize>,
     /// Buffers to fill again.
     spare_contents: Vec<Contents>,
     spare_layouts: Vec<EntityLayout>,
@@ -82,6 +85,7 @@ impl Checkpoints {
             capacity: capacity.max(1),
             cloned: ClonedTypes::built_in(),
             ring: VecDeque::new(),
+            rolled_back_to: None,
             spare_contents: Vec::new(),
             spare_layouts: Vec::new(),
         }
@@ -152,6 +156,7 @@ impl Checkpoints {
             self.recycle(oldest);
         }
         self.ring.push_back(Checkpoint { tick, plan, layout, contents });
+        self.rolled_back_to = None;
         Ok(())
     }
 
@@ -201,10 +206,17 @@ impl Checkpoints {
             }
         }
 
-        let now = self.read_layout(game.world);
+        let mut now = self.read_layout(game.world);
+        if let Some(earlier) = self.rolled_back_to.filter(|earlier| *earlier < position) {
+            let sides = [&self.ring[earlier], &self.ring[position]];
+            let live = Plan::new(game.world, &sides[1].plan.registry, &self.cloned);
+            strangers::despawn(sides, &mut game, (&live, &now), evict)?;
+            now.read(game.world);
+        }
         let outcome = self.put_back(position, &mut game, &now, evict, &mut restored);
         self.spare_layouts.push(now);
         let mut systems = outcome?;
+        self.rolled_back_to = Some(position);
         facts::check()?;
         #[cfg(feature = "levels")]
         if let Err(error) =
@@ -227,6 +239,7 @@ impl Checkpoints {
 
     /// Forgets every checkpoint, as a game must when it loads a save or starts anew.
     pub fn clear(&mut self) {
+        self.rolled_back_to = None;
         while let checkpoint @ Some(_) = self.ring.pop_back() {
             self.recycle(checkpoint);
         }
