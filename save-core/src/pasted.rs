@@ -20,6 +20,10 @@ const END: &str = "-ENDSAVE";
 const SEAL: Range<usize> = 72..248;
 /// What comes before the file: whether [`SEAL`] is left out, and a checksum, which JSON lacks.
 const PREAMBLE_LEN: usize = 5;
+/// Members that show a text to be a JSON save, even one that has lost its start or its end.
+const JSON_MEMBERS: [&str; 3] = ["\"save-hecs\"", "\"data_version\"", "\"known_keys\""];
+/// More letters than a sentence has that mentions both marks.
+const LONGEST_MENTION: usize = 120;
 
 /// The bytes of a save file as one line of text, for a player to copy.
 ///
@@ -59,7 +63,7 @@ pub fn to_text(file: &[u8]) -> String {
 /// # Errors
 ///
 /// [`Truncated`](ErrorKind::Truncated) or [`Corrupt`](ErrorKind::Corrupt) for text that is not as
-/// it was written, and [`Syntax`](ErrorKind::Syntax) for the text of several saves.
+/// it was written, and [`Syntax`](ErrorKind::Syntax) for the text of several different saves.
 pub fn to_file(input: Bytes) -> Result<Bytes> {
     Ok(decode(&input)?.map_or(input, Bytes::from))
 }
@@ -95,15 +99,34 @@ pub(crate) fn decode_damaged(input: &[u8]) -> Result<Option<Vec<u8>>> {
     unpack(payload).map_or_else(|| decode(input), |(file, _)| Ok(Some(file)))
 }
 
+/// What follows the start mark of the one save in `letters`.
 fn after_start(letters: &[u8]) -> Result<&[u8]> {
-    let Some(start) = find(letters, START) else {
-        return Err(cut_short("start", "begin", START));
+    let mut pieces = Vec::new();
+    let mut rest = letters;
+    while let Some(start) = find(rest, START) {
+        rest = &rest[start + START.len()..];
+        let piece = &rest[..find(rest, START).unwrap_or(rest.len())];
+        pieces.push(&piece[..find(piece, END).map_or(piece.len(), |end| end + END.len())]);
+    }
+    let mut saves = pieces.iter().copied().filter(|piece| is_save(piece));
+    let Some(save) = saves.next() else {
+        // It is too short or too damaged to tell from a mention.
+        let longest = pieces.iter().copied().max_by_key(|piece| piece.len());
+        return longest.ok_or_else(|| cut_short("start", "begin", START));
     };
-    let rest = &letters[start + START.len()..];
-    if find(rest, START).is_some() {
+    // A reply may quote the same save again.
+    if saves.any(|other| other != save) {
         return Err(Error::new(ErrorKind::Syntax, "the text holds several saves; paste only one"));
     }
-    Ok(rest)
+    Ok(save)
+}
+
+/// Whether the `piece` after a start mark is a save, whole or not, rather than the rest of a
+/// sentence that mentions the mark.
+fn is_save(piece: &[u8]) -> bool {
+    let front = piece.get(..8).and_then(|digits| BASE64_STANDARD_NO_PAD.decode(digits).ok());
+    matches!(front.as_deref(), Some([0 | 1, _, _, _, _, 0x89 | b'{']))
+        || (piece.len() > LONGEST_MENTION && piece.ends_with(END.as_bytes()))
 }
 
 /// Whether a file that begins with `front` is the text of a save.
@@ -114,12 +137,29 @@ pub(crate) fn is_text(front: &[u8]) -> bool {
 /// The characters of `input` that the form uses. `None` unless it has one of the marks.
 fn letters(input: &[u8]) -> Option<Vec<u8>> {
     // An ordinary load must not pay for a pass over the whole file.
-    if matches!(input.trim_ascii_start(), [0x89 | b'{', ..]) {
-        return None;
+    let start = input.trim_ascii_start();
+    match start {
+        [0x89, ..] => return None,
+        [b'{', rest @ ..] if rest.trim_ascii_start().starts_with(JSON_MEMBERS[0].as_bytes()) => {
+            return None;
+        }
+        _ => {}
     }
+    // UTF-16 without a byte-order mark has a zero beside each letter.
+    let mut text = text::decode_lossy(input).0.into_owned().into_bytes();
+    text.retain(|&byte| byte != 0);
+    let is_rtf = start.starts_with(b"{\\rtf");
+
     let mut letters = Vec::new();
-    let mut has_mark = false;
-    for &byte in text::decode_lossy(input).0.as_bytes() {
+    let (mut has_mark, mut is_in_braces) = (false, false);
+    let mut rest = &text[..];
+    while let Some((&first, after)) = rest.split_first() {
+        let (byte, skipped) = match first {
+            b'\\' if is_rtf => (b' ', rtf_control_len(after)),
+            b'\\' => json_escape(after),
+            _ => (first, 0),
+        };
+        rest = &after[skipped..];
         match byte {
             b'A'..=b'Z' | b'a'..=b'z' | b'0'..=b'9' | b'+' | b'/' | b'-' => {
                 letters.push(byte);
@@ -127,13 +167,40 @@ fn letters(input: &[u8]) -> Option<Vec<u8>> {
                     || letters.ends_with(START.as_bytes())
                     || letters.ends_with(END.as_bytes());
             }
-            // This is JSON or a damaged binary file. A mark further on would be that of another
-            // save, which the game keeps in a string.
-            b'{' | 1..=8 | 14..=31 if !has_mark => return None,
+            b'{' if !has_mark => is_in_braces = true,
+            // This is a damaged binary file. A mark further on would be that of another save,
+            // which the game keeps in a string.
+            1..=8 | 14..=31 if !has_mark => return None,
             _ => {}
         }
     }
-    has_mark.then_some(letters)
+    // The same goes for a mark within a JSON save.
+    if !has_mark || (is_in_braces && JSON_MEMBERS.iter().any(|it| find(&text, it).is_some())) {
+        return None;
+    }
+    Some(letters)
+}
+
+/// The character that a backslash before `after` stands for in a JSON string, or a space if the
+/// form has no use for it, and how many bytes of `after` spell it.
+fn json_escape(after: &[u8]) -> (u8, usize) {
+    match after {
+        [b'n' | b'r' | b't' | b'\\', ..] => (b' ', 1),
+        [b'u', digits @ ..] => {
+            let digits = digits.get(..4).and_then(|digits| str::from_utf8(digits).ok());
+            match digits.and_then(|digits| u16::from_str_radix(digits, 16).ok()) {
+                Some(code) => (u8::try_from(code).unwrap_or(b' ').max(b' '), 5),
+                None => (b' ', 0),
+            }
+        }
+        _ => (b' ', 0),
+    }
+}
+
+/// The length of the control word at the start of `after`, such as `par` or `fs22`.
+fn rtf_control_len(after: &[u8]) -> usize {
+    let name = after.iter().take_while(|byte| byte.is_ascii_lowercase()).count();
+    name + after[name..].iter().take_while(|byte| byte.is_ascii_digit()).count()
 }
 
 fn find(letters: &[u8], mark: &str) -> Option<usize> {

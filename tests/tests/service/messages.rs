@@ -189,7 +189,11 @@ fn what_is_said_not_to_have_changed_the_saves_has_not() {
         (text[..text.len() - 20].into(), CutShort, CopyAllOfIt),
         (text[20..].into(), CutShort, CopyAllOfIt),
         ([&text[..40], &text[44..]].concat().into(), Damaged, UseOneWholeSave),
-        (text.repeat(2).into(), Incompatible, UseOneWholeSave),
+        (
+            (text.clone() + &save_hecs::file::to_text(&file_of(8))).into(),
+            NotOneSave,
+            UseOneWholeSave,
+        ),
     ] {
         let imported = rig.slots().import("good", file.clone(), Replace::Anything);
         for error in [imported.unwrap_err(), load_file(&mut rig, file).unwrap_err()] {

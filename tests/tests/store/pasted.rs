@@ -118,3 +118,50 @@ fn text_that_a_player_put_into_the_folder_is_a_slot() {
     save(&slots, "a", "later");
     assert_eq!(names_on(&slots, Shelf::Backups), ["mine"]);
 }
+
+#[test]
+fn it_is_found_among_braces_escapes_and_mentions_of_its_marks() {
+    let text = text_of("mine");
+    let escaped = wrapped(&text, 50, r"\r\n").replace('/', r"\/").replace('A', r"\u0041");
+    for form in [
+        format!("hi {{name}}, my save-hecs save: {text}"),
+        format!(
+            r"{{\rtf1\ansi{{\fonttbl\f0 Arial;}}\fs22 {}\par}}",
+            wrapped(&text, 50, "\\par\r\n")
+        ),
+        format!(r#"{{"save": "{text}"}}"#),
+        format!(r#"{{"message": "Mine:\n{escaped}"}}"#),
+        format!("My HSAVE1- thing is broken: {text}"),
+        format!("{text}\nIt goes from HSAVE1- to -ENDSAVE, as you said."),
+        format!("{text}\n> You wrote:\n> {}", wrapped(&text, 60, "\n> ")),
+    ] {
+        assert_eq!(file::verify(form.as_bytes()).expect(&form).name, "mine");
+        let slots = in_memory().1;
+        slots.import("a", form, Replace::Nothing).unwrap();
+        assert_eq!(name_in(&slots, "a"), "mine");
+    }
+}
+
+#[test]
+fn a_whole_save_is_not_picked_beside_a_broken_one() {
+    let (whole, other) = (text_of("one"), text_of("two"));
+    for broken in [other[..40].to_owned(), [&other[..8], &other[12..]].concat()] {
+        for both in [format!("{broken}\n{whole}"), format!("{whole}\n{broken}")] {
+            assert_eq!(kind(Snapshot::from_bytes(both.as_bytes())), ErrorKind::Syntax);
+        }
+    }
+}
+
+#[test]
+fn a_json_save_is_never_taken_for_the_text_in_one_of_its_strings() {
+    let inner = text_of("inner");
+    let json = format!(
+        r#"{{"meta": {{"name": "{inner}"}}, "data_version": 0, "entities": [], "save-hecs": 1}}"#
+    );
+    for form in [json.clone().into(), utf16(&format!("\u{feff}{json}"), u16::to_le_bytes)] {
+        assert_eq!(Snapshot::from_bytes(&form).unwrap().meta().name, inner);
+    }
+    for broken in [&json[..json.len() - 20], &json[5..], &format!("// edited\n{json}")] {
+        assert!(Snapshot::from_bytes(broken.as_bytes()).is_err(), "{broken}");
+    }
+}

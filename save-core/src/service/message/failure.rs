@@ -93,7 +93,7 @@ fn of_kind(attempt: Attempt, kind: ErrorKind) -> (Sentence, Option<Sentence>) {
         Truncated if is_import => (Sentence::CutShort, Sentence::CopyAllOfIt),
         Corrupt if is_import => (Sentence::Damaged, Sentence::UseOneWholeSave),
         // It may be the text of two good saves, or no save at all.
-        Syntax if is_import => (Sentence::Incompatible, Sentence::UseOneWholeSave),
+        Syntax if is_import => (Sentence::NotOneSave, Sentence::UseOneWholeSave),
         Foreign | Truncated | Corrupt | Syntax => match attempt {
             Attempt::Load | Attempt::Export => (Sentence::Damaged, Sentence::ChooseAnother),
             _ => (Sentence::Damaged, Sentence::Report),

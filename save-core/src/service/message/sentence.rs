@@ -62,6 +62,7 @@ sentences! {
 
     // Why.
     NotASave "not-a-save" "That is not a save of this game.",
+    NotOneSave "not-one-save" "That cannot be read as a single save.",
     CutShort "cut-short" "The save is cut short.",
     Damaged "damaged" "A save is damaged.",
     TooNew "too-new" "A save is from a newer version of the game.",
