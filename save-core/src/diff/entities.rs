@@ -1,5 +1,7 @@
 //! Who each row and each reference is, in terms that both sides share.
 
+use super::bookkeeping::spell_handle;
+use super::parked::Targets;
 use super::{DiffOptions, Matching, distinct};
 use crate::section::{Outside, Reference, Section, Target};
 use crate::{Error, ErrorKind, Result, stored};
@@ -16,6 +18,8 @@ pub(super) enum Identity {
     /// The name's rank among all names of both sides.
     Name(usize),
     Position(u32),
+    /// An entity of a stored scene, by a number that both sides give it.
+    Parked(usize),
     Dead,
     Unsaved,
     /// The bits of a reference to no entity.
@@ -37,6 +41,7 @@ pub(super) struct Entities<'a> {
     names: Vec<(u32, String)>,
     /// The rows that have the id component, each with its key and value.
     ids: Vec<(u32, String)>,
+    parked: Option<&'a Targets>,
 }
 
 impl<'a> Entities<'a> {
@@ -55,6 +60,16 @@ impl<'a> Entities<'a> {
             Self::pair_by_component(&mut sides, key)?;
         }
         Ok(sides)
+    }
+
+    /// Makes the references into stored scenes stand for the entities there.
+    pub(super) fn follow_parked(&mut self, parked: &'a Targets) {
+        for (identity, outside) in self.outside.iter_mut().zip(&self.section.outside) {
+            if let Some((found, _)) = outside.target.name().and_then(|name| parked.get(name)) {
+                *identity = *found;
+            }
+        }
+        self.parked = Some(parked);
     }
 
     /// Gives each entity that has the component `key` an identity by that.
@@ -107,7 +122,15 @@ impl<'a> Entities<'a> {
         });
         let handles = section.handles()?;
         let outside = outside.collect();
-        let mut this = Self { section, rows: Vec::new(), outside, handles, names, ids: Vec::new() };
+        let mut this = Self {
+            section,
+            rows: Vec::new(),
+            outside,
+            handles,
+            names,
+            ids: Vec::new(),
+            parked: None,
+        };
         let mut unnamed = 0;
         for (row, &handle) in (0..).zip(&this.handles) {
             let known = by_handle(handle).or_else(|| this.name(row).map(named));
@@ -140,7 +163,7 @@ impl<'a> Entities<'a> {
         if let Ok(at) = self.ids.binary_search_by_key(&row, |(row, _)| *row) {
             return self.ids[at].1.clone();
         }
-        let handle = self.handle(row).map(show_handle);
+        let handle = self.handle(row).map(spell_handle);
         match (self.rows[row as usize], self.name(row), handle) {
             (Identity::Position(at), _, Some(handle)) => format!("#{at} ({handle})"),
             (Identity::Position(at), _, None) => format!("#{at}"),
@@ -160,16 +183,15 @@ impl<'a> Entities<'a> {
             }
             _ => return "no entity".to_owned(),
         };
+        if let Some((_, label)) = target.name().and_then(|name| self.parked?.get(name)) {
+            return format!("entity {label}");
+        }
         let handle =
-            if *handle == 0 { String::new() } else { format!(" ({})", show_handle(*handle)) };
+            if *handle == 0 { String::new() } else { format!(" ({})", spell_handle(*handle)) };
         match target {
             Target::Dead => format!("a despawned entity{handle}"),
             Target::Unsaved => format!("an unsaved entity{handle}"),
             Target::Named(name) => format!("entity {name:?}{handle}"),
         }
     }
-}
-
-fn show_handle(bits: u64) -> String {
-    format!("{}v{}", bits as u32, bits >> 32)
 }

@@ -4,7 +4,10 @@
 //! two fingerprints differ are the values held and compared down to their fields. Start at
 //! [`Snapshot::diff`](crate::Snapshot::diff).
 
+#[doc(hidden)]
+pub mod bookkeeping;
 mod entities;
+mod parked;
 mod section;
 mod show;
 mod value;
@@ -183,9 +186,10 @@ pub(crate) fn compare(
     if options.metadata {
         found.extend(compare_meta(metas));
     }
+    let parked = parked::pair([left, right], options)?;
     let compare = |sections: [&Section; 2], is_world: bool, meter: &mut Meter| {
         limits.check_together(sections)?;
-        section::compare(sections, is_world, options, meter)
+        section::compare(sections, is_world, parked.as_ref().filter(|_| is_world), options, meter)
     };
     found.extend(compare([&left.world, &right.world], true, meter)?);
     for name in distinct([stored[0].names()?, stored[1].names()?].concat()) {

@@ -4,7 +4,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::bookkeeping::PARKED_KEY;
 use super::entities::{Entities, Identity};
+use super::parked::Targets;
 use super::value::{self, fingerprint};
 use super::{DiffOptions, Difference, Subject, compare_fact, distinct, show};
 use crate::codec::budget::Meter;
@@ -30,10 +32,14 @@ struct Entry {
 pub(super) fn compare(
     sections: [&Section; 2],
     is_world: bool,
+    parked: Option<&[Targets; 2]>,
     options: &DiffOptions,
     meter: &mut Meter,
 ) -> Result<Vec<Difference>> {
-    let sides = Entities::pair(sections, options)?;
+    let mut sides = Entities::pair(sections, options)?;
+    for (side, targets) in sides.iter_mut().zip(parked.into_iter().flatten()) {
+        side.follow_parked(targets);
+    }
     let sides = sides.each_ref();
     let limit = options.limit.unwrap_or(usize::MAX);
 
@@ -64,6 +70,10 @@ pub(super) fn compare(
                 columns_by_key.entry(key).or_default()[side].push(column);
             }
         }
+    }
+    if parked.is_some() && !selection.keys.iter().any(|key| key == PARKED_KEY) {
+        // It lists handles. What they stand for is compared wherever a value refers to them.
+        columns_by_key.remove(&(Role::Resource, PARKED_KEY));
     }
     for ((role, key), columns) in sorted(Vec::from_iter(columns_by_key), |(key, _)| *key) {
         let subject = match role {

@@ -414,3 +414,37 @@ fn linking_a_waiting_reference_keeps_skipped_fields_and_shared_data() {
         assert!(Arc::ptr_eq(&second.rival.unwrap(), &rivals[1]));
     }
 }
+
+#[test]
+fn a_diff_compares_references_into_a_stored_scene_by_what_they_lead_to() {
+    use save_hecs::diff::DiffOptions;
+
+    // Each of the `earlier` entities shifts the handles of all that follow.
+    let save = |earlier: usize, wanted: &str| {
+        let mut world = World::new();
+        for _ in 0..earlier {
+            world.spawn((Transient,));
+        }
+        world.enter_scene("cave").unwrap();
+        world.spawn((name("Coin"), Damage(70), InScene::new("cave")));
+        world.spawn((name("Gem"), Damage(71), InScene::new("cave")));
+        world.spawn((Damage(72), Follows(called(&world, wanted))));
+        world.leave_scene("cave").unwrap();
+        through_bytes(&world.snapshot().unwrap())
+    };
+    let by_damage = DiffOptions { id_component: Some("damage".into()), ..Default::default() };
+    for options in [DiffOptions::default(), by_damage] {
+        for left in ["Coin", "Gem", "Rock", "Chest"] {
+            for right in ["Coin", "Rock"] {
+                let mut found = save(0, left).diff(&save(3, right), &options).unwrap();
+                found.retain(|difference| difference.section.is_none());
+                assert_eq!(found.len(), usize::from(left != right), "{found:#?}");
+                if (left, right) == ("Gem", "Coin") && options.id_component.is_some() {
+                    let targets =
+                        [71, 70].map(|id| format!(r#"entity damage={id} in section "cave""#));
+                    assert_eq!(found[0].sides().map(str::to_owned), targets);
+                }
+            }
+        }
+    }
+}

@@ -8,8 +8,8 @@ use std::collections::HashMap;
 
 use save_core::Result;
 use save_core::codec::Value;
-use save_core::parallel::Threads;
-use save_core::snapshot::{Outside, Reference, Role, Section, Target};
+use save_core::diff::bookkeeping::{self, Parked, field, number, resource, spell_handle, text};
+use save_core::snapshot::{Outside, Reference, Section, Target};
 
 use super::listing::{Group, Listing};
 
@@ -84,32 +84,24 @@ impl<'a> Links<'a> {
                 }
             }
         }
-        let parked = resource(world, "$parked")?;
-        let scenes = parked.as_ref().and_then(|parked| field(parked, "scenes"));
-        for scene in scenes.into_iter().flat_map(Value::children) {
-            this.add_parked(scene, listing)?;
+        let parked = bookkeeping::parked(world)?;
+        for of_scene in parked.chunk_by(|a, b| a.scene == b.scene) {
+            this.add_parked(of_scene, listing)?;
         }
         Ok(this)
     }
 
-    fn add_parked(&mut self, scene: &Value, listing: &Listing<'_>) -> Result<()> {
-        let Some(name) = text(field(scene, "scene")) else { return Ok(()) };
+    fn add_parked(&mut self, of_scene: &[Parked], listing: &Listing<'_>) -> Result<()> {
         let mut entries = HashMap::new();
-        if let Some(group) = listing.group(Some(&name)) {
+        if let Some(group) = listing.group(Some(&of_scene[0].scene)) {
             for (row, handle) in (0..).zip(group.open()?.handles()?) {
                 entries.extend(group.entry_of(row).map(|entry| (handle, entry)));
             }
         }
-        for entity in field(scene, "entities").into_iter().flat_map(Value::children) {
-            let Some(handle) = number(field(entity, "handle")) else { continue };
-            let entry = match field(entity, "place") {
-                Some(Value::Variant(kind, payload)) if &**kind == "Row" => {
-                    number(payload.as_deref()).and_then(|handle| entries.get(&handle).copied())
-                }
-                // It is as its builder made it, and so the save has no row for it.
-                _ => None,
-            };
-            self.parked.insert(format!("$parked:{}", spell_handle(handle)), (name.clone(), entry));
+        for parked in of_scene {
+            let own_row = parked.row.filter(|_| parked.part.is_none());
+            let entry = own_row.and_then(|handle| entries.get(&handle).copied());
+            self.parked.insert(parked.name.clone(), (parked.scene.clone(), entry));
         }
         Ok(())
     }
@@ -153,28 +145,4 @@ impl<'a> Links<'a> {
         }
         Link::Text(format!("{name} (not on this page)"))
     }
-}
-
-fn spell_handle(bits: u64) -> String {
-    format!("{}v{}", bits as u32, bits >> 32)
-}
-
-fn resource(section: &Section, key: &str) -> Result<Option<Value>> {
-    match section.columns.iter().find(|it| it.info.role == Role::Resource && it.info.key == key) {
-        Some(column) => Ok(column.values(Threads::ONE)?.pop()),
-        None => Ok(None),
-    }
-}
-
-fn field<'v>(value: &'v Value, name: &str) -> Option<&'v Value> {
-    let Value::Struct(fields) = value else { return None };
-    fields.iter().find(|(field, _)| &**field == name).map(|(_, value)| value)
-}
-
-fn number(value: Option<&Value>) -> Option<u64> {
-    if let Value::Number(number) = value? { number.to_integer() } else { None }
-}
-
-fn text(value: Option<&Value>) -> Option<String> {
-    value?.as_str().map(str::to_owned)
 }
