@@ -23,12 +23,13 @@ Examples:
 Every command reads binary saves, JSON, and saves that a player has pasted as text. Each takes -
 for standard input.
 
-Exit status: 0 if all is well, 1 if saves differ or one fails to verify, 2 on trouble."
+Exit status: 0 if all is well, 1 if saves differ or one fails to verify, 2 on trouble. For rescue:
+0 if nothing is lost, 1 if something is or may be, 2 if nothing was written."
 )]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
-    /// Print the report of inspect, verify or diff as JSON
+    /// Print the report of inspect, verify, diff or rescue as JSON
     #[arg(long, global = true)]
     pub json: bool,
     /// A key for encrypted saves, as 64 hexadecimal digits or 32 bytes (may be repeated)

@@ -84,3 +84,9 @@ fn control_characters_are_shown_escaped() {
         }
     }
 }
+
+#[test]
+fn the_main_help_covers_the_report_and_the_statuses_of_rescue() {
+    let help = Folder::new().ok("--help");
+    assert!(help.contains("diff or rescue") && help.contains("0 if nothing is lost"), "{help}");
+}
