@@ -43,23 +43,34 @@ fn check(path: &Path, bytes: Bytes, options: &ReadOptions) -> Result<String> {
     let snapshot = match files::open(path, bytes.clone(), options) {
         // The checksums are compared before any key is tried.
         Err(error) if error.kind() == ErrorKind::WrongKey && options.keys.is_empty() => {
-            check_packs(path, &file::read_meta(&bytes)?.packs)?;
+            if let Some(fault) = fault_of_packs(path, &bytes)? {
+                return Err(fault);
+            }
             return Ok("checksums only: it is encrypted, and no key is given".to_owned());
         }
         snapshot => snapshot?,
     };
-    Ok(format!("entities: {}", snapshot.verify(options.threads)?))
+    let entities = snapshot.verify(options.threads)?;
+    Ok(match fault_of_packs(path, &bytes)? {
+        Some(fault) => format!("entities: {entities}; {}", harmless(&fault)),
+        None => format!("entities: {entities}"),
+    })
+}
+
+/// What to say of the `fault` of a pack from which every scene of a save was read.
+pub fn harmless(fault: &Error) -> String {
+    format!("{fault}, but in no part that this save uses")
 }
 
 /// Compares the checksum of each pack, which needs no key.
-fn check_packs(path: &Path, packs: &[PackFile]) -> Result<()> {
+fn fault_of_packs(path: &Path, save: &[u8]) -> Result<Option<Error>> {
     let folder = files::folder_of_slots(path)?;
-    for pack in packs {
+    for pack in &file::read_meta(save)?.packs {
         if let Some(fault) = fault_of_pack(folder.as_deref(), pack)? {
-            return Err(fault);
+            return Ok(Some(fault));
         }
     }
-    Ok(())
+    Ok(None)
 }
 
 /// What is wrong with `pack`, if anything, among those of the slots in `folder`.

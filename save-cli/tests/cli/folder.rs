@@ -212,3 +212,42 @@ fn a_slot_whose_file_is_gone_is_listed_with_its_backup() {
     assert_eq!(report["continue"]["file"], report["backups"][0]["file"]);
     assert!(text.contains("the file is gone"), "{text}");
 }
+
+#[test]
+fn a_last_played_file_that_is_gone_without_a_backup_is_told() {
+    let player = Player::new(SlotOptions::default());
+    let game = player.start_game();
+    player.save(&game, "a", "1");
+    player.save(&game, "b", "2");
+    fs::remove_file(player.path("b.save")).unwrap();
+    let (text, _) = player.inspect("");
+    assert!(text.contains(r#"A later save is lost: slot "b": the file is gone"#), "{text}");
+}
+
+#[test]
+fn it_says_of_a_damaged_pack_only_what_is_true() {
+    let player = Player::new(SlotOptions::default());
+    player.save(&player.start_game(), "a", "1");
+    let pack = fs::read_dir(player.path("packs")).unwrap().next().unwrap().unwrap().path();
+    let whole = fs::read(&pack).unwrap();
+
+    fs::write(&pack, [&[0; 16], &whole[16..]].concat()).unwrap();
+    let (text, report) = player.inspect("");
+    assert_eq!(report["slots"][0]["state"], "good");
+    assert!(text.contains("All its scenes can be read"), "{text}");
+    assert!(player.folder.ok("verify saves/a.save").contains("in no part that this save uses"));
+
+    let mut in_a_scene = whole.clone();
+    in_a_scene[30] ^= 1;
+    fs::write(&pack, in_a_scene).unwrap();
+    let (text, report) = player.inspect("");
+    assert_eq!(report["slots"][0]["state"], "damaged");
+    assert!(text.contains("Some of its scenes cannot be entered"), "{text}");
+
+    fs::write(&pack, &whole[..whole.len() - 20]).unwrap();
+    for text in [player.inspect("").0, player.folder.run("verify saves/a.save").out] {
+        assert!(text.contains(".pack is damaged: it has") && !text.contains("lacks"), "{text}");
+    }
+    fs::remove_file(&pack).unwrap();
+    assert!(player.inspect("").0.contains("it lacks"));
+}

@@ -18,7 +18,6 @@ use super::{
 #[cfg(feature = "documents")]
 use crate::documents::Documents;
 use crate::file::{Playthrough, Revision};
-use crate::snapshot::lacks_packs;
 use crate::storage::{Ownership, Storage};
 use crate::{Error, ErrorKind, Result, Snapshot};
 
@@ -200,11 +199,7 @@ impl AsyncSlots {
     /// See [`Slots::read_root`](super::Slots::read_root).
     pub(crate) async fn read_root(&self, file: Bytes) -> Result<Snapshot> {
         let opened = packs::open(&self.folder, file).await?;
-        if opened.missing.is_empty() {
-            Ok(opened.snapshot)
-        } else {
-            Err(lacks_packs(&opened.missing))
-        }
+        opened.fault.map_or(Ok(opened.snapshot), Err)
     }
 
     /// See [`Slots::import`](super::Slots::import).
@@ -232,9 +227,8 @@ impl AsyncSlots {
         let listing =
             if has_packs { Listing::read(&self.folder).await? } else { Listing::default() };
         for info in saves {
-            let missing = listing.missing(info.packs());
-            if !missing.is_empty() {
-                info.problem.get_or_insert(lacks_packs(&missing).in_slot(&info.slot));
+            if let Some(fault) = listing.fault(info.packs()) {
+                info.problem.get_or_insert(fault.in_slot(&info.slot));
             }
             info.note_missing_content(&*self.folder.options.loadable);
         }

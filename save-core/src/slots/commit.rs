@@ -7,6 +7,7 @@ use super::change::{self, Change, fitted};
 use super::folder::Folder;
 use super::inspect::{Held, SlotState};
 use super::packs::WholePacks;
+use super::recent::Recent;
 use super::{Shelf, SlotStatus, log_untidy, marks, shelves};
 use crate::file::{self, Lineage};
 use crate::origin::Original;
@@ -118,6 +119,13 @@ pub(super) async fn move_to_trash(
 
 /// Empties the slot, and records that this was meant.
 pub(super) async fn vacate(folder: &Folder, state: &SlotState, deletion: &Lineage) -> Result<()> {
+    mark_and_remove(folder, state, deletion).await?;
+    let held = state.best().ok().map(|held| &held.info);
+    log_untidy(Recent::note_removed(folder, &state.slot, held).await);
+    Ok(())
+}
+
+async fn mark_and_remove(folder: &Folder, state: &SlotState, deletion: &Lineage) -> Result<()> {
     let key = marks::deletion_key(folder, &state.slot)?;
     let record = marks::encode_deletion(deletion)?;
     let Some(held) = &state.current else { return Change::write_alone(folder, &key, record).await };

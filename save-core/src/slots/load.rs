@@ -13,9 +13,8 @@ use super::session::Session;
 use super::{
     Loaded, Rotation, Shelf, SlotInfo, SlotStatus, in_slot, info, manage, marks, not_found, shelves,
 };
-use crate::file::{Lineage, PackFile, Playthrough};
+use crate::file::{Lineage, Playthrough};
 use crate::origin::Original;
-use crate::snapshot::lacks_packs;
 use crate::{Error, ErrorKind, Result, Snapshot, sort};
 
 /// One load, with the slots as they were before it read any save whole. A write in between is
@@ -99,7 +98,7 @@ impl<'a> Load<'a> {
         let Some(mut best) = best else {
             return passed_over.into_iter().next().map_or(Ok(None), |(_, error)| Err(error));
         };
-        best.fell_back = self.first_newer_loss(&best, passed_over).await?;
+        best.fell_back = self.first_newer_loss(&best, passed_over, &is_wanted).await?;
         Ok(Some(self.with_all_seen(best)))
     }
 
@@ -108,10 +107,8 @@ impl<'a> Load<'a> {
         &self,
         best: &Loaded,
         passed_over: Vec<(&SlotInfo, Error)>,
+        is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Option<Error>> {
-        if passed_over.is_empty() {
-            return Ok(None);
-        }
         let recent = Recent::read(self.folder).await?;
         let order = best.snapshot.meta().lineage.order;
         for (lost, error) in passed_over {
@@ -124,7 +121,26 @@ impl<'a> Load<'a> {
                 return Ok(Some(error));
             }
         }
+        // A file that had no backup leaves no other trace.
+        for slot in recent.slots() {
+            if is_wanted(slot)
+                && recent.may_be_later(slot, &best.slot, order)
+                && self.is_gone(slot).await?
+            {
+                return Ok(Some(file_is_gone().in_slot(slot)));
+            }
+        }
         Ok(None)
+    }
+
+    /// Whether `slot` has no file, though it was not deleted.
+    async fn is_gone(&self, slot: &str) -> Result<bool> {
+        if self.slots.iter().any(|info| info.slot == slot) {
+            return Ok(false);
+        }
+        // Another process may have saved there since this load began.
+        let file = self.folder.storage.read_prefix(&self.folder.slot_key(slot)?, 0).await?;
+        Ok(file.is_none() && marks::deletion(self.folder, slot).await?.is_none())
     }
 
     fn with_all_seen(&self, mut loaded: Loaded) -> Loaded {
@@ -188,15 +204,12 @@ impl<'a> Load<'a> {
         let mut incomplete = None;
         let damage = match inspect::read_file(self.folder, slot).await? {
             Some((file, stored)) => match self.decode(slot, stored.bytes).await {
-                Ok((mut snapshot, missing)) => {
+                Ok((mut snapshot, pack_fault)) => {
                     if file.is_copied_in {
                         info::disown(&mut snapshot.meta_mut().lineage)?;
                     }
-                    if missing.is_empty() {
-                        return Ok((snapshot, None));
-                    }
+                    let Some(damage) = pack_fault else { return Ok((snapshot, None)) };
                     self.note_damaged(slot);
-                    let damage = lacks_packs(&missing);
                     log::warn!("in slot {slot:?}: {damage}");
                     incomplete = Some((snapshot, None));
                     Some(damage)
@@ -213,9 +226,9 @@ impl<'a> Load<'a> {
         for item in shelves::items_of(self.folder, Shelf::Backups, slot).await? {
             let Some(stored) = self.folder.storage.read(&item.key).await? else { continue };
             match self.decode(slot, stored.bytes).await {
-                Ok((snapshot, missing)) => {
+                Ok((snapshot, pack_fault)) => {
                     let fell_back = Some(damage.clone().unwrap_or_else(file_is_gone).in_slot(slot));
-                    if missing.is_empty() {
+                    if pack_fault.is_none() {
                         return Ok((snapshot, fell_back));
                     }
                     incomplete.get_or_insert((snapshot, fell_back));
@@ -235,14 +248,14 @@ impl<'a> Load<'a> {
         }
     }
 
-    /// The save in `file`, and the packs that it lacks.
-    async fn decode(&self, slot: &str, file: Bytes) -> Result<(Snapshot, Vec<PackFile>)> {
-        let Opened { mut snapshot, readers, missing } =
+    /// The save in `file`, and what is wrong with some of its packs.
+    async fn decode(&self, slot: &str, file: Bytes) -> Result<(Snapshot, Option<Error>)> {
+        let Opened { mut snapshot, readers, fault } =
             packs::open_to_play(self.folder, file.clone()).await?;
         self.folder.options.loadable.can_load(snapshot.meta())?;
         // The file itself is held, since the slot may change before the restore has run.
         snapshot.set_origin(self.session.originals.origin_for(Original::new(slot, file, readers)));
-        Ok((snapshot, missing))
+        Ok((snapshot, fault))
     }
 }
 

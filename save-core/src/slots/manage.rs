@@ -52,6 +52,7 @@ pub(super) async fn rename(folder: &Folder, session: &Session, from: &str, to: &
     if let Err(error) = commit::vacate(folder, &state, &deletion_of(folder, session, &state)).await
     {
         if commit::is_still_there(folder, &state).await {
+            log_untidy(Recent::note_removed(folder, to, None).await);
             log_untidy(folder.storage.remove(&folder.slot_key(to)?, Expect::Any).await);
         }
         return Err(error);
@@ -74,10 +75,8 @@ pub(super) async fn move_to_trash(
 ) -> Result<()> {
     // Deleting is how a player makes room, so it must work on a full store.
     fitted(keep_originals(folder, session).await)?;
-    let recent = Recent::read(folder).await?;
     commit::move_to_trash(folder, state, deletion).await?;
     if let Ok(deleted) = state.best() {
-        log_untidy(recent.remember(folder, &deleted.info).await);
         free_packs(folder, &deleted.info).await;
     }
     Ok(())

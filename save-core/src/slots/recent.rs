@@ -2,7 +2,8 @@
 //!
 //! A file whose front is damaged has no age. Without this record, every Continue would have to
 //! warn that it might have been the newest. The record also keeps the order of a deleted save,
-//! so that later saves stay above it if it is brought back.
+//! so that later saves stay above it if it is brought back, but not its name. So a slot that is
+//! named here and has no file has lost it.
 //!
 //! It is rewritten only when the sequence of slots changes, so saving again to one slot costs
 //! no second write. The order that it gives for the first slot may therefore be too low.
@@ -16,6 +17,8 @@ use crate::{Result, sort};
 
 const FILE: &str = "recent.mark";
 const MAX_SLOTS: usize = 32;
+/// Stands for a slot that was emptied on purpose. No slot can have this name.
+const REMOVED: &str = "";
 
 /// Slots with the order of their saves, newest first.
 #[derive(Clone, Default, PartialEq)]
@@ -36,11 +39,17 @@ impl Recent {
         self.0.first().map_or(0, |(_, order)| *order)
     }
 
+    /// The slots that should each have a file, newest first.
+    pub fn slots(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(slot, _)| &**slot).filter(|slot| *slot != REMOVED)
+    }
+
     /// Whether the unreadable file of `lost` may have been later than the save of `order` that
     /// was found in `found`.
     pub fn may_be_later(&self, lost: &str, found: &str, order: u64) -> bool {
         match self.position(lost) {
             Some(0) => true,
+            Some(at) if self.0[at].1 == order => self.position(found).is_some_and(|it| at < it),
             Some(at) => self.0[at].1 > order,
             None => self.position(found).is_none(),
         }
@@ -55,10 +64,19 @@ impl Recent {
         next.write(folder).await
     }
 
-    /// Records the exact order of a save that is about to be deleted.
-    pub async fn remember(&self, folder: &Folder, deleted: &SlotInfo) -> Result<()> {
-        let next = self.updated(std::slice::from_ref(deleted));
-        if next.highest_order() > self.highest_order() { next.write(folder).await } else { Ok(()) }
+    /// Records that `slot` was emptied on purpose, and the exact order of the save that it `held`.
+    ///
+    /// The mark of the deletion says so too, but a full store evicts that.
+    pub async fn note_removed(folder: &Folder, slot: &str, held: Option<&SlotInfo>) -> Result<()> {
+        let known = Self::read(folder).await?;
+        let mut next = known.updated(held.map_or(&[], std::slice::from_ref));
+        if next.highest_order() <= known.highest_order() {
+            next = known.clone();
+        }
+        if let Some(at) = next.position(slot) {
+            next.0[at].0 = REMOVED.to_owned();
+        }
+        if next == known { Ok(()) } else { next.write(folder).await }
     }
 
     fn position(&self, slot: &str) -> Option<usize> {
@@ -66,6 +84,9 @@ impl Recent {
     }
 
     fn updated(&self, slots: &[SlotInfo]) -> Self {
+        // The autosaves of a game that stands still share an order, and their times decide.
+        let mut slots = Vec::from_iter(slots);
+        sort::by(&mut slots, |a, b| b.rank().cmp(&a.rank()));
         let mut played = Vec::new();
         for info in slots {
             if let Some(lineage) = info.lineage().filter(|lineage| lineage.is_played()) {
@@ -74,7 +95,8 @@ impl Recent {
         }
         let highest = played.iter().map(|(_, order)| *order).max().unwrap_or(0);
         for (at, (slot, order)) in self.0.iter().enumerate() {
-            if played.iter().any(|(readable, _)| readable == slot) {
+            // This also keeps only the first that was removed, which has the highest order.
+            if played.iter().any(|(listed, _)| listed == slot) {
                 continue;
             }
             // The first may have been saved again since, up to the save that now displaces it.

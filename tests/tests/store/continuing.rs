@@ -335,3 +335,65 @@ fn continue_passes_over_another_games_file_in_the_folder() {
     std::fs::write(folder.path().join("Racing.save"), file_with("laps", 3)).unwrap();
     assert_eq!(slots.load_newest().unwrap().slot, "ours");
 }
+
+fn remove(storage: &MemoryStorage, key: &str) {
+    block_on(storage.remove(key, Expect::Any)).unwrap();
+}
+
+#[test]
+fn a_newest_save_that_is_gone_without_a_backup_is_told_until_the_game_has_saved_again() {
+    let (storage, slots) = in_memory();
+    for slot in ["oldest", "old", "new"] {
+        save(&slots, slot, slot);
+    }
+    remove(&storage, "oldest.save");
+    assert_eq!(continued(&storage), "new");
+    remove(&storage, "new.save");
+    let slots = Slots::new(storage.clone());
+    let loaded = slots.load_newest().unwrap();
+    assert_eq!((&*loaded.slot, loaded.fell_back.unwrap().slot()), ("old", Some("new")));
+    save(&slots, "old", "played on");
+    assert_eq!(continued(&storage), "played on");
+}
+
+#[test]
+fn a_save_that_was_removed_on_purpose_is_no_falling_back_even_without_its_mark() {
+    let removals: [fn(&Slots); 3] = [
+        |slots| slots.delete("new").unwrap(),
+        |slots| slots.erase_playthrough(slots.playthrough().unwrap()).unwrap(),
+        |slots| slots.rename("new", "renamed").and_then(|()| slots.delete("renamed")).unwrap(),
+    ];
+    for removal in removals {
+        let (storage, slots) = played_today();
+        slots.new_game().unwrap();
+        save(&slots, "new", "new");
+        removal(&slots);
+        assert_eq!(continued(&storage), "played");
+        for key in storage.contents().keys().filter(|key| key.starts_with("deleted/")) {
+            remove(&storage, key);
+        }
+        assert_eq!(continued(&storage), "played");
+    }
+}
+
+/// The autosaves of a game that stands still are such saves.
+#[test]
+fn of_saves_with_one_order_only_the_loss_of_the_latest_is_told() {
+    for lose in [remove, DAMAGE[4]] {
+        for lost in ["a", "b", "c"] {
+            let (storage, slots) = played_today();
+            let mut same = slots.read("mine").unwrap().snapshot;
+            same.meta_mut().lineage.order += 1;
+            for (slot, later) in [("a", 1), ("b", 3), ("c", 2)] {
+                let mut snapshot = same.clone();
+                *snapshot.meta_mut().saved_at.as_mut().unwrap() += Duration::from_secs(later);
+                put(&storage, &format!("{slot}.save"), snapshot.to_bytes().unwrap());
+            }
+            // Any write makes the slots take note of them.
+            slots.import("theirs", exported_on(1, "imported"), Replace::Nothing).unwrap();
+            lose(&storage, &format!("{lost}.save"));
+            let loaded = Slots::new(storage).load_newest().unwrap();
+            assert_eq!(loaded.fell_back.is_some(), lost == "b", "{lost}");
+        }
+    }
+}

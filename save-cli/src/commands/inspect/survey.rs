@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use save_core::file::{Lineage, Meta, Playthrough};
+use save_core::parallel::Threads;
 use save_core::store::{Loaded, Shelf, SlotInfo, SlotStatus, Slots};
 use save_core::{ErrorKind, Result};
 
@@ -98,7 +99,7 @@ impl Survey {
     /// `root` is the folder of the storage behind `slots`, which must not reach the disk.
     pub fn take(slots: &Slots, root: &Path) -> Result<Self> {
         let mut saves = list_saves(slots)?;
-        check_packs(&mut saves, root)?;
+        check_packs(&mut saves, slots, root)?;
         let erased = slots.erased_playthroughs()?;
         for save in &mut saves {
             if save.lineage().is_some_and(|lineage| erased.contains(&lineage.playthrough)) {
@@ -155,22 +156,28 @@ fn list_saves(slots: &Slots) -> Result<Vec<Save>> {
     Ok(saves)
 }
 
-/// Marks the saves that need a pack which is missing or damaged. Each pack is read once.
-fn check_packs(saves: &mut [Save], root: &Path) -> Result<()> {
+/// Marks the saves that need a pack which is missing or damaged. Each pack is checked once.
+fn check_packs(saves: &mut [Save], slots: &Slots, root: &Path) -> Result<()> {
     let mut verdicts = HashMap::new();
     for save in saves.iter_mut().filter(|save| matches!(save.state, "good" | "locked")) {
         let (Some(file), Some(meta)) = (&save.file, &save.meta) else { continue };
         let depth = if save.shelf.is_some() { 2 } else { 1 };
         let path = root.join(file);
         let folder = path.ancestors().nth(depth).unwrap_or(root);
+        let mut fault = None;
         for pack in &meta.packs {
             if !verdicts.contains_key(pack) {
                 verdicts.insert(*pack, verify::fault_of_pack(Some(folder), pack)?);
             }
-            if let Some(fault) = &verdicts[pack] {
-                save.state = "damaged";
-                save.problem = Some(fault.to_string());
-            }
+            fault = fault.or(verdicts[pack].clone());
+        }
+        let Some(fault) = fault else { continue };
+        // A pack also has a header, and scenes that only other saves use.
+        let snapshot = slots.read_root(files::read(&path)?.into());
+        if snapshot.and_then(|snapshot| snapshot.verify(Threads::All)).is_ok() {
+            save.problem = Some(verify::harmless(&fault));
+        } else {
+            (save.state, save.problem) = ("damaged", Some(fault.to_string()));
         }
     }
     Ok(())
@@ -186,7 +193,7 @@ fn explain_choice(loaded: &Loaded, saves: &[Save]) -> Continuation {
         is_same && save.slot == loaded.slot && matches!(save.shelf, None | Some(Shelf::Backups))
     };
     // A backup can be the same save as a damaged slot. One with a damaged pack is still loaded.
-    let position = (saves.iter().position(|save| is_loaded(save) && save.problem.is_none()))
+    let position = (saves.iter().position(|save| is_loaded(save) && save.state == "good"))
         .or_else(|| saves.iter().position(is_loaded));
     let mut reasons = Vec::new();
     if let Some(damage) = &loaded.fell_back {
@@ -199,7 +206,10 @@ fn explain_choice(loaded: &Loaded, saves: &[Save]) -> Continuation {
         (false, true) => "No other save loads. It is of a game in which nothing happened.".into(),
     });
     if let Some(problem) = position.and_then(|at| saves[at].problem.as_ref()) {
-        reasons.push(format!("Some of its scenes cannot be entered: {problem}."));
+        reasons.push(match loaded.snapshot.verify(Threads::All) {
+            Ok(_) => format!("All its scenes can be read: {problem}."),
+            Err(_) => format!("Some of its scenes cannot be entered: {problem}."),
+        });
     }
     // These are the saves that a player would have expected.
     for save in saves.iter().filter(|save| save.shelf.is_none() && save.slot != loaded.slot) {
@@ -208,7 +218,7 @@ fn explain_choice(loaded: &Loaded, saves: &[Save]) -> Continuation {
         };
         let why = match save.kind() {
             _ if save.state == "erased" => "its playthrough was erased".to_owned(),
-            _ if save.problem.is_some() => format!("it is {}", save.state),
+            _ if save.state != "good" => format!("it is {}", save.state),
             Some(kind) if !save.is_played() && meta.lineage.is_played() => {
                 format!("it was {kind}, and any save that was played here comes first")
             }

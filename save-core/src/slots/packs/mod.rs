@@ -28,8 +28,9 @@ pub(super) use write::{Root, write_root};
 
 use super::folder::Folder;
 use crate::file::{PackFile, Playthrough};
+use crate::snapshot::lacks_packs;
 use crate::storage::Expect;
-use crate::{Result, sort};
+use crate::{Error, ErrorKind, Result, sort};
 
 /// The packs that a folder has, by id, and without their checksums.
 #[derive(Default)]
@@ -49,9 +50,27 @@ impl Listing {
 
     /// Whether `file` is there, and whole as far as its size tells.
     pub fn has(&self, file: &PackFile) -> bool {
+        self.size_of(file) == Some(file.size)
+    }
+
+    /// What is wrong with `files`, as far as names and sizes tell.
+    pub fn fault(&self, files: &[PackFile]) -> Option<Error> {
+        let mut absent = Vec::new();
+        let mut damaged = None;
+        for file in files {
+            match self.size_of(file) {
+                None => absent.push(*file),
+                Some(size) if size != file.size => damaged = Some(wrong_size(file, size)),
+                Some(_) => {}
+            }
+        }
+        if absent.is_empty() { damaged } else { Some(lacks_packs(&absent)) }
+    }
+
+    fn size_of(&self, file: &PackFile) -> Option<u64> {
         let from_id = &self.0[self.0.partition_point(|listed| listed.id < file.id)..];
         let mut with_id = from_id.iter().take_while(|listed| listed.id == file.id);
-        with_id.any(|listed| listed.playthrough == file.playthrough && listed.size == file.size)
+        Some(with_id.find(|listed| listed.playthrough == file.playthrough)?.size)
     }
 
     /// Those of `files` that it does not have.
@@ -62,6 +81,12 @@ impl Listing {
     pub fn playthroughs(&self) -> BTreeSet<Playthrough> {
         self.0.iter().map(|file| file.playthrough).collect()
     }
+}
+
+fn wrong_size(file: &PackFile, size: u64) -> Error {
+    let message =
+        format!("its pack {} is damaged: it has {size} bytes, not {}", file.name(), file.size);
+    Error::new(ErrorKind::Truncated, message)
 }
 
 /// Marks `work` that only a game with scenes comes to, so that the linker drops it from the others.

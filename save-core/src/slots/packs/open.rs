@@ -10,15 +10,14 @@ use super::{Listing, with_levels};
 use crate::file::{self, PackFile};
 use crate::packs::{Index, PackReader, PageWalk};
 use crate::slots::folder::Folder;
-use crate::snapshot::lacks_packs;
-use crate::{Result, Snapshot, json};
+use crate::{Error, Result, Snapshot, json};
 
 /// A save file of a folder, with the way to its packs.
 pub(in crate::slots) struct Opened {
     pub snapshot: Snapshot,
     pub readers: Vec<Arc<dyn PackReader>>,
-    /// Some of its packs, but not all.
-    pub missing: Vec<PackFile>,
+    /// Set if some of its packs, but not all, are missing or have the wrong size.
+    pub fault: Option<Error>,
 }
 
 /// Reads a save file whose packs, if it names any, lie in `folder`.
@@ -28,7 +27,7 @@ pub(in crate::slots) async fn open(folder: &Folder, file: Bytes) -> Result<Opene
     let packs = if is_binary { file::read_meta(&file)?.packs } else { Vec::new() };
     if packs.is_empty() {
         let snapshot = Snapshot::from_bytes_with(file, &folder.options.read)?;
-        return Ok(Opened { snapshot, readers: Vec::new(), missing: Vec::new() });
+        return Ok(Opened { snapshot, readers: Vec::new(), fault: None });
     }
     with_levels(open_root(folder, file, &packs)).await
 }
@@ -41,12 +40,13 @@ async fn open_root(folder: &Folder, file: Bytes, packs: &[PackFile]) -> Result<O
         readers.push(maker.of_stored(pack).await?);
     }
     // After the readers, so that what is there now stays.
-    let missing = Listing::read(folder).await?.missing(packs);
-    if missing.len() == packs.len() {
-        return Err(lacks_packs(&missing));
-    }
+    let listing = Listing::read(folder).await?;
+    let fault = match listing.fault(packs) {
+        Some(fault) if !packs.iter().any(|pack| listing.has(pack)) => return Err(fault),
+        fault => fault,
+    };
     let snapshot = Snapshot::from_root(file, &readers, &folder.options.read)?;
-    Ok(Opened { snapshot, readers, missing })
+    Ok(Opened { snapshot, readers, fault })
 }
 
 /// Like [`open`], for a game that will enter its scenes one by one.
@@ -74,15 +74,14 @@ async fn open_fetched(folder: &Folder, file: Bytes) -> Result<Option<Opened>> {
     for pack in &meta.packs {
         readers.push(maker.of_fetched(pack));
     }
-    let missing = Listing::read(folder).await?.missing(&meta.packs);
-    if !missing.is_empty() {
-        return Err(lacks_packs(&missing));
+    if let Some(fault) = Listing::read(folder).await?.fault(&meta.packs) {
+        return Err(fault);
     }
     let snapshot = Snapshot::from_root(file, &readers, &folder.options.read)?;
     if let Some(index) = snapshot.stored().view().index() {
         keep_pages(index).await?;
     }
-    Ok(Some(Opened { snapshot, readers, missing }))
+    Ok(Some(Opened { snapshot, readers, fault: None }))
 }
 
 async fn keep_pages(index: &Index) -> Result<()> {

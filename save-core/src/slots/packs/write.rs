@@ -14,7 +14,6 @@ use crate::file::{Format, Lineage, Meta, PackFile, Playthrough};
 use crate::packs::{Edit, NewPack, PackOptions, PackReader};
 use crate::slots::change::{Change, fitted};
 use crate::slots::folder::Folder;
-use crate::snapshot::lacks_packs;
 use crate::storage::Expect;
 use crate::stored::{Packing, RootSections};
 use crate::{Error, Result, Snapshot};
@@ -151,8 +150,8 @@ impl Writer<'_> {
                     packing.set_reader(file, &copy);
                 }
                 // No save of this folder has those scenes, and the rest must still be saved.
-                _ if is_lost_here => log::warn!("{}", lacks_packs(&[*file])),
-                Ok(_) => return Err(lacks_packs(&[*file])),
+                _ if is_lost_here => log::warn!("the pack {} is missing or damaged", file.name()),
+                Ok(bytes) => return Err(super::wrong_size(file, bytes.len() as u64)),
                 Err(error) => return Err(error),
             }
         }
