@@ -28,7 +28,7 @@ use crate::{Result, Snapshot, json, pasted};
 #[doc(hidden)]
 pub fn read(file: Bytes, options: &ReadOptions) -> Result<(Meta, Bytes)> {
     let file = to_file(file)?;
-    if !is_json(&file) {
+    if !json::is_json(&file) {
         return envelope::read(file, options);
     }
     let (meta, body) = json::read(&file, options)?;
@@ -66,7 +66,7 @@ pub fn rewrite(
 pub fn verify(file: &[u8]) -> Result<Meta> {
     let decoded = pasted::decode(file)?;
     let file = decoded.as_deref().unwrap_or(file);
-    if !is_json(file) {
+    if !json::is_json(file) {
         return envelope::verify(file);
     }
     // As for a binary file, the caller's limits apply only when it is loaded, and it takes one thread.
@@ -82,19 +82,14 @@ pub fn verify(file: &[u8]) -> Result<Meta> {
 pub fn read_meta(file: &[u8]) -> Result<Meta> {
     let decoded = pasted::decode(file)?;
     let file = decoded.as_deref().unwrap_or(file);
-    if is_json(file) { json::read_meta(file) } else { envelope::read_meta(file) }
-}
-
-/// Whether a file that begins with `front` is to be read as JSON.
-pub(crate) fn is_json(front: &[u8]) -> bool {
-    json::is_json(front) && !envelope::is_erased(front)
+    if json::is_json(file) { json::read_meta(file) } else { envelope::read_meta(file) }
 }
 
 /// Reads the metadata from the first bytes of a file of `size` bytes. JSON and text need them all.
 ///
 /// Without `options` it may leave out the thumbnail and tries no key, and so needs fewer bytes.
 pub(crate) fn peek(front: &[u8], size: u64, options: Option<&ReadOptions>) -> Result<Peek> {
-    if !is_json(front) && !pasted::is_text(front) {
+    if !json::is_json(front) && !pasted::is_text(front) {
         return envelope::peek(front, size, options);
     }
     if (front.len() as u64) < size {
@@ -102,7 +97,7 @@ pub(crate) fn peek(front: &[u8], size: u64, options: Option<&ReadOptions>) -> Re
     }
     let decoded = pasted::decode(front)?;
     let front = decoded.as_deref().unwrap_or(front);
-    if !is_json(front) {
+    if !json::is_json(front) {
         return envelope::peek(front, front.len() as u64, options);
     }
     let access = options.map_or(Ok(()), ReadOptions::accept_unencrypted);

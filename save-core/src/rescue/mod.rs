@@ -23,7 +23,7 @@ use bytes::Bytes;
 use crate::body::Body;
 use crate::envelope::{BitSearch, Meta, ReadOptions, Remains};
 use crate::section::{ColumnInfo, Section};
-use crate::{Error, ErrorKind, Result, Snapshot, file, pasted};
+use crate::{Error, ErrorKind, Result, Snapshot, file, json, pasted};
 use parts::Parts;
 use sources::Sources;
 
@@ -52,7 +52,7 @@ pub fn rescue(file: Bytes, options: &Options) -> Result<(Snapshot, Report)> {
     let input = file;
     let explain = |remains, cause| failure::explain(&input, remains, cause, &sources);
     let (file, is_text_damaged) = decode(&input).map_err(|cause| explain(None, cause))?;
-    if file::is_json(&file) {
+    if json::is_json(&file) {
         // JSON has no checksums of its own, so it either reads or is mended by hand.
         match Snapshot::from_bytes_with(input.clone(), &options.read) {
             Ok(snapshot) => return Ok((snapshot, Report::default())),

@@ -15,6 +15,8 @@ fn a_save_without_its_magic_is_called_damaged_and_is_rescued() {
         saved.folder.fails("inspect saves/a.save", "header is damaged");
         let meta = file::read_meta(&saved.folder.read("saves/a.save"));
         assert_eq!(meta.unwrap_err().kind(), ErrorKind::Corrupt);
+        let loaded = Snapshot::from_bytes(&saved.folder.read("saves/a.save"));
+        assert_eq!(loaded.unwrap_err().kind(), ErrorKind::Corrupt);
     }
     saved.check(&saved.rescue(|bytes| bytes[..512].fill(b'x')).unwrap());
 }

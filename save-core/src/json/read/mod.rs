@@ -21,7 +21,7 @@ pub use part::read_part;
 use super::VERSION;
 use super::meta::Implied;
 use crate::body::Body;
-use crate::envelope::{Meta, ReadOptions, WriteOptions};
+use crate::envelope::{Meta, ReadOptions, WriteOptions, is_erased};
 use crate::section::nested::Usual;
 use crate::stored::StoredSection;
 use crate::text::{self, Position};
@@ -37,8 +37,8 @@ const SAMPLE_BYTES: usize = 16;
 /// That is more than JSON: a save that was pasted with something in front of it must get an
 /// error that shows what that is.
 pub(crate) fn is_json(front: &[u8]) -> bool {
-    // A binary file that is cut short within its magic number, or whose first byte is damaged.
-    if matches!(front, [] | [0x89, ..] | [_, b'H', b'S', ..]) {
+    // A binary file that is cut short within its magic number, or whose start is damaged.
+    if matches!(front, [] | [0x89, ..] | [_, b'H', b'S', ..]) || is_erased(front) {
         return false;
     }
     let (start, _) = text::decode_lossy(&front[..front.len().min(SAMPLE_BYTES)]);
