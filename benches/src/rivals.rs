@@ -11,7 +11,7 @@ use save_benches::worlds::{Game, Health, Transform, Velocity};
 use zstd::bulk::{Compressor, Decompressor};
 
 use crate::contest::{Contestant, Step};
-use crate::timing::time;
+use crate::timing::{once, time};
 
 #[derive(Clone, Copy)]
 pub enum Packer {
@@ -24,10 +24,20 @@ fn zstd_1() -> (Compressor<'static>, Decompressor<'static>) {
     (Compressor::new(1).unwrap(), Decompressor::new().unwrap())
 }
 
-/// `hecs::serialize::column` + postcard, with the tuned loader.
+/// The faster for these `columns` of hecs's own loader and the one written by hand.
+fn fastest_loader<L: Types>(columns: &[u8]) -> fn(&[u8]) -> Option<World> {
+    let [by_hand, by_hecs] = [peers::load_columns::<L>, peers::load_columns_by_hecs::<L>];
+    let hand_time = time(|| by_hand(columns));
+    // Where hecs's is slow it is very slow, and one run tells.
+    let may_win = once(|| by_hecs(columns)).0 < 3.0 * hand_time;
+    if may_win && time(|| by_hecs(columns)) < hand_time { by_hecs } else { by_hand }
+}
+
+/// `hecs::serialize::column` + postcard.
 pub fn postcard<L: Types>(world: &World, packer: Packer) -> Contestant<'_> {
     let len = peers::save_columns::<L>(world, 0).len();
     let encode = move || peers::save_columns::<L>(world, len);
+    let decode = fastest_loader::<L>(&encode());
     let (mut zstd, mut unzstd) = zstd_1();
     let mut save = move || match packer {
         Packer::Plain => encode(),
@@ -37,9 +47,9 @@ pub fn postcard<L: Types>(world: &World, packer: Packer) -> Contestant<'_> {
     let bytes = save();
     let size = bytes.len();
     let mut load = move || match packer {
-        Packer::Plain => peers::load_columns::<L>(&bytes),
-        Packer::Lz4 => peers::load_columns::<L>(&lz4_flex::block::decompress(&bytes, len).unwrap()),
-        Packer::Zstd1 => peers::load_columns::<L>(&unzstd.decompress(&bytes, len).unwrap()),
+        Packer::Plain => decode(&bytes),
+        Packer::Lz4 => decode(&lz4_flex::block::decompress(&bytes, len).unwrap()),
+        Packer::Zstd1 => decode(&unzstd.decompress(&bytes, len).unwrap()),
     };
     let loads = load().map(|loaded| check::same::<L>(world, loaded)).is_some();
     let time = move |step| match step {
@@ -60,11 +70,12 @@ pub fn postcard<L: Types>(world: &World, packer: Packer) -> Contestant<'_> {
 pub fn postcard_in_file<'a, L: Types>(world: &'a World, file: &'a Path) -> Contestant<'a> {
     let len = peers::save_columns::<L>(world, 0).len();
     let encode = move || peers::save_columns::<L>(world, len);
+    let decode = fastest_loader::<L>(&encode());
     let (mut zstd, mut unzstd) = zstd_1();
     let mut save = move || replace_file(file, &zstd.compress(&encode()).unwrap()).unwrap();
     let mut load = move || {
         let columns = unzstd.decompress(&fs::read(file).unwrap(), len).unwrap();
-        peers::load_columns::<L>(&columns).unwrap()
+        decode(&columns).unwrap()
     };
     save();
     check::same::<L>(world, load());

@@ -58,7 +58,12 @@ pub fn run_process(arguments: &[String]) {
             return world;
         }
         let len = zstd::zstd_safe::get_frame_content_size(&bytes).unwrap().unwrap();
-        peers::load_columns::<Game>(&zstd::bulk::decompress(&bytes, len as usize).unwrap()).unwrap()
+        let columns = zstd::bulk::decompress(&bytes, len as usize).unwrap();
+        // Only swarm has its ids in order, and there hecs's own loader is the faster.
+        if world == "swarm" {
+            return peers::load_columns_by_hecs::<Game>(&columns).unwrap();
+        }
+        peers::load_columns::<Game>(&columns).unwrap()
     });
     check::same::<Game>(&build(), loaded);
     print!("{seconds}");
