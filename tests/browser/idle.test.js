@@ -272,8 +272,11 @@ for (const store of ["indexed_db", "local_storage"]) {
     const next = await start(player, "Loaded", store);
     assert.equal(await read(next, "news"), "You were away for 3 hours, and your miners dug 10800 gold.");
     assert.equal(await goldOf(next), 10_800);
+    // While the clock stands still, the next save can have the same order and time as the one that was loaded.
+    await setClock(3 + 1.5 / 3600);
+    await reaches(next, 10_801);
     await reload(next);
-    assert.deepEqual([await goldOf(next), await read(next, "news")], [10_800, ""]);
+    assert.deepEqual([await goldOf(next), await read(next, "news")], [10_801, ""]);
   });
 }
 
