@@ -38,6 +38,7 @@ pub(super) fn whole_body(
     if remains.confirms(&remains.body) {
         return Some(on_its_own(remains.body.clone()));
     }
+    // An error only says that the damage lies in the lengths. The ways that need none are still tried.
     let parts = Parts::by_lengths(&remains.body, !remains.meta.packs.is_empty(), &|_| false).ok();
     if remains.is_format_1 {
         let from_backup = parts.and_then(|parts| with_piece_of_backup(remains, &parts, sources));

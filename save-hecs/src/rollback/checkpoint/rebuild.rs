@@ -46,7 +46,11 @@ pub(super) fn rebuild(
     let layout = &checkpoint.layout.clone();
     let mut unchanged_forms = UnchangedForms::default();
     let contents = decode(checkpoint, layout, game, (live, now), &mut unchanged_forms)?;
-    let released = forms_to_release(live, now, &changes, &unchanged_forms, game.context())?;
+    // Each one that is replaced, or goes with its entity.
+    let released = forms_to_release(live, now, game.context(), &|group, position, entity| {
+        let goes_back = group.in_scope && !unchanged_forms.contains(&(position, entity));
+        goes_back || changes.evicted.contains(&entity)
+    })?;
     let systems = restore_systems(plan, game, restored)?;
 
     let Game { world, context, .. } = game;
@@ -193,13 +197,13 @@ impl Mover<'_> {
     }
 }
 
-/// Each live component with a saved form that is replaced, or goes with its entity.
-fn forms_to_release(
+/// Each live component with a saved form that `goes`, which is asked with the component's archetype,
+/// its position in the registry and its entity.
+pub(super) fn forms_to_release(
     live: &Plan,
     now: &EntityLayout,
-    changes: &Changes,
-    unchanged: &UnchangedForms,
     context: Option<&dyn Context>,
+    goes: &dyn Fn(&ArchetypePlan, usize, Entity) -> bool,
 ) -> Result<Vec<(Conversions, Entity)>> {
     let mut released = Vec::new();
     for (index, group) in live.groups.iter().enumerate() {
@@ -208,8 +212,7 @@ fn forms_to_release(
             let entry = &live.registry.entries()[position];
             let Some(conversions) = entry.conversions() else { continue };
             for &entity in now.archetype(index) {
-                let goes_back = group.in_scope && !unchanged.contains(&(position, entity));
-                if goes_back || changes.evicted.contains(&entity) {
+                if goes(group, position, entity) {
                     entry.check_context(context)?;
                     released.push((conversions, entity));
                 }

@@ -8,7 +8,8 @@ use foldhash::HashSet;
 use hecs::Entity;
 
 use super::changes::Changes;
-use super::plan::{HeldAs, Plan};
+use super::plan::Plan;
+use super::rebuild::forms_to_release;
 use super::single::Checkpoint;
 use super::state::{EntityLayout, occupied};
 use crate::Result;
@@ -29,20 +30,12 @@ pub(super) fn despawn(
     for entity in undone_to.layout.entity_index.all() {
         spawned_since.remove(entity);
     }
-    let (mut strangers, mut unsaved, mut released) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut strangers, mut unsaved) = (Vec::new(), Vec::new());
     for (index, group) in live.groups.iter().enumerate().filter(|(_, group)| !group.is_hidden) {
         for &entity in now.archetype(index).iter().filter(|it| spawned_since.contains(it)) {
             strangers.push(entity);
             if !group.in_scope {
                 unsaved.push(entity);
-            }
-            for held_type in &group.held_types {
-                let HeldAs::Encoded(position) = held_type.held_as else { continue };
-                let entry = &live.registry.entries()[position];
-                if let Some(conversions) = entry.conversions() {
-                    entry.check_context(game.context())?;
-                    released.push((conversions, entity));
-                }
             }
         }
     }
@@ -50,6 +43,9 @@ pub(super) fn despawn(
         return Ok(());
     }
 
+    let released = forms_to_release(live, now, game.context(), &|group, _, entity| {
+        !group.is_hidden && spawned_since.contains(&entity)
+    })?;
     // A rollback that is refused must leave them.
     conflicts::in_the_way(
         game.world,
