@@ -86,8 +86,8 @@ async function launchFirefox() {
   };
 }
 
-/** Starts a driver and, within `millis`, its browser. `send` gives the driver a command. */
-async function startWebKit(millis) {
+/** Starts a driver and its browser. `send` gives the driver a command. */
+async function startWebKit() {
   const probe = createServer();
   const port = await listen(probe);
   await once(probe.close(), "close");
@@ -95,9 +95,9 @@ async function startWebKit(millis) {
   driver.unref();
   process.on("exit", () => driver.kill());
 
-  async function send(method, path, body, limit = 60_000) {
+  async function send(method, path, body) {
     // The driver waits for ever on a browser that has exited.
-    const signal = AbortSignal.timeout(limit);
+    const signal = AbortSignal.timeout(60_000);
     const response = await fetch(`http://127.0.0.1:${port}${path}`, { method, body: body && JSON.stringify(body), signal });
     const { value } = await response.json();
     if (!response.ok) throw new Error(`${path}: ${value.error}: ${value.message}`);
@@ -108,35 +108,17 @@ async function startWebKit(millis) {
     await sleep(50);
   }
   const binary = process.env.MINIBROWSER ?? run("dpkg", "-S", "webkit2gtk-4.1/MiniBrowser").split(": ")[1];
-  const proxy = `127.0.0.1:${await deadEnd()}`;
-  const alwaysMatch = {
-    "webkitgtk:browserOptions": { binary, args: ["--automation"] },
-    proxy: { proxyType: "manual", httpProxy: proxy, sslProxy: proxy, noProxy: ["127.0.0.1", "localhost"] },
-  };
-  try {
-    const { sessionId } = await send("POST", "/session", { capabilities: { alwaysMatch } }, millis);
-    return { driver, send, session: `/session/${sessionId}` };
-  } catch (error) {
-    driver.kill();
-    throw error;
-  }
-}
-
-/** MiniBrowser 2.50 now and then crashes as it starts, before there is any page. */
-async function startWebKitPatiently() {
-  for (const seconds of [10, 10, 10, 15, 15, 30]) {
-    try {
-      return await startWebKit(seconds * 1000);
-    } catch (error) {
-      console.log(`WebKit did not start, and gets another try: ${error.message}`);
-    }
-  }
-  return startWebKit(60_000);
+  // Not WebDriver's `proxy` capability: WebKitGTK 2.50 reads past the end of its `noProxy` list,
+  // and so crashes in some of its starts.
+  const proxy = [`--proxy=http://127.0.0.1:${await deadEnd()}`, "--ignore-host=127.0.0.1", "--ignore-host=localhost"];
+  const alwaysMatch = { "webkitgtk:browserOptions": { binary, args: ["--automation", ...proxy] } };
+  const { sessionId } = await send("POST", "/session", { capabilities: { alwaysMatch } });
+  return { driver, send, session: `/session/${sessionId}` };
 }
 
 /** WebKitGTK, through plain WebDriver. It has one profile, so only their origins keep players apart. */
 async function launchWebKit() {
-  const { driver, send, session } = await startWebKitPatiently();
+  const { driver, send, session } = await startWebKit();
   const firstWindow = await send("GET", `${session}/window`);
 
   // WebDriver has one current window, so commands must not interleave.
