@@ -91,7 +91,11 @@ async function startWebKit() {
   const probe = createServer();
   const port = await listen(probe);
   await once(probe.close(), "close");
-  const driver = spawn("WebKitWebDriver", ["--host=127.0.0.1", `--port=${port}`], { stdio: "ignore" });
+  // WebKit 2.50's in-place wasm interpreter reads from below the stack pointer after a call with eight
+  // or more arguments. On Linux, a signal at that moment crashes the page, whatever module it runs.
+  // Its other interpreter, and both of its compilers, stay on.
+  const env = { ...process.env, JSC_useWasmIPInt: "false" };
+  const driver = spawn("WebKitWebDriver", ["--host=127.0.0.1", `--port=${port}`], { env, stdio: "ignore" });
   driver.unref();
   process.on("exit", () => driver.kill());
 
