@@ -122,6 +122,33 @@ fn relation_goes_back(mut ring: Checkpoints) {
     assert_eq!(world.state_hash_with(options()).unwrap(), before);
 }
 
+#[test]
+fn a_redo_gives_no_link_of_a_new_entity_to_the_one_that_had_its_handle() {
+    let registry = registry([Position::REGISTRATION, Registration::relation::<Tree>("tree")]);
+    let options = || SnapshotOptions::new().registry(&registry);
+    for has_camera in [false, true] {
+        let (mut world, mut ring) = (World::new(), Checkpoints::new(2));
+        let camera = world.spawn((Transient,));
+        let ship = world.spawn((at(1),));
+        ring.save_with(0, &mut world, options()).unwrap();
+        let mast = world.spawn((at(2),));
+        Tree::attach(&mut world, ship, mast);
+        ring.save_with(1, &mut world, options()).unwrap();
+        ring.rollback(0, &mut world).unwrap();
+
+        let crane = world.spawn((at(3),));
+        assert_eq!(crane, mast);
+        Tree::attach(&mut world, ship, crane);
+        if has_camera {
+            Tree::attach(&mut world, crane, camera);
+        }
+        ring.rollback(1, &mut world).unwrap();
+        assert_eq!(Tree::links(&world), [(ship, mast)]);
+        assert_eq!(get::<Parent>(&world, mast).0, ship);
+        assert!(world.get::<&Parent>(camera).is_err());
+    }
+}
+
 /// Keeps a link in the child alone, and lists it only while the parent lives.
 struct Mount;
 

@@ -156,3 +156,41 @@ fn a_redo_takes_no_new_entity_for_the_one_that_had_its_handle() {
     assert_eq!(ring.rollback(1, &mut world).unwrap().spawned(), []);
     assert_eq!(get::<Sprite>(&world, undone), Sprite(1));
 }
+
+#[test]
+fn a_redo_that_fails_leaves_the_entity_that_it_would_have_replaced() {
+    let (mut world, mut ring, mut mixer) = (World::new(), Checkpoints::new(4), Mixer::default());
+    ring.save(0, &mut world).unwrap();
+    let undone = world.spawn((Voice(1),));
+    ring.save_with(1, &mut world, SnapshotOptions::new().context(&mixer)).unwrap();
+    ring.rollback_with(0, &mut world, RestoreOptions::new().context(&mut mixer)).unwrap();
+    assert_eq!(world.spawn((at(2), Sprite(2))), undone);
+
+    // The voice cannot be loaded without the mixer.
+    ring.rollback(1, &mut world).unwrap_err();
+    assert_eq!((get(&world, undone), get(&world, undone)), (at(2), Sprite(2)));
+
+    let options = RestoreOptions::new().context(&mut mixer);
+    assert_eq!(ring.rollback_with(1, &mut world, options).unwrap().spawned(), [undone]);
+    assert_eq!(world.entity(undone).unwrap().len(), 1);
+    assert_eq!(mixer.loaded, [1]);
+}
+
+#[test]
+fn a_redo_replaces_a_new_entity_that_equals_the_one_that_had_its_handle() {
+    let (mut world, mut ring, mut mixer) = (World::new(), Checkpoints::new(4), Mixer::default());
+    let statue = |mesh| Statue { cracks: 1, mesh: Some(Arc::new(mesh)) };
+    let old = world.spawn((statue(0), Voice(0)));
+    ring.save_with(0, &mut world, SnapshotOptions::new().context(&mixer)).unwrap();
+    let undone = world.spawn((statue(1), Voice(1)));
+    ring.save_with(1, &mut world, SnapshotOptions::new().context(&mixer)).unwrap();
+    ring.rollback_with(0, &mut world, RestoreOptions::new().context(&mut mixer)).unwrap();
+    assert_eq!(world.spawn((statue(2), Voice(1))), undone);
+
+    mixer = Mixer::default();
+    let options = RestoreOptions::new().context(&mut mixer);
+    assert_eq!(ring.rollback_with(1, &mut world, options).unwrap().spawned(), [undone]);
+    assert_eq!(get::<Statue>(&world, undone), Statue { cracks: 1, mesh: None });
+    assert_eq!(get::<Statue>(&world, old), statue(0));
+    assert_eq!((mixer.released, mixer.loaded), (vec![1], vec![1]));
+}

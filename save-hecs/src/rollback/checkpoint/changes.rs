@@ -32,6 +32,8 @@ pub(super) struct Changes {
     pub unsaved: Vec<Entity>,
     /// Those that stay and have only components which checkpoints do not hold, with their archetype.
     pub emptied: HashMap<Entity, usize>,
+    /// The [`strangers`](super::strangers). Each is removed, and its handle is revived.
+    pub strangers: HashSet<Entity>,
 }
 
 impl Changes {
@@ -40,24 +42,26 @@ impl Changes {
         checkpoint: &Checkpoint,
         world: &World,
         (live, now): (&Plan, &EntityLayout),
+        strangers: HashSet<Entity>,
         evict: bool,
     ) -> Result<Self> {
         let plan = &*checkpoint.plan;
         let then = &*checkpoint.layout;
         // Most entities are in the row they were in, so only the others are looked up.
-        let past = misplaced((plan, then), (live, now));
-        let present = misplaced((live, now), (plan, then));
+        let past = misplaced((plan, then), (live, now), &strangers);
+        let present = misplaced((live, now), (plan, then), &strangers);
         let mut gone: HashSet<Entity> = past.iter().map(|placed| placed.entity).collect();
         let mut changes = Self::default();
         for &EntityRow { entity, archetype, .. } in &present {
-            if !gone.remove(&entity) && !live.groups[archetype].is_hidden {
+            let stays = !strangers.contains(&entity) && gone.remove(&entity);
+            if !stays && !live.groups[archetype].is_hidden {
                 changes.removed.push(entity);
             }
         }
         for (index, group) in live.groups.iter().enumerate().filter(|(_, group)| !group.in_scope) {
             for &entity in now.archetype(index) {
                 // One that has only lost its saved components since is still the same entity.
-                if !group.is_transient && gone.remove(&entity) {
+                if !group.is_transient && !strangers.contains(&entity) && gone.remove(&entity) {
                     changes.emptied.insert(entity, index);
                 } else {
                     changes.unsaved.push(entity);
@@ -83,7 +87,7 @@ impl Changes {
         changes.evicted.extend(&evicted);
         changes.unsaved.retain(|entity| !changes.evicted.contains(entity));
         changes.removed.extend(&evicted);
-        Ok(Self { past, present, ..changes })
+        Ok(Self { past, present, strangers, ..changes })
     }
 
     /// Those that stay and have components which checkpoints do not hold, with their archetype.
@@ -100,7 +104,7 @@ impl Changes {
                 carrying.extend(entities.iter().map(|entity| (*entity, index)));
             }
         }
-        for entity in &self.removed {
+        for entity in self.removed.iter().chain(&self.strangers) {
             carrying.remove(entity);
         }
         carrying
@@ -108,9 +112,11 @@ impl Changes {
 }
 
 /// The entities in scope on `one` side that are not in the same row and in scope on the `other`.
+/// That includes all `strangers`, which are other entities there.
 pub(super) fn misplaced(
     one: (&Plan, &EntityLayout),
     other: (&Plan, &EntityLayout),
+    strangers: &HashSet<Entity>,
 ) -> Vec<EntityRow> {
     let mut found = Vec::new();
     for (archetype, _, entities) in occupied(one.0, one.1) {
@@ -118,7 +124,15 @@ pub(super) fn misplaced(
         let others = if in_scope { other.1.archetype(archetype) } else { &[] };
         let mut row = 0;
         loop {
-            row += common_start(&entities[row..], others.get(row..).unwrap_or_default());
+            let end = row + common_start(&entities[row..], others.get(row..).unwrap_or_default());
+            if !strangers.is_empty() {
+                for (row, &entity) in (row..).zip(&entities[row..end]) {
+                    if strangers.contains(&entity) {
+                        found.push(EntityRow { entity, archetype, row });
+                    }
+                }
+            }
+            row = end;
             let Some(&entity) = entities.get(row) else { break };
             found.push(EntityRow { entity, archetype, row });
             row += 1;

@@ -35,6 +35,8 @@ pub(super) struct Comparison<'a, 'g> {
     game: &'a Game<'g>,
     live: &'a Plan,
     now: &'a EntityLayout,
+    /// The live entities whose values are not those of the checkpoint's, even if they are equal.
+    strangers: &'a HashSet<Entity>,
     /// The archetype and the row of each live entity that is not where it was. Filled when needed.
     moved: OnceCell<HashMap<Entity, (usize, u32)>>,
     /// By archetype and key, the live values that entities of other archetypes may ask for again.
@@ -49,6 +51,7 @@ impl<'a, 'g> Comparison<'a, 'g> {
         checkpoint: &'a Checkpoint,
         game: &'a Game<'g>,
         (live, now): (&'a Plan, &'a EntityLayout),
+        strangers: &'a HashSet<Entity>,
     ) -> Self {
         let mut newly_sharing = HashMap::default();
         for (_, entry, shared) in live.registry.entries_with::<SharedFns>() {
@@ -64,6 +67,7 @@ impl<'a, 'g> Comparison<'a, 'g> {
             game,
             live,
             now,
+            strangers,
             moved: OnceCell::new(),
             encoded: HashMap::default(),
             newly_sharing,
@@ -90,9 +94,12 @@ impl<'a, 'g> Comparison<'a, 'g> {
         } else {
             self.compare_moved(index, entry, held)?
         };
-        if let Some(newly_sharing) = self.newly_sharing.get(entry.key) {
+        for replaced in self.newly_sharing.get(entry.key).into_iter().chain([self.strangers]) {
+            if replaced.is_empty() {
+                continue;
+            }
             for (is_same, entity) in are_same.iter_mut().zip(entities) {
-                *is_same &= !newly_sharing.contains(entity);
+                *is_same &= !replaced.contains(entity);
             }
         }
 
@@ -119,7 +126,8 @@ impl<'a, 'g> Comparison<'a, 'g> {
     ) -> Result<Vec<bool>> {
         let Checkpoint { plan, layout, .. } = self.checkpoint;
         let moved = self.moved.get_or_init(|| {
-            let moved = misplaced((self.live, self.now), (plan, layout)).into_iter();
+            let moved =
+                misplaced((self.live, self.now), (plan, layout), self.strangers).into_iter();
             moved.map(|placed| (placed.entity, (placed.archetype, placed.row as u32))).collect()
         });
         let is_in_scope = self.live.groups.get(index).is_some_and(|group| group.in_scope);

@@ -1,7 +1,6 @@
 //! What connects entities outside their values: relations and shared data.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashSet};
 use hecs::{Entity, World};
 
 use super::plan::Plan;
@@ -29,7 +28,7 @@ impl Connections {
             connections.links.push((relation, (relation.links)(world)));
         }
         for (_, entry, shared) in plan.registry.entries_with::<SharedFns>() {
-            let mut holders = HashMap::new();
+            let mut holders = HashMap::default();
             let mut pairs = Vec::new();
             for (_, group, entities) in occupied(plan, layout) {
                 if !group.types.contains(&entry.component_id()) {
@@ -59,11 +58,11 @@ impl Connections {
         key: &str,
         shared: &SharedFns,
         entities: impl Iterator<Item = Entity>,
-    ) -> foldhash::HashSet<Entity> {
+    ) -> HashSet<Entity> {
         let pairs = self.shares.iter().filter(|(own, ..)| *own == key).flat_map(|(.., all)| all);
         let holder_then: HashMap<_, _> = pairs.map(|&(holder, entity)| (entity, holder)).collect();
-        let mut holder_of_address = HashMap::new();
-        let mut found = foldhash::HashSet::default();
+        let mut holder_of_address = HashMap::default();
+        let mut found = HashSet::default();
         for entity in entities {
             let holder = holder_then.get(&entity).copied().unwrap_or(entity);
             // That of an entity without the component is 0, and it has changed in any case.
@@ -76,15 +75,24 @@ impl Connections {
     }
 
     /// Takes apart each relation that has changed, while all its entities are still there.
-    pub(super) fn detach_changed(&self, world: &mut World) -> Detached {
+    /// A link to one of `strangers` has changed, and is not made again.
+    pub(super) fn detach_changed(
+        &self,
+        world: &mut World,
+        strangers: &HashSet<Entity>,
+    ) -> Detached {
         let mut detached = Vec::new();
         for (position, (relation, saved)) in self.links.iter().enumerate() {
             let live = (relation.links)(world);
-            if live != *saved {
+            let mut lasting = live.clone();
+            lasting.retain(|(parent, child)| {
+                !strangers.contains(parent) && !strangers.contains(child)
+            });
+            if live != *saved || lasting.len() < live.len() {
                 for (_, child) in &live {
                     (relation.detach)(world, *child);
                 }
-                detached.push((position, live));
+                detached.push((position, lasting));
             }
         }
         Detached(detached)

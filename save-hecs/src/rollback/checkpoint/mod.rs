@@ -25,6 +25,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use hecs::{Component, World};
 
 use super::inexact::EvictUnsaved;
@@ -206,13 +207,7 @@ impl Checkpoints {
             }
         }
 
-        let mut now = self.read_layout(game.world);
-        if let Some(earlier) = self.rolled_back_to.filter(|earlier| *earlier < position) {
-            let sides = [&self.ring[earlier], &self.ring[position]];
-            let live = Plan::new(game.world, &sides[1].plan.registry, &self.cloned);
-            strangers::despawn(sides, &mut game, (&live, &now), evict)?;
-            now.read(game.world);
-        }
+        let now = self.read_layout(game.world);
         let outcome = self.put_back(position, &mut game, &now, evict, &mut restored);
         self.spare_layouts.push(now);
         let mut systems = outcome?;
@@ -254,17 +249,23 @@ impl Checkpoints {
         evict: bool,
         restored: &mut Restored,
     ) -> Result<SystemRestore> {
+        let strangers = match self.rolled_back_to {
+            Some(earlier) if earlier < position => {
+                strangers::find(&self.ring[earlier], &self.ring[position], game.world)
+            }
+            _ => HashSet::default(),
+        };
         let checkpoint = &mut self.ring[position];
         let plan = checkpoint.plan.clone();
-        if !plan.fits(game.world) {
+        if !strangers.is_empty() || !plan.fits(game.world) {
             let live = Plan::new(game.world, &plan.registry, &self.cloned);
-            let changes = Changes::since(checkpoint, game.world, (&live, now), evict)?;
+            let changes = Changes::since(checkpoint, game.world, (&live, now), strangers, evict)?;
             return rebuild::rebuild(checkpoint, game, (&live, now), changes, restored);
         }
         if now.has_same_ids(&checkpoint.layout) && *now == *checkpoint.layout {
             return checkpoint.overwrite(game, None, restored);
         }
-        let changes = Changes::since(checkpoint, game.world, (&plan, now), evict)?;
+        let changes = Changes::since(checkpoint, game.world, (&plan, now), strangers, evict)?;
         if checkpoint.can_stay_in_place(game.world, now, &changes) {
             checkpoint.overwrite(game, Some((now, changes)), restored)
         } else {

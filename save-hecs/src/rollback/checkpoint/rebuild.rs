@@ -45,7 +45,7 @@ pub(super) fn rebuild(
     let plan = &checkpoint.plan.clone();
     let layout = &checkpoint.layout.clone();
     let mut unchanged_forms = UnchangedForms::default();
-    let contents = decode(checkpoint, layout, game, (live, now), &mut unchanged_forms)?;
+    let contents = decode(checkpoint, layout, game, (live, now), &changes, &mut unchanged_forms)?;
     // Each one that is replaced, or goes with its entity.
     let released = forms_to_release(live, now, game.context(), &|group, position, entity| {
         let goes_back = group.in_scope && !unchanged_forms.contains(&(position, entity));
@@ -60,7 +60,7 @@ pub(super) fn rebuild(
             (conversions.release)(world, entity, *context);
         }
     }
-    let detached = checkpoint.contents.connections.detach_changed(world);
+    let detached = checkpoint.contents.connections.detach_changed(world, &changes.strangers);
     let carrying = changes.carrying(live, now, contents.iter().any(|it| it.keeps_live));
     let mut mover = Mover { old: world, live, carrying, filter: ComponentFilter::default() };
     let mut new = RebuiltWorld::new(&layout.allocator);
@@ -91,10 +91,11 @@ fn decode<'a>(
     layout: &'a EntityLayout,
     game: &Game<'_>,
     live: (&Plan, &EntityLayout),
+    changes: &Changes,
     unchanged_forms: &mut UnchangedForms,
 ) -> Result<Vec<Returned<'a>>> {
     let plan = &*checkpoint.plan;
-    let mut comparison = Comparison::new(checkpoint, game, live);
+    let mut comparison = Comparison::new(checkpoint, game, live, &changes.strangers);
     let mut all = Vec::new();
     for (index, group, _) in occupied(plan, layout) {
         let entities = layout.archetype(index);
@@ -199,7 +200,7 @@ impl Mover<'_> {
 
 /// Each live component with a saved form that `goes`, which is asked with the component's archetype,
 /// its position in the registry and its entity.
-pub(super) fn forms_to_release(
+fn forms_to_release(
     live: &Plan,
     now: &EntityLayout,
     context: Option<&dyn Context>,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use hecs::{ColumnBatch, Entity, World};
 use save_core::codec::Values;
 
@@ -102,7 +102,7 @@ impl Checkpoint {
         for refill in refills {
             refill.insert(world, context.as_deref_mut());
         }
-        let detached = self.contents.connections.detach_changed(world);
+        let detached = self.contents.connections.detach_changed(world, &HashSet::default());
         self.contents.connections.reconnect(world, plan, layout, detached);
         Ok(systems)
     }
@@ -115,7 +115,8 @@ impl Checkpoint {
         now: &EntityLayout,
     ) -> Result<Vec<Refill<'a>>> {
         let plan = &*self.plan;
-        let mut comparison = Comparison::new(self, game, (plan, now));
+        let no_strangers = HashSet::default();
+        let mut comparison = Comparison::new(self, game, (plan, now), &no_strangers);
         let mut refills = Vec::new();
         for (index, group, _) in occupied(plan, layout) {
             for (held_type, held) in group.held_types.iter().zip(&self.contents.columns[index]) {
