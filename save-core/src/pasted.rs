@@ -24,6 +24,7 @@ const PREAMBLE_LEN: usize = 5;
 const JSON_MEMBERS: [&str; 3] = ["\"save-hecs\"", "\"data_version\"", "\"known_keys\""];
 /// More letters than a sentence has that mentions both marks.
 const LONGEST_MENTION: usize = 120;
+const ESCAPE: u8 = 0x1B;
 
 /// The bytes of a save file as one line of text, for a player to copy.
 ///
@@ -157,15 +158,15 @@ fn letters(input: &[u8]) -> Option<Vec<u8>> {
         let (byte, skipped) = match first {
             b'\\' if is_rtf => (b' ', rtf_control_len(after)),
             b'\\' => json_escape(after),
+            ESCAPE if after.starts_with(b"[") => colour_code(after),
+            _ if is_dash_of_a_mark(&letters, rest) => (b'-', 2),
             _ => (first, 0),
         };
         rest = &after[skipped..];
         match byte {
             b'A'..=b'Z' | b'a'..=b'z' | b'0'..=b'9' | b'+' | b'/' | b'-' => {
                 letters.push(byte);
-                has_mark = has_mark
-                    || letters.ends_with(START.as_bytes())
-                    || letters.ends_with(END.as_bytes());
+                has_mark |= mend_mark(&mut letters, START) || mend_mark(&mut letters, END);
             }
             b'{' if !has_mark => is_in_braces = true,
             // This is a damaged binary file. A mark further on would be that of another save,
@@ -179,6 +180,33 @@ fn letters(input: &[u8]) -> Option<Vec<u8>> {
         return None;
     }
     Some(letters)
+}
+
+/// Whether `letters` end with `mark`, in any case. It is then in capitals again.
+fn mend_mark(letters: &mut [u8], mark: &str) -> bool {
+    let start = letters.len().saturating_sub(mark.len());
+    let is_mark = letters[start..].eq_ignore_ascii_case(mark.as_bytes());
+    if is_mark {
+        letters[start..].make_ascii_uppercase();
+    }
+    is_mark
+}
+
+/// Whether `rest` begins with a dash that a word processor has made of the hyphen in a mark.
+fn is_dash_of_a_mark(letters: &[u8], rest: &[u8]) -> bool {
+    // U+2010 to U+2015, and the minus sign.
+    let ([0xE2, 0x80, 0x90..=0x95, after @ ..] | [0xE2, 0x88, 0x92, after @ ..]) = rest else {
+        return false;
+    };
+    let [start, end] = [START, END].map(|mark| mark.trim_matches('-').as_bytes());
+    letters[letters.len().saturating_sub(start.len())..].eq_ignore_ascii_case(start)
+        || after[..after.len().min(end.len())].eq_ignore_ascii_case(end)
+}
+
+/// A space for a terminal's colour code, as a log has them, and how many bytes of `after` end it.
+fn colour_code(after: &[u8]) -> (u8, usize) {
+    let numbers = after[1..].iter().take_while(|it| it.is_ascii_digit() || **it == b';').count();
+    if after.get(1 + numbers) == Some(&b'm') { (b' ', numbers + 2) } else { (ESCAPE, 0) }
 }
 
 /// The character that a backslash before `after` stands for in a JSON string, or a space if the

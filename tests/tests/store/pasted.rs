@@ -31,7 +31,7 @@ fn the_text_is_short_and_has_nothing_that_markdown_reads() {
 fn it_survives_chats_mail_and_editors() {
     let text = text_of("mine");
     let spaced = format!("\u{feff}“{}”\r\n", wrapped(&text, 9, "\u{202f}\u{3000}\u{a0}\r\n"));
-    let forms: [Vec<u8>; 11] = [
+    let forms: [Vec<u8>; 15] = [
         format!(" \t\n{text}\n\n").into(),
         wrapped(&text, 1, "\n").into(),
         wrapped(&text, 76, "\r\n").into(),
@@ -39,6 +39,10 @@ fn it_survives_chats_mail_and_editors() {
         format!("On Monday, Zoë wrote:\n> {}\n-- \nZoë", wrapped(&text, 60, "\n> ")).into(),
         format!("```text\n{text}\n```").into(),
         format!("'{text}'").into(),
+        format!("\u{2014} {}", text.replace('-', "\u{2013}")).into(),
+        wrapped(&text, 60, "\n\u{2014} ").into(),
+        text.replace("HSAVE1", "Hsave1").replace("ENDSAVE", "endsave").into(),
+        format!("\x1b[1;32mINFO\x1b[0m {}", wrapped(&text, 60, "\x1b[m\n")).into(),
         [b"\xa0\x93", text.as_bytes(), b"\x94\x1a"].concat(),
         utf16(&spaced, u16::to_le_bytes),
         utf16(&spaced, u16::to_be_bytes),
@@ -81,6 +85,14 @@ fn a_changed_or_lost_character_is_damage_in_json_too() {
                 assert_eq!(kind(Snapshot::from_bytes(changed.as_bytes())), ErrorKind::Corrupt);
             }
         }
+    }
+}
+
+#[test]
+fn text_whose_case_was_changed_is_damaged_and_not_foreign() {
+    let text = text_of("mine");
+    for changed in [text.to_lowercase(), text.to_uppercase()] {
+        assert_eq!(kind(Snapshot::from_bytes(changed.as_bytes())), ErrorKind::Corrupt);
     }
 }
 
