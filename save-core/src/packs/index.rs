@@ -8,14 +8,16 @@ use serde::{Deserialize, Serialize};
 
 use super::pack::{self, Pack, PackReader, Piece, Place, Usage};
 use super::page::{self, Entry, Page, Value};
-use crate::Result;
 use crate::envelope::PackFile;
 use crate::error::corrupt;
 use crate::parallel::lock;
 use crate::section::layout::malformed;
+use crate::{Error, Result};
 
 /// About four megabytes.
 const MOST_CACHED_PAGES: usize = 1024;
+/// Said of a section or a page that could not come along when a save moved to new packs.
+const WAS_LOST: &str = "it was damaged or missing in the save that this one was made from";
 
 /// A section as packs hold it.
 #[derive(Clone, PartialEq)]
@@ -46,6 +48,8 @@ pub(crate) struct Index {
     /// By number.
     pub(super) packs: Vec<Pack>,
     pub(super) next_number: u32,
+    /// The packs with lower numbers are being given up. It is 0 but in the middle of such a save.
+    pub(super) first_kept: u32,
     pub(super) totals: Totals,
     /// Pages by their checksum. It is shared with the indexes that are made from this one.
     pub(super) cache: Arc<Mutex<HashMap<[u8; 8], Arc<Page>>>>,
@@ -95,7 +99,7 @@ impl Index {
         for ((file, reader), usage) in files.iter().zip(readers).zip(usages) {
             packs.push(Pack { file: *file, usage, reader: reader.clone() });
         }
-        Ok((Self { top, packs, next_number, totals, cache: Arc::default() }, rest))
+        Ok((Self { top, packs, next_number, totals, ..Self::default() }, rest))
     }
 
     /// Its bytes in a root, whose metadata must list [`Self::files`].
@@ -142,6 +146,21 @@ impl Index {
         }
     }
 
+    /// Makes updates move all that they come by out of the packs so far.
+    pub fn give_up_packs(&mut self) {
+        self.first_kept = self.next_number;
+    }
+
+    /// Forgets the packs that were given up. A page that could not be moved is damaged from now on.
+    pub fn drop_given_up_packs(&mut self) {
+        self.packs = self.kept_packs().to_vec();
+        self.first_kept = 0;
+    }
+
+    pub(super) fn kept_packs(&self) -> &[Pack] {
+        &self.packs[self.packs.partition_point(|pack| pack.usage.number < self.first_kept)..]
+    }
+
     pub fn contains(&self, name: &str) -> Result<bool> {
         Ok(self.find(&self.top, None, name)?.is_some())
     }
@@ -150,7 +169,7 @@ impl Index {
         let Some(entry) = self.find(&self.top, None, name)? else { return Ok(None) };
         let record = self.record(&entry)?;
         if record.bytes == Record::LOST {
-            return Err(corrupt("it was damaged in the save that this one was made from"));
+            return Err(corrupt(WAS_LOST));
         }
         Ok(Some(record))
     }
@@ -173,7 +192,14 @@ impl Index {
     /// read, and their names are left out.
     pub fn names(&self, is_skipped: &dyn Fn(&str) -> bool) -> Result<Vec<String>> {
         let mut names = Vec::new();
-        self.add_names(&self.top, None, is_skipped, &mut names)?;
+        self.add_names(&self.top, None, is_skipped, &|_| false, &mut names)?;
+        Ok(names)
+    }
+
+    /// All names in order, but only the first of a page whose error says that it `is_lost`.
+    pub fn readable_names(&self, is_lost: &dyn Fn(&Error) -> bool) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        self.add_names(&self.top, None, &|_| false, is_lost, &mut names)?;
         Ok(names)
     }
 
@@ -182,6 +208,7 @@ impl Index {
         page: &Page,
         end: Option<&str>,
         is_skipped: &dyn Fn(&str) -> bool,
+        is_lost: &dyn Fn(&Error) -> bool,
         names: &mut Vec<String>,
     ) -> Result<()> {
         for (position, entry) in page.entries.iter().enumerate() {
@@ -189,7 +216,11 @@ impl Index {
             if page.height == 0 {
                 names.push(entry.name.clone());
             } else if !is_skipped(common_start(&entry.name, entry_end.unwrap_or_default())) {
-                self.add_names(&*self.child(page, position, end)?, entry_end, is_skipped, names)?;
+                match self.child(page, position, end) {
+                    Ok(child) => self.add_names(&child, entry_end, is_skipped, is_lost, names)?,
+                    Err(error) if is_lost(&error) => names.push(entry.name.clone()),
+                    Err(error) => return Err(error),
+                }
             }
         }
         Ok(())
@@ -265,7 +296,7 @@ impl Index {
     pub(super) fn pack(&self, place: &Place) -> Result<&Pack> {
         match self.packs.binary_search_by_key(&place.pack, |pack| pack.usage.number) {
             Ok(position) => Ok(&self.packs[position]),
-            Err(_) => Err(corrupt("the index leads to a pack that the save does not list")),
+            Err(_) => Err(corrupt(WAS_LOST)),
         }
     }
 }

@@ -11,10 +11,10 @@ use super::index::{Index, Record};
 use super::pack::{self, Pack, PackReader, PackWriter, Place, Usage};
 use super::page::{Entry, MOST_ENTRIES, Page, Value};
 use super::upkeep;
-use crate::Result;
 use crate::envelope::{PackFile, PackKey, Playthrough};
 use crate::error::corrupt;
 use crate::section::layout::malformed;
+use crate::{ErrorKind, Result};
 
 /// The longest section that lies in its page.
 const LONGEST_IN_PAGE: usize = 32;
@@ -96,7 +96,7 @@ impl NewPack {
     pub fn is_needless(&self) -> bool {
         // An index whose sections all lie in its top page has one pack still, since a root is
         // known by its list of packs.
-        self.usage.live == 0 && (self.index.is_empty() || !self.index.packs.is_empty())
+        self.usage.live == 0 && (self.index.is_empty() || !self.index.kept_packs().is_empty())
     }
 
     /// The successor. It needs a `reader` of the stored pack, unless that is needless.
@@ -114,7 +114,7 @@ fn packs_to_empty(index: &Index, edits: &BTreeMap<String, Edit>, pack_size: u64)
             new_bytes += record.bytes.len() as u64;
         }
     }
-    upkeep::packs_to_empty(&index.packs, new_bytes, pack_size)
+    upkeep::packs_to_empty(index.kept_packs(), new_bytes, pack_size)
 }
 
 struct Update<'a> {
@@ -185,8 +185,16 @@ impl Update<'_> {
         if edits.is_empty() {
             return Ok(None);
         }
+        let old = &parent.entries[position];
         let child = match self.old.child(parent, position, end) {
             Ok(child) => child,
+            // The page may be whole, and would be lost with its pack.
+            Err(error)
+                if self.is_given_up(old)
+                    && !matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Truncated) =>
+            {
+                return Err(error);
+            }
             Err(error) => {
                 log::warn!("some scenes stay in the save's own file: {error}");
                 let changes = edits.iter().filter(|(_, edit)| !matches!(edit, Edit::Visit));
@@ -195,7 +203,6 @@ impl Update<'_> {
             }
         };
         let (entries, differs) = self.edit_page(&child, parent.end_of(position, end), edits)?;
-        let old = &parent.entries[position];
         if !differs && !self.must_move(old) {
             return Ok(None);
         }
@@ -264,7 +271,12 @@ impl Update<'_> {
     }
 
     fn must_move(&self, entry: &Entry) -> bool {
-        entry.place().is_some_and(|place| self.emptied.contains(&place.pack))
+        self.is_given_up(entry)
+            || entry.place().is_some_and(|place| self.emptied.contains(&place.pack))
+    }
+
+    fn is_given_up(&self, entry: &Entry) -> bool {
+        entry.place().is_some_and(|place| place.pack < self.old.first_kept)
     }
 
     /// Notes that the new index does not lead to the piece of `entry`.

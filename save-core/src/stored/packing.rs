@@ -8,7 +8,7 @@ use super::view::{Packed, View};
 use crate::envelope::PackFile;
 use crate::packs::{Edit, Index, NewPack, PackReader, Record};
 use crate::section::Limits;
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, sort};
 
 /// What a name and its entry take in a file, beside the name's own bytes.
 const ENTRY_BYTES: u64 = 4;
@@ -24,6 +24,7 @@ pub(crate) struct Packing<'a> {
     /// Those that could not.
     left_out: Vec<String>,
     has_new_index: bool,
+    accepts_missing: bool,
 }
 
 impl<'a> Packing<'a> {
@@ -36,6 +37,7 @@ impl<'a> Packing<'a> {
             view,
             left_out: Vec::new(),
             has_new_index: false,
+            accepts_missing: false,
         }
     }
 
@@ -55,10 +57,16 @@ impl<'a> Packing<'a> {
         Ok(bytes)
     }
 
-    /// Gives up the packs so far. Their sections go into new ones too.
-    pub fn start_over(&mut self) -> Result<()> {
-        self.waiting = self.view.names()?.into();
-        self.index = Index::default();
+    /// Gives up the packs so far. Their sections go into new ones too, but for those that are
+    /// damaged, and with `accepts_missing` those of a pack that is missing.
+    pub fn start_over(&mut self, accepts_missing: bool) -> Result<()> {
+        self.accepts_missing = accepts_missing;
+        let mut names = self.index.readable_names(&|error| self.is_lost(error))?;
+        names.extend(self.waiting.drain(..));
+        sort::by(&mut names, String::cmp);
+        names.dedup();
+        self.waiting = names.into();
+        self.index.give_up_packs();
         self.has_new_index = true;
         Ok(())
     }
@@ -76,24 +84,38 @@ impl<'a> Packing<'a> {
         while bytes < size.max(1)
             && let Some(name) = self.waiting.pop_front()
         {
-            let record = self.record(&name)?;
+            let edit = self.edit(&name)?;
             bytes += name.len() as u64 + ENTRY_BYTES;
-            bytes += record.as_ref().map_or(0, |record| record.bytes.len() as u64);
-            edits.insert(name, record.map_or(Edit::Remove, Edit::Set));
+            if let Edit::Set(record) = &edit {
+                bytes += record.bytes.len() as u64;
+            }
+            edits.insert(name, edit);
         }
         Ok((!edits.is_empty()).then_some(edits))
     }
 
-    fn record(&self, name: &str) -> Result<Option<Record>> {
+    fn edit(&self, name: &str) -> Result<Edit> {
         match (self.view.get(name), self.view.index()) {
+            (Ok(Some(section)), _) => section.record().map(Edit::Set),
+            (Ok(None), _) => Ok(Edit::Remove),
             // One damaged scene must not keep a game from saving under its first key, or as a new
             // playthrough. The old pack cannot come along, so the damage is noted in its place.
-            (Err(error), Some(old)) if error.kind() == ErrorKind::Corrupt => {
+            (Err(error), Some(old)) if self.is_lost(&error) => {
                 log::warn!("a scene is saved as damaged: {error}");
-                Ok(old.data_version_of(name)?.map(Record::lost))
+                match old.data_version_of(name) {
+                    Ok(version) => Ok(version.map(Record::lost).map_or(Edit::Remove, Edit::Set)),
+                    // Its page is lost too, and the pages above that must still move.
+                    Err(error) if self.is_lost(&error) => Ok(Edit::Visit),
+                    Err(error) => Err(error),
+                }
             }
-            (found, _) => found?.map(|section| section.record()).transpose(),
+            (Err(error), _) => Err(error),
         }
+    }
+
+    fn is_lost(&self, error: &Error) -> bool {
+        error.kind() == ErrorKind::Corrupt
+            || (self.accepts_missing && error.kind() == ErrorKind::Truncated)
     }
 
     /// Notes that `pack` has been stored, or was needless.
@@ -105,7 +127,7 @@ impl<'a> Packing<'a> {
 
     /// The sections for the root. Those that are now in packs will be read under `limits`.
     pub fn finish(self, limits: Limits) -> Result<RootSections> {
-        let Self { sections, view: before, index, waiting, left_out, has_new_index } = self;
+        let Self { sections, view: before, mut index, waiting, left_out, has_new_index, .. } = self;
         if !has_new_index {
             return Ok(RootSections { view: before, source: None });
         }
@@ -113,6 +135,7 @@ impl<'a> Packing<'a> {
         for name in waiting.into_iter().chain(left_out) {
             changes.extend(before.changes.get(&name).map(|change| (name, change.clone())));
         }
+        index.drop_given_up_packs();
         let packed = Packed::new(index, limits);
         if let Some(origin) = before.origin() {
             packed.origin.get_or_init(|| origin.clone());

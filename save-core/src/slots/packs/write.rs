@@ -11,7 +11,7 @@ use super::header::Header;
 use super::readers::{self, Readers, borrow_whole};
 use super::{Listing, key_of, with_levels};
 use crate::file::{Format, Lineage, Meta, PackFile, Playthrough};
-use crate::packs::{Edit, NewPack, PackOptions, PackReader};
+use crate::packs::{Edit, Index, NewPack, PackOptions, PackReader};
 use crate::slots::change::{Change, fitted};
 use crate::slots::folder::Folder;
 use crate::storage::Expect;
@@ -111,7 +111,10 @@ async fn write_packs(
         for (_, reader) in packing.index().files() {
             loans.push(borrow_whole(&**reader, Purpose::Sections).await?);
         }
-        packing.start_over()?;
+        let missing = Missing::find(folder, packing.index()).await?;
+        let is_only_lost_here =
+            packing.index().files().all(|(_, reader)| missing.could_be_lost(&**reader));
+        packing.start_over(is_only_lost_here)?;
     } else if has_packs {
         writer.copy_missing(change, &mut packing).await?;
     }
@@ -119,6 +122,28 @@ async fn write_packs(
         writer.write_pack(change, &mut packing, edits).await?;
     }
     packing.finish(options.read.limits)
+}
+
+/// The packs of an index that a folder lacks.
+struct Missing {
+    files: Vec<PackFile>,
+    are_all: bool,
+    folder_address: u64,
+}
+
+impl Missing {
+    async fn find(folder: &Folder, index: &Index) -> Result<Self> {
+        let files = Listing::read(folder).await?.missing(index.files().map(|(file, _)| file));
+        let are_all = files.len() == index.files().count();
+        Ok(Self { files, are_all, folder_address: readers::address(folder) })
+    }
+
+    /// Whether a save goes on if `reader` does not find its pack. No save of this folder has those
+    /// scenes then, and the rest must still be saved. But another folder may be on a disk that was
+    /// unplugged, and a world without any of its packs should replace nothing.
+    fn could_be_lost(&self, reader: &dyn PackReader) -> bool {
+        reader.address() == self.folder_address && !self.are_all
+    }
 }
 
 struct Writer<'a> {
@@ -136,10 +161,9 @@ impl Writer<'_> {
     async fn copy_missing(&self, change: &mut Change<'_>, packing: &mut Packing<'_>) -> Result<()> {
         let packs: Vec<(PackFile, Arc<dyn PackReader>)> =
             packing.index().files().map(|(file, reader)| (*file, reader.clone())).collect();
-        let missing = Listing::read(self.folder).await?.missing(packs.iter().map(|(file, _)| file));
-        for (file, reader) in packs.iter().filter(|(file, _)| missing.contains(file)) {
-            let is_lost_here =
-                reader.address() == readers::address(self.folder) && missing.len() < packs.len();
+        let missing = Missing::find(self.folder, packing.index()).await?;
+        for (file, reader) in packs.iter().filter(|(file, _)| missing.files.contains(file)) {
+            let is_lost_here = missing.could_be_lost(&**reader);
             let _loan = borrow_whole(&**reader, Purpose::Sections).await?;
             // A damaged pack is copied as it is, since most of its scenes may be whole.
             match reader.read(0..file.size) {
@@ -149,7 +173,6 @@ impl Writer<'_> {
                     change.write(&key_of(self.folder, file), bytes, Expect::Any, 0).await?;
                     packing.set_reader(file, &copy);
                 }
-                // No save of this folder has those scenes, and the rest must still be saved.
                 _ if is_lost_here => log::warn!("the pack {} is missing or damaged", file.name()),
                 Ok(bytes) => return Err(super::wrong_size(file, bytes.len() as u64)),
                 Err(error) => return Err(error),

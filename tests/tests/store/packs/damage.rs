@@ -68,6 +68,81 @@ fn a_damaged_scene_stays_damaged_when_all_the_others_move_to_new_packs() {
     assert_eq!(game.read_all(), game.expected);
 }
 
+/// The chunks that fail by name. All others must be as expected.
+fn read_around_damage(game: &mut Game) -> Vec<u32> {
+    let mut damaged = Vec::new();
+    for (chunk, tiles) in game.expected.clone() {
+        match game.read(chunk) {
+            Ok(found) => {
+                assert_eq!(found, Some(tiles), "{chunk}");
+                game.leave(chunk);
+            }
+            Err(error) => {
+                assert!(
+                    matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Truncated),
+                    "{error}"
+                );
+                assert!(error.message().contains(&name_of(chunk)), "{error}");
+                damaged.push(chunk);
+            }
+        }
+    }
+    damaged
+}
+
+#[test]
+fn whichever_pack_is_missing_or_blank_the_rest_moves_under_a_key_or_to_a_new_playthrough() {
+    let large_packs = SlotOptions { pack_above: 8000, ..options() };
+    let (storage, slots) = in_memory();
+    let mut game = Game::with_chunks(150);
+    slots.with_options(large_packs.clone()).save("a", &game.snapshot()).unwrap();
+    let (whole, expected) = (storage.contents(), game.expected.clone());
+    let mut has_lost_a_page = false;
+    for (number, key) in packs(&storage).keys().enumerate() {
+        for is_missing in [true, false] {
+            let (storage, slots) = in_memory();
+            let mut slots = slots.with_options(large_packs.clone());
+            whole.iter().for_each(|(key, bytes)| put(&storage, key, bytes.to_vec()));
+            if is_missing {
+                block_on(storage.remove(key, Expect::Any)).unwrap();
+            } else {
+                edit(&storage, key, |bytes| bytes[24..].fill(0));
+            }
+            game.load(&slots.load("a").unwrap().snapshot);
+            game.expected = expected.clone();
+            let damaged = read_around_damage(&mut game);
+            assert!(!damaged.is_empty());
+            has_lost_a_page |= game.world.stored_scenes().is_err();
+
+            // So that no scene is in memory.
+            game.load(&slots.load("a").unwrap().snapshot);
+            if number % 2 == 0 {
+                let mut encrypted = SlotOptions::encrypted(Key::from_bytes([1; 32]));
+                encrypted.read.allow_unencrypted = true;
+                slots = slots.with_options(SlotOptions { pack_above: 8000, ..encrypted });
+            } else {
+                slots.new_game().unwrap();
+            }
+            slots.save("b", &game.snapshot()).unwrap();
+            for key in whole.keys().filter(|key| key.ends_with(".pack")) {
+                block_on(storage.remove(key, Expect::Any)).unwrap();
+            }
+
+            for _ in 0..2 {
+                let loaded = slots.load("b").unwrap();
+                assert!(loaded.fell_back.is_none());
+                game.load(&loaded.snapshot);
+                assert_eq!(read_around_damage(&mut game), damaged);
+                for chunk in (0..150).filter(|chunk| chunk % 3 == 0 && !damaged.contains(chunk)) {
+                    game.change(chunk);
+                }
+                slots.save("b", &game.snapshot()).unwrap();
+            }
+        }
+    }
+    assert!(has_lost_a_page);
+}
+
 #[test]
 fn no_altered_byte_of_a_pack_gives_a_wrong_scene_or_stops_saving() {
     let (storage, slots) = in_packs();
@@ -153,6 +228,8 @@ fn a_world_whose_packs_are_all_gone_does_not_replace_a_save() {
     }
     assert_eq!(kind(slots.save("a", &game.snapshot())), ErrorKind::Truncated);
     assert_eq!(storage.contents()["a.save"], before);
+    slots.new_game().unwrap();
+    assert_eq!(kind(slots.save("b", &game.snapshot())), ErrorKind::Truncated);
 }
 
 #[test]
