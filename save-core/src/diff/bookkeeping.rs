@@ -2,6 +2,8 @@
 //!
 //! `docs/format.md` describes them. `savetool` follows references with these too.
 
+use std::collections::HashMap;
+
 use crate::Result;
 use crate::codec::Value;
 use crate::parallel::Threads;
@@ -9,6 +11,11 @@ use crate::section::{Role, Section};
 
 /// The key of the resource that lists the entities of stored scenes which the world refers to.
 pub const PARKED_KEY: &str = "$parked";
+const LINKS_KEY: &str = "$links";
+const EXITS_KEY: &str = "$exits";
+/// The resources that only say where references between sections lead, in handles and in names that
+/// the library makes up.
+pub(super) const REFERENCE_KEYS: [&str; 4] = [PARKED_KEY, LINKS_KEY, EXITS_KEY, "$named"];
 
 /// One entity of [`PARKED_KEY`].
 pub struct Parked {
@@ -59,6 +66,26 @@ fn parked_entity(scene: &str, entity: &Value) -> Option<Parked> {
         _ => {}
     }
     Some(parked)
+}
+
+/// The bits of the reference in `world` for each lasting name that stored scenes use.
+pub fn links(world: &Section) -> Result<HashMap<String, u64>> {
+    let mut links = HashMap::new();
+    for link in resource(world, LINKS_KEY)?.iter().flat_map(Value::children) {
+        if let Some(Value::Ref(bits)) = field(link, "target") {
+            links.extend(text(field(link, "name")).map(|name| (name, *bits)));
+        }
+    }
+    Ok(links)
+}
+
+/// The lasting name of each outside entity of a stored `scene` that has one, by its handle.
+pub fn exits(scene: &Section) -> Result<HashMap<u64, String>> {
+    let mut exits = HashMap::new();
+    for exit in resource(scene, EXITS_KEY)?.iter().flat_map(Value::children) {
+        exits.extend(number(field(exit, "handle")).zip(text(field(exit, "link"))));
+    }
+    Ok(exits)
 }
 
 /// A handle as in `7v1`.

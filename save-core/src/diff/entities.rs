@@ -1,7 +1,8 @@
 //! Who each row and each reference is, in terms that both sides share.
 
-use super::bookkeeping::spell_handle;
-use super::parked::Targets;
+use std::collections::HashMap;
+
+use super::bookkeeping::{self, spell_handle};
 use super::{DiffOptions, Matching, distinct};
 use crate::section::{Outside, Reference, Section, Target};
 use crate::{Error, ErrorKind, Result, stored};
@@ -18,8 +19,8 @@ pub(super) enum Identity {
     /// The name's rank among all names of both sides.
     Name(usize),
     Position(u32),
-    /// An entity of a stored scene, by a number that both sides give it.
-    Parked(usize),
+    /// An entity of another section, by a number that both sides give it.
+    Elsewhere(usize),
     Dead,
     Unsaved,
     /// The bits of a reference to no entity.
@@ -32,6 +33,9 @@ impl Identity {
     }
 }
 
+/// For each name by which one side refers to another section, who that is and what to call it.
+pub(super) type Targets = HashMap<String, (Identity, String)>;
+
 /// The entities of one side.
 pub(super) struct Entities<'a> {
     pub section: &'a Section,
@@ -41,7 +45,8 @@ pub(super) struct Entities<'a> {
     names: Vec<(u32, String)>,
     /// The rows that have the id component, each with its key and value.
     ids: Vec<(u32, String)>,
-    parked: Option<&'a Targets>,
+    /// What to call the outside entities that lie in another section, by their index.
+    elsewhere: HashMap<usize, &'a str>,
 }
 
 impl<'a> Entities<'a> {
@@ -64,12 +69,23 @@ impl<'a> Entities<'a> {
 
     /// Makes the references into stored scenes stand for the entities there.
     pub(super) fn follow_parked(&mut self, parked: &'a Targets) {
-        for (identity, outside) in self.outside.iter_mut().zip(&self.section.outside) {
-            if let Some((found, _)) = outside.target.name().and_then(|name| parked.get(name)) {
-                *identity = *found;
+        self.follow(|outside| parked.get(outside.target.name()?));
+    }
+
+    /// Makes the references out of a stored scene stand for the entities that `links` lead to.
+    pub(super) fn follow_exits(&mut self, links: &'a Targets) -> Result<()> {
+        let exits = bookkeeping::exits(self.section)?;
+        self.follow(|outside| links.get(exits.get(&outside.handle)?));
+        Ok(())
+    }
+
+    fn follow(&mut self, target_of: impl Fn(&Outside) -> Option<&'a (Identity, String)>) {
+        for (index, outside) in self.section.outside.iter().enumerate() {
+            if let Some((identity, description)) = target_of(outside) {
+                self.outside[index] = *identity;
+                self.elsewhere.insert(index, description);
             }
         }
-        self.parked = Some(parked);
     }
 
     /// Gives each entity that has the component `key` an identity by that.
@@ -129,7 +145,7 @@ impl<'a> Entities<'a> {
             handles,
             names,
             ids: Vec::new(),
-            parked: None,
+            elsewhere: HashMap::new(),
         };
         let mut unnamed = 0;
         for (row, &handle) in (0..).zip(&this.handles) {
@@ -179,13 +195,13 @@ impl<'a> Entities<'a> {
                 return format!("entity {}", self.label(row));
             }
             Some(Reference::Outside(index)) if (index as usize) < self.outside.len() => {
+                if let Some(description) = self.elsewhere.get(&(index as usize)) {
+                    return (*description).to_owned();
+                }
                 &self.section.outside[index as usize]
             }
             _ => return "no entity".to_owned(),
         };
-        if let Some((_, label)) = target.name().and_then(|name| self.parked?.get(name)) {
-            return format!("entity {label}");
-        }
         let handle =
             if *handle == 0 { String::new() } else { format!(" ({})", spell_handle(*handle)) };
         match target {

@@ -7,6 +7,7 @@
 #[doc(hidden)]
 pub mod bookkeeping;
 mod entities;
+mod links;
 mod parked;
 mod section;
 mod show;
@@ -187,9 +188,13 @@ pub(crate) fn compare(
         found.extend(compare_meta(metas));
     }
     let parked = parked::pair([left, right], options)?;
+    let pair_links = |parked| links::pair([&left.world, &right.world], parked, options);
+    let links = parked.as_ref().map(pair_links).transpose()?;
+    let links_disagree = links.as_ref().is_some_and(links::disagree);
     let compare = |sections: [&Section; 2], is_world: bool, meter: &mut Meter| {
         limits.check_together(sections)?;
-        section::compare(sections, is_world, parked.as_ref().filter(|_| is_world), options, meter)
+        let elsewhere = if is_world { &parked } else { &links };
+        section::compare(sections, is_world, elsewhere.as_ref(), options, meter)
     };
     found.extend(compare([&left.world, &right.world], true, meter)?);
     for name in distinct([stored[0].names()?, stored[1].names()?].concat()) {
@@ -201,7 +206,12 @@ pub(crate) fn compare(
         }
         let in_section = |error: Error| error.prefixed(format_args!("in section {name:?}"));
         let inside = match [stored[0].get(&name)?, stored[1].get(&name)?] {
-            [Some(a), Some(b)] if a.record()? == b.record()? => continue,
+            [Some(a), Some(b)]
+                if a.record()? == b.record()?
+                    && (!links_disagree || a.open(threads)?.outside.is_empty()) =>
+            {
+                continue;
+            }
             [Some(a), Some(b)] => {
                 compare([&a.open(threads)?, &b.open(threads)?], false, meter).map_err(in_section)?
             }

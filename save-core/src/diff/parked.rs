@@ -5,13 +5,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::bookkeeping::{self, Parked};
-use super::entities::{Entities, Identity};
+use super::entities::{Entities, Identity, Targets};
 use super::{DiffOptions, Matching};
 use crate::Result;
 use crate::body::Body;
-
-/// For each `$parked:` name of one side, who that is and what to call it.
-pub(super) type Targets = HashMap<String, (Identity, String)>;
 
 /// Equal on the two sides for the same entity of one stored scene.
 #[derive(PartialEq, Eq, Hash)]
@@ -22,7 +19,7 @@ enum Who {
     Row(Identity, Option<String>),
 }
 
-/// `None` if handles are all that pairs entities.
+/// What the `$parked:` names of each world lead to. `None` if handles are all that pairs entities.
 pub(super) fn pair(bodies: [&Body; 2], options: &DiffOptions) -> Result<Option<[Targets; 2]>> {
     if options.matching == Matching::Handle && options.id_component.is_none() {
         return Ok(None);
@@ -50,8 +47,8 @@ pub(super) fn pair(bodies: [&Body; 2], options: &DiffOptions) -> Result<Option<[
             for parked in entities {
                 let Some((who, label)) = identify(parked, &rows[side]) else { continue };
                 let next = numbers.len();
-                let identity = Identity::Parked(*numbers.entry((scene, who)).or_insert(next));
-                let label = format!("{label} in section {scene:?}");
+                let identity = Identity::Elsewhere(*numbers.entry((scene, who)).or_insert(next));
+                let label = format!("entity {label} in section {scene:?}");
                 targets[side].insert(parked.name.clone(), (identity, label));
             }
         }

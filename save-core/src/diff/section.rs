@@ -4,9 +4,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::bookkeeping::PARKED_KEY;
-use super::entities::{Entities, Identity};
-use super::parked::Targets;
+use super::bookkeeping::REFERENCE_KEYS;
+use super::entities::{Entities, Identity, Targets};
 use super::value::{self, fingerprint};
 use super::{DiffOptions, Difference, Subject, compare_fact, distinct, show};
 use crate::codec::budget::Meter;
@@ -29,16 +28,21 @@ struct Entry {
     place: (usize, usize),
 }
 
+/// `elsewhere` has the targets of references to other sections, unless those go by their handles.
 pub(super) fn compare(
     sections: [&Section; 2],
     is_world: bool,
-    parked: Option<&[Targets; 2]>,
+    elsewhere: Option<&[Targets; 2]>,
     options: &DiffOptions,
     meter: &mut Meter,
 ) -> Result<Vec<Difference>> {
     let mut sides = Entities::pair(sections, options)?;
-    for (side, targets) in sides.iter_mut().zip(parked.into_iter().flatten()) {
-        side.follow_parked(targets);
+    for (side, targets) in sides.iter_mut().zip(elsewhere.into_iter().flatten()) {
+        if is_world {
+            side.follow_parked(targets);
+        } else {
+            side.follow_exits(targets)?;
+        }
     }
     let sides = sides.each_ref();
     let limit = options.limit.unwrap_or(usize::MAX);
@@ -71,9 +75,11 @@ pub(super) fn compare(
             }
         }
     }
-    if parked.is_some() && !selection.keys.iter().any(|key| key == PARKED_KEY) {
-        // It lists handles. What they stand for is compared wherever a value refers to them.
-        columns_by_key.remove(&(Role::Resource, PARKED_KEY));
+    for key in REFERENCE_KEYS {
+        // What these stand for is compared wherever a value refers to it.
+        if elsewhere.is_some() && !selection.keys.iter().any(|chosen| chosen == key) {
+            columns_by_key.remove(&(Role::Resource, key));
+        }
     }
     for ((role, key), columns) in sorted(Vec::from_iter(columns_by_key), |(key, _)| *key) {
         let subject = match role {

@@ -159,6 +159,55 @@ fn a_scene_that_is_reset_is_built_as_authored_and_its_entities_are_dead() {
 }
 
 #[test]
+fn a_diff_compares_references_out_of_a_stored_scene_by_their_targets() {
+    let mut world = World::new();
+    let gap = world.spawn(());
+    let friends = ["Ada", "Bo"].map(|friend| world.spawn((name(friend),)));
+    let player = world.spawn((StableId::new("player"),));
+    world.despawn(gap).unwrap();
+    world.enter_scene("field/1").unwrap();
+    world.spawn((name("Dog"), Follows(friends[0]), InScene::new("field/1")));
+    world.spawn((name("Cat"), Follows(player), InScene::new("field/1")));
+    world.leave_scene("field/1").unwrap();
+    let before = world.snapshot().unwrap();
+    let after_visit = |visit: &dyn Fn(&mut World)| {
+        let mut world = reloaded(&world);
+        world.enter_scene("field/1").unwrap();
+        visit(&mut world);
+        world.leave_scene("field/1").unwrap();
+        let found = before.diff(&world.snapshot().unwrap(), &Default::default()).unwrap();
+        Vec::from_iter(found.iter().map(ToString::to_string))
+    };
+
+    assert_eq!(after_visit(&|_| {}), [""; 0]);
+    let changed =
+        after_visit(&|world| set(world, called(world, "Dog"), Follows(called(world, "Bo"))));
+    let expected = r#"section "field/1", entity #0 (5v1), component "follows": entity #0 (1v1) -> entity #1 (2v1)"#;
+    assert_eq!(changed, [expected]);
+}
+
+#[test]
+fn a_diff_sees_that_equal_stored_scenes_refer_to_different_entities() {
+    let [ada, bo] = ["Ada", "Bo"].map(|followed| {
+        let mut world = World::new();
+        let friend = world.spawn((name(followed), StableId::new("friend")));
+        let other = world.spawn((StableId::new("other"),));
+        world.enter_scene("field/1").unwrap();
+        world.spawn((Follows(friend), InScene::new("field/1")));
+        world.leave_scene("field/1").unwrap();
+        if followed == "Bo" {
+            set(&mut world, friend, StableId::new("other"));
+            set(&mut world, other, StableId::new("friend"));
+        }
+        world.snapshot().unwrap()
+    });
+    let found = ada.diff(&bo, &Default::default()).unwrap();
+    let in_scene = Vec::from_iter(found.iter().filter(|it| it.section.is_some()));
+    assert_eq!(in_scene.len(), 1, "{found:?}");
+    assert_eq!(in_scene[0].sides(), [r#"entity "friend""#, r#"entity "other""#]);
+}
+
+#[test]
 fn resetting_the_only_scene_leaves_nothing_behind() {
     let mut world = World::new();
     let player = world.spawn((name("Player"),));

@@ -7,8 +7,7 @@
 use std::collections::HashMap;
 
 use save_core::Result;
-use save_core::codec::Value;
-use save_core::diff::bookkeeping::{self, Parked, field, number, resource, spell_handle, text};
+use save_core::diff::bookkeeping::{self, Parked, spell_handle};
 use save_core::snapshot::{Outside, Reference, Section, Target};
 
 use super::listing::{Group, Listing};
@@ -32,10 +31,7 @@ pub struct Referents<'a> {
 
 impl<'a> Referents<'a> {
     pub fn new(section: &'a Section, group: Option<&'a Group<'a>>) -> Result<Self> {
-        let mut exits = HashMap::new();
-        for exit in resource(section, "$exits")?.iter().flat_map(Value::children) {
-            exits.extend(number(field(exit, "handle")).zip(text(field(exit, "link"))));
-        }
+        let exits = bookkeeping::exits(section)?;
         let (handles, names) = (section.handles()?, section.names()?.into_iter().collect());
         Ok(Self { section, handles, names, group, exits })
     }
@@ -66,16 +62,9 @@ impl<'a> Links<'a> {
         let mut this = Self {
             world: Referents::new(world, listing.group(None))?,
             named: HashMap::new(),
-            lasting: HashMap::new(),
+            lasting: bookkeeping::links(world)?,
             parked: HashMap::new(),
         };
-        for link in resource(world, "$links")?.iter().flat_map(Value::children) {
-            if let (Some(name), Some(Value::Ref(bits))) =
-                (text(field(link, "name")), field(link, "target"))
-            {
-                this.lasting.insert(name, *bits);
-            }
-        }
         for group in listing.groups.iter().filter(|group| !group.is_removed) {
             for (row, name) in group.open()?.names()? {
                 // The live world comes first, and its entity is the one that a name finds.
