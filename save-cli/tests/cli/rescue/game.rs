@@ -175,6 +175,18 @@ impl Game {
         self.world.move_to_scene(vase, None);
     }
 
+    /// Adds a goblin to the live room and one to a stored room, and carries off the hats of both.
+    pub fn rob_two_goblins(&mut self) {
+        self.world.enter_scene(&room_name(1)).unwrap();
+        for room in [LIVE_ROOM, 1] {
+            let parts = (StableId::new(format!("robbed-{room}")), InScene::new(room_name(room)));
+            let goblin = self.world.spawn_prefab("rescue.goblin", parts).unwrap();
+            let hat = self.world.find_part(goblin, "its-hat").unwrap();
+            self.world.move_to_scene(hat, None);
+        }
+        self.world.leave_scene(&room_name(1)).unwrap();
+    }
+
     pub fn snapshot(&self) -> Snapshot {
         let mut snapshot = self.world.snapshot().unwrap();
         let meta = snapshot.meta_mut();
@@ -343,4 +355,17 @@ impl Judge {
             assert!(is_right, "{place:?}: expected {expected:.80?}, found {found:.80?}");
         }
     }
+}
+
+/// For each goblin that was robbed, whether each hat that refers to it is in a room.
+pub fn robbed_hats(snapshot: &Snapshot) -> [Vec<bool>; 2] {
+    let mut world = World::new();
+    world.restore(snapshot).unwrap();
+    world.enter_scene(&room_name(1)).unwrap();
+    [LIVE_ROOM, 1].map(|room| {
+        let goblin = world.find_stable(&format!("robbed-{room}")).unwrap();
+        let mut all = world.query::<(&Target, Option<&InScene>)>();
+        let hats = all.iter().filter(|(target, _)| target.entity == goblin);
+        hats.map(|(_, room)| room.is_some()).collect()
+    })
 }

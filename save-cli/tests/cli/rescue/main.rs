@@ -374,6 +374,18 @@ fn what_was_carried_out_of_a_scene_stays_out_when_its_baseline_is_lost() {
 }
 
 #[test]
+fn a_part_that_was_carried_off_exists_once_when_the_baseline_of_its_prefab_is_lost() {
+    let mut game = Game::new(2);
+    game.rob_two_goblins();
+    let saved = Saved::new(game, SlotOptions::default(), &[]);
+    let is_baseline = |report: &Value| summary(report).contains(&"baseline rescue.goblin".into());
+    let mut places = (0..saved.bytes.len()).rev().step_by(500);
+    let report = places.find_map(|at| saved.rescue(|bytes| garble(bytes, at)).filter(is_baseline));
+    assert!(report.is_some());
+    assert_eq!(game::robbed_hats(&saved.output()), [[false], [false]]);
+}
+
+#[test]
 fn a_backup_gives_only_the_pieces_that_are_identical() {
     let saved = Saved::new(Game::new(4), SlotOptions::default(), &[Game::play, |it| it.visit(2)]);
     fs::remove_file(saved.folder.0.path().join("saves/backups/a.2.save")).unwrap();
