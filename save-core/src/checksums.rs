@@ -14,7 +14,7 @@ use crate::section::layout::{self, malformed};
 /// So many entries of the manifest share a checksum, and are lost together.
 pub(crate) const GROUP_SCENES: usize = 64;
 /// Below this many bytes, waking another thread costs more than it saves.
-const PARALLEL_BYTES: usize = 2 << 20;
+const PARALLEL_HASH_BYTES: usize = 2 << 20;
 
 pub(crate) type Checksum = [u8; 4];
 
@@ -94,7 +94,8 @@ impl TableWriter {
         table.index = checksum(&world[1]);
         let bodies = Vec::from_iter(world[2..].iter().filter(|body| !body.is_empty()));
         let bytes: usize = bodies.iter().map(|body| body.len()).sum();
-        table.blocks = threads.when(bytes >= PARALLEL_BYTES).map(bodies, |body| checksum(body));
+        table.blocks =
+            threads.when(bytes >= PARALLEL_HASH_BYTES).map(bodies, |body| checksum(body));
         let table = postcard::to_stdvec(&table).map_err(malformed)?;
         world[0] = layout::preamble_with_table(&world[0], &table)?;
         Ok(world)

@@ -11,7 +11,7 @@ use super::{Meta, ReadOptions, WriteOptions, seal};
 use crate::{Result, prefetch};
 
 /// Below this many bytes, waking another thread to copy or check them costs more than it saves.
-const PARALLEL_BYTES: usize = 1 << 20;
+const PARALLEL_COPY_BYTES: usize = 1 << 20;
 /// So many bytes are still in cache for their checksum after they were copied.
 const HOT_BYTES: usize = 128 << 10;
 
@@ -43,7 +43,7 @@ fn write_format(
     let front = [&[0; header::LEN], &record[..], thumbnail];
     let ready_len: usize = ready.iter().map(|part| part.len()).sum();
     // It is allocated here, where it will be freed, with a guess at the room for the rest.
-    let is_early = options.key.is_none() && ready_len >= PARALLEL_BYTES;
+    let is_early = options.key.is_none() && ready_len >= PARALLEL_COPY_BYTES;
     let mut early = is_early.then(|| Unsealed::new(&front, ready_len + ready_len / 8));
     // This thread copies, so that the file ends up in its cache.
     let rest = match &mut early {
@@ -141,7 +141,7 @@ pub(crate) fn read(file: Bytes, options: &ReadOptions) -> Result<(Meta, Bytes)> 
 
 /// [`read`] of a copy, which is made while the checksums are compared.
 pub(crate) fn read_copy(file: &[u8], options: &ReadOptions) -> Result<(Meta, Bytes)> {
-    let threads = options.threads.when(file.len() >= PARALLEL_BYTES);
+    let threads = options.threads.when(file.len() >= PARALLEL_COPY_BYTES);
     let (copy, checked) = threads.join(|| Bytes::copy_from_slice(file), || check_whole(file));
     open(copy, checked?, options)
 }
