@@ -25,6 +25,7 @@ const JSON_MEMBERS: [&str; 3] = ["\"save-hecs\"", "\"data_version\"", "\"known_k
 /// More letters than a sentence has that mentions both marks.
 const LONGEST_MENTION: usize = 120;
 const ESCAPE: u8 = 0x1B;
+const NOT_ASCII: u8 = 0x80;
 
 /// The bytes of a save file as one line of text, for a player to copy.
 ///
@@ -152,23 +153,25 @@ fn letters(input: &[u8]) -> Option<Vec<u8>> {
     let is_rtf = start.starts_with(b"{\\rtf");
 
     let mut letters = Vec::new();
+    // Before which of them there was a character that is not ASCII.
+    let mut gaps = Vec::new();
     let (mut has_mark, mut is_in_braces) = (false, false);
     let mut rest = &text[..];
     while let Some((&first, after)) = rest.split_first() {
         let (byte, skipped) = match first {
-            b'\\' if is_rtf => (b' ', rtf_control_len(after)),
+            b'\\' if is_rtf => rtf_control(after),
             b'\\' => json_escape(after),
-            ESCAPE if after.starts_with(b"[") => colour_code(after),
-            _ if is_dash_of_a_mark(&letters, rest) => (b'-', 2),
             _ => (first, 0),
         };
         rest = &after[skipped..];
         match byte {
             b'A'..=b'Z' | b'a'..=b'z' | b'0'..=b'9' | b'+' | b'/' | b'-' => {
                 letters.push(byte);
-                has_mark |= mend_mark(&mut letters, START) || mend_mark(&mut letters, END);
+                has_mark |= mend_marks(&mut letters, &gaps);
             }
+            NOT_ASCII.. if gaps.last() != Some(&letters.len()) => gaps.push(letters.len()),
             b'{' if !has_mark => is_in_braces = true,
+            ESCAPE if terminal_code_len(rest) > 0 => rest = &rest[terminal_code_len(rest)..],
             // This is a damaged binary file. A mark further on would be that of another save,
             // which the game keeps in a string.
             1..=8 | 14..=31 if !has_mark => return None,
@@ -182,42 +185,57 @@ fn letters(input: &[u8]) -> Option<Vec<u8>> {
     Some(letters)
 }
 
-/// Whether `letters` end with `mark`, in any case. It is then in capitals again.
-fn mend_mark(letters: &mut [u8], mark: &str) -> bool {
-    let start = letters.len().saturating_sub(mark.len());
-    let is_mark = letters[start..].eq_ignore_ascii_case(mark.as_bytes());
-    if is_mark {
-        letters[start..].make_ascii_uppercase();
-    }
-    is_mark
-}
-
-/// Whether `rest` begins with a dash that a word processor has made of the hyphen in a mark.
-fn is_dash_of_a_mark(letters: &[u8], rest: &[u8]) -> bool {
-    // U+2010 to U+2015, and the minus sign.
-    let ([0xE2, 0x80, 0x90..=0x95, after @ ..] | [0xE2, 0x88, 0x92, after @ ..]) = rest else {
-        return false;
+/// Whether the last of `letters` has completed a mark, which is then spelled right.
+///
+/// A word processor may have changed its case, or made a dash of its hyphen. Each encoding has its
+/// own dashes, so any of the `gaps` will do for one.
+fn mend_marks(letters: &mut Vec<u8>, gaps: &[usize]) -> bool {
+    let ends_with = |letters: &[u8], word: &str| {
+        letters[letters.len().saturating_sub(word.len())..].eq_ignore_ascii_case(word.as_bytes())
     };
-    let [start, end] = [START, END].map(|mark| mark.trim_matches('-').as_bytes());
-    letters[letters.len().saturating_sub(start.len())..].eq_ignore_ascii_case(start)
-        || after[..after.len().min(end.len())].eq_ignore_ascii_case(end)
+    let [start_word, end_word] = [&START[..START.len() - 1], &END[1..]];
+    let last = letters.len() - 1;
+    if ends_with(&letters[..last], start_word) {
+        if letters[last] != b'-' {
+            if gaps.last() != Some(&last) {
+                return false;
+            }
+            letters.insert(last, b'-');
+        }
+        letters[last - start_word.len()..last].make_ascii_uppercase();
+        return true;
+    }
+    if ends_with(letters, end_word) {
+        let word = letters.len() - end_word.len();
+        if !letters[..word].ends_with(b"-") {
+            if gaps.binary_search(&word).is_err() {
+                return false;
+            }
+            letters.insert(word, b'-');
+        }
+        letters[word..].make_ascii_uppercase();
+        return true;
+    }
+    false
 }
 
-/// A space for a terminal's colour code, as a log has them, and how many bytes of `after` end it.
-fn colour_code(after: &[u8]) -> (u8, usize) {
-    let numbers = after[1..].iter().take_while(|it| it.is_ascii_digit() || **it == b';').count();
-    if after.get(1 + numbers) == Some(&b'm') { (b' ', numbers + 2) } else { (ESCAPE, 0) }
+/// How many bytes `after` an escape are a terminal's code, such as a colour in a log.
+fn terminal_code_len(after: &[u8]) -> usize {
+    let [b'[' | b'(', rest @ ..] = after else { return 0 };
+    let numbers = rest.iter().take_while(|byte| matches!(byte, b'0'..=b'?')).count();
+    if rest.get(numbers).is_some_and(u8::is_ascii_alphabetic) { numbers + 2 } else { 0 }
 }
 
-/// The character that a backslash before `after` stands for in a JSON string, or a space if the
-/// form has no use for it, and how many bytes of `after` spell it.
+/// The character that a backslash before `after` stands for in a JSON string, or one that is
+/// as useless to the form, and how many bytes of `after` spell it.
 fn json_escape(after: &[u8]) -> (u8, usize) {
     match after {
         [b'n' | b'r' | b't' | b'\\', ..] => (b' ', 1),
         [b'u', digits @ ..] => {
             let digits = digits.get(..4).and_then(|digits| str::from_utf8(digits).ok());
             match digits.and_then(|digits| u16::from_str_radix(digits, 16).ok()) {
-                Some(code) => (u8::try_from(code).unwrap_or(b' ').max(b' '), 5),
+                Some(code) if code == u16::from(ESCAPE) => (ESCAPE, 5),
+                Some(code) => (u8::try_from(code).unwrap_or(NOT_ASCII).max(b' '), 5),
                 None => (b' ', 0),
             }
         }
@@ -225,10 +243,16 @@ fn json_escape(after: &[u8]) -> (u8, usize) {
     }
 }
 
-/// The length of the control word at the start of `after`, such as `par` or `fs22`.
-fn rtf_control_len(after: &[u8]) -> usize {
+/// The same for the control word of RTF at the start of `after`, such as `par`, `fi-360` or `'a0`.
+fn rtf_control(after: &[u8]) -> (u8, usize) {
+    if let [b'\'', _, _, ..] = after {
+        return (NOT_ASCII, 3);
+    }
     let name = after.iter().take_while(|byte| byte.is_ascii_lowercase()).count();
-    name + after[name..].iter().take_while(|byte| byte.is_ascii_digit()).count()
+    let sign = usize::from(name > 0 && matches!(after[name..], [b'-', b'0'..=b'9', ..]));
+    let digits = after[name + sign..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let is_dash = matches!(&after[..name], b"endash" | b"emdash" | b"u");
+    (if is_dash { NOT_ASCII } else { b' ' }, name + sign + digits)
 }
 
 fn find(letters: &[u8], mark: &str) -> Option<usize> {

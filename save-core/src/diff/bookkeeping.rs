@@ -15,7 +15,8 @@ const LINKS_KEY: &str = "$links";
 const EXITS_KEY: &str = "$exits";
 /// The resources that only say where references between sections lead, in handles and in names that
 /// the library makes up.
-pub(super) const REFERENCE_KEYS: [&str; 4] = [PARKED_KEY, LINKS_KEY, EXITS_KEY, "$named"];
+pub(super) const REFERENCE_KEYS: [&str; 5] =
+    [PARKED_KEY, LINKS_KEY, EXITS_KEY, "$named", "$lasting"];
 
 /// One entity of [`PARKED_KEY`].
 pub struct Parked {

@@ -219,11 +219,29 @@ impl Index {
                 match self.child(page, position, end) {
                     Ok(child) => self.add_names(&child, entry_end, is_skipped, is_lost, names)?,
                     Err(error) if is_lost(&error) => names.push(entry.name.clone()),
-                    Err(error) => return Err(error),
+                    Err(error) => {
+                        let first = &entry.name;
+                        return Err(error.prefixed(format_args!(
+                            "the list of stored scenes cannot be read at {first:?}"
+                        )));
+                    }
                 }
             }
         }
         Ok(())
+    }
+
+    /// Whether the pages can be read that lead to the last section before `name`, if there is one.
+    pub(super) fn can_read_before(&self, name: &str) -> bool {
+        self.read_before(&self.top, None, name).is_ok()
+    }
+
+    fn read_before(&self, page: &Page, end: Option<&str>, name: &str) -> Result<()> {
+        let earlier = page.entries.partition_point(|entry| *entry.name < *name);
+        let Some(position) = earlier.checked_sub(1).filter(|_| page.height > 0) else {
+            return Ok(());
+        };
+        self.read_before(&*self.child(page, position, end)?, page.end_of(position, end), name)
     }
 
     fn find(&self, page: &Page, end: Option<&str>, name: &str) -> Result<Option<Entry>> {

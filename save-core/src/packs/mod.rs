@@ -21,6 +21,6 @@ mod walk;
 #[cfg(feature = "rescue")]
 pub(crate) use damaged::{PackFolder, PackedRemains};
 pub(crate) use index::{Index, Record};
-pub(crate) use pack::{PackReader, Piece};
+pub(crate) use pack::{PackReader, Piece, is_damage};
 pub(crate) use update::{Edit, NewPack, PackOptions};
 pub(crate) use walk::PageWalk;

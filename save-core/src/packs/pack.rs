@@ -10,7 +10,7 @@ use twox_hash::XxHash3_64;
 
 use crate::envelope::{PackFile, PackKey};
 use crate::error::corrupt;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// The way to the bytes of one pack. The pack is not deleted while this lives.
 pub(crate) trait PackReader: Any + Send + Sync {
@@ -91,6 +91,11 @@ impl Pack {
         self.reader.note_damaged();
         corrupt(format_args!("the pack {} is damaged or was altered", self.file.name()))
     }
+}
+
+/// Whether a read failed because its pack is damaged or missing, and not because the storage did.
+pub(crate) fn is_damage(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Truncated)
 }
 
 pub(super) fn checksum(piece: &[u8]) -> [u8; 8] {

@@ -11,10 +11,10 @@ use super::index::{Index, Record};
 use super::pack::{self, Pack, PackReader, PackWriter, Place, Usage};
 use super::page::{Entry, MOST_ENTRIES, Page, Value};
 use super::upkeep;
+use crate::Result;
 use crate::envelope::{PackFile, PackKey, Playthrough};
 use crate::error::corrupt;
 use crate::section::layout::malformed;
-use crate::{ErrorKind, Result};
 
 /// The longest section that lies in its page.
 const LONGEST_IN_PAGE: usize = 32;
@@ -189,12 +189,7 @@ impl Update<'_> {
         let child = match self.old.child(parent, position, end) {
             Ok(child) => child,
             // The page may be whole, and would be lost with its pack.
-            Err(error)
-                if self.is_given_up(old)
-                    && !matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Truncated) =>
-            {
-                return Err(error);
-            }
+            Err(error) if self.is_given_up(old) && !pack::is_damage(&error) => return Err(error),
             Err(error) => {
                 log::warn!("some scenes stay in the save's own file: {error}");
                 let changes = edits.iter().filter(|(_, edit)| !matches!(edit, Edit::Visit));
@@ -216,6 +211,7 @@ impl Update<'_> {
     fn edit_sections(&mut self, old: &[Entry], edits: &[(String, Edit)]) -> (Vec<Entry>, bool) {
         let mut entries = Vec::with_capacity(old.len() + edits.len());
         let mut differs = false;
+        let first_name = old.first().map(|entry| &entry.name);
         let mut old = old.iter().peekable();
         for (name, edit) in edits {
             while let Some(earlier) = old.next_if(|entry| entry.name < *name) {
@@ -228,6 +224,14 @@ impl Update<'_> {
                     continue;
                 }
                 (Edit::Set(record), _) => Some(record.clone()),
+                // A page's first name is where the page before it ends. If that one is lost, it
+                // would come to cover this name, and all others that are removed up to the next.
+                (Edit::Remove, Some(found))
+                    if Some(name) == first_name && !self.old.can_read_before(name) =>
+                {
+                    self.left_out.push(name.clone());
+                    Some(Record::lost(found.data_version))
+                }
                 (Edit::Remove, Some(_)) => None,
                 (Edit::Visit, Some(found)) => match self.record_to_move(found) {
                     Some(record) => Some(record),

@@ -14,10 +14,10 @@ use super::packs::WholePacks;
 use super::recent::Recent;
 use super::save::check_admission;
 use super::session::{Claim, Session};
-use super::{Loser, Replace, SaveCounts, SlotInfo, in_slot, marks, not_found};
+use super::{Loser, Replace, SaveCounts, Shelf, SlotInfo, in_slot, marks, not_found};
 #[cfg(feature = "documents")]
 use crate::documents::Documents;
-use crate::file::{self, Lineage, Meta, Playthrough, ReadOptions, Revision};
+use crate::file::{self, Lineage, Meta, PackFile, Playthrough, ReadOptions, Revision};
 use crate::{Error, ErrorKind, Result};
 
 /// The last thing that happened to a slot.
@@ -90,6 +90,15 @@ impl<'a> Replica<'a> {
     /// No other device can know of a save whose order is higher than this.
     pub async fn synced_order(&self) -> Result<u64> {
         marks::synced_order(self.folder).await
+    }
+
+    /// The packs that the saves on [`Shelf::Kept`] name.
+    pub async fn packs_of_kept(&self) -> Result<Vec<PackFile>> {
+        let mut packs = Vec::new();
+        for kept in inspect::archived(self.folder, Shelf::Kept, Depth::Lineage).await? {
+            packs.extend(kept.info.meta.into_iter().flat_map(|meta| meta.packs));
+        }
+        Ok(packs)
     }
 
     /// The slot's own file, unchecked: no backup stands in for it.

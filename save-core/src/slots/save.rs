@@ -299,15 +299,13 @@ impl<'a> Attempt<'a> {
     }
 
     async fn commit(&self, state: &SlotState, lineage: Lineage) -> Result<Root> {
-        let originals = self.session.originals.waiting();
-        let mut committed = self.write_files(state, lineage.clone(), &originals).await;
-        let may_give_up = !originals.is_empty() && self.write.options.replace == Replace::Anything;
+        let committed = self.write_files(state, lineage.clone(), true).await;
+        let may_give_up = self.write.options.replace == Replace::Anything
+            && !self.session.originals.waiting().is_empty();
         if may_give_up && committed.as_ref().is_err_and(|error| error.kind() == ErrorKind::Full) {
-            committed = self.write_files(state, lineage, &[]).await;
+            return self.write_files(state, lineage, false).await;
         }
-        let root = committed?;
-        self.session.originals.forget(&originals);
-        Ok(root)
+        committed
     }
 
     /// Writes the packs and the root as one change, so that a root which finds no room also gives
@@ -316,11 +314,15 @@ impl<'a> Attempt<'a> {
         &self,
         state: &SlotState,
         lineage: Lineage,
-        originals: &[Original],
+        keeps_originals: bool,
     ) -> Result<Root> {
         let (root, change) = stamp(self.folder, self.write.snapshot, lineage).await?;
+        // Only now, since writing the packs may have left a damaged scene behind.
+        let originals = self.session.originals.waiting();
+        let kept = if keeps_originals { &originals[..] } else { &[] };
         let file = root.file.clone();
-        commit::replace_in(change, self.folder, state, file, Displaced::Backup, originals).await?;
+        commit::replace_in(change, self.folder, state, file, Displaced::Backup, kept).await?;
+        self.session.originals.forget(&originals);
         Ok(root)
     }
 

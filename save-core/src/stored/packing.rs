@@ -102,6 +102,10 @@ impl<'a> Packing<'a> {
             // playthrough. The old pack cannot come along, so the damage is noted in its place.
             (Err(error), Some(old)) if self.is_lost(&error) => {
                 log::warn!("a scene is saved as damaged: {error}");
+                // Its pack may yet turn up, or be mended from the cloud.
+                if let Some(origin) = self.view.origin() {
+                    origin.keep_original();
+                }
                 match old.data_version_of(name) {
                     Ok(version) => Ok(version.map(Record::lost).map_or(Edit::Remove, Edit::Set)),
                     // Its page is lost too, and the pages above that must still move.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::StoredSection;
 use crate::origin::SceneOrigin;
-use crate::packs::{Index, Piece};
+use crate::packs::{Index, Piece, Record, is_damage};
 use crate::parallel::{Threads, lock};
 use crate::section::{Limits, Section, StateHash};
 use crate::{Error, Result, sort};
@@ -162,11 +162,23 @@ impl View {
         for (name, section) in self.own() {
             sum = sum.wrapping_add(section.state_hash()?.stored_as(name).0);
         }
-        if let Some(packed) = self.packed() {
-            sum = sum.wrapping_add(packed.state_hash()?.0);
-            for name in self.changes.keys() {
-                sum = sum.wrapping_sub(packed.replaced_hash(name)?.0);
+        let Some(packed) = self.packed() else { return Ok(StateHash(sum)) };
+        match packed.state_hash() {
+            Ok(of_all) => {
+                sum = sum.wrapping_add(of_all.0);
+                for name in self.changes.keys() {
+                    sum = sum.wrapping_sub(packed.replaced_hash(name)?.0);
+                }
             }
+            // The damaged ones may all have been replaced.
+            Err(error) if is_damage(&error) && !self.changes.is_empty() => {
+                for name in packed.index.names(&|_| false)? {
+                    if !self.changes.contains_key(&name) {
+                        sum = sum.wrapping_add(packed.hash_of(&name)?.0);
+                    }
+                }
+            }
+            Err(error) => return Err(error),
         }
         Ok(StateHash(sum))
     }
@@ -180,7 +192,13 @@ impl View {
         if let Some(index) = self.index() {
             sum = sum.wrapping_add(index.fingerprint());
             for name in self.changes.keys() {
-                sum = sum.wrapping_sub(index.fingerprint_of(name)?);
+                let replaced = match index.fingerprint_of(name) {
+                    // That must not keep the game from saving. Any number does that stands for
+                    // the name, so that removing the section is a change too.
+                    Err(error) if is_damage(&error) => Record::lost(0).fingerprint(name),
+                    found => found?,
+                };
+                sum = sum.wrapping_sub(replaced);
             }
         }
         Ok(sum)

@@ -390,10 +390,27 @@ impl RelationFns {
     }
 
     /// The rows that have a parent or wait for one, and for each what a [`PendingParent`] is saved as.
-    fn column(&self, world: &World, rows: &HashMap<Entity, u32>) -> (RowSet, Vec<Value>) {
+    fn column(
+        &self,
+        world: &World,
+        rows: &HashMap<Entity, u32>,
+        purpose: Purpose,
+    ) -> (RowSet, Vec<Value>) {
         let mut links = Vec::new();
         let families = sibling_places::get(world, self.id());
-        for child in self.attached(world, &families).into_iter().chain((self.pending)(world)) {
+        let mut attached = self.attached(world, &families);
+        if purpose == Purpose::Compare {
+            // A sibling that is not saved must not count, as it does in a mere position.
+            attached.retain(|child| rows.contains_key(&child.entity));
+            for siblings in attached.chunk_by_mut(Child::has_same_parent) {
+                if !families.contains_key(&siblings[0].parent) {
+                    for (position, child) in (0u32..).zip(siblings) {
+                        child.place = position.into();
+                    }
+                }
+            }
+        }
+        for child in attached.into_iter().chain((self.pending)(world)) {
             if let Some(&row) = rows.get(&child.entity) {
                 links.push((row, child.parent, child.place));
             }
@@ -450,7 +467,7 @@ impl Extension for Relations {
         let is_whole_save = capture.purpose == Purpose::Save && capture.scope != ScopeKind::Custom;
         for (position, entry, relation) in capture.registry.entries_with::<RelationFns>() {
             capture.extents.retain(|extent| extent.entry != position);
-            let (owners, values) = relation.column(capture.world, &rows);
+            let (owners, values) = relation.column(capture.world, &rows, capture.purpose);
             capture.add_values(
                 ColumnSource::Registered(position, Role::Component),
                 owners,

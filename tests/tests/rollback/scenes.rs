@@ -119,6 +119,24 @@ fn entities_that_come_back_get_the_unsaved_components_of_their_builders() {
 }
 
 #[test]
+fn a_cloned_component_comes_back_as_it_was_and_not_as_it_was_built() {
+    let (mut world, mut ring) = (World::new(), Checkpoints::new(1).cloning::<Sprite>());
+    world.enter_scene("hall").unwrap();
+    let [torch, chest] = ["torch", "chest"].map(|key| world.find_authored("hall", key).unwrap());
+    let goblin = world.spawn_prefab("goblin", ()).unwrap();
+    let changed = [torch, goblin];
+    changed.into_iter().for_each(|entity| world.insert_one(entity, Sprite(99)).unwrap());
+    world.remove_one::<Sprite>(chest).unwrap();
+    ring.save(0, &mut world).unwrap();
+
+    world.leave_scene("hall").unwrap();
+    world.despawn(goblin).unwrap();
+    assert_eq!(ring.rollback(0, &mut world).unwrap().warnings(), []);
+    assert_eq!(changed.map(|entity| get::<Sprite>(&world, entity)), [Sprite(99), Sprite(99)]);
+    assert!(!world.satisfies::<&Sprite>(chest));
+}
+
+#[test]
 fn an_exact_save_covers_scenes_and_the_transient_parts_of_prefabs() {
     for seed in 0..30 {
         HEADLESS.set(seed % 3 != 0);

@@ -149,6 +149,28 @@ fn a_redo_gives_no_link_of_a_new_entity_to_the_one_that_had_its_handle() {
     }
 }
 
+#[test]
+fn an_unsaved_sibling_keeps_its_place_and_is_no_part_of_the_hash() {
+    let registry = registry([Position::REGISTRATION, Registration::relation::<Tree>("tree")]);
+    let options = || SnapshotOptions::new().registry(&registry);
+    let (mut world, mut ring) = (World::new(), Checkpoints::new(1));
+    let [ship, mast, flag] = [1, 2, 3].map(|x| world.spawn((at(x),)));
+    let glow = world.spawn((Transient,));
+    [glow, mast].into_iter().for_each(|child| Tree::attach(&mut world, ship, child));
+    let before = world.state_hash_with(options()).unwrap();
+    ring.save_with(0, &mut world, options()).unwrap();
+
+    Tree::attach(&mut world, mast, flag);
+    ring.rollback(0, &mut world).unwrap();
+    assert_eq!(Tree::links(&world), [(ship, glow), (ship, mast)]);
+    assert_eq!(world.state_hash_with(options()).unwrap(), before);
+
+    Tree::detach(&mut world, glow);
+    assert_eq!(world.state_hash_with(options()).unwrap(), before);
+    ring.rollback(0, &mut world).unwrap();
+    assert_eq!(Tree::links(&world), [(ship, mast)]);
+}
+
 /// Keeps a link in the child alone, and lists it only while the parent lives.
 struct Mount;
 

@@ -31,7 +31,7 @@ fn the_text_is_short_and_has_nothing_that_markdown_reads() {
 fn it_survives_chats_mail_and_editors() {
     let text = text_of("mine");
     let spaced = format!("\u{feff}“{}”\r\n", wrapped(&text, 9, "\u{202f}\u{3000}\u{a0}\r\n"));
-    let forms: [Vec<u8>; 15] = [
+    let forms: [Vec<u8>; _] = [
         format!(" \t\n{text}\n\n").into(),
         wrapped(&text, 1, "\n").into(),
         wrapped(&text, 76, "\r\n").into(),
@@ -41,6 +41,13 @@ fn it_survives_chats_mail_and_editors() {
         format!("'{text}'").into(),
         format!("\u{2014} {}", text.replace('-', "\u{2013}")).into(),
         wrapped(&text, 60, "\n\u{2014} ").into(),
+        text.replace('-', "\u{ff0d}\n").into(),
+        text.bytes().map(|byte| if byte == b'-' { 0x96 } else { byte }).collect(),
+        format!("\"{}\"", wrapped(&text, 60, "\\u001b[0m\\n").replace('-', "\\u2013")).into(),
+        format!("{{\\rtf1 {}}}", text.replace('-', "\\endash ")).into(),
+        format!("{{\\rtf1 {}}}", text.replace('-', "\\'96")).into(),
+        format!("{{\\rtf1 {}}}", wrapped(&text, 60, "\\par\\fi-360 \\'a0")).into(),
+        format!("\x1b[2K\x1b[38:5:196m\x1b(B{}\x1b[m\x1b[K{}", &text[..6], &text[6..]).into(),
         text.replace("HSAVE1", "Hsave1").replace("ENDSAVE", "endsave").into(),
         format!("\x1b[1;32mINFO\x1b[0m {}", wrapped(&text, 60, "\x1b[m\n")).into(),
         [b"\xa0\x93", text.as_bytes(), b"\x94\x1a"].concat(),

@@ -43,6 +43,7 @@ impl Packs<'_> {
         let ended = BTreeSet::from_iter(listed.filter(|it| device.ended.contains(&it.playthrough)));
         remote.delete_packs(&ended).await?;
         let needless = self.needless(remote, &packs_of_saves(device), &[]).await?;
+        self.complete_kept_saves(remote, &needless).await?;
         remote.delete_packs(&needless).await?;
         Ok(!ended.is_empty() || !needless.is_empty())
     }

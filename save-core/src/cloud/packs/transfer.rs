@@ -88,6 +88,28 @@ impl Packs<'_> {
         Ok(has_all)
     }
 
+    /// Fetches those of the `leaving` packs that a kept save lacks or has damaged. A save that has
+    /// moved to new packs while the cloud was out of reach has left their scenes behind, and the
+    /// cloud's copies may be the last.
+    pub(super) async fn complete_kept_saves(
+        &mut self,
+        remote: &mut Remote<'_>,
+        leaving: &BTreeSet<PackId>,
+    ) -> Result<()> {
+        if leaving.is_empty() {
+            return Ok(());
+        }
+        for pack in self.replica.packs_of_kept().await? {
+            if leaving.contains(&PackId::of(&pack))
+                && remote.has_whole_pack(&pack)
+                && self.read(&pack).await?.is_none()
+            {
+                self.fetch(remote, &pack).await?;
+            }
+        }
+        Ok(())
+    }
+
     async fn heal_one(
         &mut self,
         remote: &mut Remote<'_>,

@@ -1,5 +1,7 @@
 //! A scratch world for what builders make, so that a failed load leaves the game's world untouched.
 
+use std::any::TypeId;
+
 use std::cell::LazyCell;
 use std::sync::Arc;
 
@@ -246,6 +248,17 @@ impl ScratchWorld {
         context: Option<&mut dyn Context>,
     ) {
         relink::remove_component(&mut self.held, holder, entry, context);
+    }
+
+    /// Drops the unsaved components of restored parts whose type `is_restored` by other means.
+    pub(super) fn leave_out_unsaved(&mut self, is_restored: &dyn Fn(TypeId) -> bool) {
+        let mut filter = ComponentFilter::default();
+        for part in self.instances.parts.iter().filter(|it| it.placement == Placement::Saved) {
+            if self.held.contains(part.holder) {
+                let rest = filter.take(&mut self.held, part.holder, |id| !is_restored(id));
+                self.held.spawn_at(part.holder, rest.build());
+            }
+        }
     }
 
     /// Moves new entities into the world, adds unsaved components to restored ones, and drops the

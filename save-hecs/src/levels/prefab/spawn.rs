@@ -156,8 +156,13 @@ fn remember_baseline(
 }
 
 /// Gives `entities`, which have come back with only their saved components, the others that
-/// their prefab or scene has for them. It spawns nothing.
-pub(crate) fn rebuild_unsaved(game: &mut Game<'_>, entities: &[Entity]) -> Result<()> {
+/// their prefab or scene has for them. It spawns nothing. A type that `is_cloned` is back already,
+/// or was not there.
+pub(crate) fn rebuild_unsaved(
+    game: &mut Game<'_>,
+    entities: &[Entity],
+    is_cloned: &dyn Fn(TypeId) -> bool,
+) -> Result<()> {
     let world = &*game.world;
     let registry = &game.registry;
     let origin = |entity: Entity| {
@@ -198,6 +203,8 @@ pub(crate) fn rebuild_unsaved(game: &mut Game<'_>, entities: &[Entity]) -> Resul
             scratch.abandon(game);
             return Err(error);
         }
+        // The saved ones stay until their forms have been released.
+        scratch.leave_out_unsaved(&|id| is_cloned(id) && game.registry.by_type(id).is_none());
         scratch.deliver(game, &mut Vec::new())?;
     }
     Ok(())

@@ -111,8 +111,12 @@ impl Connections {
             let (relation, saved) = &self.links[position];
             let restored: HashSet<&Entity> =
                 occupied(plan, layout).flat_map(|(.., all)| all).collect();
-            let saved = saved.iter().filter(|(_, child)| restored.contains(child));
-            let others = live.iter().filter(|(_, child)| !restored.contains(child));
+            // An unsaved child that has kept its parent also keeps its place among the others.
+            let [were_linked, are_linked] = [saved, &live].map(HashSet::from_iter);
+            let saved =
+                saved.iter().filter(|it| restored.contains(&it.1) || are_linked.contains(it));
+            let others =
+                live.iter().filter(|it| !restored.contains(&it.1) && !were_linked.contains(it));
             for &(parent, child) in saved.chain(others) {
                 if world.contains(parent) && world.contains(child) {
                     (relation.attach)(world, parent, child);

@@ -215,7 +215,9 @@ impl Checkpoints {
         facts::check()?;
         #[cfg(feature = "levels")]
         if let Err(error) =
-            crate::levels::prefab::spawn::rebuild_unsaved(&mut game, &restored.spawned)
+            crate::levels::prefab::spawn::rebuild_unsaved(&mut game, &restored.spawned, &|id| {
+                self.cloned.contains(id)
+            })
         {
             let message = format!("entities are back without their unsaved components: {error}");
             restored.warnings.push(Warning::general(WarningKind::Prefab, message));

@@ -50,6 +50,11 @@ impl ClonedTypes {
         self.copied_by::<T>(transfer_clones::<T>)
     }
 
+    #[cfg(feature = "levels")]
+    pub(super) fn contains(&self, id: TypeId) -> bool {
+        self.0.contains_key(&id)
+    }
+
     fn copied_by<T: Component>(mut self, copy: CopyFn) -> Self {
         let held_type = HeldType { info: TypeInfo::of::<T>(), held_as: HeldAs::Copied(copy) };
         self.0.insert(TypeId::of::<T>(), held_type);

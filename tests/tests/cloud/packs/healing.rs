@@ -46,6 +46,29 @@ fn a_new_process_finds_a_harmed_pack_and_fetches_only_that() {
 }
 
 #[test]
+fn a_scene_that_an_offline_save_left_behind_comes_from_the_cloud_before_its_pack_goes() {
+    for harm in HARMS {
+        let server = Server::default();
+        let [a, _] = two_in_step(&server);
+        harm_here(&a.storage, 2, harm);
+        let mut a = a.restarted();
+        let mut options = SlotOptions::encrypted(Key::from_bytes([1; 32]));
+        (options.generations, options.read.allow_unencrypted) = (0, true);
+        a.slots = a.slots.with_options(scenes::in_packs(options));
+        play(&a.slots, "slot", &[]);
+        a.sync();
+        assert!(!has_tiles(&cloud_files(&server), 1), "the cloud has the old packs");
+
+        let mut world = World::new();
+        world.restore(&a.slots.load("slot").unwrap().snapshot).unwrap();
+        assert_eq!(scenes::visit_all(&mut world).unwrap_err().kind(), ErrorKind::Corrupt);
+        let kept = a.slots.read_archived(&a.slots.archived(Shelf::Kept).unwrap()[0]).unwrap();
+        world.accept_older_scene("chunk/1", &kept).unwrap();
+        assert_eq!(scenes::visit_all(&mut world).unwrap(), [1, 2, 3]);
+    }
+}
+
+#[test]
 fn a_running_world_gets_the_scene_that_it_found_harmed() {
     for (harm, can_block) in HARMS.into_iter().flat_map(|harm| [(harm, true), (harm, false)]) {
         let browser = Browser::default();

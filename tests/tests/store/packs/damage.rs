@@ -144,6 +144,57 @@ fn whichever_pack_is_missing_or_blank_the_rest_moves_under_a_key_or_to_a_new_pla
 }
 
 #[test]
+fn whichever_pack_is_missing_a_game_resets_its_scenes_and_goes_on_saving() {
+    let large_packs = SlotOptions { pack_above: 8000, ..options() };
+    let (storage, slots) = in_memory();
+    let mut game = Game::with_chunks(150);
+    slots.with_options(large_packs.clone()).save("a", &game.snapshot()).unwrap();
+    let (whole, expected) = (storage.contents(), game.expected.clone());
+    for key in packs(&storage).keys() {
+        let (storage, slots) = in_memory();
+        let slots = slots.with_options(large_packs.clone());
+        whole.iter().for_each(|(key, bytes)| put(&storage, key, bytes.to_vec()));
+        block_on(storage.remove(key, Expect::Any)).unwrap();
+        game.load(&slots.load("a").unwrap().snapshot);
+        game.expected = expected.clone();
+        let damaged = read_around_damage(&mut game);
+
+        // Also whole ones, among which is the first after each lost page.
+        let reset = Vec::from_iter((0..150).filter(|it| damaged.contains(it) || it % 10 != 9));
+        for chunk in &reset {
+            game.world.reset_scene(&name_of(*chunk)).unwrap();
+            game.expected.remove(chunk);
+        }
+        let mut saves = Saves::new(slots.clone());
+        for _ in 0..2 {
+            game.expected.clone().into_keys().for_each(|chunk| game.change(chunk));
+            saves.save("b", &mut game);
+            saves.flush().unwrap();
+            game.load(&slots.read("b").unwrap().snapshot);
+            for chunk in 0..150 {
+                assert_eq!(game.read(chunk).unwrap().as_ref(), game.expected.get(&chunk));
+                game.leave(chunk);
+            }
+            // Entering has made them visited.
+            reset.iter().for_each(|chunk| game.world.reset_scene(&name_of(*chunk)).unwrap());
+        }
+    }
+}
+
+#[test]
+fn the_state_hash_is_back_once_the_damaged_scene_is_reset() {
+    let (storage, slots) = in_packs();
+    let mut games = [loaded_with_chunk_4_damaged(&storage, &slots).0, Game::new(0)];
+    let whole = Game::with_chunks(10).snapshot();
+    games[1].load(&whole);
+    let [damaged, whole] = games.map(|mut game| {
+        game.world.reset_scene("chunk/4").unwrap();
+        game.world.state_hash_with(SnapshotOptions::new().registry(&game.registry)).unwrap()
+    });
+    assert_eq!(damaged, whole);
+}
+
+#[test]
 fn no_altered_byte_of_a_pack_gives_a_wrong_scene_or_stops_saving() {
     let (storage, slots) = in_packs();
     let mut game = Game::with_chunks(60);

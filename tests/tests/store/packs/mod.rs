@@ -161,6 +161,16 @@ impl Game {
     }
 }
 
+impl SaveGame for Game {
+    fn world(&mut self) -> &mut World {
+        &mut self.world
+    }
+
+    fn capture(&mut self) -> Result<Snapshot> {
+        Ok(self.snapshot())
+    }
+}
+
 fn chunks_of(snapshot: &Snapshot) -> Chunks {
     let mut game = Game { asks_ahead: true, ..Game::new(0) };
     game.load(snapshot);
