@@ -248,7 +248,7 @@ impl Prepared {
         let Rebased { mut gone, renamed, survey, mut warnings, dropped, .. } = self.rebased;
         let mut new = Vec::new();
         for scratch in self.scratches {
-            if let Err(error) = scratch.deliver(game, &mut new) {
+            if let Err(error) = scratch.deliver(game, &mut new, &|_| false) {
                 warnings.push(Warning::general(WarningKind::Prefab, error.to_string()));
             }
         }

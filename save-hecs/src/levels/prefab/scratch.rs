@@ -1,7 +1,6 @@
 //! A scratch world for what builders make, so that a failed load leaves the game's world untouched.
 
 use std::any::TypeId;
-
 use std::cell::LazyCell;
 use std::sync::Arc;
 
@@ -250,20 +249,15 @@ impl ScratchWorld {
         relink::remove_component(&mut self.held, holder, entry, context);
     }
 
-    /// Drops the unsaved components of restored parts whose type `is_restored` by other means.
-    pub(super) fn leave_out_unsaved(&mut self, is_restored: &dyn Fn(TypeId) -> bool) {
-        let mut filter = ComponentFilter::default();
-        for part in self.instances.parts.iter().filter(|it| it.placement == Placement::Saved) {
-            if self.held.contains(part.holder) {
-                let rest = filter.take(&mut self.held, part.holder, |id| !is_restored(id));
-                self.held.spawn_at(part.holder, rest.build());
-            }
-        }
-    }
-
     /// Moves new entities into the world, adds unsaved components to restored ones, and drops the
-    /// rest. It lists the `new` ones. A part that fails does not stop the others.
-    pub(super) fn deliver(mut self, game: &mut Game<'_>, new: &mut Vec<Entity>) -> Result<()> {
+    /// rest. It lists the `new` ones. A part that fails does not stop the others. Restored ones get
+    /// no unsaved component whose type `is_cloned`.
+    pub(super) fn deliver(
+        mut self,
+        game: &mut Game<'_>,
+        new: &mut Vec<Entity>,
+        is_cloned: &dyn Fn(TypeId) -> bool,
+    ) -> Result<()> {
         let Game { world, registry, context, .. } = game;
         if self.held.is_empty() {
             return Ok(());
@@ -300,8 +294,8 @@ impl ScratchWorld {
                         // then drop the values that this one has just brought.
                         take_component::<Transient>(&mut self.held, holder);
                         release(&self.held, registry, holder, context.as_deref_mut());
-                        let is_wanted =
-                            |id| registry.by_type(id).is_none() || part.as_saved.contains(&id);
+                        let is_missing = |id| registry.by_type(id).is_none() && !is_cloned(id);
+                        let is_wanted = |id| is_missing(id) || part.as_saved.contains(&id);
                         if !self.held.entity(holder).expect(HELD).component_types().any(is_wanted) {
                             continue;
                         }

@@ -203,9 +203,7 @@ pub(crate) fn rebuild_unsaved(
             scratch.abandon(game);
             return Err(error);
         }
-        // The saved ones stay until their forms have been released.
-        scratch.leave_out_unsaved(&|id| is_cloned(id) && game.registry.by_type(id).is_none());
-        scratch.deliver(game, &mut Vec::new())?;
+        scratch.deliver(game, &mut Vec::new(), is_cloned)?;
     }
     Ok(())
 }
