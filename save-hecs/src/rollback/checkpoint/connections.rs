@@ -83,16 +83,16 @@ impl Connections {
     ) -> Detached {
         let mut detached = Vec::new();
         for (position, (relation, saved)) in self.links.iter().enumerate() {
-            let live = (relation.links)(world);
-            let mut lasting = live.clone();
-            lasting.retain(|(parent, child)| {
-                !strangers.contains(parent) && !strangers.contains(child)
-            });
-            if live != *saved || lasting.len() < live.len() {
+            let mut live = (relation.links)(world);
+            let has_stranger = |(parent, child): &(Entity, Entity)| {
+                strangers.contains(parent) || strangers.contains(child)
+            };
+            if live != *saved || live.iter().any(has_stranger) {
                 for (_, child) in &live {
                     (relation.detach)(world, *child);
                 }
-                detached.push((position, lasting));
+                live.retain(|link| !has_stranger(link));
+                detached.push((position, live));
             }
         }
         Detached(detached)
