@@ -100,12 +100,17 @@ impl Packs<'_> {
             return Ok(());
         }
         for pack in self.replica.packs_of_kept().await? {
-            if leaving.contains(&PackId::of(&pack))
-                && remote.has_whole_pack(&pack)
-                && self.read(&pack).await?.is_none()
-            {
-                self.fetch(remote, &pack).await?;
+            if leaving.contains(&PackId::of(&pack)) {
+                self.secure_copy(remote, &pack).await?;
             }
+        }
+        Ok(())
+    }
+
+    /// Makes sure of a whole copy here, if the cloud has one. For a pack that is about to leave it.
+    async fn secure_copy(&mut self, remote: &mut Remote<'_>, pack: &PackFile) -> Result<()> {
+        if remote.has_whole_pack(pack) && self.read(pack).await?.is_none() {
+            self.fetch(remote, pack).await?;
         }
         Ok(())
     }
@@ -226,9 +231,7 @@ impl Packs<'_> {
         check_room(remote, new, old.iter().map(|pack| pack.size).sum()).await?;
         self.has_held_some = true;
         for pack in old {
-            if remote.has_whole_pack(pack) && self.read(pack).await?.is_none() {
-                self.fetch(remote, pack).await?;
-            }
+            self.secure_copy(remote, pack).await?;
         }
         remote.delete_packs(&BTreeSet::from_iter(old.iter().map(PackId::of))).await
     }
