@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::pair::{Fetched, Local, Pair};
 use super::report::changed;
 use crate::file::{self, Lineage, Meta, Playthrough, Revision};
-use crate::slots::{Claim, Head, Install, Loser, Replica, SaveCounts, SlotStatus};
+use crate::slots::{Claim, Head, Install, Loser, Replica, SaveCounts, is_damage};
 use crate::storage::names;
 use crate::{Error, ErrorKind, Result};
 
@@ -308,8 +308,4 @@ fn local_of(head: Head) -> Result<Local> {
             None => Err(info.problem.expect("a file without metadata has a problem")),
         },
     }
-}
-
-pub(super) fn is_damage(error: &Error) -> bool {
-    SlotStatus::of(error) == SlotStatus::Damaged
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 
 use super::deletions::{self, Deletion};
-use super::device::{Device, is_damage};
+use super::device::Device;
 use super::lists::{self, Lists};
 use super::names::{Kind, Listed};
 use super::packs::{PackMemory, Packs};
@@ -18,7 +18,7 @@ use super::remote::{KnownLists, Remote, unusable};
 use super::report::{Troubles, changed};
 use super::{OnConflict, SyncReport, dispute, settle};
 use crate::file::{self, ReadOptions, Revision};
-use crate::slots::{HeldPacks, Loser, MAX_DELETIONS, Replica};
+use crate::slots::{HeldPacks, Loser, MAX_DELETIONS, Replica, is_damage};
 use crate::{Error, ErrorKind, Result, sort};
 
 /// How often a sync starts over because a side changed under it.

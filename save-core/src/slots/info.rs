@@ -54,6 +54,11 @@ impl SlotStatus {
     }
 }
 
+/// Whether `error` would make a slot [`SlotStatus::Damaged`].
+pub(crate) fn is_damage(error: &Error) -> bool {
+    SlotStatus::of(error) == SlotStatus::Damaged
+}
+
 impl SlotInfo {
     /// The kind of [`Self::problem`].
     pub fn status(&self) -> SlotStatus {

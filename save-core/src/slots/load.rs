@@ -11,7 +11,7 @@ use super::packs::{self, Opened};
 use super::recent::Recent;
 use super::session::Session;
 use super::{
-    Loaded, Rotation, Shelf, SlotInfo, SlotStatus, in_slot, info, manage, marks, not_found, shelves,
+    Loaded, Rotation, Shelf, SlotInfo, in_slot, info, is_damage, manage, marks, not_found, shelves,
 };
 use crate::file::{Lineage, Playthrough};
 use crate::origin::Original;
@@ -257,10 +257,6 @@ impl<'a> Load<'a> {
         snapshot.set_origin(self.session.originals.origin_for(Original::new(slot, file, readers)));
         Ok((snapshot, fault))
     }
-}
-
-fn is_damage(error: &Error) -> bool {
-    SlotStatus::of(error) == SlotStatus::Damaged
 }
 
 /// Whether it is the file that cannot be loaded, rather than the storage that fails.

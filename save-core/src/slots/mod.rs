@@ -42,6 +42,7 @@ mod verdicts;
 pub use asynchronous::AsyncSlots;
 pub use blocking::Slots;
 pub(crate) use game::Game;
+pub(crate) use info::is_damage;
 pub use info::{Archived, Loaded, Shelf, SlotInfo, SlotStatus};
 pub use judge::{Judge, Loadable, ProgramJudge};
 pub(crate) use marks::MAX_DELETIONS;
