@@ -153,7 +153,7 @@ impl Index {
 
     /// Forgets the packs that were given up. A page that could not be moved is damaged from now on.
     pub fn drop_given_up_packs(&mut self) {
-        self.packs = self.kept_packs().to_vec();
+        self.packs.retain(|pack| pack.usage.number >= self.first_kept);
         self.first_kept = 0;
     }
 

@@ -172,11 +172,8 @@ impl View {
             }
             // The damaged ones may all have been replaced.
             Err(error) if is_damage(&error) && !self.changes.is_empty() => {
-                for name in packed.index.names(&|_| false)? {
-                    if !self.changes.contains_key(&name) {
-                        sum = sum.wrapping_add(packed.hash_of(&name)?.0);
-                    }
-                }
+                let of_rest = packed.hash_but(&|name| self.changes.contains_key(name))?;
+                sum = sum.wrapping_add(of_rest.0);
             }
             Err(error) => return Err(error),
         }
@@ -278,9 +275,13 @@ impl Packed {
         if let Some(known) = self.hash.get() {
             return Ok(*known);
         }
-        let names = self.index.names(&|_| false)?;
-        let sum = names.iter().map(|name| self.hash_of(name)).sum::<Result<StateHash>>()?;
+        let sum = self.hash_but(&|_| false)?;
         Ok(*self.hash.get_or_init(|| sum))
+    }
+
+    fn hash_but(&self, is_left_out: &dyn Fn(&str) -> bool) -> Result<StateHash> {
+        let names = self.index.names(&|_| false)?;
+        names.iter().filter(|name| !is_left_out(name)).map(|name| self.hash_of(name)).sum()
     }
 
     fn replaced_hash(&self, name: &str) -> Result<StateHash> {
