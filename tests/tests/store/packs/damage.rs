@@ -90,19 +90,30 @@ fn read_around_damage(game: &mut Game) -> Vec<u32> {
     damaged
 }
 
+const LARGE_PACKS: u64 = 8000;
+
+/// A game in the slot `a`, with so many chunks that the pages of its index lie in packs too.
+fn saved_in_pages() -> (MemoryStorage, Game) {
+    let (storage, slots) = copy_of(&MemoryStorage::new());
+    let game = Game::with_chunks(150);
+    slots.save("a", &game.snapshot()).unwrap();
+    (storage, game)
+}
+
+fn copy_of(original: &MemoryStorage) -> (MemoryStorage, Slots) {
+    let (storage, slots) = in_memory();
+    original.contents().iter().for_each(|(key, bytes)| put(&storage, key, bytes.to_vec()));
+    (storage, slots.with_options(SlotOptions { pack_above: LARGE_PACKS, ..options() }))
+}
+
 #[test]
 fn whichever_pack_is_missing_or_blank_the_rest_moves_under_a_key_or_to_a_new_playthrough() {
-    let large_packs = SlotOptions { pack_above: 8000, ..options() };
-    let (storage, slots) = in_memory();
-    let mut game = Game::with_chunks(150);
-    slots.with_options(large_packs.clone()).save("a", &game.snapshot()).unwrap();
-    let (whole, expected) = (storage.contents(), game.expected.clone());
+    let (whole, mut game) = saved_in_pages();
+    let expected = game.expected.clone();
     let mut has_lost_a_page = false;
-    for (number, key) in packs(&storage).keys().enumerate() {
+    for (number, key) in packs(&whole).keys().enumerate() {
         for is_missing in [true, false] {
-            let (storage, slots) = in_memory();
-            let mut slots = slots.with_options(large_packs.clone());
-            whole.iter().for_each(|(key, bytes)| put(&storage, key, bytes.to_vec()));
+            let (storage, mut slots) = copy_of(&whole);
             if is_missing {
                 block_on(storage.remove(key, Expect::Any)).unwrap();
             } else {
@@ -119,12 +130,12 @@ fn whichever_pack_is_missing_or_blank_the_rest_moves_under_a_key_or_to_a_new_pla
             if number % 2 == 0 {
                 let mut encrypted = SlotOptions::encrypted(Key::from_bytes([1; 32]));
                 encrypted.read.allow_unencrypted = true;
-                slots = slots.with_options(SlotOptions { pack_above: 8000, ..encrypted });
+                slots = slots.with_options(SlotOptions { pack_above: LARGE_PACKS, ..encrypted });
             } else {
                 slots.new_game().unwrap();
             }
             slots.save("b", &game.snapshot()).unwrap();
-            for key in whole.keys().filter(|key| key.ends_with(".pack")) {
+            for key in packs(&whole).keys() {
                 block_on(storage.remove(key, Expect::Any)).unwrap();
             }
 
@@ -145,15 +156,10 @@ fn whichever_pack_is_missing_or_blank_the_rest_moves_under_a_key_or_to_a_new_pla
 
 #[test]
 fn whichever_pack_is_missing_a_game_resets_its_scenes_and_goes_on_saving() {
-    let large_packs = SlotOptions { pack_above: 8000, ..options() };
-    let (storage, slots) = in_memory();
-    let mut game = Game::with_chunks(150);
-    slots.with_options(large_packs.clone()).save("a", &game.snapshot()).unwrap();
-    let (whole, expected) = (storage.contents(), game.expected.clone());
-    for key in packs(&storage).keys() {
-        let (storage, slots) = in_memory();
-        let slots = slots.with_options(large_packs.clone());
-        whole.iter().for_each(|(key, bytes)| put(&storage, key, bytes.to_vec()));
+    let (whole, mut game) = saved_in_pages();
+    let expected = game.expected.clone();
+    for key in packs(&whole).keys() {
+        let (storage, slots) = copy_of(&whole);
         block_on(storage.remove(key, Expect::Any)).unwrap();
         game.load(&slots.load("a").unwrap().snapshot);
         game.expected = expected.clone();
